@@ -1,0 +1,22 @@
+"""Online continual 3D semantic segmentation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import InputError
+    from .learner import Learner
+    from .scan import OTHER, UNLABELLED, Prediction, Scan
+    from .settings import Settings
+
+__version__ = "0.1.0"
+__all__ = ["OTHER", "UNLABELLED", "InputError", "Learner", "Prediction", "Scan", "Settings"]
+
+_HOMES = {"InputError": "errors", "Learner": "learner", "Settings": "settings"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on use, so that the player, the evaluator and --help never pay for torch.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES.get(name, 'scan')}", __name__), name)

@@ -1,0 +1,33 @@
+"""What the protocol needs from a data set."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..classes import ClassInfo
+from ..scan import Array, Labels, Scan
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where to find one scan. It holds no points, so a list of all scenes stays small."""
+
+    domain: str
+    """The sequence, area or building that it belongs to."""
+    name: str
+
+
+class Dataset(ABC):
+    classes: Sequence[ClassInfo]
+    """In the standard order."""
+    synthetic: bool = False
+    train: Sequence[Scene]
+    val: Sequence[Scene]
+
+    @abstractmethod
+    def read(self, scene: Scene) -> tuple[Scan, Labels]:
+        """The scan and its class ids; UNLABELLED for points outside the classes."""
+
+    @abstractmethod
+    def point_counts(self, scenes: Sequence[Scene]) -> Array:
+        """Points of each class in each scene. Raises InputError for any that cannot be read."""

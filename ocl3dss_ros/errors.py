@@ -1,0 +1,15 @@
+"""The error that users can mend themselves."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the file or setting, and the remedy."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A hint that ends a message about an unknown name."""
+    known = list(known)
+    nearest = get_close_matches(name.lower(), known, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
