@@ -1,0 +1,37 @@
+"""The data sets, by the name that the `dataset` setting gives them."""
+
+from collections.abc import Sequence
+
+from ..classes import ClassInfo
+from ..errors import InputError, suggestion
+from ..settings import Settings
+from .base import Dataset, Scene
+from .semantickitti import SemanticKitti
+from .stored import StoredDataset, naming_file_errors
+
+__all__ = ["Dataset", "Scene", "class_table", "open_dataset"]
+
+_DATASETS: dict[str, type[StoredDataset]] = {
+    "semantickitti": SemanticKitti,
+}
+
+
+def class_table(name: str) -> Sequence[ClassInfo]:
+    """The classes in their standard order. It needs no files."""
+    if name == "street":
+        return SemanticKitti.classes
+    return () if name == "none" else _named(name).classes
+
+
+def open_dataset(settings: Settings) -> Dataset:
+    """List the scenes of both splits. No scan is read yet."""
+    if settings.dataset == "none":
+        raise InputError(f"dataset: none has no scenes: choose from {', '.join(_DATASETS)}")
+    with naming_file_errors():
+        return _named(settings.dataset)(settings)
+
+
+def _named(name: str) -> type[StoredDataset]:
+    if name not in _DATASETS:
+        raise InputError(f"unknown dataset '{name}': {suggestion(name, _DATASETS)}")
+    return _DATASETS[name]

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..classes import ClassInfo
 from ..scan import Array, Labels, Scan
 
@@ -31,3 +33,7 @@ class Dataset(ABC):
     @abstractmethod
     def point_counts(self, scenes: Sequence[Scene]) -> Array:
         """Points of each class in each scene. Raises InputError for any that cannot be read."""
+
+    def _count(self, labels: Labels) -> Array:
+        size = len(self.classes)
+        return np.bincount(labels[labels < size], minlength=size).astype(np.int64)

@@ -1,0 +1,75 @@
+"""The settings `train_split` and `val_split`: a comma list of names, or a file of them."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ..errors import InputError
+from ..settings import Settings, comma_list
+
+Spelling = Callable[[str], str]
+"""Gives a name its one spelling, or raises ValueError that says what a name looks like."""
+
+
+def sequence_name(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,6}", text):
+        raise ValueError("a sequence number, such as 00")
+    return f"{int(text):02d}"
+
+
+def area_name(text: str) -> str:
+    match = re.fullmatch(r"(?:area[_ ]?)?([0-9]{1,6})", text, re.IGNORECASE)
+    if not match:
+        raise ValueError("an area, such as 5 or Area_5")
+    return f"Area_{int(match[1])}"
+
+
+def read_splits(
+    settings: Settings, spelling: Spelling, default: Callable[[str], str]
+) -> dict[str, list[str]]:
+    """The sorted names in each split. `default` gives the text of a setting that is not set."""
+    splits = {
+        setting: _names(setting, getattr(settings, setting) or default(setting), spelling)
+        for setting in ("train_split", "val_split")
+    }
+    shared = sorted(set(splits["train_split"]) & set(splits["val_split"]))
+    if shared:
+        unset = "".join(
+            f" ({name} has its default)" for name in splits if not getattr(settings, name)
+        )
+        raise InputError(
+            f"train_split and val_split both hold {shared[0]}{unset}: set them so that they "
+            "share nothing, or the scores would come from scenes that were trained on"
+        )
+    return splits
+
+
+def _names(setting: str, text: str, spelling: Spelling) -> list[str]:
+    path = os.path.expanduser(text)
+    in_file = os.path.isfile(path)
+    source = f"{setting}: {path}" if in_file else setting
+    lines = _lines(setting, Path(path)) if in_file else text.splitlines()
+    names = set()
+    for number, line in enumerate(lines, 1):
+        for item in comma_list(line):
+            try:
+                names.add(spelling(item))
+            except ValueError as wanted:
+                if in_file:
+                    problem = f"{source}, line {number}: {item[:60]!r} is not {wanted}"
+                else:
+                    problem = f"{source}: {item!r} is neither a list file nor {wanted}"
+                raise InputError(problem) from None
+    if not names:
+        raise InputError(f"{source} is empty: give at least one name")
+    return sorted(names)
+
+
+def _lines(setting: str, path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"{setting}: cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{setting}: {path} is not UTF-8 text: save it as UTF-8") from None

@@ -1,0 +1,82 @@
+"""What the readers of data sets on disk share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..scan import Array, Labels, Scan
+from ..settings import Settings
+from . import cache
+from .base import Dataset, Scene
+
+
+class StoredDataset(Dataset):
+    """A subclass lists its scenes in its constructor, and says how to read one."""
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.data is None:
+            raise InputError(f"data: dataset {settings.dataset} needs it: give its folder")
+        if not settings.data.is_dir():
+            fault = "is not a folder" if settings.data.exists() else "does not exist"
+            raise InputError(
+                f"data: {settings.data} {fault}: give the folder of {settings.dataset}"
+            )
+        self._data = settings.data.resolve()
+
+    @abstractmethod
+    def _files(self, scene: Scene) -> Sequence[Path]:
+        """Every file that the scene is read from."""
+
+    @abstractmethod
+    def _read(self, scene: Scene) -> tuple[Scan, Labels]: ...
+
+    def _checked_labels(self, scene: Scene) -> Labels:
+        """The labels, or any error that reading the scene would raise."""
+        return self._read(scene)[1]
+
+    def read(self, scene: Scene) -> tuple[Scan, Labels]:
+        with naming_file_errors():
+            return self._read(scene)
+
+    def point_counts(self, scenes: Sequence[Scene]) -> Array:
+        kind = f"{type(self).__name__.lower()}_counts"
+        stored = cache.load(kind, self._data, "stamps", "counts")
+        known = dict(zip(stored[0].tolist(), stored[1], strict=True)) if stored else {}
+        known_before = len(known)
+        counts = np.zeros((len(scenes), len(self.classes)), np.int64)
+        try:
+            with naming_file_errors():
+                for row, scene in enumerate(scenes):
+                    stamp = cache.stamp(self._files(scene))
+                    if stamp not in known:
+                        known[stamp] = self._count(self._checked_labels(scene))
+                    counts[row] = known[stamp]
+        finally:
+            # Also after an error, so that mending one file does not mean reading all again.
+            if len(known) > known_before:
+                arrays = {"stamps": np.array(list(known)), "counts": np.array([*known.values()])}
+                cache.store(kind, self._data, arrays)
+        return counts
+
+
+def listing(folder: Path, pattern: str = "*") -> list[Path]:
+    """Sorted, and without the hidden files that macOS leaves. Unlike glob, it reports errors."""
+    return sorted(
+        path for path in folder.iterdir() if path.match(pattern) and not path.name.startswith(".")
+    )
+
+
+@contextmanager
+def naming_file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        remedy = "unpack the data set again" if missing else "check the file and its permissions"
+        raise InputError(
+            f"cannot read {error.filename or 'the data set'}: {error.strerror or error}: {remedy}"
+        ) from None
