@@ -1,0 +1,62 @@
+"""What a network asks of a sparse convolution engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from .voxels import Voxels
+
+# point: 1 x 1 x 1. same: 3 x 3 x 3, submanifold. down: 2 x 2 x 2 with stride 2, to the next
+# level. up: its transpose, to the level before.
+Kind = Literal["point", "same", "down", "up"]
+VOLUME: dict[Kind, int] = {"point": 1, "same": 27, "down": 8, "up": 8}
+
+
+class Engine(ABC):
+    """Engines hold no state, so threads may share one."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def maps(self, scenes: Sequence[Voxels]) -> Callable[[Kind, int], Any]:
+        """A function from a kind of layer and its input's level to the batch's kernel map."""
+
+    @abstractmethod
+    def convolve(self, x: Tensor, kernel: Tensor, kernel_map: Any) -> Tensor:
+        """out[u] = sum over k of x[u + offset k] @ kernel[k], for a kernel (K, Cin, Cout)."""
+
+    def layer(
+        self,
+        x: Tensor,
+        kernel: Tensor,
+        kernel_map: Any,
+        norm: nn.BatchNorm1d,
+        residual: Tensor | None = None,
+        relu: bool = True,
+        track: bool = True,
+    ) -> Tensor:
+        """relu(norm(convolve(x)) + residual). Without `track`, running statistics stay put."""
+        y = self.convolve(x, kernel, kernel_map)
+        mean, variance = running_statistics(norm)
+        batch = uses_batch_statistics(norm, len(y))
+        if batch and not track:
+            mean, variance = mean.clone(), variance.clone()
+        y = nn.functional.batch_norm(
+            y, mean, variance, norm.weight, norm.bias, batch, norm.momentum or 0.0, norm.eps
+        )
+        if residual is not None:
+            y += residual
+        return torch.relu_(y) if relu else y
+
+
+def uses_batch_statistics(norm: nn.BatchNorm1d, rows: int) -> bool:
+    """One row has no variance, so it takes the running statistics even in training."""
+    return norm.training and rows > 1
+
+
+def running_statistics(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
+    assert norm.running_mean is not None and norm.running_var is not None
+    return norm.running_mean, norm.running_var
