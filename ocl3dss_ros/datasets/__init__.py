@@ -1,25 +1,25 @@
 """The data sets, by the name that the `dataset` setting gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..classes import ClassInfo
 from ..errors import InputError, suggestion
 from ..settings import Settings
 from .base import Dataset, Scene
 from .semantickitti import SemanticKitti
-from .stored import StoredDataset, naming_file_errors
+from .stored import naming_file_errors
+from .synthetic.street import Street
 
 __all__ = ["Dataset", "Scene", "class_table", "open_dataset"]
 
-_DATASETS: dict[str, type[StoredDataset]] = {
+_DATASETS: dict[str, type[Dataset]] = {
+    "street": Street,
     "semantickitti": SemanticKitti,
 }
 
 
 def class_table(name: str) -> Sequence[ClassInfo]:
     """The classes in their standard order. It needs no files."""
-    if name == "street":
-        return SemanticKitti.classes
     return () if name == "none" else _named(name).classes
 
 
@@ -28,10 +28,11 @@ def open_dataset(settings: Settings) -> Dataset:
     if settings.dataset == "none":
         raise InputError(f"dataset: none has no scenes: choose from {', '.join(_DATASETS)}")
     with naming_file_errors():
-        return _named(settings.dataset)(settings)
+        reader: Callable[..., Dataset] = _named(settings.dataset)
+        return reader(settings)
 
 
-def _named(name: str) -> type[StoredDataset]:
+def _named(name: str) -> type[Dataset]:
     if name not in _DATASETS:
         raise InputError(f"unknown dataset '{name}': {suggestion(name, _DATASETS)}")
     return _DATASETS[name]

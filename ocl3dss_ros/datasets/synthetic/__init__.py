@@ -1,0 +1,1 @@
+"""Worlds that need no download: seeded scenes, seen by a simulated scanner."""
