@@ -1,6 +1,7 @@
 """Writing files without ever leaving half of one, and where caches go."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,19 @@ from .errors import InputError
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ocl3dss"
     return Path(os.environ.get("OCL3DSS_CACHE") or default)
+
+
+def require_writable(setting: str, path: Path) -> None:
+    """Fail before a long run, not after it."""
+    if path.is_dir():
+        raise InputError(f"{setting}: {path} is a folder, where a file must go: choose another")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{setting}: cannot write in {path.parent}: {error.strerror}: choose another folder"
+        ) from None
 
 
 @contextmanager

@@ -21,6 +21,19 @@ class Example:
     key: tuple[int, int]
     """The task's first class and the scan's position in the task, to key random draws."""
 
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in self.state().values() if hasattr(value, "nbytes"))
+
+    def state(self) -> State:
+        points = {"xyz": self.scan.xyz, "intensity": self.scan.intensity, "rgb": self.scan.rgb}
+        return {**points, "labels": self.labels, "classes": [*self.classes], "key": [*self.key]}
+
+    @classmethod
+    def restored(cls, state: State) -> "Example":
+        scan = Scan(state["xyz"], state["intensity"], state["rgb"])
+        return cls(scan, state["labels"], tuple(state["classes"]), tuple(state["key"]))
+
 
 class Predictor(Protocol):
     """A frozen model: later learning does not change it, and any thread may call it."""

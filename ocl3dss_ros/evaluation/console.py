@@ -1,0 +1,93 @@
+"""What a benchmark shows in the terminal: a progress bar, a line for each task, a table."""
+
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+from ..protocol import Plan, Step
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
+def title(results: dict[str, Any]) -> str:
+    settings = results["settings"]
+    return f"{settings['strategy']} on {settings['dataset']}" + (
+        " (synthetic)" if results["synthetic"] else ""
+    )
+
+
+class Display:
+    """A context manager, so that the cursor comes back after an error."""
+
+    def __init__(self, plan: Plan, quiet: bool = False) -> None:
+        self._plan = plan
+        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.completed}/{task.total} clouds, {task.fields[rate]:.1f}/s,"),
+            TimeRemainingColumn(),
+            "left",
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=300,
+            disable=quiet or not self._console.is_terminal,
+        )
+        self._clouds = self._bar.add_task(
+            "starting", total=plan.training_clouds + plan.validation_clouds, rate=0.0
+        )
+
+    def __enter__(self) -> "Display":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def follow(self, step: Step) -> None:
+        if step.kind in ("train", "validate"):
+            doing = "learning" if step.kind == "train" else "scoring"
+            text = f"{self._name(max(step.task, 0))}: {doing}"
+            rate = self._bar.tasks[0].speed or 0.0
+            self._bar.update(self._clouds, advance=1, description=text, rate=rate)
+
+    def task_scored(self, task: int, miou: float | None) -> None:
+        line = f"{self._name(task)}: mIoU {figure(miou)}"
+        bar = self._bar.tasks[0]
+        if self._bar.disable and bar.speed and bar.time_remaining:
+            line += f" ({bar.speed:.1f} clouds/s, {bar.time_remaining:.0f} s left)"
+        self._console.print(line, soft_wrap=True)
+
+    def summary(self, results: dict[str, Any], output: Path) -> None:
+        self._stop()
+        headings = ("IoU when learned", "final IoU", "forgetting %")
+        table = Table(
+            "class",
+            *(Column(heading, justify="right") for heading in headings),
+            title=title(results),
+            box=box.SIMPLE_HEAD,
+        )
+        for name, history in zip(results["classes"], zip(*results["iou"], strict=True), strict=True):
+            task = next(i for i, task in enumerate(results["tasks"]) if name in task["classes"])
+            row = (history[task], history[-1], results["forgetting"][name])
+            table.add_row(name, *map(figure, row))
+        table.add_row("mIoU", "", figure(results["miou"][-1]), "", style="bold")
+        self._console.print(table)
+        self._console.print(f"Results: {output / 'results.json'}", soft_wrap=True)
+        self._console.print(f"Report:  {output / 'report.html'}", soft_wrap=True)
+
+    def _stop(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def _name(self, task: int) -> str:
+        name = self._plan.tasks[task].name
+        short = name if len(name) <= 30 else f"{name[:27]}..."
+        return f"task {task + 1}/{len(self._plan.tasks)} {short}"

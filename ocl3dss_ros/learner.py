@@ -1,0 +1,203 @@
+"""The learner: it segments scans, and learns from labelled ones as they come."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import numpy as np
+
+from . import checkpoint
+from .classes import MAX_CLASSES, ClassInfo, class_id, new_class
+from .datasets import class_table
+from .errors import InputError
+from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
+from .settings import Settings, comma_list
+from .strategies import make_method
+from .strategies.method import Example, Predictor, State
+
+Classes = Iterable[int | str] | int | str
+_CHANGEABLE = ("device", "engine", "threads", "recompute", "unknown", "checkpoint", "output")
+
+
+class Learner:
+    """Any thread may call `predict`, also while another one learns."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        names = comma_list(self.settings.classes or "")
+        self._table = [*class_table(self.settings.dataset)] or [
+            new_class(name, number) for number, name in enumerate(names)
+        ]
+        self._method = make_method(self.settings)
+        self._learned: list[int] = []
+        self._waiting: list[Example] = []
+        self._key = (0, 0)
+        self._in_task = False
+        self._lock = RLock()
+        self._snapshot: tuple[Predictor | None, tuple[int, ...]] | None = (None, ())
+
+    @property
+    def classes(self) -> tuple[ClassInfo, ...]:
+        """The name and colour of every class, learned or not. Its place here is its id."""
+        return tuple(self._table)
+
+    @property
+    def memory_bytes(self) -> int:
+        """All that is kept between updates, except the weights that predict."""
+        with self._lock:
+            return self._method.memory_bytes() + sum(example.nbytes for example in self._waiting)
+
+    def learn(self, scan: Scan, labels: Any, classes: Classes | None = None) -> None:
+        """Learn from a label for each point: a class id, OTHER or UNLABELLED.
+
+        OTHER means none of `classes`, given by id or name; by default, those in `labels`.
+        The first label of a new class starts a task.
+        """
+        labels = _checked(labels, len(scan))
+        with self._lock:
+            ids = self._ids(np.unique(labels[labels < OTHER]).tolist())
+            if classes is not None:
+                named = self._ids(classes)
+                if stray := set(ids) - set(named):
+                    raise InputError(f"labels: class {min(stray)} is not in classes={named}")
+                ids = named
+            if not scan.valid.all():
+                scan, labels = scan[scan.valid], labels[scan.valid]
+            if not ids or (labels == UNLABELLED).all():
+                return
+            if not set(ids) <= set(self._learned):
+                self._start(ids)
+            # The copy keeps a waiting example safe from a caller who reuses the arrays.
+            self._waiting.append(Example(scan[np.arange(len(scan))], labels, ids, self._key))
+            self._key = (self._key[0], self._key[1] + 1)
+            if len(self._waiting) >= self.settings.batch_size:
+                self._update()
+                self._publish()
+
+    def start_task(self, classes: Classes) -> None:
+        """Declare a task. Optional: it only saves work, and marks a task without new classes."""
+        with self._lock:
+            ids = self._ids(classes)
+            if not ids:
+                raise InputError("classes: a task needs at least one")
+            self._start(ids)
+            self._in_task = True
+            self._publish()
+
+    def finish_task(self) -> None:
+        """Learn from the scans that wait for a full batch."""
+        with self._lock:
+            self._update()
+            self._in_task = False
+            self._publish()
+
+    def predict(
+        self, scan: Scan, *, among: Classes | None = None, unknown: bool | None = None
+    ) -> Prediction:
+        """Give each point a learned class, or one of `among`. Invalid points get UNLABELLED.
+
+        `unknown` overrides the setting of that name.
+        """
+        predictor, ids = self._snapshot or self._take_snapshot()
+        if among is not None:
+            wanted = self._ids(among)
+            if missing := set(wanted) - set(ids):
+                raise InputError(f"among: class {min(missing)} has not been learned")
+            ids = wanted
+        unknown = self.settings.unknown if unknown is None else unknown
+        result = Prediction(
+            np.full(len(scan), UNLABELLED, np.uint16), np.zeros(len(scan), np.float32)
+        )
+        if predictor is not None and ids and scan.valid.any():
+            valid = slice(None) if scan.valid.all() else scan.valid
+            found = predictor(scan[valid], ids, unknown)
+            result.labels[valid], result.confidence[valid] = found.labels, found.confidence
+        return result
+
+    def save(self, path: str | Path) -> None:
+        """Write one file, which takes the place of an earlier one only when it is whole."""
+        with self._lock:
+            state = {
+                "settings": self.settings.resolved(),
+                "classes": [[info.name, list(info.color)] for info in self._table],
+                "learned": self._learned,
+                "waiting": [example.state() for example in self._waiting],
+                "key": list(self._key),
+                "method": self._method.state(),
+            }
+            checkpoint.write(Path(path).expanduser(), state)
+
+    @classmethod
+    def load(cls, path: str | Path, **changes: Any) -> "Learner":
+        """Read a saved learner. `changes` are settings that leave the model as it is."""
+        if fixed := set(changes) - set(_CHANGEABLE):
+            raise InputError(
+                f"{min(fixed)} cannot change in a saved learner: only {', '.join(_CHANGEABLE)} can"
+            )
+        state = checkpoint.read(Path(path).expanduser())
+        learner = cls(Settings(**{**state["settings"], **changes}))
+        learner._restore(state)
+        return learner
+
+    def _restore(self, state: State) -> None:
+        self._table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
+        self._learned = state["learned"]
+        self._waiting = [Example.restored(example) for example in state["waiting"]]
+        self._key = tuple(state["key"])
+        self._method.restore(state["method"])
+        self._publish()
+
+    def _ids(self, classes: Classes) -> tuple[int, ...]:
+        # With no data set and no names, any id makes a class.
+        is_open = self.settings.dataset == "none" and not self.settings.classes
+        limit = MAX_CLASSES if is_open else len(self._table)
+        ids = set()
+        for item in [classes] if isinstance(classes, str | int | np.integer) else classes:
+            number = class_id(self._table, item) if isinstance(item, str) else int(item)
+            if not 0 <= number < limit:
+                raise InputError(
+                    f"class id {number} is out of range: use 0 to {limit - 1}, "
+                    f"{OTHER} for other or {UNLABELLED} for unlabelled"
+                )
+            ids.add(number)
+        return tuple(sorted(ids))
+
+    def _start(self, ids: Sequence[int]) -> None:
+        self._update()
+        unnamed = range(len(self._table), max(ids) + 1)
+        table = [*self._table, *(new_class(f"class {number}", number) for number in unnamed)]
+        self._method.start_task({number: table[number].name for number in ids})
+        self._table = table
+        self._learned += [number for number in ids if number not in self._learned]
+        self._key = (ids[0], 0)
+
+    def _update(self) -> None:
+        batch, self._waiting = self._waiting, []
+        if batch:
+            self._method.update(batch)
+
+    def _publish(self) -> None:
+        # A snapshot costs a solve or a copy of the weights, and in a declared task few are read.
+        if self._in_task:
+            self._snapshot = None
+        else:
+            self._take_snapshot()
+
+    def _take_snapshot(self) -> tuple[Predictor | None, tuple[int, ...]]:
+        with self._lock:
+            predictor = self._method.snapshot() if self._learned else None
+            self._snapshot = snapshot = (predictor, tuple(sorted(self._learned)))
+            return snapshot
+
+
+def _checked(labels: Any, points: int) -> Labels:
+    labels = np.asarray(labels)
+    if labels.shape != (points,):
+        raise InputError(f"labels has shape {labels.shape} for {points} points: give one for each")
+    if points and labels.dtype.kind not in "iu":
+        raise InputError(f"labels must be integers, not {labels.dtype}")
+    wrong = labels[(labels < 0) | (labels > UNLABELLED)]
+    if len(wrong):
+        raise InputError(f"class id {wrong[0]} is out of range: use {UNLABELLED} for unlabelled")
+    return labels.astype(np.uint16)

@@ -1,0 +1,51 @@
+"""What a player tells the learner and the evaluator, in one process or through ROS."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel
+
+from ..classes import ClassInfo
+from ..scan import Labels, Scan
+
+BEFORE_TRAINING = -1
+
+
+class Task(BaseModel):
+    name: str
+    classes: tuple[int, ...]
+
+
+class Plan(BaseModel):
+    """The outline of a run. It holds no labels."""
+
+    table: tuple[ClassInfo, ...]
+    order: tuple[int, ...]
+    """The benchmark's classes, also those that a shortened run does not reach."""
+    tasks: tuple[Task, ...]
+    domains: bool
+    """Each task has validation scenes of its own."""
+    synthetic: bool
+    training_clouds: int
+    validation_clouds: int
+
+
+class Step(BaseModel):
+    kind: Literal["start", "train", "finish", "validate", "score"]
+    task: int
+    classes: tuple[int, ...] = ()
+    """The task's classes; for `train`, those labelled; for `validate`, those to choose from."""
+    domain: int = 0
+
+
+class Event(NamedTuple):
+    step: Step
+    scan: Scan | None = None
+    labels: Labels | None = None
+    """For `validate` these are the truth, which only the evaluator may see."""
+
+
+class Stream(Protocol):
+    plan: Plan
+
+    def __iter__(self) -> Iterator[Event]: ...
