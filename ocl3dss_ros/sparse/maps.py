@@ -23,16 +23,11 @@ class KernelMap:
     inputs: int
     outputs: int
     identity: int | None = None  # The offset, if any, that pairs every row with itself.
+    index: Tensor | None = None  # The cpu engine's table of these lists, made on first use.
 
     @cached_property
     def transposed(self) -> "KernelMap":
         return KernelMap(self.targets, self.sources, self.outputs, self.inputs, self.identity)
-
-    @cached_property
-    def addresses(self) -> Tensor:
-        """For compiled kernels: each offset's sources, targets and number of pairs."""
-        pairs = zip(self.sources, self.targets, strict=True)
-        return torch.tensor([(s.data_ptr(), t.data_ptr(), s.shape[0]) for s, t in pairs])
 
 
 class PairEngine(Engine):

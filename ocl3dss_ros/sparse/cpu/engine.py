@@ -1,0 +1,131 @@
+"""The compiled kernels behind the engine interface, with their gradients."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from ...errors import InputError
+from ..engine import running_statistics, uses_batch_statistics
+from ..maps import KernelMap, PairEngine
+from ..voxels import Level
+from . import pairs
+from .convolution import block_rows, convolve, kernel_gradient
+from .norm import gradients, normalise, settle
+from .vectors import LANES
+
+
+class CpuEngine(PairEngine):
+    name = "cpu"
+
+    def neighbours(self, keys: Tensor) -> list[Tensor]:
+        _require("the voxels' keys", keys, keys.shape, torch.int64)
+        return pairs.neighbours(keys)
+
+    def coarsen(self, keys: Tensor) -> Level:
+        _require("the voxels' keys", keys, keys.shape, torch.int64)
+        return pairs.coarsen(keys)
+
+    def convolve(self, x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> Tensor:
+        _require_operands(x, kernel, kernel_map)
+        return _Convolution.apply(x.contiguous(), kernel, kernel_map)
+
+    def layer(
+        self,
+        x: Tensor,
+        kernel: Tensor,
+        kernel_map: KernelMap,
+        norm: nn.BatchNorm1d,
+        residual: Tensor | None = None,
+        relu: bool = True,
+        track: bool = True,
+    ) -> Tensor:
+        width = kernel.shape[-1]
+        state = (norm.weight, norm.bias, *running_statistics(norm))
+        if width % LANES or not all(t is not None and t.is_contiguous() for t in state):
+            return super().layer(x, kernel, kernel_map, norm, residual, relu, track)
+        _require_operands(x, kernel, kernel_map)
+        for tensor in state:
+            _require("batch norm", tensor, (width,))
+        if residual is not None:
+            _require("the residual", residual, (kernel_map.outputs, width))
+            residual = residual.contiguous()
+        x = x.contiguous()
+        if torch.is_grad_enabled() or uses_batch_statistics(norm, kernel_map.outputs):
+            return _Layer.apply(x, kernel, *state[:2], residual, kernel_map, norm, relu, track)
+        return convolve(x, kernel, kernel_map, None, settle(norm), residual, relu)
+
+
+class _Convolution(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> Tensor:
+        ctx.save_for_backward(x, kernel)
+        ctx.kernel_map = kernel_map
+        return convolve(x, kernel, kernel_map)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, kernel = ctx.saved_tensors
+        return *_convolution_gradients(ctx, x, kernel, grad.contiguous()), None
+
+
+class _Layer(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        kernel: Tensor,
+        weight: Tensor,  # Read from `norm`, as is the bias, but autograd must see both.
+        bias: Tensor,
+        residual: Tensor | None,
+        kernel_map: KernelMap,
+        norm: nn.BatchNorm1d,
+        relu: bool,
+        track: bool,
+    ) -> Tensor:
+        rows, block = kernel_map.outputs, block_rows(kernel_map.outputs)
+        ctx.kernel_map, ctx.batch = kernel_map, uses_batch_statistics(norm, rows)
+        moments = x.new_empty(-(-rows // block), 2, len(weight)) if ctx.batch else None
+        y = convolve(x, kernel, kernel_map, moments)
+        statistics = settle(norm, moments, block, rows, track)
+        out = normalise(y, statistics, residual, relu)
+        ctx.save_for_backward(x, kernel, y, out if relu else None, statistics)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, kernel, y, gate, statistics = ctx.saved_tensors
+        grad_y, *others = gradients(grad, y, gate, statistics, ctx.batch, ctx.needs_input_grad[4])
+        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, None, None, None, None
+
+
+def _convolution_gradients(
+    ctx: Any, x: Tensor, kernel: Tensor, grad: Tensor
+) -> tuple[Tensor | None, Tensor | None]:
+    of_x, of_kernel = ctx.needs_input_grad[:2]
+    return (
+        convolve(grad, kernel.mT, ctx.kernel_map.transposed) if of_x else None,
+        kernel_gradient(x, grad, ctx.kernel_map) if of_kernel else None,
+    )
+
+
+def _require_operands(x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> None:
+    inputs, outputs = kernel.shape[-2:]
+    _require("the kernel", kernel, (len(kernel_map.sources), inputs, outputs))
+    _require("the input", x, (kernel_map.inputs, inputs))
+
+
+def _require(
+    what: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype = torch.float32
+) -> None:
+    """The kernels take bare pointers, so a wrong tensor would corrupt memory."""
+    if tensor.dtype != dtype or not tensor.is_cpu:
+        raise InputError(
+            f"engine: cpu needs {what} as {dtype} on the CPU, not {tensor.dtype} on "
+            f"{tensor.device}; convert it or choose engine torch"
+        )
+    if tensor.shape != shape:
+        raise InputError(f"{what} must have shape {tuple(shape)}, not {tuple(tensor.shape)}")
