@@ -6,15 +6,21 @@ from ..classes import ClassInfo
 from ..errors import InputError, suggestion
 from ..settings import Settings
 from .base import Dataset, Scene
+from .s3dis import S3dis
+from .scannet import ScanNet
 from .semantickitti import SemanticKitti
 from .stored import naming_file_errors
+from .synthetic.rooms import Rooms
 from .synthetic.street import Street
 
 __all__ = ["Dataset", "Scene", "class_table", "open_dataset"]
 
 _DATASETS: dict[str, type[Dataset]] = {
     "street": Street,
+    "rooms": Rooms,
     "semantickitti": SemanticKitti,
+    "scannet": ScanNet,
+    "s3dis": S3dis,
 }
 
 

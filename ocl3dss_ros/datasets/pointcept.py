@@ -1,0 +1,53 @@
+"""Pointcept's layout: a folder a scene, with one .npy file for each of its arrays."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..scan import UNLABELLED, Array, Labels, Scan
+
+_REMEDY = "run Pointcept's preprocessing again"
+
+
+def scene_files(folder: Path, segment: str) -> tuple[Path, Path, Path]:
+    return folder / "coord.npy", folder / "color.npy", folder / f"{segment}.npy"
+
+
+def read_scene(folder: Path, segment: str, classes: int, highest_id: int) -> tuple[Scan, Labels]:
+    """Ids from `classes` to `highest_id`, and -1, are outside the classes."""
+    coord_file, color_file, segment_file = files = scene_files(folder, segment)
+    xyz, rgb, ids = (_load(file, width) for file, width in zip(files, (3, 3, 1), strict=True))
+    for file, array in ((color_file, rgb), (segment_file, ids)):
+        if len(array) != len(xyz):
+            raise InputError(
+                f"{file} has {len(array)} rows for the {len(xyz)} points of {coord_file.name}: "
+                f"{_REMEDY}"
+            )
+    scaled = rgb.dtype.kind == "f" and 0 < rgb.max() <= 1
+    if scaled or not 0 <= rgb.min() <= rgb.max() <= 255:
+        raise InputError(
+            f"{color_file} runs from {rgb.min():g} to {rgb.max():g}: save colours from 0 to 255"
+        )
+    unknown = ids[~np.isin(ids, np.arange(-1, highest_id + 1))]
+    if len(unknown):
+        raise InputError(
+            f"{segment_file} holds id {unknown[0]}, outside -1 to {highest_id}: {_REMEDY}"
+        )
+    labels = np.where((ids >= 0) & (ids < classes), ids.astype(np.int64), UNLABELLED)
+    return Scan(xyz, rgb=rgb.round().astype(np.uint8)), labels.astype(np.uint16).ravel()
+
+
+def _load(file: Path, width: int) -> Array:
+    with file.open("rb") as content:
+        try:
+            array = np.lib.format.read_array(content)
+        except Exception:  # Damage surfaces as errors of NumPy, the tokenizer and more.
+            raise InputError(f"{file} is truncated or not a NumPy array: {_REMEDY}") from None
+    table = array[:, None] if array.ndim == 1 else array
+    if table.shape[1:] != (width,) or not table.size or table.dtype.kind not in "fiu":
+        raise InputError(
+            f"{file} must hold N x {width} numbers, not {array.dtype} of shape {array.shape}: "
+            f"{_REMEDY}"
+        )
+    return table
