@@ -54,7 +54,8 @@ class ScanNet(StoredDataset):
                 f"data: {self._data} is not ScanNet: give the folder that holds "
                 "scans/scene0000_00, or Pointcept's train/scene0000_00/coord.npy"
             )
-        if self._meshes and (next(iter(downloaded.values())) / "coord.npy").exists():
+        first = next(iter(self._folders.values()))
+        if self._meshes and (first / "coord.npy").exists() and not listing(first, "*.ply"):
             raise InputError(
                 f"data: {self._data} holds Pointcept's scenes: give the folder that holds "
                 "train and val"
