@@ -22,9 +22,10 @@ _CHANNELS = 8
 _gradient_1 = gradient_tile(_CHANNELS, 1)
 _gradient_2 = gradient_tile(_CHANNELS if REGISTERS == 32 else _CHANNELS // 2, 2)
 
+# Rows and weights that stay in a second-level cache. The rows are multiples of GRANULE.
 _BLOCK = 512
 _GRADIENT_BLOCK = 256
-_CACHED_WEIGHTS = 1 << 16
+_CACHED_WEIGHTS = 1 << 17
 
 
 @Task
@@ -70,7 +71,7 @@ def _convolve(
 def block_rows(rows: int) -> int:
     """Large enough to pay for loading the weights, small enough to give every thread a few."""
     shared = rows // (4 * torch.get_num_threads() * GRANULE) * GRANULE
-    return max(2 * GRANULE, min(_BLOCK, shared))
+    return max(GRANULE, min(_BLOCK, shared))
 
 
 def convolve(
@@ -123,15 +124,11 @@ def _correlate(
         for k in range(first, first + group):
             sources, targets, count = pairs_into(shifted(table, k * columns), start, stop)
             for c in range(0, outputs if count else 0, 2 * LANES):
-                panel, part_grad = shifted(sums, k * size + c), shifted(grad, c)
+                panel, dy = shifted(sums, k * size + c), shifted(grad, c)
                 if c + LANES == outputs:
-                    _gradient_1(
-                        x, inputs, sources, part_grad, outputs, targets, count, panel, outputs
-                    )
+                    _gradient_1(x, inputs, sources, dy, outputs, targets, count, panel, outputs)
                 else:
-                    _gradient_2(
-                        x, inputs, sources, part_grad, outputs, targets, count, panel, outputs
-                    )
+                    _gradient_2(x, inputs, sources, dy, outputs, targets, count, panel, outputs)
 
 
 def kernel_gradient(x: Tensor, grad: Tensor, kernel_map: KernelMap) -> Tensor:

@@ -10,7 +10,7 @@ from .tasks import Task, helper
 from .vectors import Ints, Longs, ints_at, shifted
 
 # Kernels work on blocks of output rows that start at multiples of this.
-GRANULE = 64
+GRANULE = 128
 
 _STEPS = torch.tensor(STEPS)
 _NONE = 2**63 - 1
