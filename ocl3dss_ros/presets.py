@@ -1,30 +1,87 @@
-"""Values that depend on other settings, and the combinations that are refused."""
+"""Values that depend on other settings: our defaults for a CPU, and the paper's."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .errors import InputError
 
-if TYPE_CHECKING:
-    from .settings import Settings
-
 INDOOR = ("rooms", "scannet", "s3dis")
+REPLAY = ("er", "er_lg_clip", "partial_er")
+
+# Chosen on held-out training sequences, for unet_small and AdamW.
+_OURS: dict[str, dict[str, Any]] = {
+    "partial_er": {"learning_rate": 5e-3, "balance": 0.5, "averaging": 0.95},
+    "joint": {"learning_rate": 5e-3, "balance": 0.5, "averaging": 0.95, "batch_size": 2},
+}
+
+# The paper's table 10: the backbone's rate, the decoder's, and the method's weight.
+_TABLE_10 = {
+    "scannet": {
+        "mas": (1e-4, 1e-5, 50),
+        "lwf": (5e-3, 1e-4, 1),
+        "er": (1e-3, 1e-4, 1),
+        "lg_clip": (1e-3, 1e-4, 1),
+    },
+    "s3dis": {
+        "mas": (1e-4, 1e-4, 50),
+        "lwf": (5e-3, 1e-4, 1),
+        "er": (1e-3, 1e-4, 1),
+        "lg_clip": (1e-4, 1e-4, 1),
+    },
+    "semantickitti": {
+        "mas": (5e-3, 1e-4, 1),
+        "lwf": (5e-3, 1e-4, 1),
+        "er": (1e-3, 1e-4, 1),
+        "lg_clip": (1e-4, 1e-4, 1),
+    },
+}
+# Ours: the table has no column for these, so each takes that of its nearest relative.
+_BORROWS = {"ft": "er", "yang": "lwf", "er_lg_clip": "lg_clip"}
+_JOINT = (1e-2, 1e-2, 1)
+_MEMORY_SIZE = {"scannet": 200, "s3dis": 50, "semantickitti": 500}
 
 
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
-    strategy = given.get("strategy", "analytic")
-    values: dict[str, Any] = {"backbone": "geometric" if strategy == "analytic" else "unet_small"}
-    backbone = given.get("backbone", values["backbone"])
-    indoor = given.get("dataset") in INDOOR
-    if backbone == "geometric":
-        values["voxel_size"] = 0.05 if indoor else 0.2
-    elif backbone == "unet_small":
-        values["voxel_size"] = 0.1 if indoor else 0.2
-    else:
-        values["voxel_size"] = 0.05
-    return values
+    """`given` is not validated yet."""
+    strategy, dataset = str(given.get("strategy", "analytic")), str(given.get("dataset", "street"))
+    transformer = given.get("decoder") == "transformer"
+    if given.get("preset") == "paper":
+        return _paper(dataset, strategy, transformer)
+    values = {"backbone": "geometric" if strategy == "analytic" else "unet_small"}
+    sizes = {"geometric": (0.2, 0.05), "unet_small": (0.2, 0.1)}
+    outdoors, indoors = sizes.get(str(given.get("backbone", values["backbone"])), (0.05, 0.05))
+    return {
+        **values,
+        **_OURS.get(strategy, {}),
+        **({"decoder_learning_rate": 1e-4} if transformer else {}),
+        "voxel_size": indoors if dataset in INDOOR else outdoors,
+    }
 
 
-def refuse_nonsense(settings: "Settings") -> None:
-    if (settings.strategy == "analytic") != (settings.backbone == "geometric"):
-        raise InputError("backbone: geometric goes with strategy analytic, and no other does")
+def _paper(dataset: str, strategy: str, transformer: bool) -> dict[str, Any]:
+    if dataset not in _TABLE_10:
+        raise InputError(
+            f"preset: the paper has no values for dataset {dataset}: "
+            f"choose from {', '.join(_TABLE_10)}"
+        )
+    rows = {**_TABLE_10[dataset], "joint": _JOINT}
+    if _BORROWS.get(strategy, strategy) not in rows:
+        raise InputError(
+            f"preset: the paper has no strategy {strategy}: "
+            f"choose from {', '.join([*rows, *_BORROWS])}"
+        )
+    rate, decoder_rate, weight = rows[_BORROWS.get(strategy, strategy)]
+    return {
+        "backbone": "res16unet34a",
+        "inputs": "xyz",
+        "features": 512,
+        "voxel_size": 0.05,
+        "batch_size": 5 if strategy in REPLAY else 10,
+        "memory_size": _MEMORY_SIZE[dataset],
+        "optimizer": "adamw" if transformer else "sgd",
+        "learning_rate": rate,
+        "decoder_learning_rate": decoder_rate,
+        "method_weight": weight,
+        "epochs": 25 if strategy == "joint" else None,
+        "recompute": True,
+    }

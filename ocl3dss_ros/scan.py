@@ -50,11 +50,11 @@ class Scan:
         return len(self.xyz)
 
     def __getitem__(self, points: Array | slice) -> "Scan":
-        return Scan(*(None if a is None else a[points] for a in self._arrays))
-
-    @property
-    def _arrays(self) -> tuple[Any, ...]:
-        return self.xyz, self.intensity, self.rgb
+        return Scan(
+            self.xyz[points],
+            None if self.intensity is None else self.intensity[points],
+            None if self.rgb is None else self.rgb[points],
+        )
 
     @cached_property
     def valid(self) -> NDArray[np.bool_]:

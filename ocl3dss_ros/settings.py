@@ -21,7 +21,8 @@ from pydantic import (
 )
 
 from .errors import InputError, suggestion
-from .presets import defaults_for, refuse_nonsense
+from .presets import defaults_for
+from .refusals import reasons
 
 
 def _text(value: Any) -> Any:
@@ -95,7 +96,7 @@ class Settings(BaseModel):
     epochs: PositiveInt | None = _about(
         None,
         "Passes of joint, and of an offline first task. "
-        "Default: as many clouds as one class a task would bring.",
+        "Default: as many updates as a stream of one class a task makes.",
     )
 
     strategy: Annotated[
@@ -119,6 +120,11 @@ class Settings(BaseModel):
     decoder: Annotated[Literal["conv", "transformer"], Keyword] = _about(
         "conv", "What turns a network's features into class scores."
     )
+    inputs: Annotated[Literal["relative", "xyz"], Keyword] = _about(
+        "relative",
+        "What a network sees beside colour: height above the ground, place in the voxel and "
+        "intensity, or the paper's coordinates.",
+    )
     features: PositiveInt | None = _about(
         None,
         "Features a point: a network's final 1x1 layer, or analytic's random projection. "
@@ -139,9 +145,15 @@ class Settings(BaseModel):
     method_weight: NonNegativeFloat = _about(
         1.0, "The weight of the strategy's own loss term, the paper's lambda."
     )
-    background: bool = _about(True, "Learn other points as a background output; false ignores them.")
-    balance: bool = _about(
-        False, "Give each labelled class equal weight in the loss. On for partial_er and joint."
+    background: bool = _about(
+        True, "Learn other points as a background output; false ignores them."
+    )
+    balance: float = _about(
+        0.0,
+        "Weigh a label by its count to minus this power: 1 makes all equal. "
+        "On for partial_er and joint.",
+        ge=0,
+        le=1,
     )
     averaging: float = _about(
         0.0,
@@ -189,7 +201,8 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _make_sense(self) -> "Settings":
-        refuse_nonsense(self)
+        for reason in reasons(self):
+            raise InputError(reason)
         return self
 
     def resolved(self) -> dict[str, Any]:

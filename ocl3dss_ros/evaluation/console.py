@@ -74,7 +74,9 @@ class Display:
             title=title(results),
             box=box.SIMPLE_HEAD,
         )
-        for name, history in zip(results["classes"], zip(*results["iou"], strict=True), strict=True):
+        for name, history in zip(
+            results["classes"], zip(*results["iou"], strict=True), strict=True
+        ):
             task = next(i for i, task in enumerate(results["tasks"]) if name in task["classes"])
             row = (history[task], history[-1], results["forgetting"][name])
             table.add_row(name, *map(figure, row))

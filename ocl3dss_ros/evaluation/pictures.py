@@ -70,9 +70,7 @@ def forgetting_by_class(results: dict[str, Any]) -> Figure:
     return figure
 
 
-def from_above(
-    scan: Scan, truth: Labels, predicted: Labels, table: Sequence[ClassInfo]
-) -> Figure:
+def from_above(scan: Scan, truth: Labels, predicted: Labels, table: Sequence[ClassInfo]) -> Figure:
     """Points that are not scored are grey on both sides."""
     predicted = np.where(truth == UNLABELLED, truth, predicted)
     shown = scan.valid.copy()

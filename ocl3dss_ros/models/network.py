@@ -1,0 +1,85 @@
+"""A backbone and a decoder that gains an output for each new class."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..scan import Array, Scan
+from ..seeds import keyed_rng
+from ..settings import Settings
+from ..sparse import Engine, Grid, Voxels, voxelise
+from .decoders import ConvDecoder, LanguageDecoder
+from .inputs import CHANNELS, voxel_inputs
+from .transformer import TransformerDecoder
+from .unet import UNet
+
+
+class Voxelised(NamedTuple):
+    voxels: Voxels
+    inputs: Tensor
+
+
+class Output(NamedTuple):
+    """A row for each voxel of the scenes, in their order."""
+
+    features: Tensor
+    scores: Tensor
+
+
+def voxelised(scan: Scan, settings: Settings) -> Voxelised:
+    voxels = voxelise(scan.xyz, settings.voxel_size, settings.device)
+    coords, inverse = voxels.coords.cpu().numpy(), voxels.inverse.cpu().numpy()
+    inputs = voxel_inputs(settings.inputs, scan, coords, inverse, settings.voxel_size)
+    return Voxelised(voxels, torch.from_numpy(inputs).to(settings.device))
+
+
+class Network(nn.Module):
+    """`text_width` makes the scores cosines with text embeddings of that width."""
+
+    def __init__(self, settings: Settings, text_width: int | None = None) -> None:
+        super().__init__()
+        self._seed, self._device = settings.seed, settings.device
+        self.classes: list[int] = []
+        self.backbone = UNet(
+            settings.backbone,
+            CHANNELS[settings.inputs],
+            self._generator("backbone"),
+            settings.features,
+            settings.recompute,
+        )
+        width, generator = self.backbone.width, self._generator("decoder")
+        self.decoder: ConvDecoder | LanguageDecoder | TransformerDecoder
+        if settings.decoder == "transformer":
+            self.decoder = TransformerDecoder(width, text_width is not None, generator)
+        elif text_width:
+            self.decoder = LanguageDecoder(width, text_width, generator)
+        else:
+            self.decoder = ConvDecoder(width, generator)
+        self.to(self._device)
+
+    def add_class(self, class_id: int, text: Array | None = None) -> None:
+        embedding = None if text is None else torch.tensor(text)
+        self.decoder.add_class(self._generator("class", class_id), embedding)
+        self.decoder.to(self._device)
+        self.classes.append(class_id)
+
+    def columns(self, classes: Sequence[int]) -> list[int]:
+        return [1 + self.classes.index(class_id) for class_id in classes]
+
+    def forward(self, scenes: Sequence[Voxelised], engine: Engine) -> Output:
+        grid = Grid([scene.voxels for scene in scenes], engine)
+        features = self.backbone(torch.cat([scene.inputs for scene in scenes]), grid)
+        return Output(features, self.decoder(features, grid.sizes))
+
+    def weights(self) -> dict[str, Array]:
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+    def set_weights(self, weights: dict[str, Array]) -> None:
+        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+    def _generator(self, part: str, *position: int) -> torch.Generator:
+        seed = keyed_rng(self._seed, f"{part} weights", *position).integers(np.iinfo(np.int64).max)
+        return torch.Generator().manual_seed(int(seed))

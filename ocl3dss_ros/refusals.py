@@ -1,0 +1,61 @@
+"""Combinations of settings that make no sense, each with the reason."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .settings import Settings
+
+
+def reasons(s: "Settings") -> Iterator[str]:
+    yield from _of_the_model(s)
+    yield from _of_the_protocol(s)
+    if s.classes and s.dataset != "none":
+        yield f"classes: dataset {s.dataset} has its own: use order to choose among them"
+    names = [name.strip().casefold() for name in (s.classes or "").split(",")]
+    if s.classes and ("" in names or len(set(names)) < len(names)):
+        yield "classes: a name is empty or comes twice: give one name for each id"
+
+
+def _of_the_model(s: "Settings") -> Iterator[str]:
+    if s.strategy != "analytic":
+        if s.backbone == "geometric":
+            yield f"backbone: geometric has no weights for {s.strategy} to train: use unet_small"
+        if not s.background and s.strategy in ("partial_er", "yang", "lg_clip", "er_lg_clip"):
+            yield f"background: {s.strategy} learns from the points labelled other: leave it on"
+        if s.engine == "cpu" and s.device != "cpu":
+            yield f"engine: cpu does not run on device {s.device}: use auto"
+        return
+    if s.backbone != "geometric":
+        yield f"backbone: analytic cannot train {s.backbone}: use geometric, or another strategy"
+    for name, usual in {
+        "decoder": "conv",
+        "dice": False,
+        "augment": False,
+        "background": True,
+        "device": "cpu",
+    }.items():
+        if getattr(s, name) != usual:
+            yield f"{name}: analytic has no network that it could apply to: choose another strategy"
+
+
+def _of_the_protocol(s: "Settings") -> Iterator[str]:
+    grouped = s.classes_per_task > 1 or s.first_task_classes
+    if s.strategy == "joint" and (grouped or s.blur or s.tasks or s.scenario != "overlapped"):
+        yield (
+            "strategy: joint is one task with every class: leave out tasks, scenario, blur, "
+            "classes_per_task and first_task_classes"
+        )
+    if s.epochs and s.strategy != "joint" and not s.first_task_classes:
+        yield "epochs: a stream is seen once: it applies to joint, or with first_task_classes"
+    if s.scenario == "task" and 1 in (s.classes_per_task, s.first_task_classes):
+        yield (
+            "scenario: task tells the learner the task, which gives away a task's only class: "
+            "set classes_per_task to 2 or more"
+        )
+    if s.scenario == "domain" and grouped:
+        yield "scenario: domain labels every class in every task: leave out the classes a task"
+    if s.blur and s.scenario == "disjoint":
+        yield "blur: it brings classes early, which scenario disjoint rules out: leave one out"
+    if s.blur and s.first_task_classes:
+        yield "blur: an offline first task has no boundary to blur: leave one out"

@@ -1,0 +1,32 @@
+"""Experience replay (Chaudhry et al., 2019): a stored scan beside each new one."""
+
+from collections.abc import Sequence
+
+from ..models.network import Network
+from ..seeds import keyed_rng
+from ..settings import Settings
+from .batch import Batch
+from .memory import ReplayMemory
+from .method import Example, State
+from .strategy import Strategy
+
+
+class ExperienceReplay(Strategy):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.memory = ReplayMemory(settings)
+
+    def replayed(self, new: Sequence[Example]) -> list[Example]:
+        slots = self.memory.slots(self.memory.classes)
+        order = keyed_rng(self.settings.seed, "replay", *new[0].key).permutation(len(slots))
+        return [self.memory.recall(*slots[i]) for i in order[: len(new)]]
+
+    def after_update(self, batch: Batch, new: Sequence[Example]) -> None:
+        for example in new:
+            self.memory.offer(example)
+
+    def state(self) -> State:
+        return self.memory.state()
+
+    def restore(self, state: State, network: Network) -> None:
+        self.memory.restore(state)

@@ -1,0 +1,32 @@
+"""A frozen network that labels points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ..models.network import Network, voxelised
+from ..scan import UNLABELLED, Prediction, Scan
+from ..settings import Settings
+from ..sparse import Engine
+
+
+@dataclass(frozen=True)
+class NetworkPredictor:
+    network: Network
+    engine: Engine
+    settings: Settings
+
+    @torch.no_grad()
+    def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
+        scene = voxelised(scan, self.settings)
+        scores = self.network([scene], self.engine).scores[:, [0, *self.network.columns(among)]]
+        best = scores[:, 1:].argmax(dim=1, keepdim=True) + 1
+        # The background competes, so that a point like no class has a low confidence.
+        confidence = scores.softmax(dim=1).gather(1, best)[:, 0].cpu().numpy()
+        labels = np.array([UNLABELLED, *among], np.uint16)[best[:, 0].cpu().numpy()]
+        if unknown:
+            labels[(scores.argmax(dim=1) == 0).cpu().numpy()] = UNLABELLED
+        inverse = scene.voxels.inverse.cpu().numpy()
+        return Prediction(labels[inverse], confidence[inverse])
