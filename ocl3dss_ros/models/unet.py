@@ -42,9 +42,10 @@ class _Layer(nn.Module):
         outputs: int,
         generator: torch.Generator,
         momentum: float = _OTHER_MOMENTUM,
+        transient: bool = False,
     ) -> None:
         super().__init__()
-        self.kind, self.level = kind, level
+        self.kind, self.level, self.transient = kind, level, transient
         shape = (inputs, outputs) if kind == "point" else (VOLUME[kind], inputs, outputs)
         fan = VOLUME[kind] * (outputs if kind == "up" else inputs)
         self.kernel = _uniform(shape, fan, generator)
@@ -55,13 +56,17 @@ class _Layer(nn.Module):
     ) -> Tensor:
         kernel = self.kernel[None] if self.kind == "point" else self.kernel
         kernel_map = grid.kernel_map(self.kind, self.level)
-        return grid.engine.layer(x, kernel, kernel_map, self.norm, residual, relu, track)
+        return grid.engine.layer(
+            x, kernel, kernel_map, self.norm, residual, relu, track, self.transient
+        )
 
 
 class _Block(nn.Module):
     def __init__(self, level: int, inputs: int, outputs: int, generator: torch.Generator) -> None:
         super().__init__()
-        self.first = _Layer("same", level, inputs, outputs, generator, _BLOCK_MOMENTUM)
+        self.first = _Layer(
+            "same", level, inputs, outputs, generator, _BLOCK_MOMENTUM, transient=True
+        )
         self.second = _Layer("same", level, outputs, outputs, generator, _BLOCK_MOMENTUM)
         self.shortcut = (
             _Layer("point", level, inputs, outputs, generator) if inputs != outputs else None

@@ -37,8 +37,13 @@ class Engine(ABC):
         residual: Tensor | None = None,
         relu: bool = True,
         track: bool = True,
+        transient: bool = False,
     ) -> Tensor:
-        """relu(norm(convolve(x)) + residual). Without `track`, running statistics stay put."""
+        """relu(norm(convolve(x)) + residual). Without `track`, running statistics stay put.
+
+        A `transient` output goes unchanged to the next layer and nowhere else, so an engine
+        need not keep it for the backward pass.
+        """
         y = self.convolve(x, kernel, kernel_map)
         mean, variance = running_statistics(norm)
         batch = uses_batch_statistics(norm, len(y))

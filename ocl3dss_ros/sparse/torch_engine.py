@@ -46,7 +46,7 @@ class _Convolution(torch.autograd.Function):
         else:
             out = x @ kernel[kernel_map.identity]
         for k, sources, targets in _offsets(kernel_map):
-            out.index_add_(0, targets, x.index_select(0, sources) @ kernel[k])
+            _scatter(out, targets, x.index_select(0, sources) @ kernel[k])
         return out
 
     @staticmethod
@@ -64,8 +64,13 @@ class _Convolution(torch.autograd.Function):
             rows = grad.index_select(0, targets)
             torch.mm(x.index_select(0, sources).T, rows, out=grad_kernel[k])
             if grad_x is not None:
-                grad_x.index_add_(0, sources, rows @ kernel[k].T)
+                _scatter(grad_x, sources, rows @ kernel[k].T)
         return grad_x, grad_kernel, None
+
+
+def _scatter(out: Tensor, rows: Tensor, values: Tensor) -> None:
+    # On a CPU, only int64 indices take torch's vectorised path.
+    out.index_add_(0, rows.long(), values)
 
 
 def _offsets(kernel_map: KernelMap) -> Iterator[tuple[int, Tensor, Tensor]]:

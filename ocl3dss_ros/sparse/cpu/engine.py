@@ -15,6 +15,10 @@ from .convolution import block_rows, convolve, kernel_gradient
 from .norm import gradients, normalise, settle
 from .vectors import LANES
 
+# On a transient output: what it was normalised from. That is kept anyway, so the next layer
+# saves it instead of its input, which spares a fifth of a network's activations.
+_ORIGIN = "_normalised_from"
+
 
 class CpuEngine(PairEngine):
     name = "cpu"
@@ -40,6 +44,7 @@ class CpuEngine(PairEngine):
         residual: Tensor | None = None,
         relu: bool = True,
         track: bool = True,
+        transient: bool = False,
     ) -> Tensor:
         width = kernel.shape[-1]
         state = (norm.weight, norm.bias, *running_statistics(norm))
@@ -53,7 +58,8 @@ class CpuEngine(PairEngine):
             residual = residual.contiguous()
         x = x.contiguous()
         if torch.is_grad_enabled() or uses_batch_statistics(norm, kernel_map.outputs):
-            return _Layer.apply(x, kernel, *state[:2], residual, kernel_map, norm, relu, track)
+            options = (kernel_map, norm, relu, track, transient)
+            return _Layer.apply(x, kernel, norm.weight, norm.bias, residual, *options)
         return convolve(x, kernel, kernel_map, None, settle(norm), residual, relu)
 
 
@@ -84,6 +90,7 @@ class _Layer(torch.autograd.Function):
         norm: nn.BatchNorm1d,
         relu: bool,
         track: bool,
+        transient: bool,
     ) -> Tensor:
         rows, block = kernel_map.outputs, block_rows(kernel_map.outputs)
         ctx.kernel_map, ctx.batch = kernel_map, uses_batch_statistics(norm, rows)
@@ -91,15 +98,21 @@ class _Layer(torch.autograd.Function):
         y = convolve(x, kernel, kernel_map, moments)
         statistics = settle(norm, moments, block, rows, track)
         out = normalise(y, statistics, residual, relu)
-        ctx.save_for_backward(x, kernel, y, out if relu else None, statistics)
+        ctx.relu, gate = relu, out if relu and residual is not None else None
+        ctx.save_for_backward(kernel, y, gate, statistics, *getattr(x, _ORIGIN, (x, None)))
+        if transient and relu and residual is None:
+            setattr(out, _ORIGIN, (y, statistics))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, kernel, y, gate, statistics = ctx.saved_tensors
-        grad_y, *others = gradients(grad, y, gate, statistics, ctx.batch, ctx.needs_input_grad[4])
-        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, None, None, None, None
+        kernel, y, gate, statistics, x, x_statistics = ctx.saved_tensors
+        of_residual = ctx.needs_input_grad[4]
+        grad_y, *others = gradients(grad, y, gate, statistics, ctx.batch, ctx.relu, of_residual)
+        if x_statistics is not None:
+            x = normalise(x, x_statistics, None, relu=True)
+        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, *[None] * 5
 
 
 def _convolution_gradients(

@@ -4,6 +4,7 @@ Widths are whole vectors. `statistics` has four rows: mean, scale, bias and 1 / 
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +34,18 @@ def measure(y: Floats, start: int, stop: int, width: int, moments: Floats) -> No
 
 
 @helper
+def _normalised(y: Floats, row: int, c: int, width: int, statistics: Floats) -> Any:
+    centred = load(y, row * width + c) - load(statistics, c)
+    return centred * load(statistics, width + c) + load(statistics, 2 * width + c)
+
+
+@helper
+def _before_relu(y: Floats, out: Floats, row: int, c: int, width: int, statistics: Floats) -> Any:
+    """Something with the sign that ReLU saw. Only a residual makes the output necessary."""
+    return load(out, row * width + c) if given(out) else _normalised(y, row, c, width, statistics)
+
+
+@helper
 def finish(
     y: Floats,
     out: Floats,
@@ -46,8 +59,7 @@ def finish(
     for row in range(start, stop):
         for c in range(0, width, LANES):
             at = row * width + c
-            value = load(y, at) - load(statistics, c)
-            value = value * load(statistics, width + c) + load(statistics, 2 * width + c)
+            value = _normalised(y, row, c, width, statistics)
             if given(residual):
                 value = value + load(residual, at)
             store(out, at, gated(value, value) if relu else value)
@@ -136,7 +148,8 @@ def _reduce(
     grad: Floats,
     stride: int,
     y: Floats,
-    gate: Floats,
+    out: Floats,
+    relu: bool,
     statistics: Floats,
     sums: Floats,
 ) -> None:
@@ -148,8 +161,8 @@ def _reduce(
             total = along = spread(0)
             for row in range(start, min(stop, start + step)):
                 value = load(grad, row * stride + c)
-                if given(gate):
-                    value = gated(value, load(gate, row * width + c))
+                if relu:
+                    value = gated(value, _before_relu(y, out, row, c, width, statistics))
                 total = total + value
                 along = along + value * (load(y, row * width + c) - mean)
             along = along * load(statistics, 3 * width + c)
@@ -166,7 +179,8 @@ def _propagate(
     grad: Floats,
     stride: int,
     y: Floats,
-    gate: Floats,
+    out: Floats,
+    relu: bool,
     statistics: Floats,
     sums: Floats,
     grad_y: Floats,
@@ -177,8 +191,8 @@ def _propagate(
         for c in range(0, width, LANES):
             at = row * width + c
             value = load(grad, row * stride + c)
-            if given(gate):
-                value = gated(value, load(gate, at))
+            if relu:
+                value = gated(value, _before_relu(y, out, row, c, width, statistics))
             if given(grad_residual):
                 store(grad_residual, at, value)
             if given(sums):
@@ -188,13 +202,19 @@ def _propagate(
 
 
 def gradients(
-    grad: Tensor, y: Tensor, gate: Tensor | None, statistics: Tensor, batch: bool, residual: bool
+    grad: Tensor,
+    y: Tensor,
+    out: Tensor | None,
+    statistics: Tensor,
+    batch: bool,
+    relu: bool,
+    residual: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-    """Those of y, weight, bias and residual. `gate` is the output, if it went through ReLU."""
+    """Those of y, weight, bias and residual. `out` is needed if ReLU followed a residual."""
     if grad.stride(1) != 1:
         grad = grad.contiguous()
     parts = _parts(y)
-    shared = (*parts, grad, grad.stride(0), y, gate, statistics)
+    shared = (*parts, grad, grad.stride(0), y, out, relu, statistics)
     sums = y.new_zeros(parts[0], 2, y.shape[1])
     _reduce(*shared, sums)
     sums = sums.sum(0)
