@@ -47,6 +47,14 @@ class Pupil:
         }
 
 
+def check(settings: Settings) -> None:
+    """Raise what bad data or paths would raise in a node, before any node starts."""
+    open_stream(settings)
+    require_writable("output", settings.output / "results.json")
+    if settings.checkpoint:
+        require_writable("checkpoint", settings.checkpoint)
+
+
 def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
     """Write results.json and report.html into `output`, and return the results."""
     stream = open_stream(settings)

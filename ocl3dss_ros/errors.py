@@ -8,8 +8,10 @@ class InputError(ValueError):
     """Bad input. The message is one line that names the file or setting, and the remedy."""
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint that ends a message about an unknown name."""
     known = list(known)
     nearest = get_close_matches(name.lower(), known, n=1)
-    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
+    if nearest:
+        return f"did you mean '{nearest[0]}'?"
+    return otherwise or f"choose from {', '.join(known)}"

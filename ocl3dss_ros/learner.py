@@ -14,7 +14,7 @@ from .errors import InputError
 from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
 from .settings import Settings, comma_list
 from .strategies import make_method
-from .strategies.method import Example, Predictor, State
+from .strategies.method import Example, Predictor, State, state_bytes
 
 Classes = Iterable[int | str] | int | str
 _CHANGEABLE = ("device", "engine", "threads", "recompute", "unknown", "checkpoint", "output")
@@ -46,7 +46,8 @@ class Learner:
     def memory_bytes(self) -> int:
         """All that is kept between updates, except the weights that predict."""
         with self._lock:
-            return self._method.memory_bytes() + sum(example.nbytes for example in self._waiting)
+            waiting = [example.state() for example in self._waiting]
+            return self._method.memory_bytes() + state_bytes(waiting)
 
     def learn(self, scan: Scan, labels: Any, classes: Classes | None = None) -> None:
         """Learn from a label for each point: a class id, OTHER or UNLABELLED.

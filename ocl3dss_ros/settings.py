@@ -182,7 +182,7 @@ class Settings(BaseModel):
     checkpoint: Location | None = _about(None, "Where a benchmark saves its learner at the end.")
     output: Location = _about(Path("runs/latest"), "The folder for results.json and report.html.")
     node_timeout: float = _about(
-        30.0, "Seconds of silence after which a benchmark's node counts as dead.", ge=3
+        20.0, "Seconds of silence after which a benchmark's node counts as dead.", ge=3
     )
 
     def __init__(self, **values: Any) -> None:

@@ -1,0 +1,1 @@
+"""The nodes. They only translate messages; the core knows nothing of ROS."""

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..scan import Scan
+from ..scan import Array, Scan
 from ..seeds import keyed_rng
 from ..settings import Settings
-from .method import Example, State
+from .batch import thinned
+from .method import Example, State, state_bytes
 
 _STEPS_A_VOXEL = 16
 
@@ -88,3 +89,14 @@ class ReplayMemory:
             "classes": [*example.classes],
             "key": [*example.key],
         }
+
+
+def stored_bytes(
+    scan: Scan, labels: Array, classes: tuple[int, ...], settings: Settings
+) -> tuple[int, int]:
+    """What a scan takes in a memory, and what its labels take in each slot."""
+    memory = ReplayMemory(settings)
+    example = Example(scan[scan.valid], labels[scan.valid], classes, (0, 0))
+    memory.offer(thinned(example, settings.voxel_size))
+    state = memory.state()
+    return state_bytes(state["scans"]), state_bytes(state["reservoirs"][:1])

@@ -10,6 +10,12 @@ State: TypeAlias = dict[str, Any]
 """Nested dicts (string keys) and lists of JSON values and NumPy arrays."""
 
 
+def state_bytes(state: Any) -> int:
+    if isinstance(state, dict | list):
+        return sum(map(state_bytes, state.values() if isinstance(state, dict) else state))
+    return getattr(state, "nbytes", 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Example:
     """A labelled scan. It has at least one point, and only valid ones."""
@@ -20,10 +26,6 @@ class Example:
     """The classes that OTHER rules out: those of the task that gave the labels."""
     key: tuple[int, int]
     """The task's first class and the scan's position in the task, to key random draws."""
-
-    @property
-    def nbytes(self) -> int:
-        return sum(value.nbytes for value in self.state().values() if hasattr(value, "nbytes"))
 
     def state(self) -> State:
         points = {"xyz": self.scan.xyz, "intensity": self.scan.intensity, "rgb": self.scan.rgb}

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +14,7 @@ from ..scan import Array
 from ..settings import Settings, comma_list, thread_count
 from ..sparse import select_engine
 from .batch import Batch, thinned
-from .method import Example, Predictor, State
+from .method import Example, Predictor, State, state_bytes
 from .predictor import NetworkPredictor
 from .strategy import Strategy
 
@@ -105,7 +103,7 @@ class Trainer:
 
     def memory_bytes(self) -> int:
         # Of the weights and their average, one predicts and the other is memory.
-        return _bytes([part for name, part in self.state().items() if name != "weights"])
+        return state_bytes([part for name, part in self.state().items() if name != "weights"])
 
     def _embed(self, names: list[str]) -> None:
         """Every known name at once, so that a checkpoint can learn them without the encoder."""
@@ -153,12 +151,6 @@ class Trainer:
 
 def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-
-
-def _bytes(state: Any) -> int:
-    if isinstance(state, dict | list):
-        return sum(map(_bytes, state.values() if isinstance(state, dict) else state))
-    return state.nbytes if isinstance(state, np.ndarray) else 0
 
 
 def _require_device(device: str) -> None:

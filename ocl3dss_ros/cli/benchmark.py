@@ -1,0 +1,41 @@
+"""ocl3dss benchmark"""
+
+from argparse import Namespace
+from typing import Any
+
+from ..settings import Settings
+from .flags import add_settings, given_flags
+
+
+def add_to(commands: Any) -> None:
+    about = "Learn a data set's classes one after another, and score after each."
+    parser = commands.add_parser(
+        "benchmark", help=about, description=about, usage="%(prog)s [--ros] [--SETTING VALUE ...]"
+    )
+    parser.add_argument("--ros", action="store_true", help="Run as three ROS 2 nodes.")
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="Try the largest batch, and print the memory, disk and hours that the run will need.",
+    )
+    add_settings(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: Namespace) -> int:
+    # Imported on use, to keep --help quick.
+    settings = Settings(**given_flags(options))
+    if options.dry_run:
+        from ..dry_run import estimate
+
+        print(estimate(settings))
+        return 0
+    from ..benchmark import check, run
+
+    if options.ros:
+        from ..ros.supervisor import run_nodes
+
+        check(settings)
+        return run_nodes(settings)
+    run(settings, quiet=False)
+    return 0

@@ -1,0 +1,72 @@
+"""Replays the task-ordered stream."""
+
+import json
+import sys
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import String
+
+from ..protocol import Event, Stream, open_stream
+from ..settings import Settings
+from .cloud import labelled_fields, scan_fields, to_cloud
+from .lockstep import KEPT, PLAYER, WINDOW, Lockstep, header_of
+from .parameters import declare_settings, given_settings
+from .process import run_node
+
+
+class Player:
+    def __init__(self, node: Node, lockstep: Lockstep, stream: Stream) -> None:
+        self._lockstep, self._stream = lockstep, stream
+        self._events = node.create_publisher(String, "stream", KEPT)
+        self._points = node.create_publisher(PointCloud2, "points", KEPT)
+        self._labels = node.create_publisher(PointCloud2, "labels", KEPT)
+        self._truth = node.create_publisher(PointCloud2, "ground_truth", KEPT)
+
+    def play(self, settings: dict[str, Any]) -> None:
+        self._announce(0, plan=self._stream.plan.model_dump(), settings=settings)
+        # No cloud may leave before the learner knows that this is a benchmark.
+        self._lockstep.wait_for_others(0)
+        number = sent = 0
+        for number, event in enumerate(self._stream, start=1):
+            self._lockstep.wait_for_others(number - WINDOW)
+            self._announce(number, step=event.step.model_dump())
+            self._send_clouds(number, event)
+            sent += event.step.kind == "train"
+        self._lockstep.wait_for_others(number)
+        self._announce(number + 1, sent=sent)
+        self._lockstep.wait_for_others(number + 1)
+
+    def _announce(self, number: int, **content: Any) -> None:
+        self._events.publish(String(data=json.dumps({"number": number, **content})))
+
+    def _send_clouds(self, number: int, event: Event) -> None:
+        step, scan, labels = event
+        if scan is None or labels is None:
+            return
+        header = header_of(number)
+        self._points.publish(to_cloud(header, scan_fields(scan)))
+        if step.kind == "train":
+            self._labels.publish(to_cloud(header, {"label": labels.astype(np.uint32)}))
+        else:
+            table = self._stream.plan.table
+            self._truth.publish(to_cloud(header, labelled_fields(scan, labels, table)))
+
+
+def _work(node: Node) -> None:
+    with Lockstep(node, PLAYER) as lockstep:
+        given = given_settings(node)
+        settings = Settings(**given)
+        declare_settings(node, settings)
+        lockstep.timeout = settings.node_timeout
+        Player(node, lockstep, open_stream(settings)).play(given)
+
+
+def main() -> int:
+    return run_node(PLAYER, _work)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,28 @@
+"""The parts of a launch file that derive from the settings. Only launch files import it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument
+
+from ..errors import InputError, suggestion
+from ..reference import describe
+from ..settings import Settings
+
+
+def setting_arguments() -> list[Any]:
+    """Empty by default, so that the `config` file and the preset can have their say."""
+    return [
+        DeclareLaunchArgument(name, default_value="", description=describe(name))
+        for name in Settings.model_fields
+    ]
+
+
+def given_arguments(context: Any, others: Collection[str]) -> dict[str, str]:
+    """The settings that have a value. Launch itself would ignore a misspelt name."""
+    known = [*Settings.model_fields, *others]
+    for name in (argument.partition(":=")[0] for argument in context.argv if ":=" in argument):
+        if name not in known:
+            raise InputError(f"unknown setting '{name}': {suggestion(name, known)}")
+    values = context.launch_configurations
+    return {name: values[name] for name in Settings.model_fields if values[name]}

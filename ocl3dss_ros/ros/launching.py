@@ -1,0 +1,23 @@
+"""What the launch files and `ocl3dss benchmark --ros` share. It needs no ROS."""
+
+import json
+from pathlib import Path
+from uuid import uuid4
+
+from ..settings import Settings
+
+BENCHMARK_NODES = ("learner_node", "evaluator_node", "bag_player_node")
+# Humble reads the second, and later distributions the first.
+LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1"}
+
+
+def own_namespace() -> str:
+    """So that two benchmarks on one machine never hear each other."""
+    return f"/benchmark_{uuid4().hex[:8]}"
+
+
+def write_parameters(path: Path, settings: Settings) -> None:
+    """As quoted text, which ROS leaves alone: it would read a folder named 010 as 8."""
+    values = {name: str(value) for name, value in settings.resolved().items() if value is not None}
+    content = {"/**": {"ros__parameters": values}}
+    path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")

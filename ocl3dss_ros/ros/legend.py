@@ -1,0 +1,34 @@
+"""The latched topics that name the classes: `classes` for programs and `legend` for RViz."""
+
+import json
+from collections.abc import Sequence
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import ColorRGBA, String
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ..classes import ClassInfo
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Legend:
+    def __init__(self, node: Node) -> None:
+        self._classes = node.create_publisher(String, "classes", LATCHED)
+        self._markers = node.create_publisher(MarkerArray, "legend", LATCHED)
+
+    def publish(self, table: Sequence[ClassInfo], frame: str) -> None:
+        entries = [{"id": number, **info._asdict()} for number, info in enumerate(table)]
+        self._classes.publish(String(data=json.dumps(entries)))
+        markers = [Marker(action=Marker.DELETEALL)]
+        for number, info in enumerate(table):
+            text = Marker(ns="classes", id=number, type=Marker.TEXT_VIEW_FACING, text=info.name)
+            text.pose.position.z = 3.0 + 0.8 * (len(table) - number)
+            text.scale.z, text.scale.x = 0.7, 0.2  # The height, and the width of a space.
+            red, green, blue = (channel / 255 for channel in info.color)
+            text.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
+            markers.append(text)
+        for marker in markers:
+            marker.header.frame_id = frame
+        self._markers.publish(MarkerArray(markers=markers))

@@ -1,0 +1,157 @@
+"""What keeps a benchmark's three nodes lossless and in step.
+
+The player numbers its events, and a cloud's stamp is its event's number. Each node reports on
+`status` the last event that it has finished with, and the player stays at most WINDOW ahead.
+Every topic keeps more than that for late joiners, so it does not matter who starts first.
+"""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable
+from threading import Condition
+from types import TracebackType
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header, String
+
+from ..errors import InputError
+
+PLAYER, LEARNER, EVALUATOR = ROLES = ("bag_player_node", "learner_node", "evaluator_node")
+FRAME = "lidar"
+WINDOW = 3
+KEPT = QoSProfile(depth=WINDOW + 1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_STATUS = QoSProfile(depth=8 * WINDOW, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_HEARTBEAT = 0.5
+_FAREWELL = 5.0
+_PATIENCE = 15.0
+
+
+class PeerFailed(Exception):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def exit_status(error: BaseException) -> int:
+    if isinstance(error, PeerFailed):
+        return error.status
+    return 2 if isinstance(error, InputError) else 130 if type(error) is KeyboardInterrupt else 1
+
+
+def header_of(event: int) -> Header:
+    header = Header(frame_id=FRAME)
+    header.stamp.sec = event
+    return header
+
+
+class Lockstep:
+    """A context manager: leaving it tells the other nodes how this one ended."""
+
+    def __init__(self, node: Node, role: str) -> None:
+        self.timeout = float("inf")
+        self._node, self._others = node, [other for other in ROLES if other != role]
+        self._changed = Condition()
+        self._own: dict[str, Any] = {"node": role, "done": -1}
+        self._heard: dict[str, tuple[float, dict[str, Any]]] = {}
+        self._inboxes: dict[str, deque[Any]] = {}
+        self._status = node.create_publisher(String, "status", _STATUS)
+        node.create_subscription(String, "status", self._hear, _STATUS)
+        node.create_timer(_HEARTBEAT, self.report)
+
+    def __enter__(self) -> "Lockstep":
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.report(ended=0)
+        else:
+            cause = str(error) or type(error).__name__
+            if not isinstance(error, PeerFailed):
+                cause = f"{self._own['node']} failed: {cause}"
+            self.report(ended=exit_status(error), error=cause)
+        # A message dies with its publisher, so stay until the others have answered it.
+        with self._changed:
+            self._changed.wait_for(
+                lambda: all("ended" in self.status_of(other) for other in self._others),
+                _HEARTBEAT if kind is KeyboardInterrupt else _FAREWELL,
+            )
+
+    def report(self, **news: Any) -> None:
+        with self._changed:
+            self._own.update(news)
+            self._status.publish(String(data=json.dumps(self._own)))
+
+    def status_of(self, role: str) -> dict[str, Any]:
+        return self._heard[role][1] if role in self._heard else {"done": -1}
+
+    def listen(self, topic: str, kind: type) -> None:
+        inbox = self._inboxes[topic] = deque()
+
+        def keep(message: Any) -> None:
+            with self._changed:
+                inbox.append(message)
+                self._changed.notify_all()
+
+        self._node.create_subscription(kind, topic, keep, KEPT)
+
+    def event(self, number: int) -> dict[str, Any]:
+        event = json.loads(self._take("stream").data)
+        if event["number"] != number:
+            raise InputError(
+                f"event {event['number']} came in place of {number}: another benchmark uses "
+                "this namespace, so give each its own"
+            )
+        return event
+
+    def cloud(self, topic: str, number: int) -> PointCloud2:
+        while (cloud := self._take(topic)).header.stamp.sec != number:
+            pass  # A training cloud that was segmented only to be watched.
+        return cloud
+
+    def drop(self, topic: str, before: int) -> None:
+        with self._changed:
+            inbox = self._inboxes[topic]
+            while inbox and inbox[0].header.stamp.sec < before:
+                inbox.popleft()
+
+    def wait_for_others(self, event: int) -> None:
+        self.wait(lambda: all(self.status_of(other)["done"] >= event for other in self._others))
+
+    def wait(self, ready: Callable[[], Any]) -> None:
+        """Raises PeerFailed if another node fails or falls silent first."""
+        complain_at = time.monotonic() + _PATIENCE
+        with self._changed:
+            self._check_others()
+            while not ready():
+                self._changed.wait(_HEARTBEAT)
+                self._check_others()
+                absent = [other for other in self._others if other not in self._heard]
+                if absent and time.monotonic() > complain_at:
+                    complain_at += 4 * _PATIENCE
+                    where = self._node.get_namespace()
+                    self._node.get_logger().info(f"waiting for {' and '.join(absent)} in {where}")
+
+    def _take(self, topic: str) -> Any:
+        self.wait(lambda: self._inboxes[topic])
+        return self._inboxes[topic].popleft()
+
+    def _hear(self, message: String) -> None:
+        status = json.loads(message.data)
+        with self._changed:
+            if status["node"] in self._others:
+                self._heard[status["node"]] = time.monotonic(), status
+                self._changed.notify_all()
+
+    def _check_others(self) -> None:
+        for role, (heard_at, status) in self._heard.items():
+            if status.get("ended"):
+                raise PeerFailed(status["error"], status["ended"])
+            if "ended" not in status and time.monotonic() - heard_at > self.timeout:
+                raise PeerFailed(f"{role} died: it has been silent for {self.timeout:g} s", 1)

@@ -1,0 +1,32 @@
+"""Settings as ROS parameters."""
+
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+
+from ..settings import Settings
+
+_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+def given_settings(node: Node) -> dict[str, Any]:
+    """The values that the user set, for `Settings` to check."""
+    given = {}
+    for name, parameter in node.get_parameters_by_prefix("").items():
+        value = parameter.value
+        if not name.startswith(_OF_ROS):
+            # ROS reads the sequence 08 as the number 8.0.
+            given[name] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return given
+
+
+def declare_settings(node: Node, settings: Settings) -> None:
+    """Show every setting's value and description in `ros2 param`."""
+    for name, value in settings.resolved().items():
+        about = Settings.model_fields[name].description
+        descriptor = ParameterDescriptor(description=about, dynamic_typing=True, read_only=True)
+        if node.has_parameter(name):
+            node.set_descriptor(name, descriptor)
+        else:
+            node.declare_parameter(name, "" if value is None else value, descriptor)

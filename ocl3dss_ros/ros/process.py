@@ -1,0 +1,50 @@
+"""A node as a process: callbacks run in the background, and the work on the main thread."""
+
+import signal
+import sys
+from collections.abc import Callable
+from threading import Thread
+from types import FrameType
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from ..errors import InputError
+from .lockstep import PeerFailed, exit_status
+
+
+def run_node(name: str, work: Callable[[Node], None]) -> int:
+    """Returns the exit status. SIGINT and SIGTERM raise KeyboardInterrupt in `work`, once."""
+    _on_signals(_interrupt)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = Node(name, automatically_declare_parameters_from_overrides=True)
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    spinner = Thread(target=executor.spin, daemon=True)
+    spinner.start()
+    try:
+        work(node)
+    except (InputError, PeerFailed) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return exit_status(error)
+    except KeyboardInterrupt as error:
+        return exit_status(error)
+    finally:
+        _on_signals(signal.SIG_IGN)
+        executor.shutdown()
+        spinner.join(timeout=5)
+        node.destroy_node()
+        rclpy.try_shutdown()
+    return 0
+
+
+def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _on_signals(signal.SIG_IGN)  # Launch repeats them during clean-up.
+    raise KeyboardInterrupt
