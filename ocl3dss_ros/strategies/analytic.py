@@ -1,60 +1,54 @@
-"""Class-balanced ridge regression on fixed features, solved from running sums."""
+"""Class-balanced ridge regression on fixed features, solved from running sums.
+
+Sums do not depend on order, so nothing is forgotten. docs/analytic.md explains the parts.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 
 from ..errors import InputError
-from ..models.geometric.descriptors import SIZE, describe
-from ..scan import OTHER, UNLABELLED, Array, Prediction, Scan
+from ..models.geometric.knowledge import Knowledge
+from ..models.geometric.lessons import CLICK, SCAN, Lesson, Recipe
+from ..models.geometric.projection import Projection
+from ..models.geometric.segmenter import Segmenter
+from ..scan import OTHER
 from ..seeds import keyed_rng
-from ..settings import Settings
+from ..settings import Settings, thread_count
 from .method import Example, State
 
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    voxel_size: float
-    projection: Array
-    weights: dict[int, Array]
-
-    def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
-        described = describe(scan, self.voxel_size)
-        nothing = np.zeros(self.projection.shape[1], np.float32)
-        weights = np.stack([self.weights.get(c, nothing) for c in among], axis=1)
-        scores = _project(described.values.T, self.projection) @ weights
-        best = scores.max(axis=1).clip(0, 1)
-        labels = np.array(among, np.uint16)[scores.argmax(axis=1)]
-        if unknown:
-            labels[best < 0.5] = UNLABELLED
-        return Prediction(labels[described.voxels.of_finer], best[described.voxels.of_finer])
-
-
-def _project(rows: Array, projection: Array) -> Array:
-    return np.maximum(rows @ projection[1:] + projection[0], 0)
+FEATURES = 1536
+"""For each of the two layers."""
+SCANS_IN_CLICKS = 5.0
+"""However many scans taught a class, together they weigh no more than this many clicks."""
+_DESIGN = 1
+"""Saved sums fit only the descriptors that made them: raise this whenever those change."""
 
 
 class Analytic:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        size = settings.features or 512
-        rng = keyed_rng(settings.seed, "projection")
-        self._projection = rng.normal(0, SIZE**-0.5, (SIZE + 1, size)).astype(np.float32)
-        self._gram = np.zeros((size, size))
-        self._sums: dict[int, Array] = {}
-        self._clicks: list[dict[int, Array]] = []
+        self._settings, self._threads = settings, thread_count(settings)
+        size = settings.features or FEATURES
+        projections = [Projection.draw(settings.seed, side, size) for side in (False, True)]
+        self._scans = Knowledge(projections, self._threads)
+        self._clicks: list[Lesson] = []
 
     def start_task(self, classes: Mapping[int, str]) -> None:
-        for class_id in classes:
-            self._sums.setdefault(class_id, np.zeros(len(self._gram)))
+        """A class needs no room until its first label."""
 
     def update(self, batch: Sequence[Example]) -> None:
         for example in batch:
-            self._add(self._gram, self._sums, self._sample(example))
+            if (example.labels < OTHER).any():
+                self._scans.add([self._lesson(example, SCAN, *example.key)])
 
     def teach(self, example: Example) -> None:
-        self._clicks.append(self._sample(example))
+        """Learn a click: a few points of one class. It stays apart, so that it can be undone."""
+        points = np.flatnonzero(example.labels < OTHER)
+        if (count := len(np.unique(example.labels[points]))) != 1:
+            raise InputError(f"a click must label points of one class, not of {count}")
+        # Keyed by what was clicked, not when, so that the order of clicks does not matter.
+        self._clicks.append(self._lesson(example, CLICK, crc32(points.astype("<i8").tobytes())))
 
     def undo(self) -> None:
         if not self._clicks:
@@ -62,44 +56,38 @@ class Analytic:
         self._clicks.pop()
 
     def forget(self, class_id: int) -> None:
-        self._sums.pop(class_id, None)
-        self._clicks = [click for click in self._clicks if class_id not in click]
+        """Its clicks leave no trace. What scans taught of it stays, as examples of the unknown."""
+        self._clicks = [click for click in self._clicks if class_id not in click.classes]
+        self._scans.forget(class_id)
 
-    def _sample(self, example: Example) -> dict[int, Array]:
-        described = describe(example.scan, self._settings.voxel_size)
-        rows = {}
-        for c in np.unique(example.labels[example.labels < OTHER]).tolist():
-            rng = keyed_rng(self._settings.seed, "analytic", c, example.key[1])
-            points = rng.permutation(np.flatnonzero(example.labels == c))[:256]
-            rows[c] = described.values.T[described.voxels.of_finer[points]]
-        return rows
-
-    def _add(self, gram: Array, sums: dict[int, Array], sample: dict[int, Array]) -> None:
-        for c, rows in sample.items():
-            features = _project(rows, self._projection).astype(np.float64)
-            gram += features.T @ features / len(rows)
-            sums[c] = sums.get(c, 0) + features.mean(axis=0)
-
-    def snapshot(self) -> Snapshot:
-        gram, sums = self._gram + 0.1 * np.eye(len(self._gram)), dict(self._sums)
-        for click in self._clicks:
-            self._add(gram, sums, click)
-        solved = np.linalg.solve(gram, np.reshape([*sums.values()], (-1, len(gram))).T)
-        weights = dict(zip(sums, solved.T.astype(np.float32), strict=True))
-        return Snapshot(self._settings.voxel_size, self._projection, weights)
+    def snapshot(self) -> Segmenter:
+        knowledge = self._scans
+        if self._clicks:
+            knowledge = knowledge.capped(SCANS_IN_CLICKS)
+            # Even rounding must not depend on their order.
+            knowledge.add(sorted(self._clicks, key=Lesson.content))
+        voxel_size = self._settings.voxel_size
+        return Segmenter(voxel_size, self._threads, knowledge.projections, *knowledge.solve())
 
     def state(self) -> State:
-        return {
-            "gram": self._gram.copy(),
-            "sums": {str(c): total.copy() for c, total in self._sums.items()},
-            "clicks": [{str(c): rows for c, rows in click.items()} for click in self._clicks],
-        }
+        clicks = [click.state() for click in self._clicks]
+        return {"design": _DESIGN, "scans": self._scans.state(), "clicks": clicks}
 
     def restore(self, state: State) -> None:
-        self._gram = np.array(state["gram"])
-        self._sums = {int(c): np.array(total) for c, total in state["sums"].items()}
-        self._clicks = [{int(c): rows for c, rows in click.items()} for click in state["clicks"]]
+        if state.get("design") != _DESIGN:
+            raise InputError(
+                "checkpoint: its analytic learner has other descriptors than this release: "
+                "load it with the release that saved it, or learn again"
+            )
+        self._scans.restore(state["scans"])
+        self._clicks = [Lesson.restored(click) for click in state["clicks"]]
 
     def memory_bytes(self) -> int:
-        clicks = [rows for click in self._clicks for rows in click.values()]
-        return sum(array.nbytes for array in [self._gram, *self._sums.values(), *clicks])
+        clicks = sum(
+            array.nbytes for click in self._clicks for part in click.layers for array in part
+        )
+        return clicks + sum(sums.nbytes for sums in self._scans.sums)
+
+    def _lesson(self, example: Example, recipe: Recipe, *key: int) -> Lesson:
+        rng, size = keyed_rng(self._settings.seed, "analytic", *key), self._settings.voxel_size
+        return Lesson.draw(example.scan, example.labels, recipe, size, rng, self._threads)

@@ -1,7 +1,5 @@
 """Sparse grids of cubes or of vertical columns, and sums over their cells and neighbours."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ...scan import Array
@@ -14,47 +12,92 @@ _REACH = _MIDDLE - 1024  # The margin keeps a neighbour's key from wrapping at a
 _LOW_BITS = 1 | 1 << _BITS | 1 << 2 * _BITS
 
 
-class Grid:
+class Cells:
     """The occupied cells in x, y, z order, so that a column's cubes are adjacent, bottom first."""
 
-    def __init__(self, keys: Array, finer: "Grid | None" = None) -> None:
-        self.keys, self.of_finer = _group(keys, np.argsort(keys))
-        """`of_finer` gives the cell of each thing that this grid was made from."""
-        self.of_voxel: Array = (
-            np.arange(len(self), dtype=np.uint32)
-            if finer is None
-            else self.of_finer.take(finer.of_voxel)
-        )
+    def __init__(self, keys: Array) -> None:
+        unique, self.of_finer = np.empty_like(keys), np.empty(len(keys), np.uint32)
+        """`of_finer` gives the cell of each of the keys that these cells were made from."""
+        self.keys = unique[: _number(keys, np.argsort(keys), unique, self.of_finer)]
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def coarser(self) -> "Grid":
-        return Grid((self.keys & ~_LOW_BITS) >> 1, self)
+    @property
+    def storeys(self) -> Array:
+        """Each cube's z, in cells."""
+        return self.keys & _AXIS
 
     def columns(self) -> "Grid":
-        return Grid(self.keys & ~_AXIS | _MIDDLE, self)
+        return Grid(self.keys >> _BITS, flat=True)
 
-    @cached_property
-    def neighbours(self) -> tuple[Array, Array]:
-        """Compressed rows of the occupied cells among each cell's 3 x 3 x 3, itself included."""
+
+class Grid(Cells):
+    """Cells with their windows: the occupied cells of the 3 x 3 (x 3) about each."""
+
+    def __init__(self, keys: Array, flat: bool = False) -> None:
+        super().__init__(keys)
+        self._flat = flat
+        slabs = (0,) if flat else (-1, 0, 1)
+        lines = np.array([(x << 2 * _BITS) + (y << _BITS) for x in slabs for y in (-1, 0, 1)])
         starts = np.zeros(len(self) + 1, np.int64)
-        cells = np.empty(27 * len(self) + 3, np.uint32)
-        _neighbours(np.append(self.keys, [np.iinfo(np.int64).max] * 3), starts, cells)
-        return starts, cells[: starts[-1]]
+        cells = np.empty(3 * len(lines) * len(self) + 3, np.uint32)
+        _neighbours(np.append(self.keys, [np.iinfo(np.int64).max] * 3), lines, starts, cells)
+        self.neighbours = starts, cells[: starts[-1]]
+        """The windows, as compressed rows."""
 
-    def collect(self, rows: Array) -> Array:
-        """Sum the rows of the finer grid into the cells of this one."""
-        return sum_by(self.of_finer, rows, len(self))
+    def coarser(self) -> "Grid":
+        return Grid((self.keys & ~_LOW_BITS) >> 1, self._flat)
 
     def around(self, rows: Array) -> Array:
-        """Sum the rows of each cell's neighbours."""
+        """Sum the rows in each cell's window."""
         sums = np.zeros_like(rows)
         _around(*self.neighbours, rows, sums)
         return sums
 
+    def highest_around(self, values: Array) -> Array:
+        highest = values.copy()
+        _highest_around(*self.neighbours, values, highest)
+        return highest
 
-def voxelise(xyz: Array, voxel_size: float) -> tuple[Grid, Array]:
+
+class Pyramid:
+    """Grids whose cells double in size, and the cell of each of some voxels at every level."""
+
+    def __init__(self, grids: list[Grid], finest: Array) -> None:
+        self.grids, self.cells = grids, [finest]
+        for grid in grids[1:]:
+            self.cells.append(grid.of_finer.take(self.cells[-1]))
+
+    @classmethod
+    def over(cls, grid: Grid, levels: int) -> "Pyramid":
+        grids = [grid]
+        while len(grids) < levels:
+            grids.append(grids[-1].coarser())
+        return cls(grids, grid.of_finer)
+
+    def of(self, voxels: Array) -> "Pyramid":
+        """The same grids, for fewer voxels."""
+        return Pyramid(self.grids, self.cells[0].take(voxels))
+
+    def sums(self, rows: Array, levels: tuple[int, ...]) -> list[Array]:
+        """At each of the rising `levels`, the sum of the voxels' rows in every cell's window."""
+        rows = sum_by(self.cells[levels[0]], rows, len(self.grids[levels[0]]))
+        sums = [self.grids[levels[0]].around(rows)]
+        for level in range(levels[0] + 1, levels[-1] + 1):
+            grid = self.grids[level]
+            rows = sum_by(grid.of_finer, rows, len(grid))
+            if level in levels:
+                sums.append(grid.around(rows))
+        return sums
+
+    def highest(self, values: Array, level: int) -> Array:
+        """The highest of the voxels' values in each voxel's window."""
+        grid, cells = self.grids[level], self.cells[level]
+        return grid.highest_around(highest_by(cells, values, len(grid))).take(cells)
+
+
+def voxelise(xyz: Array, voxel_size: float) -> tuple[Cells, Array]:
     """The finest grid, and the points in units of its cells, measured from their median.
 
     The median makes everything independent of the origin. Points beyond the keys' reach, a
@@ -62,32 +105,43 @@ def voxelise(xyz: Array, voxel_size: float) -> tuple[Grid, Array]:
     """
     middle = len(xyz) // 2
     centre = np.array([np.partition(axis, middle)[middle] for axis in xyz.T], np.float64)
-    keys, points = np.empty(len(xyz), np.int64), np.empty(xyz.shape)
-    _locate(xyz.astype(np.float64, copy=False), centre, voxel_size, keys, points)
-    return Grid(keys), points
+    keys, points = np.empty(len(xyz), np.int64), xyz.astype(np.float64)
+    _locate(centre, voxel_size, points, keys)
+    return Cells(keys), points
 
 
 def sum_by(groups: Array, rows: Array, count: int) -> Array:
     sums = np.zeros((count, rows.shape[1]), rows.dtype)
-    _sum_by(groups, rows, sums)
+    _sum_by(groups, np.ascontiguousarray(rows), sums)
     return sums
 
 
+def highest_by(groups: Array, values: Array, count: int) -> Array:
+    highest = np.full(count, -np.inf, np.float32)
+    _highest_by(groups, values, highest)
+    return highest
+
+
+def components(grid: Grid, values: Array, step: float) -> Array:
+    """Number the groups of cells that join by neighbours whose values differ by at most `step`.
+
+    A cell whose value is NaN stays alone.
+    """
+    groups = np.arange(len(grid), dtype=np.uint32)
+    _components(*grid.neighbours, values, step, groups)
+    return groups
+
+
 @kernel
-def _locate(xyz: Array, centre: Array, size: float, keys: Array, points: Array) -> None:
-    for i in range(len(xyz)):
+def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
+    for i in range(len(points)):
         key = 0
         for axis in range(3):
-            position = min(max((xyz[i, axis] - centre[axis]) / size, -_REACH), _REACH)
+            position = min(max((points[i, axis] - centre[axis]) / size, -_REACH), _REACH)
             points[i, axis] = position
             # The odd shift keeps round coordinates, and a floor at the median, off cell faces.
             key = key << _BITS | int(position + (_MIDDLE + 0.4142135))
         keys[i] = key
-
-
-def _group(keys: Array, order: Array) -> tuple[Array, Array]:
-    unique, groups = np.empty_like(keys), np.empty(len(keys), np.uint32)
-    return unique[: _number(keys, order, unique, groups)], groups
 
 
 @kernel
@@ -101,19 +155,19 @@ def _number(keys: Array, order: Array, unique: Array, groups: Array) -> int:
 
 
 @kernel
-def _neighbours(keys: Array, starts: Array, cells: Array) -> None:
-    """Nine cursors, one for each adjacent column, only ever move forward through the keys."""
-    cursors = np.zeros(9, np.int64)
+def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
+    """A cursor for each adjacent line of three cells only ever moves forward through the keys."""
+    cursors = np.zeros(len(lines), np.int64)
     count = 0
     for i in range(len(starts) - 1):
-        for column in range(9):
-            low = keys[i] + ((column // 3 - 1) << 2 * _BITS) + ((column % 3 - 1) << _BITS) - 1
-            j = cursors[column]
+        for line in range(len(lines)):
+            low = keys[i] + lines[line] - 1
+            j = cursors[line]
             j += keys[j] < low
             j += keys[j] < low
             while keys[j] < low:
                 j += 1
-            cursors[column] = j
+            cursors[line] = j
             # Write all three candidates and count the real ones: a branch here mispredicts.
             cells[count], cells[count + 1], cells[count + 2] = j, j + 1, j + 2
             count += (keys[j] < low + 3) + (keys[j + 1] < low + 3) + (keys[j + 2] < low + 3)
@@ -135,3 +189,39 @@ def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
             j = cells[n]
             for k in range(rows.shape[1]):
                 sums[i, k] += rows[j, k]
+
+
+@kernel
+def _highest_by(groups: Array, values: Array, highest: Array) -> None:
+    for i in range(len(values)):
+        highest[groups[i]] = max(highest[groups[i]], values[i])
+
+
+@kernel
+def _highest_around(starts: Array, cells: Array, values: Array, highest: Array) -> None:
+    for i in range(len(values)):
+        best = values[i]
+        for n in range(starts[i], starts[i + 1]):
+            best = max(best, values[cells[n]])
+        highest[i] = best
+
+
+@kernel
+def _components(starts: Array, cells: Array, values: Array, step: float, parent: Array) -> None:
+    """Union-find in which a parent always comes before its child, so one pass numbers them."""
+    for i in range(len(values)):
+        for n in range(starts[i], starts[i + 1]):
+            if cells[n] >= i:
+                break
+            if abs(values[i] - values[cells[n]]) <= step:
+                a, b = parent[i], parent[cells[n]]
+                while a != b:
+                    a, b = max(a, b), min(a, b)
+                    above = parent[a]
+                    parent[a] = b if above == a else min(above, b)
+                    a = b if above == a else above
+    count = 0
+    for i in range(len(parent)):
+        is_root = parent[i] == i
+        parent[i] = count if is_root else parent[parent[i]]
+        count += is_root

@@ -1,69 +1,128 @@
-"""Moments of points, and the shape that they describe."""
+"""Moments of points, and the shapes and planes that they describe."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...scan import Array
 from .compiled import kernel
-from .grid import Grid
-
-MOMENTS = 10
-"""A row of moments: 1, x, y, z, xx, xy, xz, yy, yz, zz."""
 
 
-def voxel_moments(voxels: Grid, points: Array) -> tuple[Array, Array]:
-    """Each voxel's moments at a weight of one, whatever its number of points; and that number."""
-    moments = np.zeros((len(voxels), MOMENTS))
-    _accumulate(voxels.of_finer, points, moments)
-    counts = moments[:, 0].copy()
-    moments /= counts[:, None]
-    return moments, counts
+class Shapes(NamedTuple):
+    long: Array
+    wide: Array
+    thick: Array
+    """The three principal deviations, largest first."""
+    tall: Array
+    """The deviation in z."""
+    normal_z: Array
+    axis_z: Array
+    z: Array
+    weight: Array
 
 
-def shapes(moments: Array) -> Array:
-    """Rows: three deviations, largest first; the normal, pointing up; the deviation in z; the
-    main axis's z; and the centroid."""
-    out = np.empty((11, len(moments)), np.float32)
-    _shapes(moments, out)
-    return out
+class Planes(NamedTuple):
+    """Least-squares fits of z to x and y."""
+
+    x: Array
+    y: Array
+    z: Array
+    slope_x: Array
+    slope_y: Array
+    roughness: Array
+    weight: Array
+
+    def height(self, cells: Array, xyz: Array) -> Array:
+        """Of each point (a column of `xyz`) above its cell's plane."""
+        base = self.z - self.slope_x * self.x - self.slope_y * self.y
+        rise = self.slope_x.take(cells) * xyz[0] + self.slope_y.take(cells) * xyz[1]
+        return (xyz[2] - rise - base.take(cells)).astype(np.float32)
+
+
+def moments_by(groups: Array, points: Array, weights: Array, count: int) -> Array:
+    """A row for each group: the weighted sums of 1, x, y, z, xx, xy, xz, yy, yz and zz."""
+    moments = np.zeros((count, 10))
+    _accumulate(groups, points, weights, moments)
+    return moments
+
+
+def shapes(moments: Array) -> Shapes:
+    out = np.empty((len(Shapes._fields), len(moments)), np.float32)
+    _shapes(_central(moments), out)
+    return Shapes(*out)
+
+
+def planes(moments: Array, stiffness: float) -> Planes:
+    """`stiffness` is a variance added to x and y. It levels a plane that one beam leaves open."""
+    count, x, y, z, xx, xy, xz, yy, yz, zz = _central(moments)
+    xx, yy = np.abs(xx) + stiffness, np.abs(yy) + stiffness
+    determinant = np.maximum(xx * yy - xy * xy, stiffness**2)
+    a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+    left = zz - a * xz - b * yz - stiffness * (a * a + b * b)
+    return Planes(x, y, z, a, b, np.sqrt(np.maximum(left, 0)), count)
+
+
+def footprints(moments: Array) -> tuple[Array, Array]:
+    """The two principal deviations in x and y, largest first."""
+    xx, xy, _, yy = _central(moments)[4:8]
+    mean, spread = (xx + yy) / 2, np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    return np.sqrt(np.maximum(mean + spread, 0)), np.sqrt(np.maximum(mean - spread, 0))
+
+
+def _central(moments: Array) -> Array:
+    """Rows of weight, mean and covariance."""
+    central = np.empty(moments.shape[::-1])
+    _centre(moments, central)
+    return central
 
 
 @kernel
-def _accumulate(voxels: Array, points: Array, moments: Array) -> None:
+def _accumulate(groups: Array, points: Array, weights: Array, moments: Array) -> None:
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         terms = (1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)
-        for k in range(MOMENTS):
-            moments[voxels[i], k] += terms[k]
+        group, weight = groups[i], weights[i]
+        for k in range(10):
+            moments[group, k] += weight * terms[k]
 
 
 @kernel
-def _shapes(moments: Array, out: Array) -> None:
+def _centre(moments: Array, out: Array) -> None:
     for i in range(len(moments)):
-        m = moments[i]
-        x, y, z = m[1] / m[0], m[2] / m[0], m[3] / m[0]
-        xx, yy, zz = m[4] / m[0] - x * x, m[7] / m[0] - y * y, m[9] / m[0] - z * z
-        xy, xz, yz = m[5] / m[0] - x * y, m[6] / m[0] - x * z, m[8] / m[0] - y * z
+        scale = 1 / max(moments[i, 0], 1e-30)
+        x, y, z = moments[i, 1] * scale, moments[i, 2] * scale, moments[i, 3] * scale
+        out[0, i], out[1, i], out[2, i], out[3, i] = moments[i, 0], x, y, z
+        products = (x * x, x * y, x * z, y * y, y * z, z * z)
+        for k in range(6):
+            out[4 + k, i] = moments[i, 4 + k] * scale - products[k]
+
+
+@kernel
+def _shapes(central: Array, out: Array) -> None:
+    for i in range(central.shape[1]):
+        xx, xy, xz = central[4, i], central[5, i], central[6, i]
+        yy, yz, zz = central[7, i], central[8, i], central[9, i]
         mean = (xx + yy + zz) / 3
         a, b, c = xx - mean, yy - mean, zz - mean
         p = math.sqrt((a * a + b * b + c * c + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-12
         det = a * (b * c - yz * yz) - xy * (xy * c - yz * xz) + xz * (xy * yz - b * xz)
-        cosine = math.cos(math.acos(min(max(det / (2 * p * p * p), -1.0), 1.0)) / 3)
+        # The cubic's root is cos(acos(r) / 3) = 1/2 + t, with 4t^3 + 6t^2 = 1 + r. Newton's
+        # method finds it to rounding, and unlike acos it vectorises.
+        s = math.sqrt(1 + min(max(det / (2 * p * p * p), -1.0), 1.0))
+        t = s * (0.4082 - s * (0.0509 - 0.0087 * s))
+        t -= (t * t * (4 * t + 6) - s * s) / (12 * t * (t + 1) + 1e-30)
+        t -= (t * t * (4 * t + 6) - s * s) / (12 * t * (t + 1) + 1e-30)
+        cosine = 0.5 + t
         large = mean + 2 * p * cosine
         small = mean - p * (cosine + math.sqrt(max(3 - 3 * cosine * cosine, 0.0)))
-        middle = 3 * mean - large - small
-        # The adjugate of (covariance - eigenvalue) is a multiple of the eigenvector's square.
-        a, b, c = xx - small + 1e-6, yy - small + 1e-6, zz - small + 1e-6
-        trace = abs(b * c - yz * yz + a * c - xz * xz + a * b - xy * xy) + 1e-18
-        out[3, i] = (xy * yz - b * xz) / trace
-        out[4, i] = (xy * xz - a * yz) / trace
-        out[5, i] = math.sqrt(min(abs(a * b - xy * xy) / trace, 1.0))
-        a, b, c = xx - large - 1e-6, yy - large - 1e-6, zz - large - 1e-6
-        trace = abs(b * c - yz * yz + a * c - xz * xz + a * b - xy * xy) + 1e-18
-        out[7, i] = math.sqrt(min(abs(a * b - xy * xy) / trace, 1.0))
         out[0, i] = math.sqrt(max(large, 0.0))
-        out[1, i] = math.sqrt(max(middle, 0.0))
+        out[1, i] = math.sqrt(max(3 * mean - large - small, 0.0))
         out[2, i] = math.sqrt(max(small, 0.0))
-        out[6, i] = math.sqrt(max(zz, 0.0))
-        out[8, i], out[9, i], out[10, i] = x, y, z
+        out[3, i] = math.sqrt(max(zz, 0.0))
+        # The adjugate of (covariance - eigenvalue) is a multiple of the eigenvector's square.
+        for row, value in ((4, small - 1e-6), (5, large + 1e-6)):
+            a, b, c = xx - value, yy - value, zz - value
+            trace = abs(b * c - yz * yz + a * c - xz * xz + a * b - xy * xy) + 1e-18
+            out[row, i] = math.sqrt(min(abs(a * b - xy * xy) / trace, 1.0))
+        out[6, i], out[7, i] = central[3, i], central[0, i]

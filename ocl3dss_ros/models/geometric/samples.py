@@ -1,0 +1,90 @@
+"""The few weighted voxels that stand for a labelled scan."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scan import OTHER, Array, Labels, Scan
+from .descriptors import describe
+from .layers import Layer
+from .voxels import Voxels
+
+STRETCH = (0.2, 0.2, 0.4)
+"""The largest logarithm of a variant's scale in x, y and z."""
+_FEW = 200
+"""A variant keeps every point of a class that has no more labels than this."""
+
+
+class Samples(NamedTuple):
+    """Of one layer."""
+
+    values: Array
+    """A column of descriptors a sample."""
+    weights: Array
+    labels: Labels
+
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+    def only(self, kept: Array) -> "Samples":
+        return Samples(*(array[..., kept] for array in self))
+
+
+class Quota(NamedTuple):
+    weight: float
+    rows: int
+
+
+def sample(
+    voxels: Voxels, labels: Labels, quotas: Mapping[int, Quota], rng: np.random.Generator
+) -> list[Samples]:
+    """For each layer, voxels of each class. Those for OTHER come from all without a class."""
+    labelled = np.flatnonzero(labels < OTHER)
+    cells, ids = voxels.of_point[labelled], labels[labelled]
+    drawn = []
+    for class_id, quota in quotas.items():
+        if class_id == OTHER:
+            odds = 1.0 * (np.bincount(cells, minlength=len(voxels.grid)) == 0)
+        else:
+            # Between points, which are scored, and voxels, which vary more.
+            odds = np.sqrt(np.bincount(cells[ids == class_id]))
+        picked, shares = _draw(odds, quota.rows, rng)
+        weights = (quota.weight * shares).astype(np.float32)
+        drawn.append(Samples(picked, weights, np.full(len(picked), class_id, np.uint16)))
+    everywhere, samples = Samples.joined(drawn), []
+    for is_ground in (False, True):
+        layer = Layer(voxels, is_ground)
+        here = everywhere.only(voxels.on_ground[everywhere.values] == is_ground)
+        columns = np.searchsorted(layer.members, here.values)
+        samples.append(here._replace(values=describe(layer).take(columns, axis=1)))
+    return samples
+
+
+def _draw(odds: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At most `count` voxels, one from each equal stretch of the odds, and their shares."""
+    candidates = np.flatnonzero(odds)
+    if len(candidates) <= count:
+        return candidates, odds[candidates] / odds.sum()
+    ends = np.cumsum(odds[candidates])
+    steps = (np.arange(count) + rng.random(count)) / count
+    picked, times = np.unique(np.searchsorted(ends, steps * ends[-1]), return_counts=True)
+    return candidates[picked], times / count
+
+
+def variant(scan: Scan, labels: Labels, rng: np.random.Generator) -> tuple[Scan, Labels]:
+    """The scan as a sparser sensor might see another place: thinned, stretched and turned."""
+    x, y, z = (axis - np.median(axis[::16]) for axis in scan.xyz.T)
+    # Cones about a point over the middle stand in for beams, which a cloud does not name.
+    elevation = np.degrees(np.arctan2(z - 1.5, np.hypot(x, y))) / rng.uniform(0.8, 1.6)
+    share = np.sqrt(rng.uniform(0.2, 0.7))
+    kept = (elevation - np.floor(elevation) < share) & (rng.random(len(scan)) < share)
+    labelled = np.flatnonzero(labels < OTHER)
+    kept[labelled[np.bincount(labels[labelled])[labels[labelled]] <= _FEW]] = True
+    kept[labelled[0]] = True
+    points = np.flatnonzero(kept)
+    scale, angle = np.exp(rng.uniform(-1, 1, 3) * STRETCH), rng.uniform(0, 2 * np.pi)
+    plan = (scale[0] * x[points] + 1j * scale[1] * y[points]) * np.exp(1j * angle)
+    xyz, thinned = np.stack([plan.real, plan.imag, scale[2] * z[points]], axis=1), scan[points]
+    return Scan(xyz, thinned.intensity, thinned.rgb), labels[points]

@@ -1,0 +1,60 @@
+"""A scan as voxels, with their height above the local ground. Lengths are in voxels."""
+
+import numpy as np
+
+from ...scan import Array, Scan
+from .appearance import COLOUR, INTENSITY, colours, intensities
+from .grid import Pyramid, voxelise
+from .shape import moments_by, planes
+
+_FITS = ((5, 2.0), (5, 1.5), (4, 1.0), (3, 1.0))
+"""Each round of the ground's fit: its level, and the height that halves a voxel's weight."""
+
+
+class Voxels:
+    def __init__(self, scan: Scan, size: float, channels: int) -> None:
+        self.grid, points = voxelise(scan.xyz, size)
+        self.of_point = self.grid.of_finer
+        ones = np.ones(len(scan), np.float32)
+        self.moments = moments_by(self.of_point, points, ones, len(self.grid))
+        self.counts = self.moments[:, 0].astype(np.float32)
+        # Every voxel weighs one, so that a shape depends little on range and beam count.
+        self.moments /= self.counts[:, None]
+        self.xyz = np.ascontiguousarray(self.moments[:, 1:4].T)
+        self.intensity = self.colour = None
+        if channels & INTENSITY and scan.intensity is not None:
+            self.intensity = intensities(scan.intensity, self.grid, self.counts)
+        if channels & COLOUR and scan.rgb is not None:
+            self.colour = colours(scan.rgb, self.grid, self.counts)
+        self.columns = Pyramid.over(self.grid.columns(), 6)
+        stack = self._stacked_above()
+        self.height, self.wide_height = self._heights(stack)
+        # The foot of a wall or a trunk is low, but it belongs to what stands on it.
+        self.on_ground = (self.height < 1.25) & (stack < 2) | (self.height < 0.25)
+
+    def _stacked_above(self) -> Array:
+        """How far each voxel's column goes on upwards, across gaps of at most one cell."""
+        is_top = np.append(np.diff(self.grid.keys) > 2, True)
+        tops = np.flatnonzero(is_top)
+        return np.repeat(self.xyz[2, tops], np.diff(tops, prepend=-1)) - self.xyz[2]
+
+    def _heights(self, stack: Array) -> tuple[Array, Array]:
+        """Above planes that sink, round by round, onto the lowest wide surface: fine, and wide."""
+        lowest = np.flatnonzero(np.diff(self.columns.cells[0], prepend=-1))
+        points = self.moments[lowest, 1:4]
+        weights = trust = np.where(stack[lowest] < 1, np.float32(1), np.float32(1e-3))
+        heights: list[Array] = []
+        for level, tolerance in _FITS:
+            grid, cells = self.columns.grids[level], self.columns.cells[level]
+            moments = moments_by(cells.take(lowest), points, weights, len(grid))
+            fit = planes(grid.around(moments), stiffness=4)
+            height = fit.height(cells, self.xyz)
+            if level < _FITS[0][0]:
+                # Where little ground is in sight, the coarser fit stands.
+                doubt = (2 / (fit.weight + 2)).astype(np.float32).take(cells)
+                height += doubt * (heights[-1] - height)
+            heights.append(height)
+            # A street dips more often than a reflection lies under it, so low voxels stay longer.
+            low = height.take(lowest)
+            weights = trust / (1 + np.square(np.square(np.maximum(low / tolerance, low / -5))))
+        return heights[-1], heights[1]
