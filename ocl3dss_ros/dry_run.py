@@ -11,9 +11,9 @@ import numpy as np
 
 from .datasets import open_dataset
 from .learner import Learner
-from .presets import REPLAY
 from .protocol import Schedule
 from .settings import Settings
+from .settings.presets import REPLAY
 
 _REPORT_BYTES = 1e6
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from ..errors import InputError, suggestion
-from ..reference import describe
 from ..settings import Settings
+from ..settings.reference import describe
 
 
 class Parser(ArgumentParser):

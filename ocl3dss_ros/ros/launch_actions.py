@@ -6,8 +6,8 @@ from typing import Any
 from launch.actions import DeclareLaunchArgument
 
 from ..errors import InputError, suggestion
-from ..reference import describe
 from ..settings import Settings
+from ..settings.reference import describe
 
 
 def setting_arguments() -> list[Any]:

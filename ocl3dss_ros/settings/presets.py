@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import InputError
+from ..errors import InputError
 
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args, get_origin
 
-from .settings import Settings
+from . import Settings
 
 _HEAD = """# Settings
 
@@ -10,7 +10,7 @@ A setting has one name: a YAML key (`voxel_size: 0.1`), a ROS parameter, a launc
 (`voxel_size:=0.1`), a flag (`--voxel-size 0.1`) and a keyword of `Settings`. Explicit values win
 over the `config` file, which wins over `preset`, which wins over the defaults.
 
-`python -m ocl3dss_ros.reference > docs/settings.md` writes this page.
+`python -m ocl3dss_ros.settings.reference > docs/settings.md` writes this page.
 
 | setting | meaning |
 |---|---|

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .settings import Settings
+    from . import Settings
 
 
 def reasons(s: "Settings") -> Iterator[str]:

@@ -1,0 +1,93 @@
+"""Every setting, once. Flags, ROS parameters, launch arguments and the reference derive from it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ConfigDict, ValidationError, model_validator
+
+from ..errors import InputError, suggestion
+from .general import GeneralSettings
+from .live import LiveSettings
+from .presets import defaults_for
+from .refusals import reasons
+from .types import as_keyword, as_text, comma_list
+
+__all__ = ["Settings", "comma_list", "thread_count"]
+
+
+class Settings(LiveSettings, GeneralSettings):
+    """Precedence, lowest first: defaults, `preset`, the `config` file, explicit values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(_one_line(error)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _layer(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        given = _named(values)
+        if given.get("config") is not None:
+            given = {**_read_file(Path(as_text(given["config"])).expanduser()), **given}
+        return {**defaults_for({name: as_keyword(value) for name, value in given.items()}), **given}
+
+    @model_validator(mode="after")
+    def _make_sense(self) -> "Settings":
+        for reason in reasons(self):
+            raise InputError(reason)
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """Every value as JSON: enough to make these settings again without the `config` file."""
+        return self.model_dump(mode="json", exclude={"config"})
+
+
+def thread_count(settings: Settings) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return settings.threads or cores or 1
+
+
+def _named(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
+    """Check the names. An empty value is no value, and None only where the setting allows it."""
+    named: dict[str, Any] = {}
+    for key, value in values.items():
+        name = str(key).strip().lower().replace("-", "_")
+        if name not in Settings.model_fields:
+            raise InputError(
+                f"unknown setting '{key}'{where}: {suggestion(name, Settings.model_fields)}"
+            )
+        if isinstance(value, str):
+            value = value.strip()
+        if value == "null":
+            value = None
+        if value != "" and (value is not None or Settings.model_fields[name].default is None):
+            named[name] = value
+    return named
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        # Every value stays text for the model to read: YAML's own typing takes 010 for 8.
+        values = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+    except OSError as error:
+        raise InputError(f"config: cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"config: {path} is not YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"config: {path} must hold 'name: value' lines")
+    return _named(values, f" in {path}")
+
+
+def _one_line(error: ValidationError) -> str:
+    first = error.errors()[0]
+    cause = first.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return str(cause)
+    message = first["msg"][0].lower() + first["msg"][1:]
+    return f"{first['loc'][0]}: {message}, not {first['input']!r}"
