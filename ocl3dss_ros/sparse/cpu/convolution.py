@@ -84,14 +84,14 @@ def convolve(
     relu: bool = False,
 ) -> Tensor:
     """While a block is in cache, fills its `moments`, or applies `statistics` and the rest."""
-    offsets, inputs, outputs = kernel.shape
+    inputs, outputs = kernel.shape[1:]
     if outputs % LANES:
         return convolve(x, _padded(kernel, LANES), kernel_map)[:, :outputs].contiguous()
     width = LANES * next(v for v in range(_WIDEST, 0, -1) if outputs % (v * LANES) == 0)
     panels = kernel.unflatten(2, (-1, width)).transpose(1, 2).contiguous()
     rows, table = kernel_map.outputs, indexed(kernel_map)
     block, out = block_rows(rows), empty(rows, outputs)
-    layout = (-(-rows // block), block, rows, table, *table.shape)
+    layout = (-(-rows // block), block, rows, table, len(table), table.shape[1])
     _convolve(*layout, x, inputs, out, outputs, panels, width, moments, statistics, residual, relu)
     return out
 
@@ -145,7 +145,7 @@ def kernel_gradient(x: Tensor, grad: Tensor, kernel_map: KernelMap) -> Tensor:
     slab = max(1, -(-rows // (slabs * _GRADIENT_BLOCK))) * _GRADIENT_BLOCK
     slabs = max(1, -(-rows // slab))
     sums = x.new_empty(slabs, offsets, inputs, outputs)
-    layout = (slabs * groups, slab, group, _GRADIENT_BLOCK, rows, table, *table.shape)
+    layout = (slabs * groups, slab, group, _GRADIENT_BLOCK, rows, table, len(table), table.shape[1])
     _correlate(*layout, x, inputs, grad, outputs, sums)
     return sums[0] if slabs == 1 else sums.sum(0)
 

@@ -1,0 +1,139 @@
+"""One engine on one workload, measured in a process of its own."""
+
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+
+from ocl3dss_ros.models.unet import UNet
+from ocl3dss_ros.sparse import Engine, Grid, Voxels, select_engine, voxelise
+from ocl3dss_ros.sparse.engine import running_statistics
+
+CLASSES = 19
+
+
+@dataclass(frozen=True)
+class Workload:
+    backbone: str
+    voxel_size: float
+    scans: int
+    train: bool
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    first: float  # Seconds of the first run, which is not among the timed ones.
+    median: float
+    peak_bytes: int
+    sgemm: float  # FLOP/s.
+    results: list[np.ndarray]  # The first run's outputs and, in training, gradients.
+
+
+def load_seconds(name: str) -> float:
+    return _seconds(lambda: select_engine(name))
+
+
+def run_trial(name: str, workload: Workload, clouds: list[np.ndarray], threads: int) -> Trial:
+    warnings.simplefilter("ignore")  # The peers warn about their builds and torch's versions.
+    net = _network(workload)
+    engine = _engine(name, net)
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+    optimiser = torch.optim.SGD(net.parameters(), lr=0.01)
+    features, labels = _inputs(clouds, workload)
+
+    def run() -> Tensor:
+        optimiser.zero_grad()
+        with torch.set_grad_enabled(workload.train):
+            logits = net(features, Grid(_voxelised(clouds, workload), engine))
+        if workload.train:
+            nn.functional.cross_entropy(logits, labels).backward()
+            optimiser.step()
+        return logits.detach()
+
+    start = time.perf_counter()
+    results = [run()]
+    first = time.perf_counter() - start
+    if workload.train:
+        results.append(
+            torch.cat([p.grad.flatten() for p in net.parameters() if p.grad is not None])
+        )
+    median = statistics.median(_seconds(run) for _ in range(workload.repeats))
+    return Trial(first, median, _peak_bytes(), _sgemm_rate(), [r.numpy() for r in results])
+
+
+def count_flop(workload: Workload, clouds: list[np.ndarray]) -> float:
+    """The multiplications and additions of the convolutions, over existing pairs only."""
+    grid = Grid(_voxelised(clouds, workload), select_engine("torch"))
+    forward = 0
+    for layer in _network(workload).modules():
+        if hasattr(layer, "kind"):
+            pairs = sum(map(len, grid.kernel_map(layer.kind, layer.level).sources))
+            forward += 2 * pairs * layer.kernel.shape[-2] * layer.kernel.shape[-1]
+    return forward * (3 if workload.train else 1)
+
+
+def _network(workload: Workload) -> UNet:
+    generator = torch.Generator().manual_seed(0)
+    net = UNet(workload.backbone, 4, generator, features=CLASSES)
+    # Fresh batch norms do nothing at inference, which would hide an error in applying them.
+    for norm in net.modules():
+        if isinstance(norm, nn.BatchNorm1d):
+            mean, variance = running_statistics(norm)
+            mean.normal_(0, 0.1, generator=generator)
+            variance.uniform_(0.1, 0.5, generator=generator)
+    return net.train(workload.train)
+
+
+def _engine(name: str, net: UNet) -> Engine:
+    if name != "spconv":
+        return select_engine(name)
+    from spconv_peer import SpconvEngine, adopt_layout
+
+    adopt_layout(net)
+    return SpconvEngine()
+
+
+def _voxelised(clouds: list[np.ndarray], workload: Workload) -> list[Voxels]:
+    return [voxelise(cloud[:, :3], workload.voxel_size) for cloud in clouds]
+
+
+def _inputs(clouds: list[np.ndarray], workload: Workload) -> tuple[Tensor, Tensor]:
+    """Each voxel's mean point, and as its label a 25 cm band of height."""
+    means = []
+    for cloud, voxels in zip(clouds, _voxelised(clouds, workload), strict=True):
+        sums = torch.zeros(len(voxels), 4).index_add_(0, voxels.inverse, torch.from_numpy(cloud))
+        means.append(sums / voxels.inverse.bincount()[:, None])
+    features = torch.cat(means)
+    return features, (4 * features[:, 2] + 10).long().clamp(0, CLASSES - 1)
+
+
+def _sgemm_rate() -> float:
+    """The best of three libraries, since each misjudges some processors."""
+    size = 2048
+    dense = torch.rand(size, size)
+    products = [lambda: dense @ dense, lambda: dense.numpy() @ dense.numpy()]
+    if torch.backends.mkldnn.is_available():
+        blocked = dense.to_mkldnn()
+        products.insert(0, lambda: nn.functional.linear(blocked, blocked))
+    return 2 * size**3 / min(_seconds(product) for product in products for _ in range(3))
+
+
+def _peak_bytes() -> int:
+    """Not getrusage, whose peak a process inherits from its parent."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
