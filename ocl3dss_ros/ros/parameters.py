@@ -7,7 +7,9 @@ from rclpy.node import Node
 
 from ..settings import Settings
 
-_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+WAIT_FOR_PLAYER = "wait_for_player"
+"""A ROS parameter that is no setting: true makes the learner skip live mode."""
+_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.", WAIT_FOR_PLAYER)
 
 
 def given_settings(node: Node) -> dict[str, Any]:

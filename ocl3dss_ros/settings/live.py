@@ -1,11 +1,56 @@
 """The settings of the live node."""
 
-from pydantic import BaseModel
+import math
+from typing import Annotated
 
+from pydantic import AfterValidator, BaseModel, PositiveFloat
+
+from ..errors import InputError
 from .types import Text, about
+
+
+def up_vector(up: str) -> tuple[float, float, float]:
+    """The unit vector that a value of `up` names."""
+    sign, axis = -1.0 if up.startswith("-") else 1.0, up.lstrip("+-")
+    try:
+        if axis in ("x", "y", "z"):
+            x, y, z = (sign if axis == name else 0.0 for name in "xyz")
+        else:
+            x, y, z = map(float, up.strip("[]()").split(","))
+    except ValueError:
+        x = y = z = 0.0
+    if not 0 < (length := math.hypot(x, y, z)) < math.inf:
+        raise InputError(f"up: give an axis such as z or -y, or a vector x,y,z, not '{up}'")
+    return x / length, y / length, z / length
+
+
+def _direction(up: str) -> str:
+    up = "y" if up == "True" else up.lower()  # To ROS's YAML, y means yes.
+    up_vector(up)
+    return up
 
 
 class LiveSettings(BaseModel):
     topic: Text | None = about(None, "Live: the input cloud. Default: points.")
-    up: Text = about("z", "Live: the sensor's axis that points up, such as -y, or a vector x,y,z.")
-    keep_fields: Text | None = about(None, "Live: the input's fields to carry into segmented.")
+    up: Annotated[Text, AfterValidator(_direction)] = about(
+        "z", "Live: the sensor's axis that points up (--up=-y for a camera), or a vector x,y,z."
+    )
+    keep_fields: Text | None = about(
+        None, "Live: the input's fields to carry into segmented: a comma list, or all."
+    )
+    label_field: Text | None = about(None, "Live: a field of the input to learn from.")
+    label_wait: PositiveFloat = about(
+        5.0, "Live: the seconds for which a cloud and its labels wait for each other."
+    )
+    teach_class: Text | None = about(
+        None, "Live: the class that clicks teach. It can change while the node runs."
+    )
+    free_classes: Text | None = about(
+        None, "Live: the classes that obstacles leaves out. It can change while the node runs."
+    )
+    free_confidence: float = about(
+        0.5, "Live: the least confidence with which a point counts as free.", ge=0, le=1
+    )
+    save_period: PositiveFloat = about(
+        10.0, "Live: the seconds between saves, while there is something new to save."
+    )
