@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ..classes import ClassInfo
-from ..errors import InputError, suggestion
+from ..errors import InputError
 from ..settings import Settings
 from .base import Dataset, Scene
 from .s3dis import S3dis
@@ -13,7 +13,7 @@ from .stored import naming_file_errors
 from .synthetic.rooms import Rooms
 from .synthetic.street import Street
 
-__all__ = ["Dataset", "Scene", "class_table", "open_dataset"]
+__all__ = ["Dataset", "Scene", "class_table", "classes_of", "open_dataset"]
 
 _DATASETS: dict[str, type[Dataset]] = {
     "street": Street,
@@ -29,6 +29,11 @@ def class_table(name: str) -> Sequence[ClassInfo]:
     return () if name == "none" else _named(name).classes
 
 
+def classes_of(settings: Settings) -> Sequence[ClassInfo]:
+    """The classes in their standard order. Those of a bag or a folder are read from `data`."""
+    return class_table(settings.dataset)
+
+
 def open_dataset(settings: Settings) -> Dataset:
     """List the scenes of both splits. No scan is read yet."""
     if settings.dataset == "none":
@@ -39,6 +44,8 @@ def open_dataset(settings: Settings) -> Dataset:
 
 
 def _named(name: str) -> type[Dataset]:
-    if name not in _DATASETS:
-        raise InputError(f"unknown dataset '{name}': {suggestion(name, _DATASETS)}")
-    return _DATASETS[name]
+    if name in _DATASETS:
+        return _DATASETS[name]
+    from .. import plugins
+
+    return plugins.load("dataset", name)

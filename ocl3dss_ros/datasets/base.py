@@ -30,9 +30,10 @@ class Dataset(ABC):
     def read(self, scene: Scene) -> tuple[Scan, Labels]:
         """The scan and its class ids; UNLABELLED for points outside the classes."""
 
-    @abstractmethod
     def point_counts(self, scenes: Sequence[Scene]) -> Array:
         """Points of each class in each scene. Raises InputError for any that cannot be read."""
+        counts = [self._count(np.asarray(self.read(scene)[1])) for scene in scenes]
+        return np.array(counts, np.int64).reshape(len(scenes), len(self.classes))
 
     def _count(self, labels: Labels) -> Array:
         size = len(self.classes)
