@@ -11,7 +11,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from ocl3dss_ros import Settings
-from ocl3dss_ros.benchmark import check
+from ocl3dss_ros.benchmark import check, finished_results
 from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
 from ocl3dss_ros.ros.launching import BENCHMARK_NODES, LOOPBACK, own_namespace, write_parameters
 
@@ -21,6 +21,8 @@ VIEW = Path(__file__).parent.parent / "config" / "benchmark.rviz"
 def start_nodes(context):
     settings = Settings(**given_arguments(context, ["rviz", "namespace"]))
     check(settings)
+    if finished_results(settings):
+        return []
     folder = TemporaryDirectory()
     parameters = Path(folder.name) / "parameters.yaml"
     write_parameters(parameters, settings)

@@ -2,69 +2,55 @@
 
 from typing import Any
 
-from .evaluation.console import Display
+from .checkpoint import require_replaceable
+from .evaluation.console import Display, show_finished
 from .evaluation.evaluator import Evaluator
+from .evaluation.results import read_results
+from .evaluation.tensorboard import require_tensorboard
 from .files import require_writable
-from .learner import Learner
-from .protocol import Event, open_stream
-from .scan import Prediction
+from .plugins import check_options
+from .protocol import Stream, open_stream
+from .pupil import Pupil
+from .run_folder import RunFolder
 from .settings import Settings
 
 
-class Pupil:
-    """A learner that follows a stream."""
-
-    def __init__(self, settings: Settings) -> None:
-        if settings.checkpoint:
-            require_writable("checkpoint", settings.checkpoint)
-        self.learner = Learner(settings)
-        self._trained = 0
-
-    def follow(self, event: Event) -> Prediction | None:
-        step, scan, labels = event
-        if step.kind == "start":
-            self.learner.start_task(step.classes)
-        elif step.kind == "finish":
-            self.learner.finish_task()
-        elif step.kind == "train":
-            assert scan is not None
-            self.learner.learn(scan, labels, step.classes)
-            self._trained += 1
-        elif step.kind == "validate":
-            assert scan is not None
-            return self.learner.predict(scan, among=step.classes, unknown=False)
-        return None
-
-    def finish(self) -> dict[str, Any]:
-        """What the evaluator needs to know of the learner."""
-        settings = self.learner.settings
-        if settings.checkpoint:
-            self.learner.save(settings.checkpoint)
-        return {
-            "settings": settings.resolved(),
-            "trained": self._trained,
-            "memory_bytes": self.learner.memory_bytes,
-        }
-
-
-def check(settings: Settings) -> None:
-    """Raise what bad data or paths would raise in a node, before any node starts."""
-    open_stream(settings)
-    require_writable("output", settings.output / "results.json")
+def check(settings: Settings) -> Stream:
+    """Raise what bad data, paths or plug-ins would raise, before anything is trained."""
+    check_options(settings)
+    if settings.tensorboard:
+        require_tensorboard()
+    stream = open_stream(settings)
+    RunFolder(settings).is_finished()
     if settings.checkpoint:
         require_writable("checkpoint", settings.checkpoint)
+        require_replaceable(settings.checkpoint)
+    return stream
+
+
+def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] | None:
+    """The results of this run, if its folder holds them already."""
+    folder = RunFolder(settings)
+    if not folder.is_finished():
+        return None
+    results = read_results(folder.path)
+    if not quiet:
+        show_finished(results, folder.path)
+    return results
 
 
 def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
-    """Write results.json and report.html into `output`, and return the results."""
-    stream = open_stream(settings)
-    pupil = Pupil(settings)
-    sent = 0
-    with Display(stream.plan, quiet) as display:
-        evaluator = Evaluator(stream.plan, settings.output, display)
-        for event in stream:
-            training = event.step.kind == "train"
-            sent += training
-            prediction = pupil.follow(event if training else event._replace(labels=None))
-            evaluator.follow(event, prediction.labels if prediction else None)
-        return evaluator.finish(sent=sent, **pupil.finish())
+    """Run, or go on after the last finished task. Returns what results.json holds."""
+    stream, folder = check(settings), RunFolder(settings)
+    with folder.claimed():
+        if results := finished_results(settings, quiet):
+            return results
+        done = folder.tasks_done()
+        pupil = Pupil(settings, done)
+        with Display(stream.plan, quiet) as display:
+            evaluator = Evaluator(settings, stream.plan, display, done)
+            for event in stream.events(done):
+                visible = event if event.step.kind == "train" else event._replace(labels=None)
+                prediction = pupil.follow(visible)
+                evaluator.follow(event, prediction.labels if prediction else None)
+            return evaluator.finish(**pupil.finish())

@@ -1,6 +1,8 @@
-"""A learner's state as one safetensors file, with JSON in its header. Loading runs no code."""
+"""State as one safetensors file, with JSON and a checksum in its header. Loading runs no code."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,14 @@ from safetensors.numpy import save_file
 from .errors import InputError
 from .files import replacing
 from .scan import Array
-from .strategies.method import State
 
 FORMAT_VERSION = 1
-_HEADER = "ocl3dss"
 _ARRAY = "$array"
 
 
-def write(path: Path, state: State) -> None:
+def write(path: Path, state: dict[str, Any]) -> None:
+    """`state` is nested dicts and lists of JSON values and NumPy arrays."""
+    require_replaceable(path)
     arrays: dict[str, Array] = {}
 
     def set_aside(value: Array | np.generic) -> Any:
@@ -28,32 +30,56 @@ def write(path: Path, state: State) -> None:
         arrays[name] = np.asarray(value, order="C")
         return {_ARRAY: name}
 
-    header = json.dumps({"format_version": FORMAT_VERSION, **state}, default=set_aside)
+    text = json.dumps(state, default=set_aside)
+    header = {
+        "ocl3dss_format_version": str(FORMAT_VERSION),
+        "state": text,
+        "sha256": _checksum(text, arrays.values()),
+    }
     with replacing(path) as partial:
         try:
-            save_file(arrays, partial, {_HEADER: header})
+            save_file(arrays, partial, header)
         except SafetensorError as error:
             raise InputError(f"cannot write {path}: {error}") from None
 
 
-def read(path: Path) -> State:
+def require_replaceable(path: Path) -> None:
+    """A damaged, newer or foreign file may be the only copy of something."""
+    if path.is_file() and path.stat().st_size:
+        read(path)
+
+
+def read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"checkpoint: {path} is not a file: give one that a learner saved")
     try:
         with safe_open(path, "np") as file:
-            state = json.loads(
-                (file.metadata() or {})[_HEADER],
-                object_hook=lambda item: file.get_tensor(item[_ARRAY]) if _ARRAY in item else item,
-            )
+            header = file.metadata() or {}
+            if "ocl3dss_format_version" not in header:
+                raise _refusal(path, "was not saved by ocl3dss")
+            if (version := int(header["ocl3dss_format_version"])) > FORMAT_VERSION:
+                raise _refusal(path, f"has format {version}, which needs a newer release")
+            arrays = {str(i): file.get_tensor(str(i)) for i in range(len(file.keys()))}
+        if header["sha256"] != _checksum(header["state"], arrays.values()):
+            raise _refusal(path, "was altered after it was saved (its checksum differs)")
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"checkpoint: cannot read {path}: {error}") from None
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(
-            f"checkpoint: {path} is damaged or is not a saved learner ({error}): use another copy"
-        ) from None
-    if state["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"checkpoint: {path} has format {state['format_version']}, and this release reads "
-            f"up to {FORMAT_VERSION}: upgrade ocl3dss_ros"
-        )
-    return state
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise _refusal(path, f"is truncated, damaged or no checkpoint ({error})") from None
+    return json.loads(
+        header["state"], object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item
+    )
+
+
+def _refusal(path: Path, fault: str) -> InputError:
+    return InputError(f"checkpoint: {path} {fault}: it is left as it is, so give another file")
+
+
+def _checksum(text: str, arrays: Iterable[Array]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,13 +1,17 @@
 """Writing files without ever leaving half of one, and where caches go."""
 
+import glob
 import os
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from .errors import InputError
+
+_ABANDONED = 600.0
 
 
 def cache_folder() -> Path:
@@ -35,6 +39,10 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid4().hex[:8]}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        for left in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
+            with suppress(OSError):  # What a killed writer left. A living one's file is fresh.
+                if time.time() - left.stat().st_mtime > _ABANDONED:
+                    left.unlink()
         try:
             yield partial
             with partial.open("rb") as written:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from . import checkpoint
+from . import checkpoint, plugins
 from .classes import MAX_CLASSES, ClassInfo, class_id, new_class
-from .datasets import class_table
+from .datasets import classes_of
 from .errors import InputError
 from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
 from .settings import Settings, comma_list
@@ -24,11 +24,13 @@ class Learner:
     """Any thread may call `predict`, also while another one learns."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = settings or Settings()
-        names = comma_list(self.settings.classes or "")
-        self._table = [*class_table(self.settings.dataset)] or [
-            new_class(name, number) for number, name in enumerate(names)
-        ]
+        settings = settings or Settings()
+        names = comma_list(settings.classes or "")
+        named = [new_class(name, number) for number, name in enumerate(names)]
+        self._begin(settings, classes_of(settings) or named)
+
+    def _begin(self, settings: Settings, table: Sequence[ClassInfo]) -> None:
+        self.settings, self._table = settings, list(table)
         self._method = make_method(self.settings)
         self._learned: list[int] = []
         self._waiting: list[Example] = []
@@ -130,19 +132,30 @@ class Learner:
             checkpoint.write(Path(path).expanduser(), state)
 
     @classmethod
-    def load(cls, path: str | Path, **changes: Any) -> "Learner":
-        """Read a saved learner. `changes` are settings that leave the model as it is."""
+    def load(cls, path: str | Path, *, allow_plugins: bool = False, **changes: Any) -> "Learner":
+        """Read a saved learner. `changes` are settings that leave the model as it is.
+
+        `allow_plugins` lets the file name a strategy or backbone to import, which runs its code.
+        """
         if fixed := set(changes) - set(_CHANGEABLE):
             raise InputError(
                 f"{min(fixed)} cannot change in a saved learner: only {', '.join(_CHANGEABLE)} can"
             )
         state = checkpoint.read(Path(path).expanduser())
-        learner = cls(Settings(**{**state["settings"], **changes}))
+        for kind, name in plugins.named_in(state["settings"]).items():
+            if kind != "dataset" and not allow_plugins:
+                raise InputError(
+                    f"checkpoint: {path} needs the {kind} {name}, and importing that runs its "
+                    "code: if you trust it, allow plug-ins"
+                )
+        # Not through the constructor, which may read the classes from a data set that is gone.
+        learner = cls.__new__(cls)
+        table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
+        learner._begin(Settings(**{**state["settings"], **changes}), table)
         learner._restore(state)
         return learner
 
     def _restore(self, state: State) -> None:
-        self._table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
         self._learned = state["learned"]
         self._waiting = [Example.restored(example) for example in state["waiting"]]
         self._key = tuple(state["key"])

@@ -30,12 +30,12 @@ def _run(options: Namespace) -> int:
 
         print(estimate(settings))
         return 0
-    from ..benchmark import check, run
+    from ..benchmark import check, finished_results, run
 
     if options.ros:
         from ..ros.supervisor import run_nodes
 
         check(settings)
-        return run_nodes(settings)
+        return 0 if finished_results(settings) else run_nodes(settings)
     run(settings, quiet=False)
     return 0

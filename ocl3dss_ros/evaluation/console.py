@@ -22,12 +22,40 @@ def title(results: dict[str, Any]) -> str:
     )
 
 
+def show_finished(results: dict[str, Any], output: Path) -> None:
+    console = _console()
+    console.print(f"This run is finished. To repeat it, delete {output}", soft_wrap=True)
+    _print_summary(console, results, output)
+
+
+def _console(quiet: bool = False) -> Console:
+    return Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+
+
+def _print_summary(console: Console, results: dict[str, Any], output: Path) -> None:
+    headings = ("IoU when learned", "final IoU", "forgetting %")
+    table = Table(
+        "class",
+        *(Column(heading, justify="right") for heading in headings),
+        title=title(results),
+        box=box.SIMPLE_HEAD,
+    )
+    for name, history in zip(results["classes"], zip(*results["iou"], strict=True), strict=True):
+        task = next(i for i, task in enumerate(results["tasks"]) if name in task["classes"])
+        row = (history[task], history[-1], results["forgetting"][name])
+        table.add_row(name, *map(figure, row))
+    table.add_row("mIoU", "", figure(results["miou"][-1]), "", style="bold")
+    console.print(table)
+    console.print(f"Results: {output / 'results.json'}", soft_wrap=True)
+    console.print(f"Report:  {output / 'report.html'}", soft_wrap=True)
+
+
 class Display:
     """A context manager, so that the cursor comes back after an error."""
 
     def __init__(self, plan: Plan, quiet: bool = False) -> None:
         self._plan = plan
-        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = _console(quiet)
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -51,6 +79,10 @@ class Display:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
+    def resumed(self, tasks: int, clouds: int) -> None:
+        self._console.print(f"Going on after {self._name(tasks - 1)}", soft_wrap=True)
+        self._bar.reset(self._clouds, completed=clouds, rate=0.0)
+
     def follow(self, step: Step) -> None:
         if step.kind in ("train", "validate"):
             doing = "learning" if step.kind == "train" else "scoring"
@@ -67,23 +99,7 @@ class Display:
 
     def summary(self, results: dict[str, Any], output: Path) -> None:
         self._stop()
-        headings = ("IoU when learned", "final IoU", "forgetting %")
-        table = Table(
-            "class",
-            *(Column(heading, justify="right") for heading in headings),
-            title=title(results),
-            box=box.SIMPLE_HEAD,
-        )
-        for name, history in zip(
-            results["classes"], zip(*results["iou"], strict=True), strict=True
-        ):
-            task = next(i for i, task in enumerate(results["tasks"]) if name in task["classes"])
-            row = (history[task], history[-1], results["forgetting"][name])
-            table.add_row(name, *map(figure, row))
-        table.add_row("mIoU", "", figure(results["miou"][-1]), "", style="bold")
-        self._console.print(table)
-        self._console.print(f"Results: {output / 'results.json'}", soft_wrap=True)
-        self._console.print(f"Report:  {output / 'report.html'}", soft_wrap=True)
+        _print_summary(self._console, results, output)
 
     def _stop(self) -> None:
         if self._bar.live.is_started:

@@ -1,58 +1,86 @@
 """Follows a stream, scores the learner's predictions and writes the results."""
 
-import json
-from pathlib import Path
+import time
 from typing import Any
 
-from ..files import replacing, require_writable
+from .. import checkpoint
 from ..protocol import Event, Plan
 from ..protocol.stream import BEFORE_TRAINING
+from ..run_folder import RunFolder
 from ..scan import Labels
+from ..settings import Settings
 from .console import Display
+from .results import FORMAT_VERSION, write_results
 from .tally import Tally
-
-FORMAT_VERSION = 1
+from .tensorboard import log_scores
+from .view import View
 
 
 class Evaluator:
-    def __init__(self, plan: Plan, output: Path, display: Display) -> None:
-        require_writable("output", output / "results.json")
-        self._plan, self._output, self._display = plan, output, display
-        self._tally = Tally(plan)
-        self._last_scored: tuple[Event, Labels] | None = None
+    def __init__(self, settings: Settings, plan: Plan, display: Display, tasks_done: int) -> None:
+        self._settings, self._plan, self._display = settings, plan, display
+        self._folder = RunFolder(settings)
+        self._code = self._folder.code()
+        self._tally, self._view = Tally(plan), View()
+        self._sent, self._began = 0, time.monotonic()
+        if tasks_done:
+            state = checkpoint.read(self._folder.saved("scores", tasks_done))
+            self._tally.restore(state["tally"])
+            self._view, self._sent = View(**state["view"]), state["sent"]
+            self._began -= state["seconds"]
+            display.resumed(tasks_done, self._sent + self._tally.scored)
 
     def follow(self, event: Event, predicted: Labels | None = None) -> dict[str, Any] | None:
         """Returns the scores so far when a task's scoring ends."""
-        step = event.step
+        step, scan, truth = event
         self._display.follow(step)
+        self._sent += step.kind == "train"
         if step.kind == "validate":
-            assert event.labels is not None and predicted is not None
-            self._tally.add(event.labels, predicted, step.domain)
-            self._last_scored = event, predicted
+            assert scan is not None and truth is not None and predicted is not None
+            self._tally.add(truth, predicted, step.domain)
+            if step.task != BEFORE_TRAINING:
+                self._view.add(step.task, scan, truth, predicted)
         elif step.kind == "score":
             self._tally.close(step.task)
             if step.task != BEFORE_TRAINING:
-                scores = self._tally.scores()
-                self._display.task_scored(step.task, scores["miou"][-1])
-                return scores
+                return self._close(step.task)
         return None
 
-    def finish(
-        self, settings: dict[str, Any], sent: int, trained: int, memory_bytes: int
-    ) -> dict[str, Any]:
+    def finish(self, trained: int, memory_bytes: int) -> dict[str, Any]:
         from .report import write_report  # matplotlib takes a second to import.
 
+        plan, output = self._plan, self._folder.path
         results = {
             "format_version": FORMAT_VERSION,
-            "settings": {**settings, "output": str(self._output)},
-            "synthetic": self._plan.synthetic,
+            **self._code,
+            "settings": {**self._settings.resolved(), "output": str(output)},
+            "synthetic": plan.synthetic,
             **self._tally.scores(),
-            "counts": {"sent": sent, "trained": trained, "scored": self._tally.scored},
+            "counts": {"sent": self._sent, "trained": trained, "scored": self._tally.scored},
             "memory_bytes": memory_bytes,
+            "seconds": time.monotonic() - self._began,
+            "scenes": plan.scenes,
+            "statistics": plan.statistics,
         }
-        with replacing(self._output / "results.json") as partial:
-            partial.write_text(json.dumps(results, allow_nan=False) + "\n", "utf-8")
-        assert self._last_scored is not None
-        write_report(self._output / "report.html", results, self._plan, *self._last_scored)
-        self._display.summary(results, self._output)
+        self._view.write(output / "view.npz", plan.table)
+        write_report(output / "report.html", results, self._view, plan.table)
+        # Last, because this file marks the run as finished.
+        write_results(output, results)
+        self._folder.drop_progress()
+        self._display.summary(results, output)
         return results
+
+    def _close(self, task: int) -> dict[str, Any]:
+        state = {
+            "tally": self._tally.state(),
+            "view": vars(self._view),
+            "sent": self._sent,
+            "seconds": time.monotonic() - self._began,
+        }
+        checkpoint.write(self._folder.saved("scores", task + 1), state)
+        self._folder.drop_old_progress()
+        scores = self._tally.scores()
+        self._display.task_scored(task, scores["miou"][-1])
+        if self._settings.tensorboard:
+            log_scores(self._folder.path / "tensorboard", scores)
+        return scores

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..classes import UNLABELLED_COLOR, ClassInfo, colors_of
-from ..scan import UNLABELLED, Array, Labels, Scan
+from ..scan import Array
+from .view import View
 
 _BLUE, _ORANGE = "#2166ac", "#d6604d"
 
@@ -70,16 +71,16 @@ def forgetting_by_class(results: dict[str, Any]) -> Figure:
     return figure
 
 
-def from_above(scan: Scan, truth: Labels, predicted: Labels, table: Sequence[ClassInfo]) -> Figure:
+def from_above(view: View, table: Sequence[ClassInfo]) -> Figure:
     """Points that are not scored are grey on both sides."""
-    predicted = np.where(truth == UNLABELLED, truth, predicted)
-    shown = scan.valid.copy()
+    truth, predicted = view.truth, view.predicted[-1]
+    shown = np.ones(len(truth), bool)
     for number, info in enumerate(table):
         if info.name == "ceiling" and (truth != number).any():
             shown &= truth != number
     points = np.flatnonzero(shown)
-    points = points[np.argsort(scan.xyz[points, 2], kind="stable")]
-    xy = scan.xyz[points, :2]
+    points = points[np.argsort(view.xyz[points, 2], kind="stable")]
+    xy = view.xyz[points, :2]
     low, high = np.percentile(xy, (1, 99), axis=0) if len(xy) else np.zeros((2, 2))
     margin = 0.06 * (high - low).max() + 0.1
     low, high = low - margin, high + margin
@@ -90,7 +91,7 @@ def from_above(scan: Scan, truth: Labels, predicted: Labels, table: Sequence[Cla
     for axes, (name, labels) in zip(figure.subplots(1, 2, sharey=True), sides.items(), strict=True):
         axes.scatter(*xy.T, s=size, c=colors_of(table, labels[points]) / 255, linewidths=0)
         axes.set(title=name, xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="metres")
-        axes.set(aspect="equal", facecolor="#20232a")
+        axes.set(aspect="equal", facecolor="#e1e3e6")
     present = np.union1d(truth[points], predicted[points])
     entries = [table[c] if c < len(table) else ("not scored", UNLABELLED_COLOR) for c in present]
     handles = [Patch(color=np.array(color) / 255, label=name) for name, color in entries]

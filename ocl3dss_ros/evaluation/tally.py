@@ -41,6 +41,13 @@ class Tally:
         else:
             self._rounds.append(counts)
 
+    def state(self) -> dict[str, Any]:
+        return {"rounds": self._rounds, "untrained": self._untrained, "scored": self.scored}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rounds, self._untrained = state["rounds"], state["untrained"]
+        self.scored = state["scored"]
+
     def scores(self) -> dict[str, Any]:
         """The part of results.json that derives from the tasks closed so far."""
         plan = self._plan

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .. import plugins
 from ..scan import Array, Scan
 from ..seeds import keyed_rng
 from ..settings import Settings
+from ..settings.names import BUILT_IN
 from ..sparse import Engine, Grid, Voxels, voxelise
 from .decoders import ConvDecoder, LanguageDecoder
 from .inputs import CHANNELS, voxel_inputs
@@ -36,6 +38,16 @@ def voxelised(scan: Scan, settings: Settings) -> Voxelised:
     return Voxelised(voxels, torch.from_numpy(inputs).to(settings.device))
 
 
+def _backbone(settings: Settings, generator: torch.Generator) -> UNet:
+    channels = CHANNELS[settings.inputs]
+    if settings.backbone in BUILT_IN["backbone"]:
+        return UNet(settings.backbone, channels, generator, settings.features, settings.recompute)
+    # Its layers draw from torch's own generator, which must follow the seed too.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(generator.initial_seed())
+        return plugins.load("backbone", settings.backbone)(settings, channels)
+
+
 class Network(nn.Module):
     """`text_width` makes the scores cosines with text embeddings of that width."""
 
@@ -43,13 +55,7 @@ class Network(nn.Module):
         super().__init__()
         self._seed, self._device = settings.seed, settings.device
         self.classes: list[int] = []
-        self.backbone = UNet(
-            settings.backbone,
-            CHANNELS[settings.inputs],
-            self._generator("backbone"),
-            settings.features,
-            settings.recompute,
-        )
+        self.backbone = _backbone(settings, self._generator("backbone"))
         width, generator = self.backbone.width, self._generator("decoder")
         self.decoder: ConvDecoder | LanguageDecoder | TransformerDecoder
         if settings.decoder == "transformer":

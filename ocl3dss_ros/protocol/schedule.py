@@ -53,10 +53,18 @@ class Schedule:
             training_clouds=sum(map(len, self.lessons)),
             validation_clouds=sum(map(len, self._held_out))
             * sum(len(self._choices(task)) for task in rounds),
+            scenes={"train": len(dataset.train), "val": sum(map(len, held_out))},
+            statistics={
+                info.name: {"points": int(points.sum()), "scenes": int(np.count_nonzero(points))}
+                for info, points in zip(dataset.classes, self._counts.T, strict=True)
+            },
         )
 
     def __iter__(self) -> Iterator[Event]:
-        for number, task in enumerate(self._tasks):
+        return self.events()
+
+    def events(self, first_task: int = 0) -> Iterator[Event]:
+        for number, task in enumerate(self._tasks[first_task:], first_task):
             yield Event(Step(kind="start", task=number, classes=task.classes))
             if self.plan.domains and number == 0:
                 yield from self._scoring(BEFORE_TRAINING)

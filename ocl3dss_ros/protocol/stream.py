@@ -28,6 +28,10 @@ class Plan(BaseModel):
     synthetic: bool
     training_clouds: int
     validation_clouds: int
+    scenes: dict[str, int] = {}
+    """How many the train and val splits have."""
+    statistics: dict[str, dict[str, int]] = {}
+    """Each class's points and scenes in the training split."""
 
 
 class Step(BaseModel):
@@ -48,4 +52,4 @@ class Event(NamedTuple):
 class Stream(Protocol):
     plan: Plan
 
-    def __iter__(self) -> Iterator[Event]: ...
+    def events(self, first_task: int = 0) -> Iterator[Event]: ...

@@ -9,7 +9,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
-from ..protocol import Event, Stream, open_stream
+from ..benchmark import check
+from ..errors import InputError
+from ..protocol import Event, Stream
+from ..run_folder import RunFolder
 from ..settings import Settings
 from .cloud import labelled_fields, scan_fields, to_cloud
 from .lockstep import KEPT, PLAYER, WINDOW, Lockstep, header_of
@@ -25,18 +28,17 @@ class Player:
         self._labels = node.create_publisher(PointCloud2, "labels", KEPT)
         self._truth = node.create_publisher(PointCloud2, "ground_truth", KEPT)
 
-    def play(self, settings: dict[str, Any]) -> None:
-        self._announce(0, plan=self._stream.plan.model_dump(), settings=settings)
+    def play(self, tasks_done: int) -> None:
+        self._announce(0, plan=self._stream.plan.model_dump(), tasks_done=tasks_done)
         # No cloud may leave before the learner knows that this is a benchmark.
         self._lockstep.wait_for_others(0)
-        number = sent = 0
-        for number, event in enumerate(self._stream, start=1):
+        number = 0
+        for number, event in enumerate(self._stream.events(tasks_done), start=1):
             self._lockstep.wait_for_others(number - WINDOW)
             self._announce(number, step=event.step.model_dump())
             self._send_clouds(number, event)
-            sent += event.step.kind == "train"
         self._lockstep.wait_for_others(number)
-        self._announce(number + 1, sent=sent)
+        self._announce(number + 1)
         self._lockstep.wait_for_others(number + 1)
 
     def _announce(self, number: int, **content: Any) -> None:
@@ -56,12 +58,22 @@ class Player:
 
 
 def _work(node: Node) -> None:
+    given = given_settings(node)
+    if str(given.get("dataset")).lower() == "none":
+        from .bag_playing import play_bag
+
+        play_bag(node, Settings(**given))
+        return
     with Lockstep(node, PLAYER) as lockstep:
-        given = given_settings(node)
-        settings = Settings(**given)
+        settings = lockstep.agree(given)
         declare_settings(node, settings)
-        lockstep.timeout = settings.node_timeout
-        Player(node, lockstep, open_stream(settings)).play(given)
+        stream, folder = check(settings), RunFolder(settings)
+        with folder.claimed():
+            if folder.is_finished():
+                raise InputError(
+                    f"output: {folder.path} holds this run, finished: delete it to run it again"
+                )
+            Player(node, lockstep, stream).play(folder.tasks_done())
 
 
 def main() -> int:

@@ -12,7 +12,6 @@ from ..evaluation.console import Display
 from ..evaluation.evaluator import Evaluator
 from ..protocol import Event, Plan, Step
 from ..scan import Labels
-from ..settings import Settings
 from .cloud import fields_of, scan_of
 from .legend import LATCHED
 from .lockstep import EVALUATOR, LEARNER, Lockstep
@@ -35,14 +34,12 @@ def _work(node: Node) -> None:
         lockstep.listen("ground_truth", PointCloud2)
         lockstep.listen("segmented", PointCloud2)
         metrics = node.create_publisher(String, "metrics", LATCHED)
-        given = given_settings(node)
-        opening = lockstep.event(0)
-        settings = Settings(**{**opening["settings"], **given})
+        settings = lockstep.agree(given_settings(node))
         declare_settings(node, settings)
-        lockstep.timeout = settings.node_timeout
+        opening = lockstep.event(0)
         plan = Plan(**opening["plan"])
         with Display(plan) as display:
-            evaluator = Evaluator(plan, settings.output, display)
+            evaluator = Evaluator(settings, plan, display, opening["tasks_done"])
             for number in count(1):
                 lockstep.report(done=number - 1)
                 message = lockstep.event(number)
@@ -52,7 +49,7 @@ def _work(node: Node) -> None:
                 if scores := evaluator.follow(*_receive(lockstep, number, step)):
                     metrics.publish(String(data=json.dumps({"task": step.task, **scores})))
             lockstep.wait(lambda: "summary" in lockstep.status_of(LEARNER))
-            evaluator.finish(sent=message["sent"], **lockstep.status_of(LEARNER)["summary"])
+            evaluator.finish(**lockstep.status_of(LEARNER)["summary"])
         lockstep.report(done=number)
 
 

@@ -6,10 +6,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
-from ..benchmark import Pupil
-from ..errors import InputError
-from ..protocol import Event, Plan, Step
-from ..settings import Settings
+from ..protocol import Event, Step
+from ..pupil import Pupil
 from .cloud import fields_of, scan_of, segmented_fields, to_cloud
 from .legend import Legend
 from .lockstep import FRAME, KEPT, LEARNER, Lockstep
@@ -22,18 +20,10 @@ def follow_player(node: Node) -> None:
         lockstep.listen("points", PointCloud2)
         lockstep.listen("labels", PointCloud2)
         segmented = node.create_publisher(PointCloud2, "segmented", KEPT)
-        given = given_settings(node)
-        opening = lockstep.event(0)
-        settings = Settings(**{**opening["settings"], **given})
+        settings = lockstep.agree(given_settings(node))
         declare_settings(node, settings)
-        lockstep.timeout = settings.node_timeout
-        pupil = Pupil(settings)
+        pupil = Pupil(settings, lockstep.event(0)["tasks_done"])
         table = pupil.learner.classes
-        if table != Plan(**opening["plan"]).table:
-            raise InputError(
-                f"dataset: the player's classes are not those of {settings.dataset}: "
-                "give both nodes the same one"
-            )
         Legend(node).publish(table, FRAME)
         for number in count(1):
             lockstep.report(done=number - 1)

@@ -18,6 +18,10 @@ def own_namespace() -> str:
 
 def write_parameters(path: Path, settings: Settings) -> None:
     """As quoted text, which ROS leaves alone: it would read a folder named 010 as 8."""
-    values = {name: str(value) for name, value in settings.resolved().items() if value is not None}
-    content = {"/**": {"ros__parameters": values}}
+    resolved = {**settings.resolved(), "options": ",".join(map("=".join, settings.options.items()))}
+    values = {name: str(value) for name, value in resolved.items() if value not in (None, "")}
+    content = {
+        "/**": {"ros__parameters": values},
+        "/**/learner_node": {"ros__parameters": {"wait_for_player": True}},
+    }
     path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")

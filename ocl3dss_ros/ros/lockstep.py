@@ -19,6 +19,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header, String
 
 from ..errors import InputError
+from ..settings import Settings
 
 PLAYER, LEARNER, EVALUATOR = ROLES = ("bag_player_node", "learner_node", "evaluator_node")
 FRAME = "lidar"
@@ -53,7 +54,7 @@ class Lockstep:
     """A context manager: leaving it tells the other nodes how this one ended."""
 
     def __init__(self, node: Node, role: str) -> None:
-        self.timeout = float("inf")
+        self._timeout = Settings.model_fields["node_timeout"].default
         self._node, self._others = node, [other for other in ROLES if other != role]
         self._changed = Condition()
         self._own: dict[str, Any] = {"node": role, "done": -1}
@@ -90,6 +91,23 @@ class Lockstep:
 
     def status_of(self, role: str) -> dict[str, Any]:
         return self._heard[role][1] if role in self._heard else {"done": -1}
+
+    def agree(self, given: dict[str, Any]) -> Settings:
+        """The run's settings: each may be given to any of the nodes, or to all of them."""
+        Settings.check_names(given)
+        self.report(given=given)
+        self.wait(lambda: all("given" in self.status_of(other) for other in self._others))
+        merged = dict(given)
+        for other in self._others:
+            for name, value in self.status_of(other)["given"].items():
+                if str(merged.setdefault(name, value)) != str(value):
+                    raise InputError(
+                        f"{name}: {other} has {value}, and another node {merged[name]}: "
+                        "give all the same value"
+                    )
+        settings = Settings(**merged)
+        self._timeout = settings.node_timeout
+        return settings
 
     def listen(self, topic: str, kind: type) -> None:
         inbox = self._inboxes[topic] = deque()
@@ -153,5 +171,5 @@ class Lockstep:
         for role, (heard_at, status) in self._heard.items():
             if status.get("ended"):
                 raise PeerFailed(status["error"], status["ended"])
-            if "ended" not in status and time.monotonic() - heard_at > self.timeout:
-                raise PeerFailed(f"{role} died: it has been silent for {self.timeout:g} s", 1)
+            if "ended" not in status and time.monotonic() - heard_at > self._timeout:
+                raise PeerFailed(f"{role} died: it has been silent for {self._timeout:g} s", 1)

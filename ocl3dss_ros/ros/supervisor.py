@@ -1,5 +1,6 @@
 """Starts the benchmark's three nodes where `ros2 launch` is not installed."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -37,10 +38,18 @@ def run_nodes(settings: Settings) -> int:
         try:
             for name in BENCHMARK_NODES:
                 command = [sys.executable, "-m", f"{__package__}.{name}", "--ros-args", *options]
-                nodes[name] = subprocess.Popen(command, env={**os.environ, **LOOPBACK})
+                nodes[name] = subprocess.Popen(
+                    command, env={**os.environ, **LOOPBACK}, preexec_fn=_end_with_parent
+                )
             return _first_failure(nodes)
         finally:
             _stop(list(nodes.values()))
+
+
+def _end_with_parent() -> None:
+    """Also when the parent is killed, and so cannot stop its nodes."""
+    set_death_signal = 1
+    ctypes.CDLL(None).prctl(set_death_signal, signal.SIGTERM)
 
 
 def _first_failure(nodes: dict[str, subprocess.Popen[bytes]]) -> int:

@@ -43,6 +43,10 @@ class Settings(LiveSettings, GeneralSettings):
             raise InputError(reason)
         return self
 
+    @staticmethod
+    def check_names(values: Mapping[str, Any]) -> None:
+        _named(values)
+
     def resolved(self) -> dict[str, Any]:
         """Every value as JSON: enough to make these settings again without the `config` file."""
         return self.model_dump(mode="json", exclude={"config"})

@@ -1,11 +1,18 @@
 """The settings of the data, the protocol and the learner."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
-from .types import Keyword, Location, Text, about
+from .names import name_of
+from .types import Keyword, Location, Pairs, Text, about
 
 
 class GeneralSettings(BaseModel):
@@ -14,10 +21,9 @@ class GeneralSettings(BaseModel):
         None, "Every value of the paper for this data set and strategy."
     )
 
-    dataset: Annotated[
-        Literal["street", "rooms", "semantickitti", "scannet", "s3dis", "folder", "bag", "none"],
-        Keyword,
-    ] = about("street", "The data set. street and rooms are synthetic; none has no classes.")
+    dataset: Annotated[Text, AfterValidator(name_of("dataset"))] = about(
+        "street", "The data set. street and rooms are synthetic; none has no classes."
+    )
     data: Location | None = about(None, "The data set's folder or file.")
     train_split: Text | None = about(
         None, "A comma list of sequences or areas, or a list file. Default: the paper's."
@@ -55,24 +61,13 @@ class GeneralSettings(BaseModel):
         "Default: as many updates as a stream of one class a task makes.",
     )
 
-    strategy: Annotated[
-        Literal[
-            "analytic",
-            "partial_er",
-            "ft",
-            "mas",
-            "lwf",
-            "er",
-            "yang",
-            "lg_clip",
-            "er_lg_clip",
-            "joint",
-        ],
-        Keyword,
-    ] = about("analytic", "The way of learning.")
-    backbone: Annotated[Literal["geometric", "unet_small", "res16unet34a"], Keyword] = about(
+    strategy: Annotated[Text, AfterValidator(name_of("strategy"))] = about(
+        "analytic", "The way of learning."
+    )
+    backbone: Annotated[Text, AfterValidator(name_of("backbone"))] = about(
         "unet_small", "Default: geometric for analytic, otherwise unet_small."
     )
+    options: Pairs = about({}, "The plug-ins' own settings, as a mapping or as a=1,b=2.")
     decoder: Annotated[Literal["conv", "transformer"], Keyword] = about(
         "conv", "What turns a network's features into class scores."
     )
@@ -131,8 +126,14 @@ class GeneralSettings(BaseModel):
     )
     threads: PositiveInt | None = about(None, "Default: every core that the process may use.")
     seed: NonNegativeInt = about(0, "Keys every random draw.")
-    checkpoint: Location | None = about(None, "Where a benchmark saves its learner at the end.")
-    output: Location = about(Path("runs/latest"), "The folder for results.json and report.html.")
+    checkpoint: Location | None = about(
+        None,
+        "The learner's file: a benchmark saves it at the end, and the live node keeps it up to date.",
+    )
+    output: Location | None = about(
+        None, "The folder for the results. Default: one under runs/, named for the settings."
+    )
+    tensorboard: bool = about(False, "Log each task's scores under output/tensorboard.")
     node_timeout: float = about(
         20.0, "Seconds of silence after which a benchmark's node counts as dead.", ge=3
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
+from .names import BUILT_IN
 
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
@@ -65,6 +66,8 @@ def _paper(dataset: str, strategy: str, transformer: bool) -> dict[str, Any]:
             f"choose from {', '.join(_TABLE_10)}"
         )
     rows = {**_TABLE_10[dataset], "joint": _JOINT}
+    if strategy not in BUILT_IN["strategy"]:
+        strategy = "er"  # A plug-in starts from the values of replay.
     if _BORROWS.get(strategy, strategy) not in rows:
         raise InputError(
             f"preset: the paper has no strategy {strategy}: "

@@ -3,6 +3,7 @@
 from typing import Any, Literal, get_args, get_origin
 
 from . import Settings
+from .names import BUILT_IN
 
 _HEAD = """# Settings
 
@@ -20,9 +21,11 @@ over the `config` file, which wins over `preset`, which wins over the defaults.
 def describe(name: str) -> str:
     field = Settings.model_fields[name]
     text = field.description or ""
-    if choices := _choices(field.annotation):
+    if name in BUILT_IN:
+        text += f" One of: {', '.join(BUILT_IN[name])}; or a plug-in."
+    elif choices := _choices(field.annotation):
         text += f" One of: {', '.join(choices)}."
-    if field.default is not None and "default" not in text.lower():
+    if field.default not in (None, {}, "") and "default" not in text.lower():
         text += f" Default: {str(field.default).lower()}."
     return text
 

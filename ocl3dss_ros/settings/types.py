@@ -1,5 +1,6 @@
 """How a setting's text becomes its value."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,18 @@ def as_keyword(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _as_pairs(value: Any) -> Any:
+    if isinstance(value, str):
+        # A comma inside a value is one that no name= follows.
+        items = [item.partition("=") for item in re.split(r",(?=\s*\w+\s*=)", value) if item]
+        if all(equals for _, equals, _ in items):
+            value = {name: text for name, _, text in items}
+    if isinstance(value, dict):
+        return {str(name).strip(): str(as_text(value[name])) for name in sorted(value, key=str)}
+    return value
+
+
+Pairs = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Location = Annotated[Path, BeforeValidator(as_text), AfterValidator(Path.expanduser)]
 Keyword = BeforeValidator(as_keyword)

@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from .. import plugins
+from ..errors import InputError
 from ..settings import Settings
 from .method import Method
 
@@ -24,7 +26,15 @@ def make_method(settings: Settings) -> Method:
         from .analytic import Analytic
 
         return Analytic(settings)
+    from .strategy import Strategy
     from .trainer import Trainer
 
+    if settings.strategy not in _GRADIENT:
+        kind = plugins.load("strategy", settings.strategy)
+        if not issubclass(kind, Strategy):
+            raise InputError(
+                f"strategy: {settings.strategy} must derive from ocl3dss_ros.extend.Strategy"
+            )
+        return Trainer(settings, kind(settings))
     module, name = _GRADIENT[settings.strategy]
     return Trainer(settings, getattr(import_module(f".{module}", __name__), name)(settings))

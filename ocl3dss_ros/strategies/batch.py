@@ -52,21 +52,25 @@ class Target:
 
 
 class Batch:
+    """The `new` examples come first, then the replayed ones."""
+
     def __init__(
         self,
-        examples: Sequence[Example],
+        new: Sequence[Example],
+        replayed: Sequence[Example],
         network: Network,
         engine: Engine,
         settings: Settings,
     ) -> None:
-        self.network, self.engine, self.examples = network, engine, examples
+        self.network, self.engine = network, engine
+        self.examples, self.new = [*new, *replayed], len(new)
         self.scenes: list[Voxelised] = []
         self.targets: list[Target] = []
         column = np.full(UNLABELLED + 1, -1)
         column[network.classes] = network.columns(network.classes)
         column[OTHER] = 0 if settings.background else -1
         width, start = len(network.classes) + 1, 0
-        for place, example in enumerate(examples):
+        for place, example in enumerate(self.examples):
             scan = example.scan
             if settings.augment:
                 scan = augmented(scan, keyed_rng(settings.seed, "augment", *self.key, place))

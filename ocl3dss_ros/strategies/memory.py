@@ -27,6 +27,11 @@ class ReplayMemory:
     def classes(self) -> list[int]:
         return list(self._slots)
 
+    @property
+    def keys(self) -> set[tuple[int, int]]:
+        """Those of the stored examples."""
+        return {tuple(entry["key"]) for slots in self._slots.values() for entry in slots}
+
     def slots(self, classes: Sequence[int]) -> list[tuple[int, int]]:
         return [(c, slot) for c in classes for slot in range(len(self._slots[c]))]
 

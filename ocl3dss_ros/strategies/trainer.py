@@ -6,7 +6,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from ..datasets import class_table
+from ..datasets import classes_of
 from ..errors import InputError
 from ..models import text, transformer
 from ..models.network import Network
@@ -49,8 +49,8 @@ class Trainer:
     def update(self, batch: Sequence[Example]) -> None:
         size = self._settings.voxel_size
         new = [thinned(self.strategy.select_labels(example), size) for example in batch]
-        examples = [*new, *self.strategy.replayed(new)]
-        prepared = Batch(examples, self.network.train(), self._engine, self._settings)
+        replayed = self.strategy.replayed(new)
+        prepared = Batch(new, replayed, self.network.train(), self._engine, self._settings)
         with torch.enable_grad():
             loss = self.strategy.loss(prepared)
             if not loss.isfinite():
@@ -108,8 +108,8 @@ class Trainer:
     def _embed(self, names: list[str]) -> None:
         """Every known name at once, so that a checkpoint can learn them without the encoder."""
         settings = self._settings
-        table = [info.name for info in class_table(settings.dataset)]
-        known = [*names, *table, *comma_list(settings.classes or "")]
+        table = () if self._texts else classes_of(settings)
+        known = [*names, *(info.name for info in table), *comma_list(settings.classes or "")]
         texts = text.embed(settings.text_encoder, [n for n in known if n not in self._texts])
         if settings.decoder == "transformer" and max(map(len, texts.values())) > transformer.WIDTH:
             raise InputError(
