@@ -18,6 +18,10 @@ class ClassInfo(NamedTuple):
     color: tuple[int, int, int]
 
 
+FORGOTTEN = ClassInfo("", UNLABELLED_COLOR)
+"""It holds the place of a class that is gone, so that no other gets its id."""
+
+
 def new_class(name: str, class_id: int) -> ClassInfo:
     """A class whose hue, by steps of the golden angle, stands apart from the earlier ones."""
     value = (1.0, 0.75)[class_id // 8 % 2]
@@ -25,11 +29,31 @@ def new_class(name: str, class_id: int) -> ClassInfo:
     return ClassInfo(name, (round(255 * red), round(255 * green), round(255 * blue)))
 
 
+def find_class(table: Sequence[ClassInfo], name: str) -> int | None:
+    wanted = name.strip().casefold()
+    return next((n for n, c in enumerate(table) if wanted and c.name.casefold() == wanted), None)
+
+
 def class_id(table: Sequence[ClassInfo], name: str) -> int:
-    names = [info.name.casefold() for info in table]
-    if name.strip().casefold() not in names:
-        raise InputError(f"unknown class '{name}': {suggestion(name, names)}")
-    return names.index(name.strip().casefold())
+    if (number := find_class(table, name)) is None:
+        names = [info.name.casefold() for info in table if info.name]
+        hint = suggestion(name, names) if names else "there are none yet"
+        raise InputError(f"unknown class '{name}': {hint}")
+    return number
+
+
+def extended(table: Sequence[ClassInfo], names: Sequence[str]) -> list[ClassInfo]:
+    """The table with `names` for ids 0, 1, ... They must agree with those that it has."""
+    for number, (info, name) in enumerate(zip(table, names, strict=False)):
+        if info.name.casefold() not in (name.casefold(), FORGOTTEN.name):
+            raise InputError(
+                f"classes: id {number} is {info.name} in the saved learner, not {name}: "
+                "list its classes first, or use another checkpoint"
+            )
+    added = [new_class(name, number) for number, name in enumerate(names)][len(table) :]
+    if twice := [info.name for info in added if find_class(table, info.name) is not None]:
+        raise InputError(f"classes: {twice[0]} has another id in the saved learner")
+    return [*table, *added]
 
 
 def colors_of(table: Sequence[ClassInfo], labels: Array) -> Array:

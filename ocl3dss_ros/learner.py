@@ -3,21 +3,31 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import checkpoint, plugins
-from .classes import MAX_CLASSES, ClassInfo, class_id, new_class
+from .classes import FORGOTTEN, MAX_CLASSES, ClassInfo, class_id, extended, find_class, new_class
 from .datasets import classes_of
 from .errors import InputError
 from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
 from .settings import Settings, comma_list
-from .strategies import make_method
-from .strategies.method import Example, Predictor, State, state_bytes
+from .settings.live import LiveSettings
+from .strategies.method import Example, Method, Predictor, State, state_bytes
+from .teaching import make_teaching
 
 Classes = Iterable[int | str] | int | str
-_CHANGEABLE = ("device", "engine", "threads", "recompute", "unknown", "checkpoint", "output")
+CHANGEABLE = (
+    *("device", "engine", "threads", "recompute", "unknown", "checkpoint", "output"),
+    *("data", "classes", *LiveSettings.model_fields),
+)
+"""The settings that leave a saved model as it is."""
+
+
+class _Click(NamedTuple):
+    class_id: int
+    made_class: bool
 
 
 class Learner:
@@ -25,14 +35,15 @@ class Learner:
 
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
-        names = comma_list(settings.classes or "")
-        named = [new_class(name, number) for number, name in enumerate(names)]
-        self._begin(settings, classes_of(settings) or named)
+        self._begin(settings, classes_of(settings))
 
     def _begin(self, settings: Settings, table: Sequence[ClassInfo]) -> None:
-        self.settings, self._table = settings, list(table)
-        self._method = make_method(self.settings)
+        self.settings = settings
+        self._table = extended(table, comma_list(settings.classes or ""))
+        self._teaching = make_teaching(settings)
         self._learned: list[int] = []
+        self._from_scans: set[int] = set()
+        self._clicks: list[_Click] = []
         self._waiting: list[Example] = []
         self._key = (0, 0)
         self._in_task = False
@@ -41,15 +52,27 @@ class Learner:
 
     @property
     def classes(self) -> tuple[ClassInfo, ...]:
-        """The name and colour of every class, learned or not. Its place here is its id."""
+        """The name and colour of every class, learned or not. Its place here is its id.
+
+        A class that clicks made keeps its place when it is forgotten, under an empty name.
+        """
         return tuple(self._table)
+
+    @property
+    def learned(self) -> tuple[int, ...]:
+        """The ids that `predict` can give."""
+        return tuple(sorted(self._learned))
+
+    @property
+    def _method(self) -> Method:
+        return self._teaching.method
 
     @property
     def memory_bytes(self) -> int:
         """All that is kept between updates, except the weights that predict."""
         with self._lock:
             waiting = [example.state() for example in self._waiting]
-            return self._method.memory_bytes() + state_bytes(waiting)
+            return self._method.memory_bytes() + self._teaching.nbytes + state_bytes(waiting)
 
     def learn(self, scan: Scan, labels: Any, classes: Classes | None = None) -> None:
         """Learn from a label for each point: a class id, OTHER or UNLABELLED.
@@ -71,12 +94,69 @@ class Learner:
                 return
             if not set(ids) <= set(self._learned):
                 self._start(ids)
+            self._from_scans.update(ids)
             # The copy keeps a waiting example safe from a caller who reuses the arrays.
             self._waiting.append(Example(scan[np.arange(len(scan))], labels, ids, self._key))
             self._key = (self._key[0], self._key[1] + 1)
             if len(self._waiting) >= self.settings.batch_size:
                 self._update()
                 self._publish()
+
+    def teach(self, scan: Scan, position: Any, name: str) -> None:
+        """Learn that the points round `position` are of the class `name`, which may be new."""
+        from .clicks import clicked_points  # Only a click needs its kernels.
+
+        if not isinstance(name, str) or not name.strip() or "," in name:
+            raise InputError(f"name: give a class's name, without a comma, not {name!r}")
+        scan = scan[np.flatnonzero(scan.valid)]
+        labels = np.full(len(scan), UNLABELLED, np.uint16)
+        points = clicked_points(scan, position, self.settings.voxel_size)
+        with self._lock:
+            table, number = self._table, find_class(self._table, name)
+            if number is None:
+                number = len(table)
+                if number == MAX_CLASSES:
+                    raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
+                table = [*table, new_class(name.strip(), number)]
+            labels[points] = number
+            new = {} if number in self._learned else {number: table[number].name}
+            key = (number, sum(click.class_id == number for click in self._clicks))
+            self._teaching.teach(Example(scan, labels, (number,), key), new)
+            self._clicks.append(_Click(number, made_class=table is not self._table))
+            self._table, self._learned = table, [*self._learned, *new]
+            self._publish()
+
+    def undo(self) -> None:
+        """Take back the last click exactly, and the class too if that click made it."""
+        with self._lock:
+            if not self._clicks:
+                raise InputError("there is no click to undo")
+            self._teaching.undo()
+            number, made_class = self._clicks.pop()
+            if number not in {*self._from_scans, *(click.class_id for click in self._clicks)}:
+                self._learned.remove(number)
+                if made_class and number == len(self._table) - 1:
+                    self._table.pop()
+                elif made_class:
+                    self._table[number] = FORGOTTEN
+            self._publish()
+
+    def forget(self, name: str) -> None:
+        """Stop predicting a class. Its clicks leave no trace, and no other class gets its id."""
+        with self._lock:
+            number = class_id(self._table, name)
+            if number not in self._learned:
+                raise InputError(f"class '{name}' has not been learned: there is nothing to forget")
+            if any(number in example.classes for example in self._waiting):
+                self._update()
+            own = [click for click in self._clicks if click.class_id == number]
+            self._teaching.forget(number, len(own), number in self._from_scans)
+            self._clicks = [click for click in self._clicks if click.class_id != number]
+            self._from_scans.discard(number)
+            self._learned.remove(number)
+            if any(click.made_class for click in own):
+                self._table[number] = FORGOTTEN
+            self._publish()
 
     def start_task(self, classes: Classes) -> None:
         """Declare a task. Optional: it only saves work, and marks a task without new classes."""
@@ -125,6 +205,8 @@ class Learner:
                 "settings": self.settings.resolved(),
                 "classes": [[info.name, list(info.color)] for info in self._table],
                 "learned": self._learned,
+                "from_scans": sorted(self._from_scans),
+                "clicks": self._clicks,
                 "waiting": [example.state() for example in self._waiting],
                 "key": list(self._key),
                 "method": self._method.state(),
@@ -137,11 +219,13 @@ class Learner:
 
         `allow_plugins` lets the file name a strategy or backbone to import, which runs its code.
         """
-        if fixed := set(changes) - set(_CHANGEABLE):
+        if fixed := set(changes) - set(CHANGEABLE):
             raise InputError(
-                f"{min(fixed)} cannot change in a saved learner: only {', '.join(_CHANGEABLE)} can"
+                f"{min(fixed)} cannot change in a saved learner: only {', '.join(CHANGEABLE)} can"
             )
         state = checkpoint.read(Path(path).expanduser())
+        if "method" not in state:
+            raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
         for kind, name in plugins.named_in(state["settings"]).items():
             if kind != "dataset" and not allow_plugins:
                 raise InputError(
@@ -156,7 +240,8 @@ class Learner:
         return learner
 
     def _restore(self, state: State) -> None:
-        self._learned = state["learned"]
+        self._learned, self._from_scans = state["learned"], set(state["from_scans"])
+        self._clicks = [_Click(*click) for click in state["clicks"]]
         self._waiting = [Example.restored(example) for example in state["waiting"]]
         self._key = tuple(state["key"])
         self._method.restore(state["method"])
@@ -174,6 +259,8 @@ class Learner:
                     f"class id {number} is out of range: use 0 to {limit - 1}, "
                     f"{OTHER} for other or {UNLABELLED} for unlabelled"
                 )
+            if number < len(self._table) and self._table[number] == FORGOTTEN:
+                raise InputError(f"class id {number} was forgotten, and is never used again")
             ids.add(number)
         return tuple(sorted(ids))
 
@@ -181,14 +268,17 @@ class Learner:
         self._update()
         unnamed = range(len(self._table), max(ids) + 1)
         table = [*self._table, *(new_class(f"class {number}", number) for number in unnamed)]
+        self._teaching.seal()
         self._method.start_task({number: table[number].name for number in ids})
         self._table = table
         self._learned += [number for number in ids if number not in self._learned]
+        self._from_scans.update(ids)
         self._key = (ids[0], 0)
 
     def _update(self) -> None:
         batch, self._waiting = self._waiting, []
         if batch:
+            self._teaching.seal()
             self._method.update(batch)
 
     def _publish(self) -> None:

@@ -9,22 +9,27 @@ from std_msgs.msg import ColorRGBA, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..classes import ClassInfo
+from ..settings.live import up_vector
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Legend:
     def __init__(self, node: Node) -> None:
+        self._node = node
         self._classes = node.create_publisher(String, "classes", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "legend", LATCHED)
 
-    def publish(self, table: Sequence[ClassInfo], frame: str) -> None:
-        entries = [{"id": number, **info._asdict()} for number, info in enumerate(table)]
+    def publish(self, table: Sequence[ClassInfo], frame: str, up: str = "z") -> None:
+        """The names stand in a column over the sensor."""
+        named = [(number, info) for number, info in enumerate(table) if info.name]
+        entries = [{"id": number, **info._asdict()} for number, info in named]
         self._classes.publish(String(data=json.dumps(entries)))
         markers = [Marker(action=Marker.DELETEALL)]
-        for number, info in enumerate(table):
+        for row, (number, info) in enumerate(named):
             text = Marker(ns="classes", id=number, type=Marker.TEXT_VIEW_FACING, text=info.name)
-            text.pose.position.z = 3.0 + 0.8 * (len(table) - number)
+            place, height = text.pose.position, 3.0 + 0.8 * (len(named) - row)
+            place.x, place.y, place.z = (height * part for part in up_vector(up))
             text.scale.z, text.scale.x = 0.7, 0.2  # The height, and the width of a space.
             red, green, blue = (channel / 255 for channel in info.color)
             text.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
@@ -32,3 +37,7 @@ class Legend:
         for marker in markers:
             marker.header.frame_id = frame
         self._markers.publish(MarkerArray(markers=markers))
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._classes)
+        self._node.destroy_publisher(self._markers)
