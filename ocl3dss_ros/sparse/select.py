@@ -11,10 +11,14 @@ from .torch_engine import TorchEngine
 _NAMES = ("auto", "cpu", "torch", "minkowski")
 
 
-def select_engine(name: str = "auto", device: str | torch.device = "cpu") -> Engine:
+def select_engine(
+    name: str = "auto", device: str | torch.device = "cpu", precision: str = "float32"
+) -> Engine:
     """The named engine, compiled and ready. `auto` is the fastest that works on the device."""
     if name not in _NAMES:
         raise InputError(f"engine: there is no '{name}'; {suggestion(name, _NAMES)}")
+    if precision != "float32":
+        raise InputError(f"precision: engine {name} has no {precision}; choose float32")
     on_cpu = torch.device(device).type == "cpu"
     if name == "minkowski":
         return _minkowski(on_cpu)
