@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from .. import plugins
 from ..classes import ClassInfo
 from ..errors import InputError
 from ..settings import Settings
 from .base import Dataset, Scene
+from .folder import Folder, class_list_of
 from .s3dis import S3dis
 from .scannet import ScanNet
 from .semantickitti import SemanticKitti
@@ -13,7 +15,7 @@ from .stored import naming_file_errors
 from .synthetic.rooms import Rooms
 from .synthetic.street import Street
 
-__all__ = ["Dataset", "Scene", "class_table", "classes_of", "open_dataset"]
+__all__ = ["Dataset", "Scene", "classes_of", "open_dataset"]
 
 _DATASETS: dict[str, type[Dataset]] = {
     "street": Street,
@@ -21,23 +23,29 @@ _DATASETS: dict[str, type[Dataset]] = {
     "semantickitti": SemanticKitti,
     "scannet": ScanNet,
     "s3dis": S3dis,
+    "folder": Folder,
 }
-
-
-def class_table(name: str) -> Sequence[ClassInfo]:
-    """The classes in their standard order. It needs no files."""
-    return () if name == "none" else _named(name).classes
 
 
 def classes_of(settings: Settings) -> Sequence[ClassInfo]:
     """The classes in their standard order. Those of a bag or a folder are read from `data`."""
-    return class_table(settings.dataset)
+    if settings.dataset == "bag":
+        from ..bags.opening import read_opening  # rosbags is slow to import.
+
+        return read_opening(settings.data).table
+    if settings.dataset == "folder":
+        return class_list_of(settings).table
+    return () if settings.dataset == "none" else _named(settings.dataset).classes
 
 
 def open_dataset(settings: Settings) -> Dataset:
     """List the scenes of both splits. No scan is read yet."""
     if settings.dataset == "none":
         raise InputError(f"dataset: none has no scenes: choose from {', '.join(_DATASETS)}")
+    if settings.dataset == "bag":
+        raise InputError(
+            "dataset: bag holds a stream, not scenes: use the one it was recorded from"
+        )
     with naming_file_errors():
         reader: Callable[..., Dataset] = _named(settings.dataset)
         return reader(settings)
@@ -46,6 +54,10 @@ def open_dataset(settings: Settings) -> Dataset:
 def _named(name: str) -> type[Dataset]:
     if name in _DATASETS:
         return _DATASETS[name]
-    from .. import plugins
-
-    return plugins.load("dataset", name)
+    found = plugins.load("dataset", name)
+    if not issubclass(found, Dataset) or not getattr(found, "classes", None):
+        raise InputError(
+            f"dataset: {name} must subclass ocl3dss_ros.datasets.Dataset, "
+            "with its classes as a class attribute"
+        )
+    return found

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..classes import ClassInfo
+from ..cloud_files import read_vertices
 from ..errors import InputError
 from ..scan import UNLABELLED, Array, Labels, Scan
 from ..settings import Settings
@@ -130,19 +131,15 @@ def _scenes_in(*folders: Path) -> dict[str, Path]:
 
 
 def _vertices(file: Path, *properties: str) -> Array:
-    """A column for each property. No mesh is built, so no vertex is merged or moved."""
-    from trimesh.exchange.ply import load_ply  # Slow to import, and only this reader needs it.
-
+    """A column for each property."""
     with file.open("rb") as content:
         try:
-            ply = load_ply(content, fix_texture=False, skip_materials=True)
-            vertex = ply["metadata"]["_ply_raw"]["vertex"]
-            data = vertex["data"]
+            vertices = read_vertices(content)
         except Exception:  # trimesh has no error of its own for a damaged file.
             raise InputError(f"{file} is truncated or not a PLY file: download it again") from None
     for name in properties:
-        if name not in vertex["properties"]:
+        if name not in (vertices.dtype.names or ()):
             raise InputError(
                 f"{file} has no vertex property '{name}': put the official file in its place"
             )
-    return np.column_stack([data[name] for name in properties])
+    return np.column_stack([vertices[name] for name in properties])

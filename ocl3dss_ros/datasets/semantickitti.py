@@ -26,6 +26,21 @@ _RAW_IDS = {
     ClassInfo("pole", (255, 240, 150)): (80,),
 }
 _IGNORED_IDS = (0, 1, 11, 13, 15, 16, 18, 20, 30, 31, 32, 44, 49, 52, 81, 99, *range(253, 260))
+_OTHER_NAMES = {
+    "bicycle": 11,
+    "bus": 13,
+    "motorcycle": 15,
+    "on-rails": 16,
+    "truck": 18,
+    "other-vehicle": 20,
+    "person": 30,
+    "bicyclist": 31,
+    "motorcyclist": 32,
+    "parking": 44,
+    "other-ground": 49,
+    "lane-marking": 60,
+    "traffic-sign": 81,
+}
 _PAPER_SPLITS = {"train_split": "00", "val_split": "08"}
 _POINT_BYTES = 16
 _UNOFFICIAL = UNLABELLED - 1
@@ -102,6 +117,12 @@ class SemanticKitti(StoredDataset):
                 f"table{guess}: put the official labels in its place"
             )
         return labels
+
+
+def raw_id(name: str) -> int:
+    """The id that .label files give the class of this name; 0, unlabelled, if there is none."""
+    ids = {info.name: raw_ids[0] for info, raw_ids in _RAW_IDS.items()} | _OTHER_NAMES
+    return ids.get(name.casefold().replace("_", "-").replace(" ", "-"), 0)
 
 
 def _find_sequences(data: Path) -> Path:

@@ -17,15 +17,11 @@ from .base import Dataset, Scene
 class StoredDataset(Dataset):
     """A subclass lists its scenes in its constructor, and says how to read one."""
 
+    _variant = ""
+    """Whatever besides the files decides the labels."""
+
     def __init__(self, settings: Settings) -> None:
-        if settings.data is None:
-            raise InputError(f"data: dataset {settings.dataset} needs it: give its folder")
-        if not settings.data.is_dir():
-            fault = "is not a folder" if settings.data.exists() else "does not exist"
-            raise InputError(
-                f"data: {settings.data} {fault}: give the folder of {settings.dataset}"
-            )
-        self._data = settings.data.resolve()
+        self._data = data_folder(settings)
 
     @abstractmethod
     def _files(self, scene: Scene) -> Sequence[Path]:
@@ -44,7 +40,8 @@ class StoredDataset(Dataset):
 
     def point_counts(self, scenes: Sequence[Scene]) -> Array:
         kind = f"{type(self).__name__.lower()}_counts"
-        stored = cache.load(kind, self._data, "stamps", "counts")
+        source = self._data / self._variant
+        stored = cache.load(kind, source, "stamps", "counts")
         known = dict(zip(stored[0].tolist(), stored[1], strict=True)) if stored else {}
         known_before = len(known)
         counts = np.zeros((len(scenes), len(self.classes)), np.int64)
@@ -59,8 +56,17 @@ class StoredDataset(Dataset):
             # Also after an error, so that mending one file does not mean reading all again.
             if len(known) > known_before:
                 arrays = {"stamps": np.array(list(known)), "counts": np.array([*known.values()])}
-                cache.store(kind, self._data, arrays)
+                cache.store(kind, source, arrays)
         return counts
+
+
+def data_folder(settings: Settings) -> Path:
+    if settings.data is None:
+        raise InputError(f"data: dataset {settings.dataset} needs it: give its folder")
+    if not settings.data.is_dir():
+        fault = "is not a folder" if settings.data.exists() else "does not exist"
+        raise InputError(f"data: {settings.data} {fault}: give the folder of {settings.dataset}")
+    return settings.data.resolve()
 
 
 def listing(folder: Path, pattern: str = "*") -> list[Path]:

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import ocl3dss_ros
-from ocl3dss_ros.datasets import class_table
+from ocl3dss_ros.datasets import classes_of, open_dataset
 from ocl3dss_ros.errors import InputError
+from ocl3dss_ros.settings import Settings
 
 OUTDOOR = "car,road,sidewalk,building,fence,vegetation,trunk,terrain,pole"
 SCANNET = (
@@ -26,21 +27,24 @@ ORDERS = {
 
 @pytest.mark.parametrize("name", ORDERS)
 def test_classes_come_in_the_standard_order_each_with_its_own_colour(name):
-    table = class_table(name)
+    table = classes_of(Settings(dataset=name))
     assert ",".join(info.name for info in table) == ORDERS[name]
     assert len({info.color for info in table}) == len(table)
 
 
 def test_class_tables_import_nothing_heavy():
-    code = "import sys, ocl3dss_ros.datasets as d; d.class_table('scannet'); print(*sys.modules)"
+    code = (
+        "import sys, ocl3dss_ros.datasets as d;"
+        "d.classes_of(d.Settings(dataset='scannet')); print(*sys.modules)"
+    )
     root = Path(ocl3dss_ros.__file__).parents[1]
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).split()
-    assert not {"torch", "trimesh", "scipy", "numba"} & set(modules)
+    assert not {"torch", "trimesh", "scipy", "numba", "rosbags"} & set(modules)
 
 
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(InputError, match="did you mean 'scannet'"):
-        class_table("scanet")
+        classes_of(Settings(dataset="scanet"))
 
 
 def test_none_has_no_scenes(refusal):
@@ -59,3 +63,30 @@ def test_data_must_be_the_data_sets_folder(name, tmp_path, refusal):
 
 def test_a_folder_without_its_dataset_setting_does_not_silently_run_on_street(tmp_path, refusal):
     assert f"set dataset to the one in {tmp_path}" in refusal(data=tmp_path)
+
+
+PLUG_IN = """
+import numpy as np
+from ocl3dss_ros import Scan
+from ocl3dss_ros.classes import new_class
+from ocl3dss_ros.datasets import Dataset, Scene
+
+class Yard(Dataset):
+    classes = (new_class("gravel", 0), new_class("crate", 1))
+
+    def __init__(self, settings):
+        self.train, self.val = [Scene("a", "2"), Scene("a", "3")], [Scene("b", "1")]
+
+    def read(self, scene):
+        labels = np.array([0, 65535, *[1] * int(scene.name)], np.uint16)
+        return Scan(np.ones((len(labels), 3))), labels
+"""
+
+
+def test_a_plug_in_needs_only_classes_splits_and_read(tmp_path, refusal):
+    (tmp_path / "yard.py").write_text(PLUG_IN)
+    settings = Settings(dataset=f"{tmp_path}/yard.py:Yard")
+    assert [info.name for info in classes_of(settings)] == ["gravel", "crate"]
+    yard = open_dataset(settings)
+    assert yard.point_counts(yard.train).tolist() == [[1, 2], [1, 3]]
+    assert "must subclass" in refusal(dataset=f"{tmp_path}/yard.py:Scene")

@@ -1,0 +1,56 @@
+"""The standard messages that bags hold, as rosbags represents them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from rosbags.typesys import Stores, get_typestore
+
+from ..cloud_fields import DATATYPES
+from ..scan import Array
+
+CLOUD = "sensor_msgs/msg/PointCloud2"
+TEXT = "std_msgs/msg/String"
+# Both types are the same in every distribution, so a bag needs no definitions of its own.
+ROS2 = get_typestore(Stores.ROS2_HUMBLE)
+
+_NUMBERS = {kind: number for number, kind in DATATYPES.items()}
+_TYPES: Mapping[str, Any] = ROS2.types
+
+
+def text(content: str) -> Any:
+    return _TYPES[TEXT](content)
+
+
+def header(nanoseconds: int, frame: str) -> Any:
+    stamp = _TYPES["builtin_interfaces/msg/Time"](*divmod(nanoseconds, 10**9))
+    return _TYPES["std_msgs/msg/Header"](stamp, frame)
+
+
+def cloud(header: Any, fields: Mapping[str, Array], height: int = 1) -> Any:
+    layout = np.dtype([(name, v.dtype, v.shape[1:]) for name, v in fields.items()], align=True)
+    points = np.zeros(len(next(iter(fields.values()))), layout)
+    for name, values in fields.items():
+        points[name] = values
+    width = len(points) // max(height, 1)
+    return _TYPES[CLOUD](
+        header=header,
+        height=height,
+        width=width,
+        fields=[
+            _TYPES["sensor_msgs/msg/PointField"](
+                name, offset, _NUMBERS[kind.base], kind.itemsize // kind.base.itemsize
+            )
+            for name, (kind, offset, *_) in (layout.fields or {}).items()
+        ],
+        is_bigendian=False,
+        point_step=layout.itemsize,
+        row_step=layout.itemsize * width,
+        data=points.view(np.uint8),
+        is_dense=False,
+    )
+
+
+def serialized(message: Any) -> bytes:
+    """In ROS 2's wire format, also for a message from a ROS 1 bag."""
+    return bytes(ROS2.serialize_cdr(message, message.__msgtype__))

@@ -1,0 +1,58 @@
+"""ocl3dss record"""
+
+import shlex
+from argparse import Namespace
+from typing import Any
+
+from ..errors import InputError
+from ..settings import Settings
+from .flags import add_settings, given_flags
+
+_FLAGS = (
+    *("config", "preset", "dataset", "data", "train_split", "val_split", "order", "tasks"),
+    *("scenes_per_task", "val_scenes", "label_points", "scenario", "classes_per_task"),
+    *("first_task_classes", "blur", "epochs", "strategy", "batch_size", "seed"),
+)
+
+
+def add_to(commands: Any) -> None:
+    about = "Write a data set's stream of tasks as a ROS 2 bag, which dataset bag replays."
+    parser = commands.add_parser(
+        "record", help=about, description=about, usage="%(prog)s --output BAG [--SETTING VALUE ...]"
+    )
+    parser.add_argument("--output", required=True, metavar="BAG", help="A new folder for the bag.")
+    add_settings(parser, _FLAGS)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: Namespace) -> int:
+    from ..bags.benchmark import record
+    from ..progress import with_bar
+    from ..protocol import open_stream
+
+    settings = Settings(**given_flags(options))
+    if settings.output is None:
+        raise InputError("output: it is empty: give a new folder for the bag")
+    if settings.dataset == "bag":
+        raise InputError(f"dataset: bag is a recording already: copy {settings.data or 'it'}")
+    stream = open_stream(settings)
+    plan = stream.plan
+    clouds = plan.training_clouds + plan.validation_clouds
+    # Each task also has a start, a finish and a score; domains are scored once more, at first.
+    steps = clouds + 3 * len(plan.tasks) + plan.domains
+    record(settings.output, settings, plan, with_bar(stream.events(), steps, "recording"))
+    print(f"Recorded {len(plan.tasks)} task(s) and {clouds} clouds in {settings.output}")
+    print("Replay: ocl3dss benchmark --dataset bag", shlex.join(_replay_flags(settings)))
+    return 0
+
+
+def _replay_flags(settings: Settings) -> list[str]:
+    """Those without which a replay would differ from the direct run."""
+    flags = ["--data", str(settings.output)]
+    plain = Settings(dataset="none", strategy=settings.strategy).resolved()
+    plain["strategy"] = Settings.model_fields["strategy"].default
+    unrelated = {*_FLAGS, "output"} - {"strategy", "batch_size", "seed"}
+    for name, value in settings.resolved().items():
+        if name not in unrelated and value != plain[name]:
+            flags += [f"--{name.replace('_', '-')}", "null" if value is None else str(value)]
+    return flags

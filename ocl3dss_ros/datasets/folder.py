@@ -1,0 +1,119 @@
+"""A user's own folder of labelled .ply, .pcd or .npy clouds, with a class list."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..cloud_fields import column
+from ..cloud_files import clouds_in, read_cloud, usual_name
+from ..errors import InputError
+from ..scan import UNLABELLED, Array, Labels, Scan
+from ..settings import Settings
+from .base import Scene
+from .class_list import ClassList, read_class_list
+from .splits import read_splits
+from .stored import StoredDataset, data_folder
+
+_CLASS_LIST = "classes.txt"
+_SUFFIXES = (".npy", ".pcd", ".ply")
+_NO_LABEL = (-1, 255, UNLABELLED)
+_HELD_OUT = 0.2
+
+logger = logging.getLogger(__name__)
+
+
+def class_list_of(settings: Settings) -> ClassList:
+    return read_class_list(data_folder(settings) / _CLASS_LIST)
+
+
+class Folder(StoredDataset):
+    """A scene's name is its file's path in `data`, and its domain the folder of that file."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.classes, self._ids = class_list_of(settings)
+        self._field = settings.label_field or "label"
+        self._variant = repr((len(self.classes), self._ids, self._field))
+        files = [path.relative_to(self._data) for path in clouds_in(self._data, _SUFFIXES)]
+        scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
+        if len(scenes) < 2:
+            raise InputError(
+                f"data: {self._data} holds {len(scenes)} .ply, .pcd or .npy cloud(s): "
+                "it needs one to train on and another to score on, at least"
+            )
+        self._named: dict[str, list[Scene]] = {}
+        for path, scene in zip(files, scenes, strict=True):
+            for name in (path, path.with_suffix(""), *path.parents[:-1]):
+                self._named.setdefault(name.as_posix().casefold(), []).append(scene)
+        self.train, self.val = self._split(settings, scenes)
+
+    def _split(self, settings: Settings, scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
+        if not (settings.train_split or settings.val_split or {"train", "val"} & set(self._named)):
+            # The last ones, since a random share would neighbour the training scans.
+            kept = len(scenes) - max(1, round(_HELD_OUT * len(scenes)))
+            logger.warning(
+                "%s has no folders train and val: scoring on its last %d cloud(s), from %s on.",
+                *(self._data, len(scenes) - kept, scenes[kept].name),
+            )
+            return scenes[:kept], scenes[kept:]
+        train, val = (
+            {scene for name in names for scene in self._named[name]}
+            for names in read_splits(settings, self._spelling, self._default_split).values()
+        )
+        if train & val:
+            raise InputError(
+                f"train_split and val_split both hold {min(scene.name for scene in train & val)}: "
+                "set them so that they share nothing"
+            )
+        return [s for s in scenes if s in train], [s for s in scenes if s in val]
+
+    def _default_split(self, setting: str) -> str:
+        name = setting.removesuffix("_split")
+        if name not in self._named:
+            raise InputError(
+                f"{setting}: {self._data} has no clouds in a folder {name}: "
+                f"move some there, or set {setting} to folders or files in it"
+            )
+        return name
+
+    def _spelling(self, text: str) -> str:
+        name = Path(text.replace("\\", "/")).as_posix().casefold()
+        # A launch argument turns 00 into 0.
+        padded = (name.zfill(width) for width in range(9 if name.isdigit() else 1))
+        for spelling in padded:
+            if spelling in self._named:
+                return spelling
+        raise ValueError(f"a cloud, or a folder of them, in {self._data}")
+
+    def _files(self, scene: Scene) -> Sequence[Path]:
+        return [self._data / scene.name]
+
+    def _read(self, scene: Scene) -> tuple[Scan, Labels]:
+        file = self._data / scene.name
+        scan, points = read_cloud(file, labelled=True)
+        names = points.dtype.names or ()
+        spellings = (self._field, self._field.lower(), usual_name(self._field))
+        if not (field := next((name for name in spellings if name in names), None)):
+            raise InputError(
+                f"{file} has no field {self._field}, only {', '.join(names)}: "
+                "save it with its labels, or set label_field"
+            )
+        return scan, self._class_ids(file, column(points, field))
+
+    def _class_ids(self, file: Path, values: Array) -> Labels:
+        if values.dtype.kind not in "fiu":
+            raise InputError(f"{file} has labels of type {values.dtype}: save them as numbers")
+        found, places = np.unique(values, return_inverse=True)
+        known = {value: place for place, value in enumerate(self._ids or range(len(self.classes)))}
+        for value in found[~np.isnan(found)].tolist():
+            if not float(value).is_integer():
+                raise InputError(f"{file} has the label {value:g}: labels are whole numbers")
+            if self._ids is None and value not in known and value not in _NO_LABEL:
+                raise InputError(
+                    f"{file} has the label {value:g}, and {_CLASS_LIST} names only 0 to "
+                    f"{len(known) - 1}: add its name, or put each class's id before its name"
+                )
+        ids = [known.get(value, UNLABELLED) for value in found.tolist()]
+        return np.array(ids, np.uint16)[places]
