@@ -11,7 +11,8 @@ class InputError(ValueError):
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint that ends a message about an unknown name."""
     known = list(known)
-    nearest = get_close_matches(name.lower(), known, n=1)
+    spellings = {each.lower(): each for each in known}
+    nearest = [spellings[each] for each in get_close_matches(name.lower(), spellings, n=1)]
     if nearest:
         return f"did you mean '{nearest[0]}'?"
     return otherwise or f"choose from {', '.join(known)}"

@@ -14,6 +14,10 @@ UNLABELLED = 65535
 OTHER = 65534
 """The point is in none of the current task's classes."""
 
+MAX_POINTS = 50_000_000
+MAX_COORDINATE = 1e9
+"""Metres. Beyond any map frame: a point farther out is a fault, and counts as invalid."""
+
 Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = NDArray[np.uint16]
 
@@ -30,6 +34,8 @@ class Scan:
         xyz = np.asarray(self.xyz)
         if xyz.ndim != 2 or xyz.shape[1] != 3 or xyz.dtype.kind not in "fiu":
             raise InputError(f"xyz must be N x 3 numbers, not {xyz.dtype} of shape {xyz.shape}")
+        if len(xyz) > MAX_POINTS:
+            raise InputError(f"a scan has at most {MAX_POINTS:,} points, not {len(xyz):,}: tile it")
         precision = np.float32 if xyz.dtype == np.float32 else np.float64
         object.__setattr__(self, "xyz", np.ascontiguousarray(xyz, precision))
         if self.intensity is not None:
@@ -60,7 +66,8 @@ class Scan:
     def valid(self) -> NDArray[np.bool_]:
         """Which points are measurements. Drivers mark no return by NaN, infinity or zeros."""
         x, y, z = self.xyz.T
-        return np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
+        near = (abs(x) <= MAX_COORDINATE) & (abs(y) <= MAX_COORDINATE) & (abs(z) <= MAX_COORDINATE)
+        return near & ((x != 0) | (y != 0) | (z != 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -24,3 +25,42 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real samples are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """The folder of a real open_clip model with random weights, a few layers wide."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    folder = tmp_path_factory.mktemp("clip")
+    shape = {
+        "embed_dim": 32,
+        "vision_cfg": {"image_size": 16, "layers": 1, "width": 64, "patch_size": 8},
+        "text_cfg": {"context_length": 16, "width": 16, "heads": 2, "layers": 1},
+    }
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**shape).state_dict(), folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": shape}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy_kitti(tmp_path_factory):
+    """Settings for a SemanticKITTI folder of toy scans, with three of the classes."""
+    from formats_on_disk import write_semantickitti
+    from toys import toy_scan
+
+    folder = tmp_path_factory.mktemp("toy_kitti")
+    sequences = {"00": range(3), "01": range(3, 6), "08": range(6, 8)}
+    write_semantickitti(
+        folder, {name: [*map(toy_scan, seeds)] for name, seeds in sequences.items()}
+    )
+    return {
+        "dataset": "semantickitti",
+        "data": folder,
+        "train_split": "00,01",
+        "order": "car,road,building",
+        "threads": 1,
+    }

@@ -65,6 +65,12 @@ class Network(nn.Module):
         else:
             self.decoder = ConvDecoder(width, generator)
         self.to(self._device)
+        self._momenta = [norm.momentum for norm in self._norms()]
+
+    def pace_statistics(self, updates: int) -> None:
+        """Make batch norm's memory short at first, or a short run would predict with its defaults."""
+        for norm, momentum in zip(self._norms(), self._momenta, strict=True):
+            norm.momentum = momentum and max(momentum, 4 / (updates + 4))
 
     def add_class(self, class_id: int, text: Array | None = None) -> None:
         embedding = None if text is None else torch.tensor(text)
@@ -85,6 +91,9 @@ class Network(nn.Module):
 
     def set_weights(self, weights: dict[str, Array]) -> None:
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+    def _norms(self) -> list[nn.BatchNorm1d]:
+        return [module for module in self.modules() if isinstance(module, nn.BatchNorm1d)]
 
     def _generator(self, part: str, *position: int) -> torch.Generator:
         seed = keyed_rng(self._seed, f"{part} weights", *position).integers(np.iinfo(np.int64).max)

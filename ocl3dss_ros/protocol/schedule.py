@@ -60,9 +60,6 @@ class Schedule:
             },
         )
 
-    def __iter__(self) -> Iterator[Event]:
-        return self.events()
-
     def events(self, first_task: int = 0) -> Iterator[Event]:
         for number, task in enumerate(self._tasks[first_task:], first_task):
             yield Event(Step(kind="start", task=number, classes=task.classes))
@@ -117,6 +114,11 @@ class Schedule:
         tasks, scenes = [], []
         for number, group in enumerate(class_groups(settings, self._order)[: settings.tasks]):
             self._require(group)
+            if settings.scenario == "task" and len(group) == 1:
+                raise InputError(
+                    f"scenario: task would end on a task of one class, which naming the task "
+                    f"gives away: choose classes_per_task to divide the {len(self._order)} classes"
+                )
             pool = [self._dataset.train[i] for i in np.flatnonzero(present[:, group].any(axis=1))]
             # An epoch is a pass over all of the task's scenes.
             offline = number == 0 and settings.epochs

@@ -75,10 +75,20 @@ def _named(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
     return named
 
 
+class _TextLoader(yaml.BaseLoader):
+    """Every value stays text for the model to read: YAML's own typing takes 010 for 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise yaml.YAMLError(f"'{key}' is set twice")
+        return super().construct_mapping(node, deep)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        # Every value stays text for the model to read: YAML's own typing takes 010 for 8.
-        values = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        values = yaml.load(path.read_bytes(), _TextLoader) or {}
     except OSError as error:
         raise InputError(f"config: cannot read {path}: {error.strerror}") from None
     except yaml.YAMLError as error:

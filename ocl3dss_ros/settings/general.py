@@ -128,7 +128,7 @@ class GeneralSettings(BaseModel):
     seed: NonNegativeInt = about(0, "Keys every random draw.")
     checkpoint: Location | None = about(
         None,
-        "The learner's file: a benchmark saves it at the end, and the live node keeps it up to date.",
+        "The learner's file: a benchmark saves it at the end, and the live node as it goes.",
     )
     output: Location | None = about(
         None, "The folder for the results. Default: one under runs/, named for the settings."

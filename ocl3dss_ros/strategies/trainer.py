@@ -52,15 +52,7 @@ class Trainer:
         replayed = self.strategy.replayed(new)
         prepared = Batch(new, replayed, self.network.train(), self._engine, self._settings)
         with torch.enable_grad():
-            loss = self.strategy.loss(prepared)
-            if not loss.isfinite():
-                raise InputError(
-                    f"learning_rate: the loss became {loss.item()} at update {self._updates + 1}: "
-                    "lower it, or method_weight"
-                )
-            loss.backward()
-            self._optimizer.step()
-            self._optimizer.zero_grad()
+            self._step(prepared)
             self.strategy.after_update(prepared, new)
         self._updates += 1
         self._task_updates += 1
@@ -104,6 +96,27 @@ class Trainer:
     def memory_bytes(self) -> int:
         # Of the weights and their average, one predicts and the other is memory.
         return state_bytes([part for name, part in self.state().items() if name != "weights"])
+
+    def _step(self, batch: Batch) -> None:
+        self.network.pace_statistics(self._updates)
+        statistics = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
+        try:
+            loss = self.strategy.loss(batch)
+            loss.backward()
+            gradients = [
+                value.grad for value in self.network.parameters() if value.grad is not None
+            ]
+            checked = [loss, *gradients, *(buffer for buffer, _ in statistics)]
+            if not torch.stack([tensor.sum().float() for tensor in checked]).isfinite().all():
+                for buffer, before in statistics:
+                    buffer.copy_(before)
+                raise InputError(
+                    f"learning_rate: the loss or its gradient is not finite at update "
+                    f"{self._updates + 1}, which was not made: lower it, or method_weight"
+                )
+            self._optimizer.step()
+        finally:
+            self._optimizer.zero_grad()
 
     def _embed(self, names: list[str]) -> None:
         """Every known name at once, so that a checkpoint can learn them without the encoder."""

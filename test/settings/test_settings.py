@@ -1,0 +1,108 @@
+from pathlib import Path
+
+import pytest
+
+from ocl3dss_ros import InputError, Settings
+from ocl3dss_ros.settings import reference
+
+ROOT = Path(__file__).parents[2]
+CLEAN = "strategy: er\ntrain_split: 00,010\nval_split: 08\nlearning_rate: 1e-3\ndice: true\n"
+
+
+def from_file(tmp_path, content, **values):
+    (tmp_path / "é s.yaml").write_bytes(content)
+    return Settings(config=tmp_path / "é s.yaml", **values).resolved()
+
+
+def test_precedence(tmp_path):
+    content = b"preset: paper\ndataset: scannet\nstrategy: er\nvoxel_size: 0.1\nseed: 4\n"
+    found = from_file(tmp_path, content, seed=5)
+    assert (found["batch_size"], found["voxel_size"], found["seed"]) == (5, 0.1, 5)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "  \r\n\r\n").encode(),
+        CLEAN.upper().encode(),
+        CLEAN.replace("00,010", "[00, 010]").replace("val_split", "val-split").encode(),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, content):
+    clean = from_file(tmp_path, CLEAN.encode())
+    assert from_file(tmp_path, content) == clean
+    assert (clean["train_split"], clean["val_split"]) == ("00,010", "08")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"voxelsize: 1", "'voxelsize' in .*did you mean 'voxel_size'"),
+        (b"- seed", "name: value"),
+        (b"seed: [", "not YAML"),
+        (b"seed: many", "seed: .*'many'"),
+        (b"seed: 1\nseed: 2", "seed.* twice"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        from_file(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"strategy": "lfw"}, "did you mean 'lwf'"),
+        ({"voxel_size": "nan"}, "voxel_size"),
+        ({"strategy": "er", "backbone": "geometric"}, "no weights"),
+        ({"decoder": "transformer"}, "analytic has no network"),
+        ({"scenario": "task"}, "gives away"),
+        ({"strategy": "er", "epochs": 3}, "seen once"),
+        ({"strategy": "joint", "blur": 0.2}, "one task"),
+        ({"preset": "paper", "strategy": "er"}, "no values for dataset street"),
+        ({"preset": "paper", "dataset": "s3dis"}, "no strategy analytic"),
+        ({"dataset": "none", "classes": "a,A"}, "twice"),
+    ],
+)
+def test_nonsense_is_refused_with_the_reason(values, cause):
+    with pytest.raises(InputError, match=cause):
+        Settings(**values)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "rates", "decoder_rates", "mas_weight"),
+    [
+        ("scannet", [1e-4, 5e-3, 1e-3, 1e-3], [1e-5, 1e-4, 1e-4, 1e-4], 50),
+        ("s3dis", [1e-4, 5e-3, 1e-3, 1e-4], [1e-4] * 4, 50),
+        ("semantickitti", [5e-3, 5e-3, 1e-3, 1e-4], [1e-4] * 4, 1),
+    ],
+)
+def test_the_preset_is_the_papers_table_10(dataset, rates, decoder_rates, mas_weight):
+    row = [
+        Settings(preset="paper", dataset=dataset, strategy=strategy)
+        for strategy in ("mas", "lwf", "er", "lg_clip")
+    ]
+    assert [s.learning_rate for s in row] == rates
+    assert [s.decoder_learning_rate for s in row] == decoder_rates
+    assert [s.method_weight for s in row] == [mas_weight, 1, 1, 1]
+    assert [s.batch_size for s in row] == [10, 10, 5, 10]
+    shared = {(s.backbone, s.features, s.voxel_size, s.optimizer, s.balance) for s in row}
+    assert shared == {("res16unet34a", 512, 0.05, "sgd", 0)}
+
+
+def test_the_papers_transformer_trains_with_adamw():
+    values = {"preset": "paper", "dataset": "scannet", "strategy": "ft"}
+    assert Settings(**values, decoder="transformer").optimizer == "adamw"
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "config").glob("*.yaml")), ids=lambda file: file.name
+)
+def test_the_example_files_are_valid(file):
+    assert Settings(config=file).resolved() != Settings().resolved()
+
+
+def test_the_reference_page_is_up_to_date():
+    assert (ROOT / "docs" / "settings.md").read_text() == reference.page()

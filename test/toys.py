@@ -1,0 +1,40 @@
+"""Scans small enough to train a network on in a test."""
+
+import numpy as np
+
+from ocl3dss_ros import OTHER, Scan
+
+CAR, ROAD, BUILDING = 0, 1, 3
+SHORT = {"tasks": 2, "scenes_per_task": 2, "val_scenes": 1, "threads": 1}
+
+
+def toy_scan(seed=0, points=250):
+    """A floor, a wall and a box, with their truth."""
+    rng = np.random.default_rng(seed)
+    floor = rng.uniform((-3, -3, -1.7), (3, 3, -1.68), (points, 3))
+    wall = rng.uniform((-3, 3.5, -1.5), (3, 3.55, 2), (points, 3))
+    box = rng.uniform((0, 0, -1.2), (1.5, 1, -0.4), (points, 3))
+    truth = np.repeat([ROAD, BUILDING, CAR], points)
+    intensity = np.repeat([0.2, 0.5, 0.9], points) + rng.normal(0, 0.05, 3 * points)
+    return Scan(np.concatenate([floor, wall, box]).astype(np.float32), intensity), truth
+
+
+def only(truth, *classes):
+    return np.where(np.isin(truth, classes), truth, OTHER)
+
+
+def teach(learner, class_id, updates, first_seed=0):
+    learner.start_task(class_id)
+    for seed in range(first_seed, first_seed + updates):
+        scan, truth = toy_scan(seed)
+        learner.learn(scan, only(truth, class_id))
+    learner.finish_task()
+
+
+def as_flags(values):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+def recall(learner, class_id):
+    scan, truth = toy_scan(99)
+    return (learner.predict(scan).labels[truth == class_id] == class_id).mean()
