@@ -1,0 +1,1 @@
+"""Many runs from one file, and the report that compares them."""

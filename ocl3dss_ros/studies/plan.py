@@ -1,0 +1,63 @@
+"""A study's runs: each one checked, and given a folder named for what sets it apart."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..benchmark import check
+from ..errors import InputError
+from ..settings import Settings
+from .study_file import OPTION, Variant, read_study
+
+_LONGEST_NAME = 150
+
+
+def plan_runs(study: Path, output: Path, overrides: Mapping[str, Any]) -> dict[str, Settings]:
+    """By name. Raises InputError unless every run can start, go on or be skipped."""
+    runs: dict[str, Settings] = {}
+    seen = set()
+    for variant in read_study(study, overrides):
+        try:
+            settings = _settings(variant)
+            if (identity := settings.model_dump_json(exclude={"config"})) in seen:
+                continue
+            seen.add(identity)
+            name = _name(variant, settings)
+            runs[name] = _placed(settings, output / name)
+            check(runs[name])
+        except InputError as error:
+            which = ", ".join(f"{name} {value}" for name, value in variant.own.items())
+            raise InputError(f"{study}{which and f', the run with {which}'}: {error}") from None
+    return runs
+
+
+def _settings(variant: Variant) -> Settings:
+    values = {**variant.base, **variant.own}
+    named = [name for name in values if name.startswith(OPTION)]
+    if options := {name.removeprefix(OPTION): values.pop(name) for name in named}:
+        values["options"] = options
+    return Settings(**values)
+
+
+def _name(variant: Variant, settings: Settings) -> str:
+    """It leaves `base` out, so a changed base meets the old run in its folder and is refused."""
+    values = settings.model_dump(mode="json")
+    values.update({OPTION + name: value for name, value in settings.options.items()})
+    names = sorted(variant.own, key=lambda name: (name != "strategy", name == "seed", name))
+    exact = ",".join(f"{name}={values[name]}" for name in names) or "base"
+    safe = re.sub(r"[^\w=,.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
+    return safe if safe == exact else f"{safe}-{hashlib.sha256(exact.encode()).hexdigest()[:8]}"
+
+
+def _placed(settings: Settings, folder: Path) -> Settings:
+    checkpoint = settings.checkpoint
+    if checkpoint and checkpoint != Path(checkpoint.name):
+        raise InputError(
+            f"checkpoint: every run would write {checkpoint}: "
+            "give a file name alone, and each saves it in its own folder"
+        )
+    return settings.model_copy(
+        update={"output": folder, "checkpoint": checkpoint and folder / checkpoint}
+    )

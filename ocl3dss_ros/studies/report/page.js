@@ -1,0 +1,86 @@
+// Draws the charts and the cloud from the JSON in the page.
+
+const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, typesetMath: false };
+const NOT_SCORED = 65535;
+const element = (id) => document.getElementById(id);
+
+function drawChart(place) {
+  const { data, layout } = JSON.parse(place.querySelector("script").textContent);
+  place.replaceChildren();
+  const style = { margin: { t: 24, r: 10, b: 50, l: 60 }, font: { size: 13 } };
+  return Plotly.newPlot(place, data, { ...style, ...layout }, CONFIG);
+}
+
+async function unpack(text, Type) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Type(await new Response(stream).arrayBuffer());
+}
+
+// One trace for each kind of point, so that the legend can hide it.
+function traces(xyz, kindOf, names, colors) {
+  const kinds = new Map();
+  for (let i = 0; i < xyz.length / 3; i++) {
+    const kind = kindOf(i);
+    if (!kinds.has(kind)) kinds.set(kind, { x: [], y: [], z: [] });
+    [..."xyz"].forEach((axis, offset) => kinds.get(kind)[axis].push(xyz[3 * i + offset]));
+  }
+  return [...kinds].sort(([a], [b]) => a - b).map(([kind, points]) => ({
+    ...points,
+    type: "scatter3d",
+    mode: "markers",
+    uid: `kind${kind}`,
+    name: names[kind] ?? "not scored",
+    marker: { size: 1.6, color: colors[kind] ?? "grey" },
+    hoverinfo: "name",
+    hoverlabel: { namelength: -1 },
+  }));
+}
+
+async function drawCloud({ views, arrays }) {
+  const view = views[element("cloud-run").selectedIndex];
+  const slider = element("cloud-task");
+  const atEnd = slider.value === slider.max;
+  slider.max = view.tasks.length;
+  if (atEnd) slider.value = slider.max;
+  const task = slider.value - 1;
+  const show = element("cloud-show").value;
+  const xyz = await unpack(arrays[view.xyz], Float32Array);
+  const truth = await unpack(arrays[view.truth], Uint16Array);
+  const predicted = (await unpack(arrays[view.predicted], Uint16Array)).subarray(task * truth.length);
+  const wrong = (i) => (predicted[i] === NOT_SCORED ? NOT_SCORED : Number(predicted[i] !== truth[i]));
+  const data = show === "errors"
+    ? traces(xyz, wrong, ["right", "wrong"], ["#67a9cf", "#ff5533"])
+    : traces(xyz, (i) => (show === "truth" ? truth : predicted)[i], view.names, view.colors);
+  const hidden = { visible: false };
+  await Plotly.react("cloud", data, {
+    uirevision: view.xyz, // Keeps the camera while the scene stays the same.
+    margin: { t: 0, r: 0, b: 0, l: 0 },
+    paper_bgcolor: "#20232a",
+    font: { color: "white", size: 13 },
+    showlegend: true,
+    legend: { itemsizing: "constant", x: 0, y: 1 },
+    scene: { ...proportions(xyz), xaxis: hidden, yaxis: hidden, zaxis: hidden },
+  }, CONFIG);
+  element("cloud-step").textContent = `${task + 1} of ${view.tasks.length}: ${view.tasks[task]}`;
+}
+
+// Plotly's own "data" mode goes by each trace's extent, which changes from task to task.
+function proportions(xyz) {
+  const sides = [0, 1, 2].map((axis) => {
+    const values = xyz.filter((_, i) => i % 3 === axis).sort();
+    return values.at(-1) - values[0] || 1;
+  });
+  const [x, y, z] = sides.map((side) => (2.6 * side) / Math.max(...sides));
+  return { aspectmode: "manual", aspectratio: { x, y, z } };
+}
+
+document.querySelectorAll(".chart").forEach(drawChart);
+if (element("cloud")) {
+  const clouds = JSON.parse(element("clouds").textContent);
+  // In turn, or a slow drawing could replace a later one.
+  let drawing = drawCloud(clouds);
+  element("cloud-controls").addEventListener("input", () => {
+    drawing = drawing.then(() => drawCloud(clouds));
+  });
+}

@@ -1,0 +1,115 @@
+"""What the report's tables hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from .comparison import Comparison, Spread, spread
+from .paper import Verdict
+from .published import PAPER, Scores
+
+Cell = str | int | Spread | None
+
+
+class Table(NamedTuple):
+    caption: str
+    headings: list[str]
+    lines: list[list[Cell]]
+
+    def text(self) -> list[list[str]]:
+        return [[_text(cell) for cell in line] for line in self.lines]
+
+
+def tables_of(
+    comparison: Comparison, verdicts: Mapping[str, Verdict], after: Sequence[int]
+) -> dict[str, Table]:
+    """By the name of their files."""
+    tables = {
+        "miou": _miou(comparison, verdicts, after),
+        "forgetting": _forgetting(comparison, verdicts),
+        "metrics": _metrics(comparison),
+        "cost": _cost(comparison),
+        "classes": _classes(comparison),
+    }
+    if len(comparison.orders) > 1:
+        tables["orders"] = _orders(comparison)
+    return {
+        name: table._replace(caption=f"{table.caption}, on {comparison.title}")
+        for name, table in tables.items()
+    }
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, Spread):
+        return " ± ".join(f"{round(value, 1) + 0:.1f}" for value in cell if value is not None)
+    return "-" if cell is None else str(cell)
+
+
+def _as_published(keys: Sequence[object], scores: Scores, wanted: Sequence[object]) -> list[Cell]:
+    found = dict(zip(keys, scores, strict=False))
+    return [spread([found.get(key)]) for key in wanted]
+
+
+def _miou(comparison: Comparison, verdicts: Mapping[str, Verdict], after: Sequence[int]) -> Table:
+    paper = PAPER.get(comparison.first.settings["dataset"])
+    usual = paper.after if paper else (3, 5, 10)
+    chosen = {*(after or usual), *(run.steps[-1] for run in comparison.runs)}
+    steps = [step for step in comparison.steps if step in chosen]
+    lines: list[list[Cell]] = []
+    for row in comparison.rows:
+        lines.append([row.name, len(row.runs), *map(row.curve().get, steps)])
+        if published := verdicts[row.name].published:
+            name = f"{row.name} (published, table {published.table})"
+            lines.append([name, None, *_as_published(usual, published.miou, steps)])
+    headings = ["method", "runs", *(f"after {step}" for step in steps)]
+    return Table(f"mIoU (%) after a number of {comparison.unit}", headings, lines)
+
+
+def _forgetting(comparison: Comparison, verdicts: Mapping[str, Verdict]) -> Table:
+    classes = comparison.classes
+    lines: list[list[Cell]] = []
+    for row in comparison.rows:
+        lost = [spread(run.forgetting.get(name) for run in row.runs) for name in classes]
+        lines.append([row.name, *lost, row.final])
+        if (published := verdicts[row.name].published) and published.forgetting:
+            theirs = _as_published(row.runs[0].classes, published.forgetting, classes)
+            lines.append([f"{row.name} (published, table 7)", *theirs, spread(published.miou[-1:])])
+    return Table("Forgetting (%) by class", ["method", *classes, "final mIoU"], lines)
+
+
+def _metrics(comparison: Comparison) -> Table:
+    names = [
+        name
+        for name in comparison.first.metrics
+        if any(run.metrics.get(name) is not None for run in comparison.runs)
+    ]
+    lines: list[list[Cell]] = [
+        [row.name, *(spread(run.metrics.get(name) for run in row.runs) for name in names)]
+        for row in comparison.rows
+    ]
+    headings = ["method", *(name.replace("_", " ") for name in names)]
+    return Table("Continual learning metrics (%)", headings, lines)
+
+
+def _cost(comparison: Comparison) -> Table:
+    return Table(
+        "Accuracy, memory and time",
+        ["method", "final mIoU", "memory (MB)", "time (s)"],
+        [[row.name, row.final, row.megabytes, row.seconds] for row in comparison.rows],
+    )
+
+
+def _orders(comparison: Comparison) -> Table:
+    orders = comparison.orders
+    return Table(
+        "Final mIoU (%) in each order",
+        ["method", *orders],
+        [[row.name, *(row.in_order(order).final for order in orders)] for row in comparison.rows],
+    )
+
+
+def _classes(comparison: Comparison) -> Table:
+    return Table(
+        "Classes of the training split",
+        ["class", "points", "scenes"],
+        [[name, found.points, found.scenes] for name, found in comparison.first.statistics.items()],
+    )
