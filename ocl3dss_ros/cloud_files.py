@@ -74,8 +74,11 @@ def read_cloud(path: Path, *, labelled: bool = False) -> tuple[Scan, Array]:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except Exception:  # None of the parsers has an error of its own for a damaged file.
-        raise InputError(f"{path} is truncated or not a {suffix} cloud: save it again") from None
+    except Exception as error:  # None of the parsers has an error of its own for a damaged file.
+        cause = " ".join(str(error).partition(";")[0].split())[:120] or type(error).__name__
+        raise InputError(
+            f"{path} is truncated or not a {suffix} cloud ({cause}): save it again"
+        ) from None
     return scan, points
 
 

@@ -132,7 +132,7 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
 def _raw_ids(table: Sequence[ClassInfo]) -> Array:
     """SemanticKITTI's id for each class, and last its id for unlabelled."""
     ids = [raw_id(info.name) for info in table]
-    foreign = ", ".join(info.name for info, number in zip(table, ids, strict=True) if not number)
+    foreign = ", ".join(info.name for info in table if info.name and not raw_id(info.name))
     if not any(ids):
         raise InputError(
             f"format: SemanticKITTI's .label has no id for {foreign or 'any class of this learner'}"

@@ -79,7 +79,7 @@ class Bag:
     def _wrong_type(self, topics: list[str], choice: str) -> str:
         if not topics:
             return f"{self.path} holds no messages: record it again"
-        remedies = {topic: remedy_for(self.types[topic]) for topic in topics}
+        remedies = {topic: _remedy(self.types[topic]) for topic in topics}
         topic = next((topic for topic in topics if remedies[topic]), topics[0])
         remedy = ", or ".join(filter(None, (remedies[topic], choice)))
         return (
@@ -109,7 +109,7 @@ def is_bag(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES or path.name == _METADATA
 
 
-def remedy_for(kind: str) -> str:
+def _remedy(kind: str) -> str:
     if kind.endswith("/CustomMsg"):
         return "record it again with the Livox driver's xfer_format set to 0"
     if kind.endswith(("/PacketMsg", "/VelodyneScan", "/PandarScan", "/UdpFrame", "/RslidarPacket")):

@@ -44,7 +44,7 @@ class NewBag:
         self._writer.write(self._links[topic], time, serialized(message))
 
     def write_classes(self, time: int, table: Sequence[ClassInfo]) -> None:
-        entries = [{"id": number, **info._asdict()} for number, info in enumerate(table)]
+        entries = [{"id": n, **info._asdict()} for n, info in enumerate(table) if info.name]
         self.write(_CLASSES, time, text(json.dumps(entries)))
 
 

@@ -72,5 +72,6 @@ def _run(options: Namespace) -> int:
         count = segmenter.files(options.sources, options.output, options.format)
     print(f"Segmented {count} cloud(s) into {options.output}")
     if options.format != "label" and options.output.suffix != ".label":
-        print("Labels:", ", ".join(f"{n} {info.name}" for n, info in enumerate(learner.classes)))
+        names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))
+        print("Labels:", ", ".join(names))
     return 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..classes import MAX_CLASSES, ClassInfo, new_class
 from ..errors import InputError
 
-_NUMBERED = re.compile(r"""["']?(-?[0-9]{1,10})["']?(?:\s*[,;:=]\s*|\s+)(.+)""")
+_NUMBERED = re.compile(r"""["']?(-?[0-9]{1,10})(?:\.0*|\))?["']?(?:\s*[,;:=]\s*|\s+)(.+)""")
 _HEADINGS = re.compile(r"(class|classes|label|labels|name|names|(class|label)[ _]names?):?", re.I)
 
 
@@ -30,11 +30,11 @@ def read_class_list(path: Path) -> ClassList:
         if numbered and not match:
             raise InputError(f"{where} has no id: put one before every name, or before none")
         value, name = (int(match[1]), match[2]) if match else (place, line)
-        if re.search(r"[,;\t]", name):
+        if re.search(r"[,;\t]|[:=]\s*[0-9]+$", name):
             raise InputError(f"{where} has several columns: give 'name' or 'id name' on each line")
         name = " ".join(name.strip("\"'").split())
         if not name or not name.isprintable():
-            raise InputError(f"{where} is not a name: save the list as UTF-8 text")
+            raise InputError(f"{where} is not a name: use printable characters, in UTF-8")
         if not numbered and place == 0 and _HEADINGS.fullmatch(name):
             raise InputError(f"{where} looks like a heading, which would shift the ids: remove it")
         if value in entries or name.casefold() in names:
