@@ -1,29 +1,10 @@
 import numpy as np
 import pytest
+from yard import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.clicks import clicked_points
-from ocl3dss_ros.seeds import keyed_rng
 
-GROUND, BOX, POST = (3.0, -2.0, -1.5), (2.0, 2.5, -1.1), (-3.0, 0.0, -0.5)
-
-
-def make_yard():
-    """Ground (0), a box (1) and a post (2)."""
-    rng = keyed_rng(0, "yard")
-    box = rng.uniform((2, 2, -1.5), (3, 3, -0.5), (900, 3))
-    box[:600, 0], box[600:, 2] = 2, -0.5
-    parts = [
-        rng.uniform((-5, -5, -1.51), (5, 5, -1.49), (5000, 3)),
-        box,
-        rng.uniform((-3.05, -0.05, -1.5), (-2.95, 0.05, 1.5), (300, 3)),
-    ]
-    truth = np.repeat(np.arange(3), [len(part) for part in parts])
-    intensity = rng.normal(0.2 + 0.3 * truth, 0.05)
-    return Scan(np.concatenate(parts).astype(np.float32), intensity), truth
-
-
-SCAN, TRUTH = make_yard()
 EITHER = pytest.mark.parametrize("strategy", ["analytic", "partial_er"])
 
 

@@ -33,14 +33,14 @@ def _direction(up: str) -> str:
 class LiveSettings(BaseModel):
     topic: Text | None = about(None, "Live: the input cloud. Default: points.")
     up: Annotated[Text, AfterValidator(_direction)] = about(
-        "z", "Live: the sensor's axis that points up (--up=-y for a camera), or a vector x,y,z."
+        "z", "Live: the sensor's axis that points up (-y for a camera), or a vector x,y,z."
     )
     keep_fields: Text | None = about(
         None, "Live: the input's fields to carry into segmented: a comma list, or all."
     )
     label_field: Text | None = about(None, "Live: a field of the input to learn from.")
     label_wait: PositiveFloat = about(
-        5.0, "Live: the seconds for which a cloud and its labels wait for each other."
+        10.0, "Live: the seconds for which a cloud is kept for labels that come after it."
     )
     teach_class: Text | None = about(
         None, "Live: the class that clicks teach. It can change while the node runs."

@@ -1,0 +1,87 @@
+"""The learner on a robot's clouds, or on a bag's. Every setting is an argument: see --show-args."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.conditions import IfCondition
+from launch.event_handlers import OnShutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
+from ocl3dss_ros.ros.live.starting import (
+    has_bag,
+    live_settings,
+    transport_environment,
+    write_live_parameters,
+)
+from ocl3dss_ros.ros.live.viewer import rviz_command
+
+OTHERS = {
+    "rviz": ("false", "Open RViz in the cloud's frame."),
+    "namespace": ("", "Of the node and its topics."),
+    "params_file": ("", "A ROS parameter file for the learner. Arguments win over it."),
+    "use_sim_time": ("false", "Stamp the diagnostics with the time on /clock."),
+}
+
+
+def end_with(name):
+    def handle(event, context):
+        if event.returncode and not context.is_shutdown:
+            # Only an exception gives `ros2 launch` a status other than 0.
+            raise RuntimeError(f"{name} ended with status {event.returncode}")
+        return None if context.is_shutdown else Shutdown(reason=f"{name} ended")
+
+    return handle
+
+
+def is_on(name, context):
+    return IfCondition(LaunchConfiguration(name)).evaluate(context)
+
+
+def start_nodes(context):
+    given, values = given_arguments(context, OTHERS), context.launch_configurations
+    names = ["learner_node", *(["bag_player_node"] if has_bag(live_settings(given)) else [])]
+    own_file = [str(Path(values["params_file"]).expanduser())] if values["params_file"] else []
+    if own_file and not Path(own_file[0]).is_file():  # Launch would go on without it.
+        raise FileNotFoundError(f"params_file: {own_file[0]} is not a file")
+    folder = TemporaryDirectory()
+    parameters = Path(folder.name) / "parameters.yaml"
+    write_live_parameters(parameters, given)
+    clock = [{"use_sim_time": True}] if is_on("use_sim_time", context) else []
+    shared = {
+        "namespace": values["namespace"] or None,
+        "additional_env": {**transport_environment(), "PYTHONUNBUFFERED": "1"},
+        "output": "screen",
+    }
+    nodes = [
+        Node(
+            package="ocl3dss_ros",
+            executable=name,
+            parameters=[*(own_file if name == "learner_node" else []), str(parameters), *clock],
+            on_exit=end_with(name),
+            **shared,
+        )
+        for name in names
+    ]
+    if is_on("rviz", context):
+        rviz_command()
+        viewer = ["-m", "ocl3dss_ros.ros.live.viewer"]
+        nodes.append(Node(executable=sys.executable, arguments=viewer, parameters=clock, **shared))
+    return [RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())), *nodes]
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=about)
+                for name, (default, about) in OTHERS.items()
+            ),
+            *setting_arguments(),
+            OpaqueFunction(function=start_nodes),
+        ]
+    )

@@ -1,0 +1,88 @@
+"""ocl3dss live, and the two commands that operate it: teach and call."""
+
+import re
+from argparse import REMAINDER, ArgumentTypeError, Namespace
+from typing import Any
+
+from .flags import add_settings, given_flags
+
+_SERVICES = ("hold", "release", "undo", "forget", "save", "pause", "resume", "reset")
+
+
+def add_to(commands: Any) -> None:
+    about = "Segment a robot's clouds, and learn from clicks and labels."
+    live = commands.add_parser(
+        "live", help=about, description=about, usage="%(prog)s [--rviz] [--SETTING VALUE ...]"
+    )
+    live.add_argument("--rviz", action="store_true", help="Open RViz in the cloud's frame.")
+    live.add_argument(
+        "--ros-args", nargs=REMAINDER, default=[], help="The rest goes to ROS: -r __ns:=/robot."
+    )
+    add_settings(live)
+    live.set_defaults(run=_live)
+
+    about = "Choose the class that clicks teach a live node, and click without RViz."
+    teach = commands.add_parser("teach", help=about, description=about)
+    teach.add_argument("name", help="The class. A new name makes a new one.")
+    teach.add_argument(
+        "positions", nargs="*", type=_position, metavar="X,Y,Z", help="In the cloud's frame."
+    )
+    teach.set_defaults(run=_teach)
+
+    about = "Call a service of a live node."
+    call = commands.add_parser("call", help=about, description=about)
+    call.add_argument("service", choices=_SERVICES)
+    call.set_defaults(run=_call)
+
+    for parser in (teach, call):
+        parser.add_argument(
+            "--node", type=_node, default="/learner_node", help="Default: %(default)s."
+        )
+    for parser in (live, teach):
+        # Or argparse would take the axis -y and the position -1,2,3 for flags.
+        parser._negative_number_matcher = re.compile(r"-[\d.]|-[xyz]$")
+
+
+def _position(text: str) -> tuple[float, float, float]:
+    try:
+        x, y, z = map(float, text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not three numbers") from None
+    return x, y, z
+
+
+def _node(name: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
+        raise ArgumentTypeError(f"'{name}' is not a name such as /robot/learner_node")
+    return name
+
+
+def _live(options: Namespace) -> int:
+    # Imported on use, to keep --help quick.
+    from ..ros.live.standalone import run_standalone
+
+    return run_standalone(given_flags(options), options.rviz, options.ros_args)
+
+
+def _teach(options: Namespace) -> int:
+    with _remote(options.node) as node:
+        node.choose(options.name)
+        print(f"clicks now teach {options.name}")
+        for answer in node.click(options.positions) if options.positions else ():
+            print(answer)
+    return 0
+
+
+def _call(options: Namespace) -> int:
+    with _remote(options.node) as node:
+        print(node.call(options.service))
+    return 0
+
+
+def _remote(name: str) -> Any:
+    from ..ros.supervisor import require_ros
+
+    require_ros()
+    from ..ros.live.remote import remote
+
+    return remote(name)

@@ -1,0 +1,1 @@
+"""The learner on a robot. node.py wires the parts."""

@@ -1,0 +1,49 @@
+"""The node's entry on /diagnostics."""
+
+import time
+from collections.abc import Mapping
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from .status import Status
+
+_RECENT = 5.0
+"""The seconds over which the input rate is measured, and for which a warning stands."""
+
+
+class Diagnostics:
+    def __init__(self, node: Node, status: Status) -> None:
+        self._node, self._status = node, status
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
+
+    def publish(self, facts: Mapping[str, object], error: str) -> None:
+        now, status = time.monotonic(), self._status
+        arrivals = [at for at in status.arrivals if now - at < _RECENT]
+        rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0
+        median, high = 1000 * np.percentile(status.latencies.copy() or [0.0], (50, 95))
+        values = {
+            "input_rate_hz": f"{rate:.1f}",
+            "latency_ms": f"{median:.1f}",
+            "latency_p95_ms": f"{high:.1f}",
+            **status.counts,
+            **facts,
+        }
+        entry = DiagnosticStatus(
+            name=self._node.get_fully_qualified_name(),
+            hardware_id=str(facts["topic"]),
+            message="segmenting" if status.arrivals else "waiting for the first cloud",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        warned_at, warning = status.last_warning
+        if error:
+            entry.level, entry.message = DiagnosticStatus.ERROR, error
+        elif now - warned_at < _RECENT:
+            entry.level, entry.message = DiagnosticStatus.WARN, warning
+        report = DiagnosticArray(status=[entry])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(report)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)

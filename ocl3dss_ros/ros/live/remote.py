@@ -1,0 +1,92 @@
+"""Operates a running live node, also where `ros2` and RViz are not installed."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Point, PointStamped
+from rcl_interfaces.srv import SetParameters
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from ...errors import InputError
+
+_PATIENCE = 120.0
+"""In seconds. A node's very first start compiles its kernels."""
+
+
+class Remote:
+    def __init__(self, node: Node, name: str) -> None:
+        self._node, self._name = node, f"/{name.strip('/')}"
+        self._facts: dict[str, str] = {}
+
+    def call(self, service: str) -> str:
+        answer = self._ask(Trigger, service, Trigger.Request())
+        if not answer.success:
+            raise InputError(answer.message)
+        return answer.message
+
+    def choose(self, name: str) -> None:
+        choice = Parameter("teach_class", value=name).to_parameter_msg()
+        # Parameters answer while the node warms up, and its own services only afterwards.
+        self._wait(self._node.create_client(Trigger, f"{self._name}/hold").service_is_ready)
+        answer = self._ask(
+            SetParameters, "set_parameters", SetParameters.Request(parameters=[choice])
+        )
+        if not answer.results[0].successful:
+            raise InputError(answer.results[0].reason)
+
+    def click(self, positions: Sequence[Sequence[float]]) -> Iterator[str]:
+        """Yields what the node says of each."""
+        self._node.create_subscription(DiagnosticArray, "/diagnostics", self._hear, 10)
+        clicks = self._node.create_publisher(PointStamped, "/clicked_point", 10)
+        self._wait(lambda: int(self._facts.get("segmented", 0)), "has segmented no cloud")
+        self._wait(clicks.get_subscription_count, "does not listen on /clicked_point")
+        for x, y, z in positions:
+            before, header = self._clicks(), Header(frame_id=self._facts["frame"])
+            clicks.publish(PointStamped(header=header, point=Point(x=x, y=y, z=z)))
+            self._wait(lambda before=before: self._clicks() != before)  # type: ignore[misc]
+            if self._clicks()[1] != before[1]:
+                raise InputError(self._facts["last_click"])
+            yield self._facts["last_click"]
+
+    def _clicks(self) -> tuple[str, str]:
+        return self._facts["clicks"], self._facts["clicks_refused"]
+
+    def _hear(self, report: DiagnosticArray) -> None:
+        for entry in report.status:
+            if entry.name == self._name:
+                self._facts = {item.key: item.value for item in entry.values}
+
+    def _ask(self, kind: Any, service: str, request: Any) -> Any:
+        client = self._node.create_client(kind, f"{self._name}/{service}")
+        self._wait(client.service_is_ready)
+        answer = client.call_async(request)
+        self._wait(answer.done)
+        return answer.result()
+
+    def _wait(self, ready: Callable[[], object], fault: str = "does not answer") -> None:
+        start = time.monotonic()
+        while not ready():
+            if time.monotonic() - start > _PATIENCE:
+                raise InputError(f"node: {self._name} {fault}: check its name and ROS_DOMAIN_ID")
+            if time.monotonic() - start > 5:
+                self._node.get_logger().info(f"waiting for {self._name}", once=True)
+            rclpy.spin_once(self._node, timeout_sec=0.05)
+
+
+@contextmanager
+def remote(name: str) -> Iterator[Remote]:
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("ocl3dss_remote")
+    try:
+        yield Remote(node, name)
+    finally:
+        node.destroy_node()
+        rclpy.try_shutdown()

@@ -1,0 +1,55 @@
+"""Runs the live node in this process, with its player and viewer, without `ros2 launch`."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from ..supervisor import _end_with_parent, _stop, require_ros
+from .starting import has_bag, live_settings, transport_environment, write_live_parameters
+from .viewer import rviz_command
+
+
+def run_standalone(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str]) -> int:
+    settings = live_settings(given)
+    require_ros()
+    if rviz:
+        rviz_command()
+    os.environ.update(transport_environment())
+    from .. import learner_node
+
+    others: list[subprocess.Popen[bytes]] = []
+    failures: list[int] = []
+
+    def start(module: str, arguments: Sequence[str]) -> subprocess.Popen[bytes]:
+        command = [sys.executable, "-m", f"ocl3dss_ros.ros.{module}", "--ros-args", *arguments]
+        others.append(subprocess.Popen(command, preexec_fn=_end_with_parent))
+        return others[-1]
+
+    def end_with(player: subprocess.Popen[bytes]) -> None:
+        # An interrupt is no failure: it reaches the learner by itself.
+        if (status := player.wait()) not in (0, 130, -signal.SIGINT, -signal.SIGTERM):
+            failures.append(max(status, 1))
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with tempfile.TemporaryDirectory() as folder:
+        parameters = Path(folder) / "parameters.yaml"
+        write_live_parameters(parameters, given)
+        arguments = ["--params-file", str(parameters), *ros_arguments]
+        try:
+            if rviz:
+                start("live.viewer", ros_arguments)
+            if has_bag(settings):
+                Thread(
+                    target=end_with, args=[start("bag_player_node", arguments)], daemon=True
+                ).start()
+            sys.argv[1:] = ["--ros-args", *arguments]
+            status = learner_node.main()
+        finally:
+            _stop(others)
+    return failures[0] if failures else status

@@ -1,0 +1,58 @@
+"""What the node, its launch file and `ocl3dss live` need before it starts. It needs no ROS."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...settings import Settings, _named, _read_file
+from ...settings.types import as_text
+
+_PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_LEAST_SHARED_MEMORY = 512 << 20
+
+
+def explicit_values(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user set, the `config` file included."""
+    values = _named(given)
+    if (config := values.pop("config", None)) is not None:
+        values = {**_read_file(Path(as_text(config)).expanduser()), **values}
+    return values
+
+
+def live_settings(given: Mapping[str, Any]) -> Settings:
+    """With the defaults of a robot: no data set, and so most of the world is unknown."""
+    values = {"dataset": "none", **explicit_values(given)}
+    return Settings(**{"unknown": str(values["dataset"]).lower() == "none", **values})
+
+
+def has_bag(settings: Settings) -> bool:
+    """For the data set `folder`, `data` only names the classes."""
+    return settings.data is not None and settings.dataset != "folder"
+
+
+def write_live_parameters(path: Path, given: Mapping[str, Any]) -> None:
+    """Only what was given, because the rest comes from the checkpoint. As text: ROS misreads 08."""
+    settings = live_settings(given)
+    player = {"dataset": "none", "data": settings.data, "topic": settings.topic}
+    content = {
+        f"/**/{node}": {"ros__parameters": {n: str(v) for n, v in values.items() if v is not None}}
+        for node, values in {"learner_node": given, "bag_player_node": player}.items()
+        if values
+    }
+    path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+
+
+def transport_environment() -> dict[str, str]:
+    """Our Fast DDS profile, unless there is one already or too little shared memory for it."""
+    if any(name in os.environ for name in _PROFILE_VARIABLES):
+        return {}
+    shared = Path("/dev/shm")
+    if not shared.is_dir() or shutil.disk_usage(shared).free < _LEAST_SHARED_MEMORY:
+        return {}
+    reach = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
+    is_confined = reach in ("LOCALHOST", "OFF") or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+    profile = Path(__file__).parents[1] / f"fastdds{'_loopback' if is_confined else ''}.xml"
+    return dict.fromkeys(_PROFILE_VARIABLES, str(profile))

@@ -1,0 +1,103 @@
+"""The live node's checkpoint file. Nothing in it that this node did not read is overwritten."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+from ... import checkpoint, plugins
+from ...errors import InputError
+from ...learner import CHANGEABLE, Learner
+from ...settings import Settings
+from ...settings.live import LiveSettings
+
+_HANDOVER = 3.0
+"""Seconds to wait for a node that is making its last save."""
+
+
+def default_path(namespace: str, topic: str) -> Path:
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    # Neither sign can be in a ROS name, so no two nodes get the same file.
+    name = "-".join(part.strip("/").replace("/", ".") for part in (namespace, topic) if part != "/")
+    return home / "ocl3dss" / f"{name}.safetensors"
+
+
+class Store:
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        self.path, self._warn = path.resolve(), warn
+        self._lock: IO[bytes] | None = None
+        self._version: tuple[int, ...] | None = None
+
+    def open(self, settings: Settings, explicit: Mapping[str, Any]) -> Learner:
+        """The saved learner, or a new one. `explicit` has the names that the user set."""
+        if os.path.isdir(self.path):
+            raise InputError(f"checkpoint: {self.path} is a folder: give a file")
+        try:
+            self._claim()
+        except OSError as error:
+            self._warn(
+                f"cannot write in {self.path.parent}: {error.strerror}: nothing will be saved"
+            )
+        self._version = self._on_disk()
+        return Learner(settings) if self._version is None else self._load(settings, explicit)
+
+    def save(self, learner: Learner) -> None:
+        if self._on_disk() not in (self._version, None):
+            theirs, self.path = self.path, self._beside("conflict")
+            self._warn(f"another program changed {theirs}: this node now saves to {self.path}")
+        try:
+            learner.save(self.path)
+        finally:
+            self._version = self._on_disk()
+
+    def set_aside(self) -> Path:
+        """Move the file to a name that nothing will overwrite."""
+        kept = self._beside("before-reset")
+        try:
+            self.path.rename(kept)
+        except OSError as error:
+            raise InputError(f"cannot keep {self.path} as {kept.name}: {error.strerror}") from None
+        return kept
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def _load(self, settings: Settings, explicit: Mapping[str, Any]) -> Learner:
+        saved, wanted = checkpoint.read(self.path).get("settings", {}), settings.resolved()
+        for name in explicit:
+            if name not in CHANGEABLE and saved.get(name, wanted[name]) != wanted[name]:
+                raise InputError(
+                    f"{name}: {self.path} was learned with {saved[name]}, not {wanted[name]}: "
+                    "leave the setting out, or give another checkpoint"
+                )
+        # The topic, the mounting and the like belong to this run, not to the model.
+        names = {*LiveSettings.model_fields, *explicit}.intersection(CHANGEABLE)
+        is_trusted = all(kind in explicit for kind in plugins.named_in({**wanted, **saved}))
+        return Learner.load(self.path, allow_plugins=is_trusted, **{n: wanted[n] for n in names})
+
+    def _claim(self) -> None:
+        """The system frees the lock however the process ends."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = self.path.with_name(f".{self.path.name}.lock").open("ab")
+        deadline = time.monotonic() + _HANDOVER
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.1)
+        raise InputError(f"checkpoint: another node is using {self.path}: give each its own")
+
+    def _on_disk(self) -> tuple[int, ...] | None:
+        try:
+            found = self.path.stat()
+        except OSError:
+            return None
+        return (found.st_ino, found.st_size, found.st_mtime_ns) if found.st_size else None
+
+    def _beside(self, word: str) -> Path:
+        names = (self.path.with_stem(f"{self.path.stem}.{word}-{n}") for n in count(1))
+        return next(name for name in names if not os.path.exists(name))

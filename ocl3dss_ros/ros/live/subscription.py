@@ -1,0 +1,78 @@
+"""Subscriptions that hear any publisher, and say why when there is none."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef]
+
+_CLOUD = "sensor_msgs/msg/PointCloud2"
+
+
+def subscribe(
+    node: Node, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+) -> Subscription:
+    """Without rclpy's warning about another QoS, which its callers either mend or expect."""
+    quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+    return node.create_subscription(kind, topic, callback, qos, event_callbacks=quiet)
+
+
+class Matching:
+    """Reliable, which loses no large cloud, unless a publisher is best effort and so unheard."""
+
+    def __init__(
+        self, node: Node, kind: Any, topic: str, callback: Callable[[Any], None], depth: int
+    ) -> None:
+        self._node, self._reliability = node, ReliabilityPolicy.RELIABLE
+        self._subscribe = lambda: subscribe(
+            node, kind, topic, callback, QoSProfile(depth=depth, reliability=self._reliability)
+        )
+        self._subscription = self._subscribe()
+        self.topic = self._subscription.topic_name
+
+    def rematch(self) -> None:
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        offered = {publisher.qos_profile.reliability for publisher in publishers}
+        loose = ReliabilityPolicy.BEST_EFFORT
+        wanted = loose if loose in offered else ReliabilityPolicy.RELIABLE
+        if wanted != self._reliability:
+            self.close()
+            self._reliability = wanted
+            self._subscription = self._subscribe()
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
+
+def why_silent(node: Node, topic: str) -> str:
+    kinds = {publisher.topic_type for publisher in node.get_publishers_info_by_topic(topic)}
+    if _CLOUD in kinds:
+        return f"no cloud on {topic}, though it has a publisher: check the sensor and the network"
+    if kinds:
+        return f"{topic} carries {min(kinds)}, not PointCloud2: {_remedy(min(kinds))}"
+    own = {name for name, _ in node.get_publisher_names_and_types_by_node(*_name_of(node))}
+    clouds = [
+        name
+        for name, types in node.get_topic_names_and_types()
+        if _CLOUD in types and name not in own and node.count_publishers(name)
+    ]
+    hint = f"set topic to one of {', '.join(sorted(clouds))}"
+    return f"nothing publishes {topic}: {hint if clouds else 'no cloud topic is in sight'}"
+
+
+def _name_of(node: Node) -> tuple[str, str]:
+    return node.get_name(), node.get_namespace()
+
+
+def _remedy(kind: str) -> str:
+    if kind.endswith("/CustomMsg"):
+        return "set the Livox driver's xfer_format to 0"
+    if "Packet" in kind or kind.endswith(("/VelodyneScan", "/PandarScan", "/UdpFrame")):
+        return "replay these packets through the driver, and set topic to its clouds"
+    return "set topic to the driver's cloud"

@@ -1,0 +1,51 @@
+"""Starts RViz once the cloud's frame is known: without TF, it draws only in that frame."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from ...errors import InputError
+
+
+def rviz_command() -> list[str]:
+    if not (program := shutil.which("rviz2")):
+        raise InputError("rviz: rviz2 is not installed: install it from your ROS 2 distribution")
+    # In a checkout, or under the prefix that the package is installed in.
+    places = ("config", "share/ocl3dss_ros/config")
+    views = (up / place / "live.rviz" for up in Path(__file__).parents for place in places)
+    if not (view := next((view for view in views if view.is_file()), None)):
+        raise InputError("rviz: config/live.rviz is missing: install the package again")
+    return [program, "-d", str(view)]
+
+
+def main() -> int:
+    import rclpy
+    from visualization_msgs.msg import MarkerArray
+
+    from ..legend import LATCHED
+
+    command, frames = rviz_command(), [""]
+    rclpy.init()
+    node = rclpy.create_node("rviz_starter")
+    node.create_subscription(
+        MarkerArray,
+        "legend",
+        lambda legend: frames.append(legend.markers[0].header.frame_id),
+        LATCHED,
+    )
+    node.get_logger().info("RViz starts with the first cloud")
+    try:
+        while rclpy.ok() and not frames[-1]:
+            rclpy.spin_once(node)
+    except (KeyboardInterrupt, rclpy.executors.ExternalShutdownException):
+        return 0
+    node.destroy_node()
+    rclpy.try_shutdown()
+    if frames[-1]:
+        os.execv(command[0], [*command, "-f", frames[-1], *sys.argv[1:]])
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,26 @@
+"""Loads or compiles the kernels, so that the first cloud and the first click are not late."""
+
+import numpy as np
+
+from ...learner import Learner
+from ...scan import Scan
+from ...seeds import keyed_rng
+from ...settings import Settings
+
+
+def warm_up(learner: Learner) -> None:
+    settings = learner.settings
+    rng, count = keyed_rng(settings.seed, "warm up"), 2000
+    xyz = rng.uniform(-10, 10, (count, 3)) * settings.voxel_size
+    xyz[: count // 2, 2] = -10 * settings.voxel_size
+    scan = Scan(xyz.astype(np.float32), rng.random(count), rng.integers(0, 256, (count, 3)))
+    # A small stand-in runs the same kernels, without a text encoder or a large solve.
+    shared = {name: getattr(settings, name) for name in ("voxel_size", "threads")}
+    if settings.strategy == "analytic":
+        shared |= {"features": 256}
+    else:
+        shared |= {"strategy": "ft", "engine": settings.engine, "device": settings.device}
+    stand_in = Learner(Settings(dataset="none", **shared))
+    stand_in.teach(scan, xyz[0], "ground")
+    stand_in.predict(scan)
+    learner.predict(scan)

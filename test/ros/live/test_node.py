@@ -1,0 +1,247 @@
+"""One running node, which every test finds reset."""
+
+from array import array
+
+import numpy as np
+import pytest
+from driver_layouts import LAYOUTS, driver_cloud
+from live_robot import FRAME, Robot
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import PointCloud2, PointField
+from visualization_msgs.msg import MarkerArray
+from yard import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros import UNLABELLED, Learner, Scan
+from ocl3dss_ros.ros.cloud import fields_of, scan_of, to_cloud
+from ocl3dss_ros.ros.legend import LATCHED
+from ocl3dss_ros.ros.live.starting import live_settings
+
+SETTINGS = {"features": 256, "threads": 1, "classes": "ground,box,post", "label_wait": 1.5}
+CLICKS = {"ground": [GROUND], "box": [BOX]}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with Robot(tmp_path_factory.mktemp("robot")) as robot:
+        robot.start("-p", "use_sim_time:=true", keep_fields="all", **SETTINGS)
+        robot.connect()
+        yield robot
+        assert robot.stop() == 0
+        assert "Traceback" not in robot.log
+
+
+@pytest.fixture
+def robot(running):
+    assert all(running.call(name).success for name in ("release", "resume", "reset"))
+    running.segment(SCAN)
+    return running
+
+
+@pytest.fixture
+def twin():
+    return Learner(live_settings(SETTINGS))
+
+
+def assert_same(robot, learner, scan=SCAN, cloud=None):
+    points, expected = robot.segment(cloud or scan), learner.predict(scan)
+    np.testing.assert_array_equal(points["label"], expected.labels)
+    np.testing.assert_array_equal(points["confidence"], expected.confidence)
+
+
+def learn(robot, labels=TRUTH):
+    cloud = robot.cloud(SCAN)
+    robot.segment(cloud)
+    robot.label(cloud, labels)
+    robot.wait(lambda: (robot.segment(SCAN)["label"] != UNLABELLED).any())
+
+
+def message(robot, layout):
+    cloud, scan = driver_cloud(layout, SCAN)
+    fields = [PointField(**vars(field)) for field in cloud.fields]
+    parts = {**vars(cloud), "fields": fields, "data": array("B", cloud.data)}
+    return PointCloud2(header=robot.header(), **parts), scan
+
+
+@pytest.mark.parametrize("qos", [qos_profile_sensor_data, 5], ids=["best effort", "reliable"])
+def test_every_driver_gets_the_labels_of_predict(robot, twin, qos):
+    learn(robot)
+    twin.learn(SCAN, TRUTH)
+    usual, robot.points = robot.points, robot.node.create_publisher(PointCloud2, "points", qos)
+    wanted = robot.points.qos_profile.reliability
+
+    def is_matched(publisher, reliability):
+        readers = robot.node.get_subscriptions_info_by_topic(publisher.topic_name)
+        return [reader.qos_profile.reliability for reader in readers] == [reliability]
+
+    def is_heard():  # The reader learns of the writer in its own time, and best effort loses all.
+        robot.points.publish(probe)
+        return robot.segmented[-1].header == probe.header
+
+    try:
+        probe = robot.cloud(SCAN[:3])
+        robot.wait(lambda: is_matched(robot.points, wanted) and is_heard())
+        for layout in LAYOUTS.values():
+            cloud, scan = message(robot, layout)
+            assert_same(robot, twin, scan, cloud)
+            answer = robot.answer_to(cloud, robot.segmented)
+            assert (answer.height, answer.width) == (cloud.height, cloud.width)
+            assert {f.name for f in cloud.fields} <= {f.name for f in answer.fields}
+            np.testing.assert_array_equal(scan_of(fields_of(answer)).xyz, scan.xyz)
+    finally:
+        robot.node.destroy_publisher(robot.points)
+        robot.points, probe = usual, robot.cloud(SCAN[:3])
+        robot.wait(lambda: is_matched(usual, usual.qos_profile.reliability) and is_heard())
+
+
+def test_tiny_and_empty_frames_are_answered(robot):
+    learn(robot)
+    for scan in (SCAN[:30], SCAN[:1], SCAN[:0], Scan(np.full((4, 3), np.nan))):
+        assert len(robot.segment(scan)) == len(scan)
+    assert len(robot.segment(PointCloud2(header=robot.header()))) == 0
+
+
+def test_labels_come_early_or_late_and_dense_or_sparse(robot, twin):
+    updates = robot.count("updates")
+    early, late, few = robot.cloud(SCAN), robot.cloud(SCAN), np.arange(0, len(SCAN), 50)
+    robot.label(early, TRUTH)
+    robot.segment(SCAN)
+    robot.segment(early)
+    robot.segment(late)
+    robot.segment(SCAN[::2])
+    robot.label(late, TRUTH[few], **dict(zip("xyz", SCAN.xyz[few].T + 1e-5, strict=True)))
+    twin.learn(SCAN, TRUTH)
+    twin.learn(SCAN, np.where(np.arange(len(SCAN)) % 50, UNLABELLED, TRUTH))
+    expected = twin.predict(SCAN).confidence
+    robot.wait(lambda: np.array_equal(robot.segment(SCAN)["confidence"], expected))
+    robot.wait(lambda: robot.count("updates") >= updates + 2)
+
+
+def test_malformed_messages_warn_once_and_change_nothing(robot):
+    learn(robot)
+    before = robot.segment(SCAN)["confidence"]
+    short = robot.cloud(SCAN)
+    short.data = short.data[:-1]
+    for bad, fault in [
+        (short, "shorter than declared"),
+        (to_cloud(robot.header(), {"y": SCAN.xyz[:, 1]}), "no field x"),
+    ]:
+        for _ in range(3):
+            robot.points.publish(bad)
+            robot.wait(lambda fault=fault: fault in robot.log)
+    good = robot.cloud(SCAN)
+    robot.segment(good)
+    for _ in range(3):
+        robot.label(good, TRUTH[1:])
+        robot.label(good, TRUTH + 1)
+        robot.label(robot.cloud(SCAN), TRUTH)
+    robot.wait(lambda: (robot.count("labels_refused"), robot.count("labels_unmatched")) == (6, 3))
+    faults = "shorter than", "no field x", "labels for a cloud of", "id 3 is out", "match no cloud"
+    assert [robot.log.count(fault) for fault in faults] == [1] * len(faults)
+    np.testing.assert_array_equal(robot.segment(SCAN)["confidence"], before)
+
+
+def test_clicks_teach_as_the_python_api_does(robot, twin):
+    legends = robot.listen("legend", LATCHED, MarkerArray)
+    assert len(np.unique(robot.segment(SCAN)["rgb"].view(np.uint32))) > 20
+    robot.teach({**CLICKS, "bench": [POST]})
+    for position, name in [(GROUND, "ground"), (BOX, "box"), (POST, "bench")]:
+        twin.teach(SCAN, position, name)
+    assert_same(robot, twin)
+    bench = {"id": 3, "name": "bench", "color": list(twin.classes[3].color)}
+    robot.wait(lambda: robot.classes[3:] == [bench])
+    robot.wait(lambda: legends and legends[-1].markers[-1].text == "bench")
+    assert legends[-1].markers[-1].header.frame_id == FRAME
+
+    assert robot.call("forget").message == "forgot bench"
+    twin.forget("bench")
+    assert_same(robot, twin)
+    robot.wait(lambda: len(robot.classes) == 3)
+    assert robot.call("undo").success
+    twin.undo()
+    assert_same(robot, twin)
+    assert [robot.call("undo").success for _ in range(2)] == [True, False]
+
+
+def test_a_click_is_refused_with_the_reason(robot):
+    def refused(reason, *click):
+        robot.click(*click)
+        robot.wait(lambda: reason in robot.log)
+
+    robot.set("teach_class", "")
+    refused("set the parameter teach_class", BOX)
+    robot.set("teach_class", "box")
+    refused(f"set RViz's Fixed Frame to '{FRAME}'", BOX, "map")
+    refused("m from the nearest point", (0, 0, 30))
+    robot.call("pause")
+    refused("learning is paused", BOX)
+    robot.label(robot.segmented[-1], TRUTH)
+    robot.wait(lambda: robot.count("labels_dropped"))
+    assert (robot.segment(SCAN)["label"] == UNLABELLED).all()
+
+
+def test_clicks_go_to_the_held_cloud_while_segmenting_runs_on(robot, twin):
+    shown, moved = robot.listen("teaching", LATCHED), Scan(SCAN.xyz + 40, SCAN.intensity)
+    held = robot.segmented[-1].header
+    assert robot.call("hold").success
+    robot.segment(moved)
+    robot.teach({"box": [BOX]})
+    twin.teach(SCAN, BOX, "box")
+    assert_same(robot, twin, moved)
+    expected = twin.predict(SCAN).labels
+    robot.wait(lambda: shown and np.array_equal(fields_of(shown[-1])["label"], expected))
+    assert shown[-1].header == held
+    robot.call("release")
+    robot.wait(lambda: shown[-1].width == 0)
+
+
+def test_only_what_is_confidently_free_leaves_the_obstacles(robot):
+    inbox = robot.listen("obstacles")
+    cloud, scan = message(robot, LAYOUTS["velodyne"])
+    robot.wait(lambda: len(robot.segment(SCAN)) and inbox)
+    robot.teach({"ground": [GROUND, (-2, 3, -1.5)]})
+
+    def obstacles():
+        cloud.header = robot.header()
+        return robot.segment(cloud), scan_of(fields_of(robot.answer_to(cloud, inbox))).xyz
+
+    np.testing.assert_array_equal(obstacles()[1], scan.xyz[scan.valid])
+    assert robot.set("free_classes", ["ground", "grass"]).successful
+    points, found = obstacles()
+    free = (points["label"] == 0) & (points["confidence"] >= 0.5)
+    np.testing.assert_array_equal(found, scan.xyz[scan.valid & ~free])
+    assert free.sum() > 1000
+    assert not free[scan.xyz[:, 2] > -1].any()
+
+
+def test_settings_that_need_a_restart_say_so(robot):
+    assert "needs a restart" in robot.set("voxel_size", 0.3).reason
+    assert "free_confidence" in robot.set("free_confidence", 7).reason
+
+
+def test_the_newest_cloud_wins_and_drops_are_counted(robot):
+    learn(robot)
+
+    def has_dropped():
+        *older, newest = (robot.cloud(SCAN) for _ in range(8))
+        for cloud in older:
+            robot.points.publish(cloud)
+        robot.segment(newest)
+        answered = [answer.header for answer in robot.segmented]
+        return any(cloud.header not in answered for cloud in older)
+
+    robot.wait(has_dropped)
+    fates = "segmented", "drops", "malformed"
+    robot.wait(
+        lambda: robot.count("drops") and robot.count("clouds") == sum(map(robot.count, fates))
+    )
+    assert float(robot.facts["input_rate_hz"]) > 0 < float(robot.facts["latency_ms"])
+
+
+def test_reset_keeps_the_last_model(robot):
+    robot.teach(CLICKS)
+    before = robot.segment(SCAN)["label"]
+    kept = robot.call("reset").message.rpartition("kept as ")[2]
+    assert robot.call("reset").success
+    assert (robot.segment(SCAN)["label"] == UNLABELLED).all()
+    np.testing.assert_array_equal(Learner.load(kept).predict(SCAN).labels, before)
+    assert Learner.load(robot.call("save").message.removeprefix("saved ")).learned == ()
