@@ -13,6 +13,8 @@ from .voxels import Voxels
 # level. up: its transpose, to the level before.
 Kind = Literal["point", "same", "down", "up"]
 VOLUME: dict[Kind, int] = {"point": 1, "same": 27, "down": 8, "up": 8}
+# A narrower layer stays in float32: it reads raw inputs, such as positions, which 8 bits blur.
+NARROWEST_IN_BFLOAT16 = 16
 
 
 class Engine(ABC):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +24,7 @@ class KernelMap:
     inputs: int
     outputs: int
     identity: int | None = None  # The offset, if any, that pairs every row with itself.
-    index: Tensor | None = None  # The cpu engine's table of these lists, made on first use.
+    index: Any = None  # An engine's own tables of these lists, made on first use.
 
     @cached_property
     def transposed(self) -> "KernelMap":

@@ -2,46 +2,91 @@
 
 import warnings
 
+import numpy as np
 import torch
 
 from ..errors import InputError, suggestion
 from .engine import Engine
+from .grid import Grid
 from .torch_engine import TorchEngine
+from .voxels import voxelise
 
-_NAMES = ("auto", "cpu", "torch", "minkowski")
+_NAMES = ("auto", "cpu", "torch", "triton", "minkowski")
+_PRECISIONS = ("float32", "bfloat16")
 
 
 def select_engine(
     name: str = "auto", device: str | torch.device = "cpu", precision: str = "float32"
 ) -> Engine:
-    """The named engine, compiled and ready. `auto` is the fastest that works on the device."""
+    """The named engine, ready to run. `auto` is the fastest that is proven on the device."""
     if name not in _NAMES:
         raise InputError(f"engine: there is no '{name}'; {suggestion(name, _NAMES)}")
-    if precision != "float32":
-        raise InputError(f"precision: engine {name} has no {precision}; choose float32")
-    on_cpu = torch.device(device).type == "cpu"
-    if name == "minkowski":
-        return _minkowski(on_cpu)
-    if name == "cpu":
+    if precision not in _PRECISIONS:
+        raise InputError(
+            f"precision: there is no '{precision}'; {suggestion(precision, _PRECISIONS)}"
+        )
+    on_cpu, bfloat16 = torch.device(device).type == "cpu", precision == "bfloat16"
+    if name == "triton":
+        return _triton(torch.device(device), bfloat16)
+    if name == "cpu" or (name == "auto" and on_cpu and bfloat16):
         if not on_cpu:
             raise InputError(f"engine: cpu cannot run on device {device}; choose torch or auto")
-        return _cpu()
+        return _cpu(bfloat16)
+    if bfloat16:
+        raise InputError(
+            f"precision: engine {name} has no bfloat16 on device {device}; "
+            f"choose float32, or engine {'cpu' if on_cpu else 'triton'}"
+        )
+    if name == "minkowski":
+        return _minkowski(on_cpu)
     if name == "auto" and on_cpu:
         try:
-            return _cpu()
+            return _cpu(bfloat16=False)
         except InputError as error:
             warnings.warn(f"using the slower torch engine ({error})", stacklevel=2)
     return TorchEngine()
 
 
-def _cpu() -> Engine:
+def _cpu(bfloat16: bool) -> Engine:
     try:
         from .cpu import CpuEngine
     except ImportError as error:
         raise InputError(
             f"engine: cpu needs Numba ({_first_line(error)}); install it or choose torch"
         ) from error
-    return CpuEngine()
+    return CpuEngine(bfloat16)
+
+
+def _triton(device: torch.device, bfloat16: bool) -> Engine:
+    if device.type != "cuda":
+        raise InputError(
+            f"engine: triton cannot run on device {device}; set device cuda, "
+            "or choose cpu, torch or auto"
+        )
+    if not torch.cuda.is_available():
+        raise InputError(
+            "engine: triton needs a CUDA GPU, and torch finds none; "
+            "set device cpu, and choose cpu, torch or auto"
+        )
+    try:
+        from .triton import TritonEngine
+    except ImportError as error:
+        raise InputError(
+            f"engine: triton needs the Triton library ({_first_line(error)}); "
+            "install it, or choose torch or auto"
+        ) from error
+    if bfloat16 and torch.cuda.get_device_capability(device) < (8, 0):
+        raise InputError("precision: bfloat16 needs a GPU of compute capability 8; choose float32")
+    engine = TritonEngine(bfloat16)
+    try:  # Only a launch shows that Triton has its C compiler and supports this GPU.
+        kernel_map = Grid([voxelise(np.zeros((1, 3)), 1.0, device)], engine).kernel_map("point", 0)
+        kernel = torch.ones(1, 16, 16, device=device)
+        engine.convolve(kernel[0, :1], kernel, kernel_map).cpu()
+    except Exception as error:
+        raise InputError(
+            f"engine: triton does not work here ({_first_line(error)}); choose torch or auto"
+        ) from error
+    return engine
 
 
 def _minkowski(on_cpu: bool) -> Engine:

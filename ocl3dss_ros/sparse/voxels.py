@@ -50,7 +50,8 @@ def voxelise(xyz: np.ndarray, voxel_size: float, device: str | torch.device = "c
     if not 0 < voxel_size < math.inf:
         raise InputError(f"voxel_size must be a positive number, not {voxel_size}")
     scaled = torch.from_numpy(np.array(xyz.T, np.float64, order="C")).to(device)
-    scaled.div_(voxel_size).floor_()
+    # CUDA would multiply by a plain number's reciprocal, which moves points on a voxel's face.
+    scaled.div_(scaled.new_tensor(voxel_size)).floor_()
     if len(xyz) and not all(abs(float(end)) < _FARTHEST for end in scaled.aminmax()):
         raise InputError(
             f"xyz has a coordinate that is not finite or is beyond {_FARTHEST * voxel_size:.1e} m: "

@@ -20,11 +20,12 @@ from ocl3dss_ros.models.unet import UNet
 from ocl3dss_ros.sparse import Grid, select_engine, voxelise
 from ocl3dss_ros.sparse.cpu import tasks
 from ocl3dss_ros.sparse.cpu.buffers import Pool
-from ocl3dss_ros.sparse.cpu.vectors import LANES
+from ocl3dss_ros.sparse.cpu.vectors import HAS_BFLOAT16, LANES
 
 CPU, TORCH = select_engine("cpu"), select_engine("torch")
 CLOUD = np.random.default_rng(0).uniform(-1, 1, (3000, 3)) * (20, 20, 2)
 MB = 1 << 20
+needs_bfloat16 = pytest.mark.skipif(not HAS_BFLOAT16, reason="this processor lacks AVX-512 BF16")
 
 
 def lists(grid, kind, level):
@@ -96,6 +97,37 @@ def test_untracked_layer_keeps_running_statistics():
     untracked = layers(CPU, torch.float32, 40, 16, True, False, True, track=False)
     evaluated = layers(CPU, torch.float32, 40, 16, False, False, True)
     assert_near(untracked[2:8], evaluated[2:8], 0)
+
+
+@needs_bfloat16
+@pytest.mark.parametrize(
+    ("inputs", "outputs"), [(16, 16), (18, 32), (32, 48), (48, 128), (32, 5), (4, 16), (17, 16)]
+)
+def test_bfloat16_rounds_only_the_factors_of_wide_layers(inputs, outputs):
+    generator = torch.Generator().manual_seed(0)
+    kernel_map = Grid([voxelise(CLOUD, 1.0)], CPU).kernel_map("same", 0)
+    shapes = (kernel_map.inputs, inputs), (27, inputs, outputs), (kernel_map.outputs, outputs)
+    x, kernel, grad = (torch.randn(shape, generator=generator) for shape in shapes)
+
+    def results(engine, x, kernel, grad):
+        both = [x.clone().requires_grad_(), kernel.clone().requires_grad_()]
+        out = engine.convolve(*both, kernel_map)
+        return [out, *torch.autograd.grad(out, both, grad)]
+
+    exact = results(TORCH, x, kernel, grad)
+    rounded = results(TORCH, *(tensor.bfloat16().float() for tensor in (x, kernel, grad)))
+    forward, backward = (exact if n in (4, 5, 17) else rounded for n in (inputs, outputs))
+    ours = results(select_engine("cpu", "cpu", "bfloat16"), x, kernel, grad)
+    assert_near(ours, [forward[0], backward[1], exact[2]], 2e-6)
+
+
+@needs_bfloat16
+@pytest.mark.parametrize("training", [True, False])
+def test_fused_layer_in_bfloat16(training):
+    case = (torch.float32, 3000, 32, training, True, False)
+    ours, exact = layers(select_engine("auto", "cpu", "bfloat16"), *case), layers(CPU, *case)
+    assert_near(ours, exact, 1e-2)
+    assert not any(map(torch.equal, ours[:2], exact[:2]))
 
 
 def step(voxels=None):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..engine import NARROWEST_IN_BFLOAT16
 from ..maps import KernelMap
 from .buffers import empty
 from .norm import finish, measure
@@ -42,6 +43,7 @@ def _convolve(
     outputs: int,
     panels: Floats,
     width: int,
+    halves: bool,
     moments: Floats,
     statistics: Floats,
     residual: Floats,
@@ -55,13 +57,13 @@ def _convolve(
         for c in range(0, outputs, width):
             panel, sums = shifted(panels, (k * outputs + c) * inputs), shifted(out, c)
             if width == LANES:
-                _product_1(x, inputs, sources, sums, outputs, targets, count, panel, LANES)
+                _product_1(x, inputs, sources, sums, outputs, targets, count, panel, halves)
             elif width == 2 * LANES:
-                _product_2(x, inputs, sources, sums, outputs, targets, count, panel, 2 * LANES)
+                _product_2(x, inputs, sources, sums, outputs, targets, count, panel, halves)
             elif width == 3 * LANES:
-                _product_3(x, inputs, sources, sums, outputs, targets, count, panel, 3 * LANES)
+                _product_3(x, inputs, sources, sums, outputs, targets, count, panel, halves)
             else:
-                _product_4(x, inputs, sources, sums, outputs, targets, count, panel, 4 * LANES)
+                _product_4(x, inputs, sources, sums, outputs, targets, count, panel, halves)
     if given(moments):
         measure(out, start, stop, outputs, shifted(moments, 2 * part * outputs))
     if given(statistics):
@@ -78,6 +80,7 @@ def convolve(
     x: Tensor,
     kernel: Tensor,
     kernel_map: KernelMap,
+    bfloat16: bool,
     moments: Tensor | None = None,
     statistics: Tensor | None = None,
     residual: Tensor | None = None,
@@ -86,14 +89,29 @@ def convolve(
     """While a block is in cache, fills its `moments`, or applies `statistics` and the rest."""
     inputs, outputs = kernel.shape[1:]
     if outputs % LANES:
-        return convolve(x, _padded(kernel, LANES), kernel_map)[:, :outputs].contiguous()
+        return convolve(x, _padded(kernel, LANES), kernel_map, bfloat16)[:, :outputs].contiguous()
     width = LANES * next(v for v in range(_WIDEST, 0, -1) if outputs % (v * LANES) == 0)
-    panels = kernel.unflatten(2, (-1, width)).transpose(1, 2).contiguous()
+    panels = kernel.unflatten(2, (-1, width)).transpose(1, 2)
+    halves = bfloat16 and inputs >= NARROWEST_IN_BFLOAT16 and inputs % 2 == 0
+    x, panels = _halved(x, panels) if halves else (x, panels.contiguous())
     rows, table = kernel_map.outputs, indexed(kernel_map)
     block, out = block_rows(rows), empty(rows, outputs)
     layout = (-(-rows // block), block, rows, table, len(table), table.shape[1])
-    _convolve(*layout, x, inputs, out, outputs, panels, width, moments, statistics, residual, relu)
+    operands = (x, x.shape[1], out, outputs, panels, width, halves)
+    _convolve(*layout, *operands, moments, statistics, residual, relu)
     return out
+
+
+def _halved(x: Tensor, panels: Tensor) -> tuple[Tensor, Tensor]:
+    """Both in bfloat16, with two neighbouring input channels in each 32-bit word."""
+    words = empty(len(x), x.shape[1] // 2)
+    words.view(torch.bfloat16).copy_(x)
+    if panels.stride(2) == 1:  # The transposed kernel of a backward pass is paired already.
+        rounded = panels.mT.to(torch.bfloat16, memory_format=torch.contiguous_format)
+        return words, rounded.view(torch.int32).mT.contiguous()
+    rounded = panels.to(torch.bfloat16, memory_format=torch.contiguous_format)
+    bits = rounded.view(torch.uint16).int()
+    return words, torch.add(bits[:, :, 0::2], bits[:, :, 1::2], alpha=1 << 16)
 
 
 @Task

@@ -13,7 +13,7 @@ from ..voxels import Level
 from . import pairs
 from .convolution import block_rows, convolve, kernel_gradient
 from .norm import gradients, normalise, settle
-from .vectors import LANES
+from .vectors import HAS_BFLOAT16, LANES
 
 # On a transient output: what it was normalised from. That is kept anyway, so the next layer
 # saves it instead of its input, which spares a fifth of a network's activations.
@@ -21,7 +21,17 @@ _ORIGIN = "_normalised_from"
 
 
 class CpuEngine(PairEngine):
+    """With `bfloat16`, wide layers round the factors of their outputs and input gradients."""
+
     name = "cpu"
+
+    def __init__(self, bfloat16: bool = False) -> None:
+        if bfloat16 and not HAS_BFLOAT16:
+            raise InputError(
+                "precision: bfloat16 on a CPU needs the AVX-512 BF16 instructions, which this one "
+                "lacks; choose float32"
+            )
+        self._bfloat16 = bfloat16
 
     def neighbours(self, keys: Tensor) -> list[Tensor]:
         _require("the voxels' keys", keys, keys.shape, torch.int64)
@@ -33,7 +43,7 @@ class CpuEngine(PairEngine):
 
     def convolve(self, x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> Tensor:
         _require_operands(x, kernel, kernel_map)
-        return _Convolution.apply(x.contiguous(), kernel, kernel_map)
+        return _Convolution.apply(x.contiguous(), kernel, kernel_map, self._bfloat16)
 
     def layer(
         self,
@@ -58,23 +68,25 @@ class CpuEngine(PairEngine):
             residual = residual.contiguous()
         x = x.contiguous()
         if torch.is_grad_enabled() or uses_batch_statistics(norm, kernel_map.outputs):
-            options = (kernel_map, norm, relu, track, transient)
+            options = (kernel_map, self._bfloat16, norm, relu, track, transient)
             return _Layer.apply(x, kernel, norm.weight, norm.bias, residual, *options)
-        return convolve(x, kernel, kernel_map, None, settle(norm), residual, relu)
+        return convolve(x, kernel, kernel_map, self._bfloat16, None, settle(norm), residual, relu)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, kernel: Tensor, kernel_map: KernelMap, bfloat16: bool
+    ) -> Tensor:
         ctx.save_for_backward(x, kernel)
-        ctx.kernel_map = kernel_map
-        return convolve(x, kernel, kernel_map)
+        ctx.kernel_map, ctx.bfloat16 = kernel_map, bfloat16
+        return convolve(x, kernel, kernel_map, bfloat16)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, kernel = ctx.saved_tensors
-        return *_convolution_gradients(ctx, x, kernel, grad.contiguous()), None
+        return *_convolution_gradients(ctx, x, kernel, grad.contiguous()), None, None
 
 
 class _Layer(torch.autograd.Function):
@@ -87,15 +99,17 @@ class _Layer(torch.autograd.Function):
         bias: Tensor,
         residual: Tensor | None,
         kernel_map: KernelMap,
+        bfloat16: bool,
         norm: nn.BatchNorm1d,
         relu: bool,
         track: bool,
         transient: bool,
     ) -> Tensor:
         rows, block = kernel_map.outputs, block_rows(kernel_map.outputs)
-        ctx.kernel_map, ctx.batch = kernel_map, uses_batch_statistics(norm, rows)
+        ctx.kernel_map, ctx.bfloat16 = kernel_map, bfloat16
+        ctx.batch = uses_batch_statistics(norm, rows)
         moments = x.new_empty(-(-rows // block), 2, len(weight)) if ctx.batch else None
-        y = convolve(x, kernel, kernel_map, moments)
+        y = convolve(x, kernel, kernel_map, bfloat16, moments)
         statistics = settle(norm, moments, block, rows, track)
         out = normalise(y, statistics, residual, relu)
         ctx.relu, gate = relu, out if relu and residual is not None else None
@@ -112,7 +126,7 @@ class _Layer(torch.autograd.Function):
         grad_y, *others = gradients(grad, y, gate, statistics, ctx.batch, ctx.relu, of_residual)
         if x_statistics is not None:
             x = normalise(x, x_statistics, None, relu=True)
-        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, *[None] * 5
+        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, *[None] * 6
 
 
 def _convolution_gradients(
@@ -120,7 +134,7 @@ def _convolution_gradients(
 ) -> tuple[Tensor | None, Tensor | None]:
     of_x, of_kernel = ctx.needs_input_grad[:2]
     return (
-        convolve(grad, kernel.mT, ctx.kernel_map.transposed) if of_x else None,
+        convolve(grad, kernel.mT, ctx.kernel_map.transposed, ctx.bfloat16) if of_x else None,
         kernel_gradient(x, grad, ctx.kernel_map) if of_kernel else None,
     )
 

@@ -8,14 +8,30 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .vectors import FUSED, LANES, ZERO, emit_load, emit_spread, emit_store
+from .vectors import FUSED, HAS_BFLOAT16, LANES, VECTOR, ZERO, emit_load, emit_spread, emit_store
 
 _LONG = ir.IntType(64)
 _Tile = list[list[Any]]
 
 
+def _add_product(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    return builder.fadd(total, builder.fmul(left, right, flags=FUSED), flags=FUSED)
+
+
+def _add_two_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    """Each lane of `left` and `right` holds two bfloat16. The sum stays float32."""
+    words = ir.VectorType(ir.IntType(32), LANES)
+    kind = ir.FunctionType(VECTOR, [VECTOR, words, words])
+    dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512bf16.dpbf16ps.512")
+    return builder.call(dot, [total, builder.bitcast(left, words), builder.bitcast(right, words)])
+
+
 def _sum_outer_products(
-    builder: Any, tile: _Tile, steps: Any, operands: Callable[[Any], tuple[list[Any], Any]]
+    builder: Any,
+    tile: _Tile,
+    steps: Any,
+    operands: Callable[[Any], tuple[list[Any], Any]],
+    add: Callable[..., Any] = _add_product,
 ) -> _Tile:
     """At each step `operands` points to a number for each row of the tile and to its vectors."""
     sums = [[cgutils.alloca_once_value(builder, value) for value in row] for row in tile]
@@ -25,8 +41,7 @@ def _sum_outer_products(
         for row, number in zip(sums, numbers, strict=True):
             factor = emit_spread(builder, builder.load(number))
             for total, vector in zip(row, vectors, strict=True):
-                product = builder.fmul(factor, vector, flags=FUSED)
-                builder.store(builder.fadd(builder.load(total), product, flags=FUSED), total)
+                builder.store(add(builder, builder.load(total), factor, vector), total)
     return [[builder.load(total) for total in row] for row in sums]
 
 
@@ -36,10 +51,23 @@ def _row(builder: Any, matrix: Any, width: Any, rows: Any, pair: Any) -> Any:
 
 
 def product_tile(height: int, vectors: int) -> Any:
-    """out[targets[i]] += x[sources[i]] @ panel for i < count, `height` pairs at a time."""
+    """out[targets[i]] += x[sources[i]] @ panel for i < count, `height` pairs at a time.
+
+    The last argument says whether each word of x and panel holds two channels in bfloat16.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        x, inputs, sources, out, outputs, targets, count, panel, stride = args
+        *args, halves = args
+        if not HAS_BFLOAT16:
+            emit_with(builder, args, _add_product)
+            return
+        with builder.if_else(cgutils.is_true(builder, halves)) as branches:
+            for branch, add in zip(branches, (_add_two_products, _add_product), strict=True):
+                with branch:
+                    emit_with(builder, args, add)
+
+    def emit_with(builder: Any, args: Any, add: Callable[..., Any]) -> None:
+        x, inputs, sources, out, outputs, targets, count, panel = args
         last = builder.sub(count, _LONG(1))
         with cgutils.for_range_slice(builder, _LONG(0), count, _LONG(height)) as (first, _):
             # A short tile repeats its last pair, which only stores the same sums twice.
@@ -50,11 +78,11 @@ def product_tile(height: int, vectors: int) -> Any:
             lanes = [_LONG(v * LANES) for v in range(vectors)]
 
             def operands(channel: Any) -> tuple[list[Any], Any]:
-                weights = builder.gep(panel, [builder.mul(channel, stride)])
+                weights = builder.gep(panel, [builder.mul(channel, _LONG(vectors * LANES))])
                 return [builder.gep(row, [channel]) for row in reads], weights
 
             tile = [[emit_load(builder, row, lane) for lane in lanes] for row in writes]
-            tile = _sum_outer_products(builder, tile, inputs, operands)
+            tile = _sum_outer_products(builder, tile, inputs, operands, add)
             for row, sums in zip(writes, tile, strict=True):
                 for lane, total in zip(lanes, sums, strict=True):
                     emit_store(builder, row, lane, total)
@@ -63,7 +91,10 @@ def product_tile(height: int, vectors: int) -> Any:
 
 
 def gradient_tile(height: int, vectors: int) -> Any:
-    """panel += x[sources].T @ grad[targets] over `count` pairs, `height` channels at a time."""
+    """panel += x[sources].T @ grad[targets] over `count` pairs, `height` channels at a time.
+
+    The last argument is the panel's stride.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         x, inputs, sources, grad, outputs, targets, count, panel, stride = args
@@ -87,7 +118,7 @@ def gradient_tile(height: int, vectors: int) -> Any:
 
 
 def _intrinsic(emit: Callable[..., None]) -> Any:
-    """tile(x, its width, its rows, another matrix, its width, its rows, count, panel, stride)."""
+    """tile(x, its width, its rows, another matrix, its width, its rows, count, panel, option)."""
     floats, ints, size = types.CPointer(types.float32), types.CPointer(types.int32), types.int64
     signature = types.void(floats, size, ints, floats, size, ints, size, floats, size)
 

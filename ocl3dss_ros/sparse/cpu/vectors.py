@@ -29,17 +29,22 @@ class Longs(Ints, Protocol):
     """A pointer to int64."""
 
 
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
+
+
 def _vector_unit() -> tuple[int, int]:
     """The floats in a register, and the registers, of the processor that Numba compiles for."""
-    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    if "+avx512f" in features.split(","):
+    if "+avx512f" in _FEATURES:
         return 16, 32
-    if "+avx" in features.split(","):
+    if "+avx" in _FEATURES:
         return 8, 16
     return 4, 32 if platform.machine() in ("aarch64", "arm64") else 16
 
 
 LANES, REGISTERS = _vector_unit()
+HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 ZERO = ir.Constant(VECTOR, None)
 FUSED = ["contract"]  # Lets LLVM fuse a multiply and an add where the processor can.

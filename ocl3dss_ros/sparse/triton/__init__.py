@@ -1,0 +1,5 @@
+"""The `triton` engine, for NVIDIA GPUs. Each kernel compiles when it is first launched."""
+
+from .engine import TritonEngine
+
+__all__ = ["TritonEngine"]
