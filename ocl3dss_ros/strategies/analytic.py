@@ -20,8 +20,7 @@ from .method import Example, State
 
 FEATURES = 1536
 """For each of the two layers."""
-SCANS_IN_CLICKS = 5.0
-"""However many scans taught a class, together they weigh no more than this many clicks."""
+_CLICKS_TO_SCANS = 20
 _DESIGN = 1
 """Saved sums fit only the descriptors that made them: raise this whenever those change."""
 
@@ -63,7 +62,9 @@ class Analytic:
     def snapshot(self) -> Segmenter:
         knowledge = self._scans
         if self._clicks:
-            knowledge = knowledge.capped(SCANS_IN_CLICKS)
+            # However many scans taught a class, a few clicks must be able to overrule them. As
+            # clicks mount up the scans keep a share, or all that they taught would fade.
+            knowledge = knowledge.capped(max(1, len(self._clicks) / _CLICKS_TO_SCANS))
             # Even rounding must not depend on their order.
             knowledge.add(sorted(self._clicks, key=Lesson.content))
         voxel_size = self._settings.voxel_size

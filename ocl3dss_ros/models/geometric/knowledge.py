@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from ...scan import Array
 from ..ridge import RidgeSums
+from .decision import OWN_SCORE
 from .lessons import Lesson
 from .parallel import each
 from .projection import Projection, geometric_size
@@ -19,8 +20,6 @@ from .samples import Samples
 R = TypeVar("R")
 PENALTY = (4e-6, 8e-3, 3e-5)
 """For each feature and unit of weight: the least, what is added over the evidence, the most."""
-OWN_SCORE = 0.7
-"""What a class scores on its own samples, on average."""
 _ROWS_AT_ONCE = 2048
 _BLAS_LOCK = Lock()
 _blas = cache(ThreadpoolController)

@@ -8,7 +8,7 @@ import numpy as np
 from ...scan import OTHER, Labels, Scan
 from .appearance import channels_of
 from .parallel import each
-from .samples import Quota, Samples, sample, variant
+from .samples import Quota, Samples, grown, sample, variant
 from .voxels import Voxels
 
 
@@ -24,10 +24,11 @@ class Recipe:
     """Of the weight, for all the variants together."""
     evidence: int
     """The most labels of a class that count as independent."""
+    grows: bool = False
 
 
 SCAN = Recipe(256, Quota(0.3, 128), variants=1, variant_share=0.25, evidence=256)
-CLICK = Recipe(8, Quota(0.03, 8), variants=3, variant_share=0.6, evidence=3)
+CLICK = Recipe(16, Quota(0.07, 12, raised=4), variants=3, variant_share=0.6, evidence=3, grows=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,8 @@ class Lesson:
         """At least one label is a class."""
         counts = np.bincount(labels[labels < OTHER])
         classes, channels = tuple(np.flatnonzero(counts).tolist()), channels_of(scan)
+        if recipe.grows:
+            labels = grown(Voxels(scan, voxel_size, 0), labels)
         # A generator for each view, because they are sampled in any order.
         rngs = rng.spawn(1 + recipe.variants)
 
@@ -58,8 +61,9 @@ class Lesson:
             share = recipe.variant_share / recipe.variants if number else 1 - recipe.variant_share
             fewer = 2 if number else 1
             quotas = dict.fromkeys(classes, Quota(share, recipe.rows // fewer))
-            weight, rows = recipe.background
-            quotas[OTHER] = Quota(share * weight * len(classes), rows * len(classes) // fewer)
+            weight, rows, raised = recipe.background
+            weight, rows = weight * len(classes), rows * len(classes)
+            quotas[OTHER] = Quota(share * weight, rows // fewer, raised)
             return sample(Voxels(seen, voxel_size, channels), names, quotas, rngs[number])
 
         views = each(view, range(len(rngs)), threads)

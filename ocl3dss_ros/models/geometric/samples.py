@@ -14,6 +14,8 @@ STRETCH = (0.2, 0.2, 0.4)
 """The largest logarithm of a variant's scale in x, y and z."""
 _FEW = 200
 """A variant keeps every point of a class that has no more labels than this."""
+_SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
+"""In voxels: about a car's."""
 
 
 class Samples(NamedTuple):
@@ -35,6 +37,8 @@ class Samples(NamedTuple):
 class Quota(NamedTuple):
     weight: float
     rows: int
+    raised: float = 1
+    """How much likelier a raised voxel is drawn than one of the ground."""
 
 
 def sample(
@@ -49,8 +53,10 @@ def sample(
             odds = 1.0 * (np.bincount(cells, minlength=len(voxels.grid)) == 0)
         else:
             # Between points, which are scored, and voxels, which vary more.
-            odds = np.sqrt(np.bincount(cells[ids == class_id]))
-        picked, shares = _draw(odds, quota.rows, rng)
+            odds = np.sqrt(np.bincount(cells[ids == class_id], minlength=len(voxels.grid)))
+        picked, shares = _draw(
+            np.where(voxels.on_ground, odds, quota.raised * odds), quota.rows, rng
+        )
         weights = (quota.weight * shares).astype(np.float32)
         drawn.append(Samples(picked, weights, np.full(len(picked), class_id, np.uint16)))
     everywhere, samples = Samples.joined(drawn), []
@@ -88,3 +94,21 @@ def variant(scan: Scan, labels: Labels, rng: np.random.Generator) -> tuple[Scan,
     plan = (scale[0] * x[points] + 1j * scale[1] * y[points]) * np.exp(1j * angle)
     xyz, thinned = np.stack([plan.real, plan.imag, scale[2] * z[points]], axis=1), scan[points]
     return Scan(xyz, thinned.intensity, thinned.rgb), labels[points]
+
+
+def grown(voxels: Voxels, labels: Labels) -> Labels:
+    """A click's labels, spread over its object if that stands free and is no larger than a car."""
+    clicked = np.flatnonzero(labels < OTHER)
+    hits = np.bincount(voxels.of_point[clicked], minlength=len(voxels.grid))
+    layer = Layer(voxels, is_ground=False)
+    objects = layer.objects().of_voxel
+    shares = np.bincount(objects, hits[layer.members], minlength=1) / len(clicked)
+    if shares.max() <= 0.5:
+        return labels
+    inside = objects == shares.argmax()
+    plan = layer.xyz[:2, inside]
+    radius = np.hypot(*(plan - plan.mean(axis=1, keepdims=True))).max()
+    # Anything taller may be two things, such as a trunk and its crown.
+    if radius > _SMALL_RADIUS or layer.height[inside].max() > _SMALL_HEIGHT:
+        return labels
+    return np.where(np.isin(voxels.of_point, layer.members[inside]), labels[clicked[0]], labels)
