@@ -4,7 +4,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +26,14 @@ class Workload:
     scans: int
     train: bool
     repeats: int
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
 class Trial:
     first: float  # Seconds of the first run, which is not among the timed ones.
     median: float
-    peak_bytes: int
+    peak_bytes: int  # Of the process, or of torch's tensors on a GPU.
     sgemm: float  # FLOP/s.
     results: list[np.ndarray]  # The first run's outputs and, in training, gradients.
 
@@ -42,9 +43,11 @@ def load_seconds(name: str) -> float:
 
 
 def run_trial(name: str, workload: Workload, clouds: list[np.ndarray], threads: int) -> Trial:
+    """`name` is an engine, and after a space its precision if that is not float32."""
     warnings.simplefilter("ignore")  # The peers warn about their builds and torch's versions.
-    net = _network(workload)
-    engine = _engine(name, net)
+    device = workload.device
+    net = _network(workload).to(device)
+    engine = _engine(net, device, *name.split())
     torch.set_num_threads(threads)
     threadpool_limits(threads)
     optimiser = torch.optim.SGD(net.parameters(), lr=0.01)
@@ -57,6 +60,7 @@ def run_trial(name: str, workload: Workload, clouds: list[np.ndarray], threads: 
         if workload.train:
             nn.functional.cross_entropy(logits, labels).backward()
             optimiser.step()
+        _wait(device)
         return logits.detach()
 
     start = time.perf_counter()
@@ -67,12 +71,13 @@ def run_trial(name: str, workload: Workload, clouds: list[np.ndarray], threads: 
             torch.cat([p.grad.flatten() for p in net.parameters() if p.grad is not None])
         )
     median = statistics.median(_seconds(run) for _ in range(workload.repeats))
-    return Trial(first, median, _peak_bytes(), _sgemm_rate(), [r.numpy() for r in results])
+    arrays = [result.cpu().numpy() for result in results]
+    return Trial(first, median, _peak_bytes(device), _sgemm_rate(device), arrays)
 
 
 def count_flop(workload: Workload, clouds: list[np.ndarray]) -> float:
     """The multiplications and additions of the convolutions, over existing pairs only."""
-    grid = Grid(_voxelised(clouds, workload), select_engine("torch"))
+    grid = Grid(_voxelised(clouds, replace(workload, device="cpu")), select_engine("torch"))
     forward = 0
     for layer in _network(workload).modules():
         if hasattr(layer, "kind"):
@@ -93,9 +98,9 @@ def _network(workload: Workload) -> UNet:
     return net.train(workload.train)
 
 
-def _engine(name: str, net: UNet) -> Engine:
+def _engine(net: UNet, device: str, name: str, precision: str = "float32") -> Engine:
     if name != "spconv":
-        return select_engine(name)
+        return select_engine(name, device, precision)
     from spconv_peer import SpconvEngine, adopt_layout
 
     adopt_layout(net)
@@ -103,21 +108,26 @@ def _engine(name: str, net: UNet) -> Engine:
 
 
 def _voxelised(clouds: list[np.ndarray], workload: Workload) -> list[Voxels]:
-    return [voxelise(cloud[:, :3], workload.voxel_size) for cloud in clouds]
+    return [voxelise(cloud[:, :3], workload.voxel_size, workload.device) for cloud in clouds]
 
 
 def _inputs(clouds: list[np.ndarray], workload: Workload) -> tuple[Tensor, Tensor]:
     """Each voxel's mean point, and as its label a 25 cm band of height."""
     means = []
-    for cloud, voxels in zip(clouds, _voxelised(clouds, workload), strict=True):
+    scenes = _voxelised(clouds, replace(workload, device="cpu"))  # A GPU's sums do not repeat.
+    for cloud, voxels in zip(clouds, scenes, strict=True):
         sums = torch.zeros(len(voxels), 4).index_add_(0, voxels.inverse, torch.from_numpy(cloud))
         means.append(sums / voxels.inverse.bincount()[:, None])
-    features = torch.cat(means)
+    features = torch.cat(means).to(workload.device)
     return features, (4 * features[:, 2] + 10).long().clamp(0, CLASSES - 1)
 
 
-def _sgemm_rate() -> float:
-    """The best of three libraries, since each misjudges some processors."""
+def _sgemm_rate(device: str) -> float:
+    """On a CPU the best of three libraries, since each misjudges some processors."""
+    if device == "cuda":
+        dense = torch.rand(8192, 8192, device=device)
+        seconds = min(_seconds(lambda: (dense @ dense)[0, 0].item()) for _ in range(5))
+        return 2 * len(dense) ** 3 / seconds
     size = 2048
     dense = torch.rand(size, size)
     products = [lambda: dense @ dense, lambda: dense.numpy() @ dense.numpy()]
@@ -127,8 +137,15 @@ def _sgemm_rate() -> float:
     return 2 * size**3 / min(_seconds(product) for product in products for _ in range(3))
 
 
-def _peak_bytes() -> int:
-    """Not getrusage, whose peak a process inherits from its parent."""
+def _wait(device: str) -> None:
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def _peak_bytes(device: str) -> int:
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated()
+    # Not getrusage, whose peak a process inherits from its parent.
     status = Path("/proc/self/status").read_text()
     return 1024 * int(status.split("VmHWM:")[1].split()[0])
 

@@ -1,26 +1,25 @@
-"""spconv behind the engine interface, so that it runs the very same network."""
+"""spconv behind the engine interface, so that it runs the very same network.
+
+Its own layers choose the algorithm: masked implicit GEMM on a GPU, gather and scatter on a CPU.
+"""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import spconv.pytorch as spconv
 import torch
-from spconv.core import ConvAlgo
-from spconv.pytorch import functional, ops
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from ocl3dss_ros.sparse import Engine, Voxels
 from ocl3dss_ros.sparse.engine import Kind
 from ocl3dss_ros.sparse.keys import DEEPEST, unpack
 
-# Its backward pass asks for a CUDA stream even on a CPU.
-ops.get_current_stream = lambda: 0
+if not torch.cuda.is_available():  # Its backward pass asks for a CUDA stream even on a CPU.
+    spconv.ops.get_current_stream = lambda: 0
 
-_FUNCTIONS = {
-    "same": functional.indice_subm_conv,
-    "down": functional.indice_conv,
-    "up": functional.indice_inverse_conv,
-}
+_Convolution = Callable[[Tensor, Tensor], Tensor]
 
 
 def adopt_layout(net: nn.Module) -> None:
@@ -33,36 +32,45 @@ def adopt_layout(net: nn.Module) -> None:
 class SpconvEngine(Engine):
     name = "spconv"
 
-    def maps(self, scenes: Sequence[Voxels]) -> Callable[[Kind, int], Any]:
+    def maps(self, scenes: Sequence[Voxels]) -> Callable[[Kind, int], _Convolution]:
+        batch = _Batch(scenes)
+        return lambda kind, level: partial(batch.convolve, kind, level)
+
+    def convolve(self, x: Tensor, kernel: Tensor, kernel_map: _Convolution) -> Tensor:
+        return kernel_map(x, kernel)
+
+
+class _Batch:
+    def __init__(self, scenes: Sequence[Voxels]) -> None:
         zyx = [unpack(scene.levels[0].keys).flip(1) for scene in scenes]
         finest = torch.cat([nn.functional.pad(c, (1, 0), value=i) for i, c in enumerate(zyx)]).int()
-        blocks = [(size >> DEEPEST) + 1 for size in finest[:, 1:].amax(0).tolist()]
+        shape = [(size >> DEEPEST) + 1 << DEEPEST for size in finest[:, 1:].amax(0).tolist()]
+        self.scenes = len(scenes)
+        self.levels = {0: (finest, shape)}
+        self.pairs: dict[str, Any] = {}
 
-        def voxels(level: int) -> Tensor:
-            return pairs(level - 1, False)[0] if level else finest
-
-        @cache
-        def pairs(level: int, same: bool) -> Any:
-            shape = [size << DEEPEST - level for size in blocks]
-            size, stride, padding = (3, 1, 1) if same else (2, 2, 0)
-            geometry = ([value] * 3 for value in (size, stride, padding, 1, 0))
-            return ops.get_indice_pairs(
-                voxels(level), len(scenes), shape, ConvAlgo.Native, *geometry, same, False
-            )
-
-        def kernel_map(kind: Kind, level: int) -> Any:
-            if kind == "point":
-                return None
-            reached = level + {"same": 0, "down": 1, "up": -1}[kind]
-            _, lists, counts = pairs(min(level, reached), kind == "same")
-            return _FUNCTIONS[kind], lists, counts, len(voxels(reached))
-
-        return kernel_map
-
-    def convolve(self, x: Tensor, kernel: Tensor, kernel_map: Any) -> Tensor:
-        if kernel_map is None:
+    def convolve(self, kind: Kind, level: int, x: Tensor, kernel: Tensor) -> Tensor:
+        if kind == "point":
             return x @ kernel[0]
-        function, *pairs = kernel_map
-        side = 3 if len(kernel) == 27 else 2
-        weight = kernel.permute(2, 0, 1).unflatten(1, (side,) * 3).contiguous()
-        return function(x, weight, *pairs, ConvAlgo.Native)
+        layer = _layer(kind, level, *kernel.shape[1:]).train(torch.is_grad_enabled())
+        weight = kernel.permute(2, 0, 1).unflatten(1, layer.kernel_size).contiguous()
+        tensor = spconv.SparseConvTensor(x, *self.levels[level], self.scenes)
+        tensor.indice_dict = self.pairs
+        out = functional_call(layer, {"weight": weight}, (tensor,))
+        self.pairs = out.indice_dict
+        if kind == "down":
+            self.levels[level + 1] = out.indices, out.spatial_shape
+        return out.features
+
+
+@cache
+def _layer(kind: Kind, level: int, inputs: int, outputs: int) -> Any:
+    """Layers with one key share their pairs. The weights come with each call."""
+    with torch.device("meta"):
+        if kind == "same":
+            return spconv.SubMConv3d(inputs, outputs, 3, bias=False, indice_key=f"same {level}")
+        if kind == "down":
+            return spconv.SparseConv3d(
+                inputs, outputs, 2, 2, bias=False, indice_key=f"to {level + 1}"
+            )
+        return spconv.SparseInverseConv3d(inputs, outputs, 2, bias=False, indice_key=f"to {level}")
