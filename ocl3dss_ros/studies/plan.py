@@ -9,7 +9,8 @@ from typing import Any
 from ..benchmark import check
 from ..errors import InputError
 from ..settings import Settings
-from .study_file import OPTION, Variant, read_study
+from .options import flattened, nested
+from .study_file import Variant, read_study
 
 _LONGEST_NAME = 150
 
@@ -20,7 +21,7 @@ def plan_runs(study: Path, output: Path, overrides: Mapping[str, Any]) -> dict[s
     seen = set()
     for variant in read_study(study, overrides):
         try:
-            settings = _settings(variant)
+            settings = Settings(**nested({**variant.base, **variant.own}))
             if (identity := settings.model_dump_json(exclude={"config"})) in seen:
                 continue
             seen.add(identity)
@@ -33,18 +34,9 @@ def plan_runs(study: Path, output: Path, overrides: Mapping[str, Any]) -> dict[s
     return runs
 
 
-def _settings(variant: Variant) -> Settings:
-    values = {**variant.base, **variant.own}
-    named = [name for name in values if name.startswith(OPTION)]
-    if options := {name.removeprefix(OPTION): values.pop(name) for name in named}:
-        values["options"] = options
-    return Settings(**values)
-
-
 def _name(variant: Variant, settings: Settings) -> str:
     """It leaves `base` out, so a changed base meets the old run in its folder and is refused."""
-    values = settings.model_dump(mode="json")
-    values.update({OPTION + name: value for name, value in settings.options.items()})
+    values = flattened(settings.model_dump(mode="json"))
     names = sorted(variant.own, key=lambda name: (name != "strategy", name == "seed", name))
     exact = ",".join(f"{name}={values[name]}" for name in names) or "base"
     safe = re.sub(r"[^\w=,.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]

@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ..errors import InputError, suggestion
 from ..settings import Settings
-from ..settings.types import Pairs
+from .options import OPTION, flattened
 
-OPTION = "options."
-"""Before a plug-in's own setting, which a study sets or varies like any other."""
 _SECTIONS = ("base", "rows", "vary")
 _MOST_RUNS = 10_000
-_PAIRS: TypeAdapter[dict[str, str]] = TypeAdapter(Pairs)
 
 
 class Variant(NamedTuple):
@@ -69,6 +66,8 @@ def _variants(content: Any, overrides: dict[str, Any]) -> Iterator[Variant]:
     count, fixed = 0, []
     for number, content in enumerate(rows, 1):
         where = f"row {number}"
+        if content == "":
+            raise InputError(f"{where} is empty: remove its '-', or write {{}} for the base alone")
         row = _mapping(content, where)
         choices = {**common, **_choices(row.pop("vary", None), f"vary of {where}")}
         row = _values(row, where)
@@ -111,10 +110,9 @@ def _settings(content: Any, where: str) -> dict[str, Any]:
 def _values(content: Any, where: str) -> dict[str, Any]:
     values = {name: value for name, value in _settings(content, where).items() if value != ""}
     try:
-        options = _PAIRS.validate_python(values.pop("options", {}))
+        return flattened(values)
     except ValidationError:
         raise InputError(f"options in {where}: give a mapping, or text such as a=1,b=2") from None
-    return {**values, **{OPTION + name: value for name, value in options.items()}}
 
 
 def _choices(content: Any, where: str) -> dict[str, list[Any]]:

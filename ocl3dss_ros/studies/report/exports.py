@@ -29,7 +29,7 @@ def as_csv(table: Table) -> str:
     columns: list[list[str | float | None]] = []
     for heading, *cells in zip(table.headings, *table.lines, strict=True):
         columns.append([_plain(cell) for cell in (heading, *cells)])
-        if any(isinstance(cell, Spread) for cell in cells):
+        if all(cell is None or isinstance(cell, Spread) for cell in cells):
             deviations = [cell.deviation if isinstance(cell, Spread) else None for cell in cells]
             rounded = [None if value is None else round(value, 4) for value in deviations]
             columns.append([_plain(f"{heading} sd"), *rounded])

@@ -29,7 +29,9 @@ def row_names(configurations: Sequence[Configuration]) -> list[str]:
         }
         parts = [
             name if value is True else f"{name}={spelled(value)}"
-            for name in sorted(of_its_kind)
+            for name in sorted(
+                of_its_kind, key=lambda name: (configuration.get(name) is True, name)
+            )
             if (value := configuration.get(name)) or name in own
         ]
         names.append(", ".join([strategy, *parts]))

@@ -31,7 +31,8 @@ function traces(xyz, kindOf, names, colors) {
     mode: "markers",
     uid: `kind${kind}`,
     name: names[kind] ?? "not scored",
-    marker: { size: 1.6, color: colors[kind] ?? "grey" },
+    // A square is two triangles and a circle dozens, which tells on a machine without a GPU.
+    marker: { symbol: "square", size: 1.3, color: colors[kind] ?? "#b0b0b0" },
     hoverinfo: "name",
     hoverlabel: { namelength: -1 },
   }));
@@ -56,7 +57,7 @@ async function drawCloud({ views, arrays }) {
   await Plotly.react("cloud", data, {
     uirevision: view.xyz, // Keeps the camera while the scene stays the same.
     margin: { t: 0, r: 0, b: 0, l: 0 },
-    paper_bgcolor: "#20232a",
+    paper_bgcolor: "#5b616c",
     font: { color: "white", size: 13 },
     showlegend: true,
     legend: { itemsizing: "constant", x: 0, y: 1 },

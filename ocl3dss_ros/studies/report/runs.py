@@ -15,7 +15,7 @@ from ...evaluation.results import read_results
 from ...run_folder import FREE_TO_CHANGE
 from ...settings.general import GeneralSettings
 from ...settings.live import LiveSettings
-from ..study_file import OPTION
+from ..options import flattened
 
 # Where the files were, and on how many threads, does not make another experiment.
 _INCIDENTAL = {*FREE_TO_CHANGE, *LiveSettings.model_fields, "config", "checkpoint", "data"}
@@ -97,9 +97,7 @@ class Run(BaseModel):
 
 def essential(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that shape a result, with a plug-in's options among them."""
-    values = {name: value for name, value in settings.items() if name not in _INCIDENTAL}
-    options = values.pop("options")
-    return {**values, **{OPTION + name: value for name, value in options.items()}}
+    return flattened({name: value for name, value in settings.items() if name not in _INCIDENTAL})
 
 
 def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:

@@ -40,7 +40,10 @@ def tables_of(
 
 def _text(cell: Cell) -> str:
     if isinstance(cell, Spread):
-        return " ± ".join(f"{round(value, 1) + 0:.1f}" for value in cell if value is not None)
+        values = [value for value in cell if value is not None]
+        digits = 0 if max(map(abs, values)) >= 100 else 1
+        # Adding zero turns -0.0 into 0.0.
+        return " ± ".join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
     return "-" if cell is None else str(cell)
 
 
