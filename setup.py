@@ -24,8 +24,10 @@ setup(
         "numba>=0.60",
         "numpy>=1.26",
         "pydantic>=2.5",
+        "pypcd4>=1.5",
         "pyyaml>=5.4",
         "rich>=13",
+        "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.11",
         "threadpoolctl>=3.1",
@@ -43,7 +45,8 @@ setup(
             "ros-visualization-msgs",
         ],
         "clip": ["open_clip_torch>=3", "transformers"],
-        "test": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "tensorboard": ["tensorboard>=2.15"],
+        "test": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [

@@ -68,7 +68,7 @@ class Network(nn.Module):
         self._momenta = [norm.momentum for norm in self._norms()]
 
     def pace_statistics(self, updates: int) -> None:
-        """Make batch norm's memory short at first, or a short run would predict with its defaults."""
+        """Batch norm's memory is short at first, or a short run would predict with its defaults."""
         for norm, momentum in zip(self._norms(), self._momenta, strict=True):
             norm.momentum = momentum and max(momentum, 4 / (updates + 4))
 

@@ -8,7 +8,12 @@ from ..settings import Settings
 
 BENCHMARK_NODES = ("learner_node", "evaluator_node", "bag_player_node")
 # Humble reads the second, and later distributions the first.
-LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1"}
+LOOPBACK = {
+    "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+    "ROS_LOCALHOST_ONLY": "1",
+    "ROS_STATIC_PEERS": "",
+    "ROS_DISCOVERY_SERVER": "",
+}
 
 
 def own_namespace() -> str:
@@ -18,7 +23,7 @@ def own_namespace() -> str:
 
 def write_parameters(path: Path, settings: Settings) -> None:
     """As quoted text, which ROS leaves alone: it would read a folder named 010 as 8."""
-    resolved = {**settings.resolved(), "options": ",".join(map("=".join, settings.options.items()))}
+    resolved = settings.resolved()
     values = {name: str(value) for name, value in resolved.items() if value not in (None, "")}
     content = {
         "/**": {"ros__parameters": values},

@@ -115,8 +115,11 @@ class GeneralSettings(BaseModel):
         "clip", "For lg_clip: clip, minilm, an open_clip model name, or a weights file or folder."
     )
 
-    engine: Annotated[Literal["auto", "cpu", "torch", "minkowski"], Keyword] = about(
+    engine: Annotated[Literal["auto", "cpu", "torch", "triton", "minkowski"], Keyword] = about(
         "auto", "The sparse convolution engine. auto takes the fastest that works."
+    )
+    precision: Annotated[Literal["float32", "bfloat16"], Keyword] = about(
+        "float32", "Of the products in a convolution. bfloat16 changes results beyond rounding."
     )
     recompute: bool = about(
         False, "Recompute activations in the backward pass: less memory, the same result."

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 
 def as_text(value: Any) -> Any:
@@ -29,7 +29,12 @@ def _as_pairs(value: Any) -> Any:
     return value
 
 
-Pairs = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
+Pairs = Annotated[
+    dict[str, str],
+    BeforeValidator(_as_pairs),
+    # Stored as text, since a ROS parameter cannot be a mapping.
+    PlainSerializer(lambda pairs: ",".join(map("=".join, pairs.items())), when_used="json"),
+]
 Text = Annotated[str, BeforeValidator(as_text)]
 Location = Annotated[Path, BeforeValidator(as_text), AfterValidator(Path.expanduser)]
 Keyword = BeforeValidator(as_keyword)

@@ -30,7 +30,7 @@ class Trainer:
         _require_device(settings.device)
         torch.set_num_threads(thread_count(settings))
         self.strategy, self._settings = strategy, settings
-        self._engine = select_engine(settings.engine, settings.device)
+        self._engine = select_engine(settings.engine, settings.device, settings.precision)
         self._names: dict[int, str] = {}
         self._texts: dict[str, Array] = {}
         self._average: dict[str, Tensor] = {}

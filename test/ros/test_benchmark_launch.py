@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import pytest
+from nodes import ending, start
+
+from ocl3dss_ros.evaluation.results import read_results
+
+pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 distribution")
+ROOT = Path(__file__).parents[2]
+ROS2 = "import sys; from ros2cli.cli import main; sys.exit(main())"
+
+
+def launch(folder, values):
+    """From outside the checkout, whose launch/ folder would shadow the library."""
+    arguments = [f"{name}:={value}" for name, value in values.items()]
+    file = ROOT / "launch" / "benchmark.launch.py"
+    return ending(start("-c", ROS2, "launch", file, *arguments, cwd=folder))
+
+
+def test_the_launch_file_runs_to_its_end(toy_kitti, tmp_path):
+    status, printed = launch(tmp_path, {**toy_kitti, "val_split": "08", "output": "010"})
+    assert status == 0, printed
+    assert read_results(tmp_path / "010")["counts"] == {"sent": 18, "trained": 18, "scored": 6}
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"taks": 1}, "did you mean 'tasks'"),
+        ({"strategy": "lg_clip", "text_encoder": "none-such"}, "no file, folder or open_clip"),
+    ],
+)
+def test_a_failure_gives_a_status_other_than_0(toy_kitti, tmp_path, values, cause):
+    status, printed = launch(tmp_path, {**toy_kitti, **values})
+    assert status != 0 and cause in printed, printed
