@@ -8,7 +8,8 @@ import numpy as np
 from ...scan import OTHER, Labels, Scan
 from .appearance import channels_of
 from .parallel import each
-from .samples import Quota, Samples, grown, sample, variant
+from .samples import Quota, Samples, grown, sample
+from .variants import variant
 from .voxels import Voxels
 
 
@@ -24,10 +25,13 @@ class Recipe:
     """Of the weight, for all the variants together."""
     evidence: int
     """The most labels of a class that count as independent."""
+    degraded: float = 0
+    """The chance that a variant has a worse sensor's noise and intensity."""
     grows: bool = False
+    """Whether the labels spread over a small object."""
 
 
-SCAN = Recipe(256, Quota(0.3, 128), variants=1, variant_share=0.25, evidence=256)
+SCAN = Recipe(256, Quota(0.3, 128), variants=1, variant_share=0.25, evidence=256, degraded=0.5)
 CLICK = Recipe(16, Quota(0.07, 12, raised=4), variants=3, variant_share=0.6, evidence=3, grows=True)
 
 
@@ -57,7 +61,10 @@ class Lesson:
         rngs = rng.spawn(1 + recipe.variants)
 
         def view(number: int) -> list[Samples]:
-            seen, names = variant(scan, labels, rngs[number]) if number else (scan, labels)
+            seen, names = scan, labels
+            if number:
+                degrade = rngs[number].random() < recipe.degraded
+                seen, names = variant(scan, labels, voxel_size, degrade, rngs[number])
             share = recipe.variant_share / recipe.variants if number else 1 - recipe.variant_share
             fewer = 2 if number else 1
             quotas = dict.fromkeys(classes, Quota(share, recipe.rows // fewer))

@@ -5,15 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scan import OTHER, Array, Labels, Scan
+from ...scan import OTHER, Array, Labels
 from .descriptors import describe
 from .layers import Layer
 from .voxels import Voxels
 
-STRETCH = (0.2, 0.2, 0.4)
-"""The largest logarithm of a variant's scale in x, y and z."""
-_FEW = 200
-"""A variant keeps every point of a class that has no more labels than this."""
 _SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
 """In voxels: about a car's."""
 
@@ -77,23 +73,6 @@ def _draw(odds: Array, count: int, rng: np.random.Generator) -> tuple[Array, Arr
     steps = (np.arange(count) + rng.random(count)) / count
     picked, times = np.unique(np.searchsorted(ends, steps * ends[-1]), return_counts=True)
     return candidates[picked], times / count
-
-
-def variant(scan: Scan, labels: Labels, rng: np.random.Generator) -> tuple[Scan, Labels]:
-    """The scan as a sparser sensor might see another place: thinned, stretched and turned."""
-    x, y, z = (axis - np.median(axis[::16]) for axis in scan.xyz.T)
-    # Cones about a point over the middle stand in for beams, which a cloud does not name.
-    elevation = np.degrees(np.arctan2(z - 1.5, np.hypot(x, y))) / rng.uniform(0.8, 1.6)
-    share = np.sqrt(rng.uniform(0.2, 0.7))
-    kept = (elevation - np.floor(elevation) < share) & (rng.random(len(scan)) < share)
-    labelled = np.flatnonzero(labels < OTHER)
-    kept[labelled[np.bincount(labels[labelled])[labels[labelled]] <= _FEW]] = True
-    kept[labelled[0]] = True
-    points = np.flatnonzero(kept)
-    scale, angle = np.exp(rng.uniform(-1, 1, 3) * STRETCH), rng.uniform(0, 2 * np.pi)
-    plan = (scale[0] * x[points] + 1j * scale[1] * y[points]) * np.exp(1j * angle)
-    xyz, thinned = np.stack([plan.real, plan.imag, scale[2] * z[points]], axis=1), scan[points]
-    return Scan(xyz, thinned.intensity, thinned.rgb), labels[points]
 
 
 def grown(voxels: Voxels, labels: Labels) -> Labels:

@@ -1,0 +1,118 @@
+"""The figures of docs/analytic.md: the mean over seeds, each seed's own, and the target.
+
+python benchmarks/analytic.py DATA [PART ...]
+"""
+
+import argparse
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import analytic_trials as trials
+import numpy as np
+from analytic_clicks import correction, teaching
+from analytic_held_out import ablation, robustness
+from analytic_trials import CAR, ROAD, Sample, report
+
+from ocl3dss_ros import Learner, Settings, benchmark
+from ocl3dss_ros.errors import InputError
+from ocl3dss_ros.scan import OTHER, UNLABELLED
+from ocl3dss_ros.settings import thread_count
+
+
+def run(settings: Settings) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        return benchmark.run(settings.model_copy(update={"output": Path(folder)}))
+
+
+def accuracy(sample: Sample, seeds: Sequence[int]) -> None:
+    runs = [run(sample.settings(seed=seed)) for seed in seeds]
+    report("final mIoU", (results["miou"][-1] for results in runs), "62 or more")
+    for column, name in enumerate(runs[0]["classes"]):
+        report(f"  {name}", (results["iou"][-1][column] for results in runs))
+    sparse = (run(sample.settings(seed=seed, label_points=10))["miou"][-1] for seed in seeds)
+    report("final mIoU, label_points 10", sparse, "52 or more")
+    orders = [[results["miou"][-1] for results in runs]] + [
+        [run(sample.settings(seed=seed, order=order))["miou"][-1] for seed in seeds]
+        for order in ("easy_to_difficult", "difficult_to_easy")
+    ]
+    report("spread of the three orders' final mIoU", np.ptp(orders, axis=0), "0.5 or less")
+
+
+def memory(sample: Sample, seeds: Sequence[int]) -> None:
+    for scans in (3, 30):
+        results = run(sample.settings(seed=seeds[0], scenes_per_task=scans, val_scenes=1))
+        print(
+            f"memory_bytes, {scans} scans a task: {results['memory_bytes']:,}  under 50 MB, equal"
+        )
+
+
+def unknown(sample: Sample, seeds: Sequence[int]) -> None:
+    for rest, name in ((OTHER, "other"), (UNLABELLED, "unlabelled")):
+        rates = []
+        for seed in seeds:
+            learner = Learner(sample.settings(seed=seed, unknown=True))
+            for class_id in (CAR, ROAD):
+                learner.start_task(class_id)
+                for scan, truth in sample.training.values():
+                    learner.learn(scan, np.where(truth == class_id, class_id, rest), class_id)
+            counts = trials.confusion(learner.predict, sample.validation())
+            found = np.diag(counts)[:2] / counts[:2].sum(axis=1)
+            rates.append(100 * np.append(found, counts[2:, -1].sum() / counts[2:].sum()))
+        car, road, others = np.transpose(rates)
+        report(f"after car and road, the rest {name}: % of car found", car, "90 or more")
+        report("  % of road found", road, "90 or more")
+        report("  % of the other classes unknown", others, "85 or more")
+
+
+def speed(sample: Sample, seeds: Sequence[int]) -> None:
+    learner = Learner(sample.settings())
+    learner.learn(*sample.training["00", 0])
+    scans = [scan for scan, _ in sample.training.values()]
+    matrix = np.ones((2048, 2048), np.float32)
+    rate = 2 * 2048**3 / min(_seconds(np.matmul, matrix, matrix) for _ in range(5)) / 1e9
+    print(f"{thread_count(learner.settings)} threads, sgemm {rate:.0f} GFLOP/s")
+    medians = (1000 * np.median([_seconds(learner.predict, s) for s in scans]) for _ in seeds)
+    report(
+        f"predict, ms, median of scans of {np.mean([*map(len, scans)]):,.0f} points", medians, "70"
+    )
+    report("the whole run, s", (_seconds(run, sample.settings(seed=s)) for s in seeds), "90")
+
+
+def _seconds(work: Any, *arguments: Any) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def synthetic(_: Sample, seeds: Sequence[int]) -> None:
+    for world in ("street", "rooms"):
+        runs = (run(Settings(dataset=world, seed=seed)) for seed in seeds)
+        report(f"final mIoU on the synthetic {world}", (results["miou"][-1] for results in runs))
+
+
+PARTS = (accuracy, memory, unknown, speed, teaching, correction, robustness, ablation, synthetic)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in PARTS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the SemanticKITTI sample")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(parts)}")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    arguments = parser.parse_args()
+    if stray := set(arguments.parts) - set(parts):
+        parser.error(f"unknown part '{min(stray)}': choose from {', '.join(parts)}")
+    try:
+        sample = Sample(arguments.data)
+    except InputError as error:
+        parser.error(str(error))
+    for name in arguments.parts or parts:
+        print(f"\n{name}")
+        parts[name](sample, arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()
