@@ -45,6 +45,8 @@ class Robot:
         self.facts: dict[str, str] = {}
         self.classes: list[dict[str, Any]] = []
         self.process: subprocess.Popen[bytes] | None = None
+        self._log = folder / "node.txt"
+        self._log.touch()
         self._stamps, self._clients = count(1), {}
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
@@ -54,7 +56,9 @@ class Robot:
         self.points = self.node.create_publisher(PointCloud2, "points", 10)
         self.labels = self.node.create_publisher(PointCloud2, "labels", 100)
         self._clicks = self.node.create_publisher(PointStamped, "clicks", 200)
-        self.segmented = self.listen("segmented")
+        self.segmented: deque[PointCloud2] = deque(maxlen=20)
+        self.on_segmented: Callable[[PointCloud2], None] = self.segmented.append
+        self.node.create_subscription(PointCloud2, "segmented", lambda m: self.on_segmented(m), 10)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self.node.create_subscription(String, "classes", self._on_classes, LATCHED)
         self._spinner = Thread(target=self._executor.spin, daemon=True)
@@ -77,7 +81,7 @@ class Robot:
         remaps = ["-r", f"__ns:={self.namespace}", "-r", "/clicked_point:=clicks", *ros_arguments]
         command = [sys.executable, "-m", "ocl3dss_ros", "live", *flags, "--ros-args", *remaps]
         self.facts = {}
-        with (self.folder / "node.txt").open("wb") as log:
+        with self._log.open("wb") as log:
             environment = {**os.environ, "ROS_HOME": str(self.folder)}
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 
@@ -99,7 +103,7 @@ class Robot:
 
     @property
     def log(self) -> str:
-        return (self.folder / "node.txt").read_text()
+        return self._log.read_text()
 
     def wait(self, ready: Callable[[], Any]) -> Any:
         deadline = time.monotonic() + PATIENCE

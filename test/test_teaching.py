@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from yard import BOX, GROUND, POST, SCAN, TRUTH
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.clicks import clicked_points

@@ -6,7 +6,7 @@ import pytest
 from driver_layouts import LAYOUTS, driver_cloud
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from yard import SCAN, TRUTH
+from teaching_scene import SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Prediction, Scan, Settings
 from ocl3dss_ros.classes import new_class

@@ -27,7 +27,6 @@ class Diagnostics:
             "input_rate_hz": f"{rate:.1f}",
             "latency_ms": f"{median:.1f}",
             "latency_p95_ms": f"{high:.1f}",
-            **status.counts,
             **facts,
         }
         entry = DiagnosticStatus(

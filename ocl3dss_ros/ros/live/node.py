@@ -37,6 +37,7 @@ class LiveNode:
         self._clicking = clicks = Clicking(node, status, self._segmenting, learning, self._settings)
         self._legend, self._diagnostics = Legend(node), Diagnostics(node, status)
         self._shown: tuple[Any, ...] = ()
+        self._clicks_reported = 0
         self._frame, self._heard_at = "", time.monotonic()
         self._services = Services(
             node,
@@ -71,11 +72,9 @@ class LiveNode:
     def close(self) -> None:
         for timer in self._timers:
             self._node.destroy_timer(timer)
-        for part in (
-            *(*self._inputs, self._services, self._parameters, self._diagnostics),
-            *(self._legend, self._clicking, self._segmenting),
-        ):
-            part.close()  # type: ignore[attr-defined]
+        parts: list[Any] = [*self._inputs, self._services, self._parameters, self._diagnostics]
+        for part in (*parts, self._legend, self._clicking, self._segmenting):
+            part.close()
 
     def _settings(self) -> Settings:
         return self._parameters.settings
@@ -114,6 +113,10 @@ class LiveNode:
         if (shown := (self._learning.learner.classes, self._frame)) != self._shown:
             self._legend.publish(*shown, self._settings().up)
             self._shown = shown
+        clicks = self._status.counts["clicks"] + self._status.counts["clicks_refused"]
+        if clicks != self._clicks_reported:  # Whoever clicked waits to hear of it.
+            self._clicks_reported = clicks
+            self._report()
 
     def _report(self) -> None:
         topic, learner = self._inputs[0].topic, self._learning.learner
@@ -122,6 +125,7 @@ class LiveNode:
         names = dict(enumerate(info.name for info in learner.classes))
         learned = [names[number] for number in learner.learned if number in names]
         facts = {
+            **self._status.counts,
             "classes": len(learned),
             "class_names": ",".join(learned),
             "last_click": self._clicking.last_click,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import rclpy
@@ -51,7 +52,7 @@ class Remote:
         for x, y, z in positions:
             before, header = self._clicks(), Header(frame_id=self._facts["frame"])
             clicks.publish(PointStamped(header=header, point=Point(x=x, y=y, z=z)))
-            self._wait(lambda before=before: self._clicks() != before)  # type: ignore[misc]
+            self._wait(partial(self._has_clicks_since, before))
             if self._clicks()[1] != before[1]:
                 raise InputError(self._facts["last_click"])
             yield self._facts["last_click"]
@@ -59,13 +60,16 @@ class Remote:
     def _clicks(self) -> tuple[str, str]:
         return self._facts["clicks"], self._facts["clicks_refused"]
 
+    def _has_clicks_since(self, before: tuple[str, str]) -> bool:
+        return self._clicks() != before
+
     def _hear(self, report: DiagnosticArray) -> None:
         for entry in report.status:
             if entry.name == self._name:
                 self._facts = {item.key: item.value for item in entry.values}
 
     def _ask(self, kind: Any, service: str, request: Any) -> Any:
-        client = self._node.create_client(kind, f"{self._name}/{service}")
+        client: Any = self._node.create_client(kind, f"{self._name}/{service}")
         self._wait(client.service_is_ready)
         answer = client.call_async(request)
         self._wait(answer.done)

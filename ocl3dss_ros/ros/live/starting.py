@@ -55,4 +55,6 @@ def transport_environment() -> dict[str, str]:
     reach = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
     is_confined = reach in ("LOCALHOST", "OFF") or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
     profile = Path(__file__).parents[1] / f"fastdds{'_loopback' if is_confined else ''}.xml"
-    return dict.fromkeys(_PROFILE_VARIABLES, str(profile))
+    # Fast DDS 3 renamed the variable, and warns about the old name.
+    is_older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
+    return {_PROFILE_VARIABLES[is_older]: str(profile)}

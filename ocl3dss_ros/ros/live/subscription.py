@@ -10,7 +10,7 @@ from rclpy.subscription import Subscription
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
-    from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef]
+    from rclpy.qos_event import SubscriptionEventCallbacks
 
 _CLOUD = "sensor_msgs/msg/PointCloud2"
 
@@ -55,7 +55,7 @@ def why_silent(node: Node, topic: str) -> str:
     if _CLOUD in kinds:
         return f"no cloud on {topic}, though it has a publisher: check the sensor and the network"
     if kinds:
-        return f"{topic} carries {min(kinds)}, not PointCloud2: {_remedy(min(kinds))}"
+        return f"{topic} carries {min(kinds)}, not PointCloud2: {remedy_for(min(kinds))}"
     own = {name for name, _ in node.get_publisher_names_and_types_by_node(*_name_of(node))}
     clouds = [
         name
@@ -70,7 +70,7 @@ def _name_of(node: Node) -> tuple[str, str]:
     return node.get_name(), node.get_namespace()
 
 
-def _remedy(kind: str) -> str:
+def remedy_for(kind: str) -> str:
     if kind.endswith("/CustomMsg"):
         return "set the Livox driver's xfer_format to 0"
     if "Packet" in kind or kind.endswith(("/VelodyneScan", "/PandarScan", "/UdpFrame")):

@@ -8,8 +8,8 @@ from driver_layouts import LAYOUTS, driver_cloud
 from live_robot import FRAME, Robot
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2, PointField
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from visualization_msgs.msg import MarkerArray
-from yard import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.ros.cloud import fields_of, scan_of, to_cloud

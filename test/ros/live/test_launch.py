@@ -1,0 +1,44 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from nodes import ending, start
+
+pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 distribution")
+ROOT = Path(__file__).parents[3]
+ROS2 = "import sys; from ros2cli.cli import main; sys.exit(main())"
+
+
+def launch(robot, **values):
+    """From outside the checkout, whose launch/ folder would shadow the library."""
+    arguments = [f"{n}:={value}" for n, value in {"namespace": robot.namespace, **values}.items()]
+    path = f"{robot.folder}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "ROS_HOME": str(robot.folder), "PATH": path}
+    file = ROOT / "launch" / "live.launch.py"
+    return start("-c", ROS2, "launch", file, *arguments, cwd=robot.folder, env=environment)
+
+
+def test_a_bag_is_segmented_and_shown(robot):
+    viewer, started = robot.folder / "rviz2", robot.folder / "started"
+    viewer.write_text(f'#!/bin/sh\necho "$@" > {started}\n')
+    viewer.chmod(0o755)
+    own = robot.folder / "own.yaml"
+    own.write_text("/**: {ros__parameters: {classes: [road, car], topic: overridden}}")
+    bag = ROOT / "bags" / "street"
+    process = launch(robot, data=bag, topic="lidar", params_file=own, rviz=True, use_sim_time=True)
+    try:
+        robot.wait(lambda: process.poll() or (robot.segmented and robot.facts and started.exists()))
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        status, printed = ending(process)
+    assert (status, "Traceback" in printed, "ERROR" in printed) == (0, False, False), printed
+    assert robot.facts["topic"] == f"{robot.namespace}/lidar"
+    assert [entry["name"] for entry in robot.classes] == ["road", "car"]
+    assert f"-f lidar --ros-args -r __ns:={robot.namespace}" in started.read_text()
+
+
+def test_a_refused_checkpoint_gives_a_status_other_than_0(robot):
+    (robot.folder / "notes").write_text("not a model")
+    status, printed = ending(launch(robot, checkpoint="notes"))
+    assert status != 0 and "notes is truncated, damaged or no checkpoint" in printed, printed

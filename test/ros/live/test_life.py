@@ -1,0 +1,127 @@
+"""A node's start and end."""
+
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import yaml
+from live_robot import FRAME
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros import Learner, Scan
+from ocl3dss_ros.ros.cloud import scan_fields, to_cloud
+from ocl3dss_ros.ros.legend import Legend
+from ocl3dss_ros.ros.live.starting import live_settings
+
+SMALL = {"features": 256, "threads": 1}
+ROOT = Path(__file__).parents[3]
+
+
+def optical(xyz):
+    """As a camera gives them, with y down."""
+    return np.asarray(xyz, np.float32)[..., [0, 2, 1]] * np.float32([1, -1, 1])
+
+
+def test_a_restart_keeps_every_click_and_a_full_disk_loses_none(robot):
+    scan = Scan(optical(SCAN.xyz), SCAN.intensity)
+    parameters = robot.folder / "parameters.yaml"
+    parameters.write_text("/**: {ros__parameters: {up: -y, topic: lidar}}")
+    arguments = ("--params-file", str(parameters), "-r", "lidar:=points")
+    robot.start(*arguments, save_period=1000, **SMALL)
+    robot.connect()
+    robot.segment(scan)
+    robot.teach({"ground": [optical(GROUND)], "box": [optical(BOX)]})
+    before = robot.segment(scan)
+    assert robot.stop() == 0
+    (path,) = (robot.folder / "ocl3dss").glob("*.safetensors")
+    assert str(path) in robot.log
+    np.testing.assert_array_equal(Learner.load(path).predict(SCAN).labels, before["label"])
+
+    robot.start(*arguments, save_period=0.1)
+    robot.connect()
+    assert robot.segment(scan).tobytes() == before.tobytes()
+
+    # A limit on a file's size fails a write as a full disk does.
+    saved, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.prlimit(robot.process.pid, resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    robot.teach({"post": [optical(POST)]})
+    robot.wait(lambda: robot.facts["level"] == "2")
+    assert f"cannot write {path}" in robot.facts["message"]
+    assert 2 in robot.segment(scan)["label"]
+    assert path.read_bytes() == saved
+    resource.prlimit(robot.process.pid, resource.RLIMIT_FSIZE, limits)
+    robot.wait(lambda: robot.count("saves"))
+    assert Learner.load(path).learned == (0, 1, 2)
+
+
+def test_a_damaged_checkpoint_is_refused_and_left_alone(robot):
+    path = robot.folder / "model.safetensors"
+    Learner(live_settings(SMALL)).save(path)
+    damaged = path.read_bytes()[:-9]
+    path.write_bytes(damaged)
+    robot.start(checkpoint=path)
+    assert robot.process.wait(120) == 2
+    assert str(path) in robot.log.splitlines()[-1]
+    assert path.read_bytes() == damaged
+
+
+def test_a_bag_that_cannot_be_played_ends_the_command(robot):
+    robot.start(data=robot.folder / "absent.bag", **SMALL)
+    assert robot.process.wait(120) == 2
+    assert "absent.bag does not exist" in robot.log
+
+
+def test_a_benchmark_takes_a_live_node_over(robot):
+    robot.start(save_period=1000, label_field="id", **SMALL)
+    robot.connect()
+    robot.segment(to_cloud(robot.header(), {**scan_fields(SCAN), "id": TRUTH.astype("u1")}))
+    robot.wait(lambda: robot.facts["class_names"] == "class 0,class 1,class 2")
+    robot.node.destroy_publisher(robot.points)
+    given = [
+        "dataset:=street",
+        "tasks:=1",
+        "scenes_per_task:=1",
+        "val_scenes:=1",
+        f"output:={robot.folder}/run",
+    ]
+    options = [
+        "--ros-args",
+        "-r",
+        f"__ns:={robot.namespace}",
+        *(p for g in given for p in ("-p", g)),
+    ]
+    nodes = [
+        subprocess.Popen([sys.executable, "-m", f"ocl3dss_ros.ros.{name}", *options])
+        for name in ("bag_player_node", "evaluator_node")
+    ]
+    try:
+        assert [node.wait(120) for node in (robot.process, *nodes)] == [0, 0, 0], robot.log
+    finally:
+        for node in nodes:
+            node.kill()
+    assert (robot.folder / "run" / "results.json").is_file()
+    assert not list((robot.folder / "ocl3dss").glob("*.safetensors"))
+
+
+def test_rviz_is_started_in_the_clouds_frame(robot, monkeypatch):
+    program = robot.folder / "rviz2"
+    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{robot.folder}{os.pathsep}{os.environ['PATH']}")
+    Legend(robot.node).publish([], FRAME)
+    remap = ["--ros-args", "-r", f"__ns:={robot.namespace}"]
+    command = [sys.executable, "-m", "ocl3dss_ros.ros.live.viewer", *remap]
+    arguments = subprocess.check_output(command, text=True, timeout=120).splitlines()
+    assert arguments == ["-d", str(ROOT / "config" / "live.rviz"), "-f", FRAME, *remap]
+
+
+def test_the_view_shows_what_the_node_publishes():
+    view = yaml.safe_load((ROOT / "config" / "live.rviz").read_text())["Visualization Manager"]
+    latched = {
+        d["Topic"]["Value"]: "Local" in d["Topic"]["Durability Policy"] for d in view["Displays"]
+    }
+    assert latched == {"segmented": False, "obstacles": False, "teaching": True, "legend": True}
+    assert view["Tools"][-1]["Topic"] == "/clicked_point"

@@ -1,0 +1,54 @@
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from nodes import wait_until
+
+from ocl3dss_ros import Learner, Settings
+from ocl3dss_ros.datasets import open_dataset
+
+ROOT = Path(__file__).parents[3]
+
+
+def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
+    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S)
+    (tmp_path / "bags").symlink_to(ROOT / "bags")
+    # The tutorial has no namespace, so it gets a domain of its own.
+    environment = {**os.environ, "ROS_DOMAIN_ID": str(30 + os.getpid() % 60)}
+    where, log, node = {"cwd": tmp_path, "env": environment}, tmp_path / "node.txt", None
+
+    def stop():
+        node.send_signal(signal.SIGINT)
+        assert node.wait(60) == 0, log.read_text()
+
+    try:
+        for line in "".join(blocks).splitlines():
+            program, *arguments = shlex.split(line)
+            assert program == "ocl3dss"
+            command = [sys.executable, "-m", "ocl3dss_ros", *arguments]
+            if arguments[0] != "live":
+                subprocess.run(command, check=True, timeout=180, **where)
+                continue
+            if node:
+                stop()
+            with log.open("w") as output:
+                node = subprocess.Popen(command, stderr=output, **where)
+            wait_until(lambda n=node: n.poll() or "listening on /points" in log.read_text(), 180)
+        stop()
+    finally:
+        if node:
+            node.kill()
+
+    assert "knows road, grass\n" in log.read_text()
+    assert (tmp_path / "runs/tutorial/segmented/metadata.yaml").is_file()
+    street = open_dataset(Settings())
+    scan, truth = street.read(street.val[0])
+    labels = Learner.load(tmp_path / "runs/tutorial/street.safetensors").predict(scan).labels
+    names = np.array([info.name for info in street.classes]).take(truth, mode="clip")
+    assert (labels[names == "road"] == 0).mean() > 0.6
+    assert (labels[names == "building"] == 0).mean() < 0.02
