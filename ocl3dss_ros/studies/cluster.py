@@ -7,13 +7,14 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-from distributed import Client, KilledWorker, Reschedule, as_completed, get_worker
+from distributed import Client, KilledWorker, Reschedule, Status, as_completed, get_worker
 
 from ..errors import InputError
 from ..settings import Settings
 from .process import RunFailed, RunKilled, run_apart
 
 _RETRIES = 2
+_LEAVING = (Status.closing, Status.closed)
 _worker_is_busy = Lock()
 
 
@@ -73,10 +74,13 @@ def _on_worker(settings: str, directory: str) -> str | None:
         raise Reschedule
     try:
         worker = get_worker()
-        # Dask cannot interrupt a task. It marks it when the sweep that wanted it has gone.
         task = worker.state.tasks[worker.get_current_task()]
-        run = Settings.model_validate_json(settings)
-        run_apart(run, Path(directory), lambda: task.state != "cancelled")
+
+        def wanted() -> bool:
+            # Dask cannot interrupt a task: it marks it cancelled, and a closing worker waits.
+            return task.state != "cancelled" and worker.status not in _LEAVING
+
+        run_apart(Settings.model_validate_json(settings), Path(directory), wanted)
     except RunKilled:
         raise  # Dask retries it: Slurm may end a run a moment before it ends the worker.
     except RunFailed as error:

@@ -26,7 +26,8 @@ class Variant(NamedTuple):
 def read_study(path: Path, overrides: Mapping[str, Any]) -> list[Variant]:
     """`overrides` take the place of values in `base` and `vary`. A row keeps its own."""
     try:
-        return list(_variants(yaml.load(path.read_bytes(), _Loader), _values(overrides, "flags")))
+        with path.open("rb") as file:
+            return list(_variants(yaml.load(file, _Loader), _values(overrides, "flags")))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}: give a study file") from None
     except yaml.YAMLError as error:

@@ -7,25 +7,38 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ocl3dss_ros.cli import main
+
 NAMES = ["<b>a&b_%</b>", "=1+1"]
 DRAWN = "Object.fromEntries(cloud.data.map((trace) => [trace.uid, trace.x.length]))"
 EYE = "cloud.layout.scene.camera?.eye"
 
 
 @pytest.fixture(scope="module")
-def page(finished):
+def run(finished, tmp_path_factory):
+    """A real run with a thinner scene, since the browser draws it without a GPU."""
+    folder = shutil.copytree(finished.folder(0), tmp_path_factory.mktemp("page") / "run")
+    view = dict(np.load(folder / "view.npz"))
+    thin = {name: view[name][..., ::40] for name in ("truth", "predicted")}
+    np.savez(folder / "view.npz", **{**view, **thin, "xyz": view["xyz"][::40]})
+    assert main(["report", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page(run):
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (chromium := next(filter(None, map(shutil.which, names)), None)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH: install it")
     with sync_playwright() as playwright:
         flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND"]
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(offline=True, viewport={"width": 800, "height": 700})
+        page = browser.new_page(offline=True, viewport={"width": 600, "height": 700})
         page.set_default_timeout(200_000)
         errors, requests = [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
-        page.goto((finished.output / "report" / "report.html").as_uri())
+        page.goto((run / "report" / "report.html").as_uri())
         see_task(page, f"2 of 2: {NAMES[1]}")
         yield page
         assert not errors and requests == [page.url]
@@ -53,8 +66,8 @@ def test_class_names_stay_text(page):
     assert page.locator("b").count() == 0
 
 
-def test_the_cloud_turns_and_steps_through_the_tasks(page, finished):
-    predicted = np.load(finished.folder(0) / "view.npz")["predicted"]
+def test_the_cloud_turns_and_steps_through_the_tasks(page, run):
+    predicted = np.load(run / "view.npz")["predicted"]
     assert page.evaluate(DRAWN) == counts(predicted[1])
     page.locator("#cloud").hover()
     before, box = page.evaluate(EYE), page.locator("#cloud").bounding_box()
