@@ -1,0 +1,80 @@
+"""The compiled kernels, against plain NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
+
+from ocl3dss_ros.models.geometric.descriptors import row_count
+from ocl3dss_ros.models.geometric.grid import Grid, Pyramid, components, voxelise
+from ocl3dss_ros.models.geometric.projection import Projection
+from ocl3dss_ros.models.geometric.shape import footprints, moments_by, planes, shapes
+from ocl3dss_ros.seeds import keyed_rng
+
+
+def scattered():
+    """A grid, and the integer coordinates of its cells."""
+    cells, _ = voxelise(keyed_rng(0, "cells").uniform(-8, 8, (600, 3)), 1.0)
+    return Grid(cells.keys), (cells.keys[:, None] >> [42, 21, 0]) % 2**21
+
+
+def touching(coordinates):
+    return np.abs(coordinates[:, None] - coordinates).max(axis=2) <= 1
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_window_holds_the_voxels_of_the_cells_that_touch(flat):
+    grid, coordinates = scattered()
+    pyramid = Pyramid.over(grid.columns() if flat else grid, 4)
+    rows = keyed_rng(0, "rows").normal(size=(len(grid), 2)).astype(np.float32)
+    levels = (0, 1, 3)
+    for level, sums in zip(levels, pyramid.sums(rows, levels), strict=True):
+        near = touching(coordinates[:, : 3 - flat] >> level)
+        np.testing.assert_allclose(sums[pyramid.cells[level]], near @ rows, atol=1e-4)
+        highest = np.where(near, rows[:, 0], -np.inf).max(axis=1)
+        np.testing.assert_array_equal(pyramid.highest(rows[:, 0].copy(), level), highest)
+
+
+@pytest.mark.parametrize("step", [0.3, 1.0])
+def test_components_are_those_of_the_graph_of_small_steps(step):
+    grid, coordinates = scattered()
+    values = keyed_rng(0, "values").random(len(grid)).astype(np.float32)
+    values[::9] = np.nan
+    joined = touching(coordinates) & (np.abs(values[:, None] - values) <= step)
+    expected = connected_components(joined)[1]
+    np.testing.assert_array_equal(components(grid, values, step), expected)
+
+
+def moments_of(points):
+    return moments_by(np.zeros(len(points), np.uint32), points, np.ones(len(points), "f"), 1)
+
+
+@pytest.mark.parametrize("spread", [(3, 2, 1), (2, 1.9, 0.01), (3, 0.1, 0.05)])
+def test_shapes_are_the_covariance_s_eigenvalues_and_axes(spread):
+    rng = keyed_rng(0, "shapes")
+    points = rng.normal(0, spread, (400, 3)) @ np.linalg.qr(rng.normal(size=(3, 3)))[0] + 500
+    covariance = np.cov(points.T, bias=True)
+    values, vectors = np.linalg.eigh(covariance)
+    found = shapes(moments_of(points))
+    np.testing.assert_allclose(np.ravel(found[:3]), np.sqrt(values[::-1]), atol=1e-4)
+    axes = np.ravel([found.normal_z, found.axis_z])
+    np.testing.assert_allclose(axes, np.abs(vectors[2, [0, 2]]), atol=1e-3)
+    plan = np.sqrt(np.linalg.eigvalsh(covariance[:2, :2])[::-1])
+    np.testing.assert_allclose(np.ravel(footprints(moments_of(points))), plan, atol=1e-6)
+
+
+def test_a_plane_gives_the_height_above_a_slope():
+    x, y = keyed_rng(0, "plane").uniform(-9, 9, (2, 200))
+    fit = planes(moments_of(np.stack([x, y, 0.2 * x - 0.1 * y + 4], axis=1)), 1e-6)
+    assert fit.height(np.array([0]), np.array([[10.0], [10], [8]])) == pytest.approx(3, abs=1e-4)
+
+
+@pytest.mark.parametrize(("size", "read"), [(64, 64), (21, 21), (21, 10)])
+def test_scores_are_the_product_of_features_and_weights(size, read):
+    rng, projection = keyed_rng(0, "scores"), Projection.draw(0, False, size)
+    values = rng.normal(size=(row_count(False), 1300)).astype(np.float32)
+    weights = rng.normal(size=(read, 3)).astype(np.float32)
+    linear = np.einsum("fk,fkn->fn", projection.gains[:, :6], values[projection.inputs])
+    features = np.maximum(linear + projection.gains[:, 6:], 0)
+    np.testing.assert_allclose(projection.features(values), features, atol=1e-5)
+    scores = np.concatenate([projection.scores(values, weights, part, 2) for part in (0, 1)])
+    np.testing.assert_allclose(scores, features[:read].T @ weights, atol=1e-4)
