@@ -53,7 +53,9 @@ def estimate(settings: Settings) -> Needs:
     loads = np.array([sum(points[lesson.scene] for lesson in batch) for batch in batches])
     largest = batches[loads.argmax()]
     events = [schedule.training(lesson, lesson.task) for lesson in largest]
-    scans = [(event.scan, event.labels, event.step.classes) for event in events if event.scan]
+    scans = [
+        (scan, labels, step.classes) for step, scan, labels in events if scan and labels is not None
+    ]
     classes = {number for task in plan.tasks for number in task.classes}
 
     # The first update compiles kernels, and leaves a teacher or a memory for the second to use.

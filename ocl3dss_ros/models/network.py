@@ -14,6 +14,7 @@ from ..settings import Settings
 from ..settings.names import BUILT_IN
 from ..sparse import Engine, Grid, Voxels, voxelise
 from .decoders import ConvDecoder, LanguageDecoder
+from .described import BACKBONE_CHANNELS, Described, described_inputs
 from .inputs import CHANNELS, voxel_inputs
 from .transformer import TransformerDecoder
 from .unet import UNet
@@ -34,12 +35,21 @@ class Output(NamedTuple):
 def voxelised(scan: Scan, settings: Settings) -> Voxelised:
     voxels = voxelise(scan.xyz, settings.voxel_size, settings.device)
     coords, inverse = voxels.coords.cpu().numpy(), voxels.inverse.cpu().numpy()
-    inputs = voxel_inputs(settings.inputs, scan, coords, inverse, settings.voxel_size)
+    if settings.inputs == "descriptors":
+        inputs = described_inputs(scan, coords, inverse, settings.voxel_size)
+    else:
+        inputs = voxel_inputs(settings.inputs, scan, coords, inverse, settings.voxel_size)
     return Voxelised(voxels, torch.from_numpy(inputs).to(settings.device))
 
 
-def _backbone(settings: Settings, generator: torch.Generator) -> UNet:
-    channels = CHANNELS[settings.inputs]
+def _backbone(settings: Settings, generator: torch.Generator) -> UNet | Described:
+    if settings.inputs != "descriptors":
+        return _named_backbone(settings, CHANNELS[settings.inputs], generator)
+    inner = _named_backbone(settings, BACKBONE_CHANNELS, generator)
+    return Described(inner, inner.width, generator)
+
+
+def _named_backbone(settings: Settings, channels: int, generator: torch.Generator) -> UNet:
     if settings.backbone in BUILT_IN["backbone"]:
         return UNet(settings.backbone, channels, generator, settings.features, settings.recompute)
     # Its layers draw from torch's own generator, which must follow the seed too.

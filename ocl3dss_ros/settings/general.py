@@ -71,10 +71,11 @@ class GeneralSettings(BaseModel):
     decoder: Annotated[Literal["conv", "transformer"], Keyword] = about(
         "conv", "What turns a network's features into class scores."
     )
-    inputs: Annotated[Literal["relative", "xyz"], Keyword] = about(
+    inputs: Annotated[Literal["relative", "descriptors", "xyz"], Keyword] = about(
         "relative",
         "What a network sees beside colour: height above the ground, place in the voxel and "
-        "intensity, or the paper's coordinates.",
+        "intensity; those and analytic's descriptors; or the paper's coordinates. "
+        "Default: descriptors for partial_er and joint, otherwise relative.",
     )
     features: PositiveInt | None = about(
         None,
@@ -90,7 +91,9 @@ class GeneralSettings(BaseModel):
 
     optimizer: Annotated[Literal["sgd", "adamw"], Keyword] = about("adamw", "sgd has momentum 0.9.")
     learning_rate: PositiveFloat = about(2e-3, "The backbone's. The default suits the strategy.")
-    decoder_learning_rate: PositiveFloat | None = about(None, "Default: learning_rate.")
+    decoder_learning_rate: PositiveFloat | None = about(
+        None, "The default suits the strategy, or is learning_rate."
+    )
     method_weight: NonNegativeFloat = about(
         1.0, "The weight of the strategy's own loss term, the paper's lambda."
     )

@@ -10,9 +10,16 @@ INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
 
 # Chosen on held-out training sequences, for unet_small and AdamW.
+_PARTIAL = {
+    "inputs": "descriptors",
+    "learning_rate": 5e-3,
+    "decoder_learning_rate": 1.5e-2,
+    "balance": 0.5,
+    "averaging": 0.95,
+}
 _OURS: dict[str, dict[str, Any]] = {
-    "partial_er": {"learning_rate": 5e-3, "balance": 0.5, "averaging": 0.95},
-    "joint": {"learning_rate": 5e-3, "balance": 0.5, "averaging": 0.95, "batch_size": 2},
+    "partial_er": _PARTIAL,
+    "joint": {**_PARTIAL, "batch_size": 2},
 }
 
 # The paper's table 10: the backbone's rate, the decoder's, and the method's weight.

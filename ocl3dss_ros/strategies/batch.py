@@ -9,23 +9,28 @@ import torch
 from torch import Tensor
 
 from ..models.network import Network, Output, Voxelised, voxelised
-from ..scan import OTHER, UNLABELLED, Scan
+from ..scan import OTHER, UNLABELLED, Array, Scan
 from ..seeds import keyed_rng
 from ..settings import Settings
 from ..sparse import Engine, voxelise
 from .method import Example
 
 
+def thinning(scan: Scan, voxel_size: float) -> tuple[Array, Array]:
+    """The first point in each eighth of a voxel, and each point's place among those."""
+    cell = voxelise(scan.xyz, voxel_size / 2).inverse.numpy()
+    first = np.full(cell.max() + 1, len(cell))
+    np.minimum.at(first, cell, np.arange(len(cell)))
+    return first, cell
+
+
 def thinned(example: Example, voxel_size: float) -> Example:
-    """One point for each eighth of a voxel: a network sees no more, and a memory stores less.
+    """A network sees little more in the other points, and a memory stores less without them.
 
     The points do not depend on the labels, and every cell with a label keeps one.
     """
-    cell = voxelise(example.scan.xyz, voxel_size / 2).inverse.numpy()
-    points = np.arange(len(cell))
-    first = np.full(cell.max() + 1, len(cell))
-    teacher = first.copy()
-    np.minimum.at(first, cell, points)
+    first, cell = thinning(example.scan, voxel_size)
+    points, teacher = np.arange(len(cell)), np.full(len(first), len(cell))
     labelled = example.labels != UNLABELLED
     np.minimum.at(teacher, cell[labelled], points[labelled])
     labels = np.append(example.labels, np.uint16(UNLABELLED))[teacher]

@@ -46,6 +46,6 @@ def triplet(cosines: Tensor, positives: Tensor, negatives: Tensor, margin: float
 
 def relation_distillation(features: Tensor, old_features: Tensor, neighbours: Tensor) -> Tensor:
     """Holds how features change around a point. Column 0 of `neighbours` is the point itself."""
-    change = features - old_features
-    around = torch.nn.functional.embedding_bag(neighbours, change, mode="mean")
-    return (around - change.index_select(0, neighbours[:, 0])).square().sum(dim=1).mean()
+    rows = neighbours.flatten()
+    change = (features.index_select(0, rows) - old_features[rows]).unflatten(0, neighbours.shape)
+    return (change.mean(dim=1) - change[:, 0]).square().mean()

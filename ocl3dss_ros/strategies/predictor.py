@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from ..models.network import Network, voxelised
-from ..scan import UNLABELLED, Prediction, Scan
+from ..scan import UNLABELLED, Array, Prediction, Scan
 from ..settings import Settings
 from ..sparse import Engine
+from .batch import thinning
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class NetworkPredictor:
 
     @torch.no_grad()
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
+        cell: Array | slice = slice(None)
+        if self.settings.inputs == "descriptors":  # They count points, so thin as training does.
+            first, cell = thinning(scan, self.settings.voxel_size)
+            scan = scan[first]
         scene = voxelised(scan, self.settings)
         scores = self.network([scene], self.engine).scores[:, [0, *self.network.columns(among)]]
         best = scores[:, 1:].argmax(dim=1, keepdim=True) + 1
@@ -28,5 +33,5 @@ class NetworkPredictor:
         labels = np.array([UNLABELLED, *among], np.uint16)[best[:, 0].cpu().numpy()]
         if unknown:
             labels[(scores.argmax(dim=1) == 0).cpu().numpy()] = UNLABELLED
-        inverse = scene.voxels.inverse.cpu().numpy()
+        inverse = scene.voxels.inverse.cpu().numpy()[cell]
         return Prediction(labels[inverse], confidence[inverse])

@@ -78,11 +78,17 @@ def test_uncertainty_is_the_disagreement_of_neighbours():
     assert found.tolist() == near([log(2), 0, 0])
 
 
-def test_only_certain_points_labelled_other_take_the_old_class():
-    old = tensor([[0, 9], [0, 9], [9, 0], [0, 9.0]])
-    counts = tensor([[3, 0, 0], [0, 0, 2], [1, 0, 0], [4, 0, 0.0]])
-    found = yang.pseudo_labelled(counts, old, tensor([[0, 1], [1, 0], [2, 2], [3, 2]]))
-    assert found.tolist() == [[0, 3, 0], [0, 0, 2], [1, 0, 0], [4, 0, 0]]
+def test_other_takes_the_nearest_certain_label_and_a_true_label_stays():
+    old = tensor([[0, 9], [0, 9], [9, 0], [9, 0], [9, 0], [0, 9.0]])
+    counts = tensor([[3, 0, 0], [0, 0, 2], [1, 0, 0], [4, 0, 0], [5, 0, 0], [6, 0, 0.0]])
+    neighbours = tensor([[0, 1], [1, 0], [2, 3], [3, 0], [4, 5], [5, 4]])
+    found = yang.pseudo_labelled(counts, old, neighbours)
+    assert found.tolist() == [[0, 3, 0], [0, 0, 2], [1, 0, 0], [0, 4, 0], [0, 0, 0], [0, 0, 0]]
+
+
+def test_anchors_are_a_quarter_of_the_points_far_apart():
+    line = torch.arange(13)[:, None] * tensor([1, 0, 0])
+    assert yang.anchors_of(line.numpy()) == [0, 12, 6]
 
 
 def test_cosines_skip_the_wide_product():

@@ -65,7 +65,7 @@ def test_yang_keeps_an_old_class_by_its_pseudo_labels(monkeypatch):
         return around_a_second_task("yang", lambda learner: recall(learner, CAR), **values)[1]
 
     with_them = kept()
-    monkeypatch.setattr(yang, "MAX_UNCERTAINTY", -1)
+    monkeypatch.setattr(yang, "pseudo_labelled", lambda counts, *_: counts)
     assert with_them > 0.7 > 0.3 > kept()
 
 
