@@ -16,8 +16,9 @@ demo: install
 test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 install: .venv/installed
 
@@ -30,5 +31,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-test: setup.py constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[$(ROS)clip,test]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[$(ROS)clip,cluster,tensorboard,test]'
 	touch $@ .venv/installed

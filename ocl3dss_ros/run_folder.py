@@ -111,5 +111,7 @@ def _identity(settings: Settings) -> dict[str, Any]:
     values = settings.resolved()
     for name in ("data", "checkpoint"):
         values[name] = values[name] and str(Path(values[name]).resolve())
-    ignored = {*FREE_TO_CHANGE, *LiveSettings.model_fields}
+    ignored = {*FREE_TO_CHANGE, *LiveSettings.model_fields} - {
+        "label_field"
+    }  # dataset: folder reads it.
     return {name: value for name, value in values.items() if name not in ignored}

@@ -91,7 +91,7 @@ def from_above(view: View, table: Sequence[ClassInfo]) -> Figure:
     for axes, (name, labels) in zip(figure.subplots(1, 2, sharey=True), sides.items(), strict=True):
         axes.scatter(*xy.T, s=size, c=colors_of(table, labels[points]) / 255, linewidths=0)
         axes.set(title=name, xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="metres")
-        axes.set(aspect="equal", facecolor="#e1e3e6")
+        axes.set(aspect="equal", facecolor="#c4c8ce")
     present = np.union1d(truth[points], predicted[points])
     entries = [table[c] if c < len(table) else ("not scored", UNLABELLED_COLOR) for c in present]
     handles = [Patch(color=np.array(color) / 255, label=name) for name, color in entries]
