@@ -49,7 +49,7 @@ class LiveSettings(BaseModel):
         None, "Live: the classes that obstacles leaves out. It can change while the node runs."
     )
     free_confidence: float = about(
-        0.5, "Live: the least confidence with which a point counts as free.", ge=0, le=1
+        0.7, "Live: the least confidence with which a point counts as free.", ge=0, le=1
     )
     save_period: PositiveFloat = about(
         10.0, "Live: the seconds between saves, while there is something new to save."

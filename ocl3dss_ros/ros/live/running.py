@@ -1,6 +1,7 @@
 """The live node's life: from its checkpoint until an interrupt, or until a benchmark takes over."""
 
 import json
+import signal
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
@@ -64,6 +65,8 @@ def _run(node: Node, benchmark: Event) -> None:
             return
         log.info("warming up: only the very first start has to compile the kernels")
         warm_up(learner)
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
+            raise KeyboardInterrupt  # One was raised already, and Numba's compiler swallowed it.
         live = _on_executor(node, lambda: LiveNode(node, learner, store, status))
         try:
             with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.

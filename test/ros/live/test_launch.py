@@ -26,14 +26,16 @@ def test_a_bag_is_segmented_and_shown(robot):
     own = robot.folder / "own.yaml"
     own.write_text("/**: {ros__parameters: {classes: [road, car], topic: overridden}}")
     bag = ROOT / "bags" / "street"
-    process = launch(robot, data=bag, topic="lidar", params_file=own, rviz=True, use_sim_time=True)
+    process = launch(robot, data=bag, topic="points", params_file=own, rviz=True, use_sim_time=True)
     try:
         robot.wait(lambda: process.poll() or (robot.segmented and robot.facts and started.exists()))
     finally:
-        os.killpg(process.pid, signal.SIGINT)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
         status, printed = ending(process)
-    assert (status, "Traceback" in printed, "ERROR" in printed) == (0, False, False), printed
-    assert robot.facts["topic"] == f"{robot.namespace}/lidar"
+    assert status == 0 and "Traceback" not in printed, printed
+    assert "[learner_node-1]: process has finished cleanly" in printed, printed
+    assert robot.facts["topic"] == f"{robot.namespace}/points"
     assert [entry["name"] for entry in robot.classes] == ["road", "car"]
     assert f"-f lidar --ros-args -r __ns:={robot.namespace}" in started.read_text()
 

@@ -207,7 +207,7 @@ def test_only_what_is_confidently_free_leaves_the_obstacles(robot):
     np.testing.assert_array_equal(obstacles()[1], scan.xyz[scan.valid])
     assert robot.set("free_classes", ["ground", "grass"]).successful
     points, found = obstacles()
-    free = (points["label"] == 0) & (points["confidence"] >= 0.5)
+    free = (points["label"] == 0) & (points["confidence"] >= 0.7)
     np.testing.assert_array_equal(found, scan.xyz[scan.valid & ~free])
     assert free.sum() > 1000
     assert not free[scan.xyz[:, 2] > -1].any()
