@@ -31,7 +31,7 @@ class Pointwise(nn.Module):
         self.width = options_of(self.Options, settings).width
         self.layer = nn.Linear(channels, self.width)
     def forward(self, inputs, grid):
-        return self.layer(inputs).relu()
+        return self.layer(inputs).relu() * (1 + grid.coords[:, 2:] / 10)
 """
 
 
