@@ -9,7 +9,7 @@ from ..settings import Settings
 from .flags import add_settings, given_flags
 
 _OF_THE_INPUT = ("topic", "up", "keep_fields")
-_OF_THE_LEARNER = ("unknown", "device", "engine", "threads")
+_OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
 
 
 def add_to(commands: Any) -> None:
@@ -41,6 +41,11 @@ def add_to(commands: Any) -> None:
         choices=("ply", "pcd", "npy", "label"),
         help="For files. label is SemanticKITTI's. Default: the input's, and ply for .bin.",
     )
+    parser.add_argument(
+        "--allow-plugins",
+        action="store_true",
+        help="Import the strategy or backbone that the checkpoint names. That runs its code.",
+    )
     add_settings(parser, (*_OF_THE_INPUT, *_OF_THE_LEARNER))
     parser.set_defaults(run=_run)
 
@@ -63,7 +68,9 @@ def _run(options: Namespace) -> int:
         raise InputError("format: a bag is segmented into a bag: leave it out")
     if given.topic and not bags:
         raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
-    learner = Learner.load(options.saved, **given_flags(options, _OF_THE_LEARNER))
+    learner = Learner.load(
+        options.saved, allow_plugins=options.allow_plugins, **given_flags(options, _OF_THE_LEARNER)
+    )
     up = given.up if "up" in of_input else learner.settings.up
     segmenter = Segmenter(learner, up, given.keep_fields)
     if bags:
