@@ -101,6 +101,15 @@ class Robot:
         self.wait(lambda: not self.labels.get_subscription_count())
         return status
 
+    def restart_driver(self, qos: Any) -> None:
+        """With a new publisher of `points`. The executor must not lose one that it is using."""
+
+        def replace() -> None:
+            self.node.destroy_publisher(self.points)
+            self.points = self.node.create_publisher(PointCloud2, "points", qos)
+
+        self.wait(self._executor.create_task(replace).done)
+
     @property
     def log(self) -> str:
         return self._log.read_text()

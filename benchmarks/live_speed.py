@@ -54,9 +54,7 @@ def stream(robot: Robot, scans: list[Frame], seconds: float, faults: bool) -> No
     each, number = round(seconds * RATE / PARTS), 0
     for part in range(PARTS):
         if faults:  # The driver comes back with the other QoS, and its time starts again.
-            robot.node.destroy_publisher(robot.points)
-            qos = qos_profile_sensor_data if part % 2 else 10
-            robot.points = robot.node.create_publisher(PointCloud2, "points", qos)
+            robot.restart_driver(qos_profile_sensor_data if part % 2 else 10)
             time.sleep(1)
         start, first, memory = time.monotonic(), len(latencies), []
         for step in range(each):

@@ -1,5 +1,6 @@
 """Learns from `points` and `labels`, and publishes `segmented`: live, or for a benchmark."""
 
+import ctypes
 import sys
 
 from rclpy.node import Node
@@ -21,7 +22,15 @@ def _work(node: Node) -> None:
     follow_player(node)
 
 
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each would grow to a whole update's size."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        arena_max = -8
+        set_option(arena_max, 1)
+
+
 def main() -> int:
+    _share_one_heap()  # Before DDS starts its threads.
     return run_node(LEARNER, _work)
 
 

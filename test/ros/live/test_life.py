@@ -79,7 +79,6 @@ def test_a_benchmark_takes_a_live_node_over(robot):
     robot.connect()
     robot.segment(to_cloud(robot.header(), {**scan_fields(SCAN), "id": TRUTH.astype("u1")}))
     robot.wait(lambda: robot.facts["class_names"] == "class 0,class 1,class 2")
-    robot.node.destroy_publisher(robot.points)
     given = [
         "dataset:=street",
         "tasks:=1",

@@ -1,6 +1,7 @@
 """One running node, which every test finds reset."""
 
 from array import array
+from functools import partial
 
 import numpy as np
 import pytest
@@ -62,24 +63,19 @@ def message(robot, layout):
     return PointCloud2(header=robot.header(), **parts), scan
 
 
-@pytest.mark.parametrize("qos", [qos_profile_sensor_data, 5], ids=["best effort", "reliable"])
-def test_every_driver_gets_the_labels_of_predict(robot, twin, qos):
+def test_every_driver_gets_the_labels_of_predict_with_either_qos(robot, twin):
     learn(robot)
     twin.learn(SCAN, TRUTH)
-    usual, robot.points = robot.points, robot.node.create_publisher(PointCloud2, "points", qos)
-    wanted = robot.points.qos_profile.reliability
 
-    def is_matched(publisher, reliability):
-        readers = robot.node.get_subscriptions_info_by_topic(publisher.topic_name)
-        return [reader.qos_profile.reliability for reader in readers] == [reliability]
-
-    def is_heard():  # The reader learns of the writer in its own time, and best effort loses all.
-        robot.points.publish(probe)
+    def is_heard(probe):  # What is sent before both sides have matched is lost.
+        readers = robot.node.get_subscriptions_info_by_topic(robot.points.topic_name)
+        if [r.qos_profile.reliability for r in readers] == [robot.points.qos_profile.reliability]:
+            robot.points.publish(probe)
         return robot.segmented[-1].header == probe.header
 
-    try:
-        probe = robot.cloud(SCAN[:3])
-        robot.wait(lambda: is_matched(robot.points, wanted) and is_heard())
+    for qos in (qos_profile_sensor_data, 10):
+        robot.restart_driver(qos)
+        robot.wait(partial(is_heard, robot.cloud(SCAN[:3])))
         for layout in LAYOUTS.values():
             cloud, scan = message(robot, layout)
             assert_same(robot, twin, scan, cloud)
@@ -87,10 +83,6 @@ def test_every_driver_gets_the_labels_of_predict(robot, twin, qos):
             assert (answer.height, answer.width) == (cloud.height, cloud.width)
             assert {f.name for f in cloud.fields} <= {f.name for f in answer.fields}
             np.testing.assert_array_equal(scan_of(fields_of(answer)).xyz, scan.xyz)
-    finally:
-        robot.node.destroy_publisher(robot.points)
-        robot.points, probe = usual, robot.cloud(SCAN[:3])
-        robot.wait(lambda: is_matched(usual, usual.qos_profile.reliability) and is_heard())
 
 
 def test_tiny_and_empty_frames_are_answered(robot):
