@@ -162,7 +162,8 @@ def test_far_outliers_leave_the_other_points_alone():
 def test_memory_does_not_grow_with_scans():
     method = learned()
     before = method.memory_bytes()
-    method.update(list(task(WALL, scans=4)))
+    everywhere = Example(SCAN, np.full_like(TRUTH, BUSH), (BUSH,), (BUSH, 2))
+    method.update([*task(WALL, scans=4), everywhere])
     assert method.memory_bytes() == before
     assert Analytic(Settings()).memory_bytes() < 50e6
 

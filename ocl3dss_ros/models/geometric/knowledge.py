@@ -49,6 +49,9 @@ class Knowledge:
         for lesson in lessons:
             for class_id in lesson.classes:
                 self.mass[class_id] = self.mass.get(class_id, 0.0) + 1
+                # Also in a layer where it is yet to be seen, so that memory never grows later.
+                for sums in self.sums:
+                    sums.totals.setdefault(class_id, np.zeros(sums.size))
             self.weight += len(lesson.classes)
             self.evidence += lesson.evidence
             self.channels.add(lesson.channels)
