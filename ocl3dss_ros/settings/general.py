@@ -95,7 +95,8 @@ class GeneralSettings(BaseModel):
         None, "The default suits the strategy, or is learning_rate."
     )
     method_weight: NonNegativeFloat = about(
-        1.0, "The weight of the strategy's own loss term, the paper's lambda."
+        1.0,
+        "The weight of the strategy's own loss term, the paper's lambda. The default suits the strategy.",
     )
     background: bool = about(True, "Learn other points as a background output; false ignores them.")
     balance: float = about(

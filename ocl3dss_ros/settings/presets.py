@@ -9,7 +9,7 @@ from .names import BUILT_IN
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
 
-# Chosen on held-out training sequences, for unet_small and AdamW.
+# Chosen on held-out training sequences and the synthetic street, for unet_small and AdamW.
 _PARTIAL = {
     "inputs": "descriptors",
     "learning_rate": 5e-3,
@@ -18,6 +18,9 @@ _PARTIAL = {
     "averaging": 0.95,
 }
 _OURS: dict[str, dict[str, Any]] = {
+    "mas": {"decoder_learning_rate": 2e-2, "method_weight": 50},
+    "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 10},
+    "yang": {"decoder_learning_rate": 2e-2, "method_weight": 0.1},
     "partial_er": _PARTIAL,
     "joint": {**_PARTIAL, "batch_size": 2},
 }

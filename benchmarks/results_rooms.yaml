@@ -1,0 +1,7 @@
+# Every strategy on the synthetic rooms: the second table of docs/results.md.
+base:
+  dataset: rooms
+  text_encoder: minilm
+  threads: 1
+vary:
+  strategy: [analytic, partial_er, joint, er, ft, lwf, mas, yang, lg_clip, er_lg_clip]
