@@ -18,7 +18,7 @@ from sensor_msgs.msg import PointCloud2
 from ocl3dss_ros import UNLABELLED, Scan
 from ocl3dss_ros.bags.messages import serialized
 from ocl3dss_ros.bags.reading import Bag
-from ocl3dss_ros.ros.cloud import fields_of, scan_of
+from ocl3dss_ros.cloud_fields import fields_of, scan_of
 from ocl3dss_ros.seeds import keyed_rng
 
 NINE = {

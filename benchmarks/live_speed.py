@@ -21,7 +21,8 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 
 from ocl3dss_ros import Learner
-from ocl3dss_ros.ros.cloud import fields_of, scan_of, segmented_fields, to_cloud
+from ocl3dss_ros.cloud_fields import fields_of, scan_of, segmented_fields
+from ocl3dss_ros.ros.cloud import to_cloud
 
 T = TypeVar("T")
 RATE = 10

@@ -10,6 +10,7 @@ from .evaluation.tensorboard import require_tensorboard
 from .files import require_writable
 from .plugins import check_options
 from .protocol import Stream, open_stream
+from .protocol.stream import read_ahead
 from .pupil import Pupil
 from .run_folder import RunFolder
 from .settings import Settings
@@ -49,7 +50,7 @@ def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
         pupil = Pupil(settings, done)
         with Display(stream.plan, quiet) as display:
             evaluator = Evaluator(settings, stream.plan, display, done)
-            for event in stream.events(done):
+            for event in read_ahead(stream.events(done)):
                 visible = event if event.step.kind == "train" else event._replace(labels=None)
                 prediction = pupil.follow(visible)
                 evaluator.follow(event, prediction.labels if prediction else None)

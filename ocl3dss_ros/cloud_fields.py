@@ -1,6 +1,7 @@
 """A PointCloud2's fields to and from scans. It needs no ROS, so bags use it too."""
 
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from .settings.live import up_vector
 
 DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
 """By PointField's number for each."""
+_NUMBERS = {kind: number for number, kind in DATATYPES.items()}
 
 
 def fields_of(cloud: Any) -> Array:
@@ -45,6 +47,37 @@ def _layout(cloud: Any) -> np.dtype[Any]:
     offsets = [int(field.offset) for field in fields.values()]
     layout: Any = {"names": [*fields], "formats": formats, "offsets": offsets}
     return np.dtype(layout | {"itemsize": int(cloud.point_step)})
+
+
+def packed_cloud(
+    fields: Mapping[str, Array], height: int, point_field: Callable[..., Any]
+) -> dict[str, Any]:
+    """A message's values but for its header. A field of several values has a row a point."""
+    layout = np.dtype([(name, v.dtype, v.shape[1:]) for name, v in fields.items()], align=True)
+    count = len(next(iter(fields.values())))
+    data = array("B", [0]) * (count * layout.itemsize)  # The type that rclpy takes uncopied.
+    points = np.frombuffer(data, layout)
+    for name, values in fields.items():
+        points[name] = values
+    width = count // max(height, 1)
+    return {
+        "height": height,
+        "width": width,
+        "fields": [
+            point_field(
+                name=name,
+                offset=offset,
+                datatype=_NUMBERS[kind.base],
+                count=kind.itemsize // kind.base.itemsize,
+            )
+            for name, (kind, offset, *_) in (layout.fields or {}).items()
+        ],
+        "is_bigendian": False,
+        "point_step": layout.itemsize,
+        "row_step": layout.itemsize * width,
+        "data": data,
+        "is_dense": False,
+    }
 
 
 def column(points: Array, name: str) -> Array:

@@ -1,5 +1,6 @@
 """The learner: it segments scans, and learns from labelled ones as they come."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from threading import RLock
@@ -19,8 +20,8 @@ from .teaching import make_teaching
 
 Classes = Iterable[int | str] | int | str
 CHANGEABLE = (
-    *("device", "engine", "threads", "recompute", "unknown", "checkpoint", "output"),
-    *("data", "classes", *LiveSettings.model_fields),
+    *("device", "engine", "precision", "threads", "recompute", "unknown", "checkpoint"),
+    *("output", "data", "classes", *LiveSettings.model_fields),
 )
 """The settings that leave a saved model as it is."""
 
@@ -81,6 +82,7 @@ class Learner:
         The first label of a new class starts a task.
         """
         labels = _checked(labels, len(scan))
+        _warn_if_coarse(scan, self.settings.voxel_size)
         with self._lock:
             ids = self._ids(np.unique(labels[labels < OTHER]).tolist())
             if classes is not None:
@@ -108,6 +110,7 @@ class Learner:
 
         if not isinstance(name, str) or not name.strip() or "," in name:
             raise InputError(f"name: give a class's name, without a comma, not {name!r}")
+        _warn_if_coarse(scan, self.settings.voxel_size)
         scan = scan[np.flatnonzero(scan.valid)]
         labels = np.full(len(scan), UNLABELLED, np.uint16)
         points = clicked_points(scan, position, self.settings.voxel_size)
@@ -182,6 +185,7 @@ class Learner:
 
         `unknown` overrides the setting of that name.
         """
+        _warn_if_coarse(scan, self.settings.voxel_size)
         predictor, ids = self._snapshot or self._take_snapshot()
         if among is not None:
             wanted = self._ids(among)
@@ -293,6 +297,18 @@ class Learner:
             predictor = self._method.snapshot() if self._learned else None
             self._snapshot = snapshot = (predictor, tuple(sorted(self._learned)))
             return snapshot
+
+
+def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:
+    """By the median, so that one far outlier is not taken for a map frame."""
+    every = len(scan) // 256 | 1
+    reach = np.abs(scan.xyz[::every][scan.valid[::every]]).max(axis=1)
+    if len(reach) and np.spacing(np.median(reach)) > voxel_size:
+        warnings.warn(
+            f"float32 is coarser than a voxel ({voxel_size} m) this far from the origin: "
+            "give the coordinates as float64, or in the sensor's frame",
+            stacklevel=3,
+        )
 
 
 def _checked(labels: Any, points: int) -> Labels:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
-from ..cloud_fields import DATATYPES
+from ..cloud_fields import packed_cloud
 from ..scan import Array
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
@@ -14,7 +14,6 @@ TEXT = "std_msgs/msg/String"
 # Both types are the same in every distribution, so a bag needs no definitions of its own.
 ROS2 = get_typestore(Stores.ROS2_HUMBLE)
 
-_NUMBERS = {kind: number for number, kind in DATATYPES.items()}
 _TYPES: Mapping[str, Any] = ROS2.types
 
 
@@ -28,27 +27,8 @@ def header(nanoseconds: int, frame: str) -> Any:
 
 
 def cloud(header: Any, fields: Mapping[str, Array], height: int = 1) -> Any:
-    layout = np.dtype([(name, v.dtype, v.shape[1:]) for name, v in fields.items()], align=True)
-    points = np.zeros(len(next(iter(fields.values()))), layout)
-    for name, values in fields.items():
-        points[name] = values
-    width = len(points) // max(height, 1)
-    return _TYPES[CLOUD](
-        header=header,
-        height=height,
-        width=width,
-        fields=[
-            _TYPES["sensor_msgs/msg/PointField"](
-                name, offset, _NUMBERS[kind.base], kind.itemsize // kind.base.itemsize
-            )
-            for name, (kind, offset, *_) in (layout.fields or {}).items()
-        ],
-        is_bigendian=False,
-        point_step=layout.itemsize,
-        row_step=layout.itemsize * width,
-        data=points.view(np.uint8),
-        is_dense=False,
-    )
+    values = packed_cloud(fields, height, _TYPES["sensor_msgs/msg/PointField"])
+    return _TYPES[CLOUD](header=header, **values | {"data": np.asarray(values["data"])})
 
 
 def serialized(message: Any) -> bytes:

@@ -2,23 +2,19 @@
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 from .. import __version__
 from ..errors import InputError
+from . import benchmark, live, record, report, segment, sweep
 from .flags import Parser
-
-_COMMANDS = ("benchmark", "live", "record", "segment", "sweep", "report")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="ocl3dss", description="Online continual 3D semantic segmentation.")
     parser.add_argument("--version", action="version", version=f"ocl3dss {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in _COMMANDS:
-        if find_spec(f".{command}", __name__):
-            import_module(f".{command}", __name__).add_to(commands)
+    for command in (benchmark, live, record, segment, sweep, report):
+        command.add_to(commands)
     try:
         options = parser.parse_args(arguments)
         if "run" not in options:

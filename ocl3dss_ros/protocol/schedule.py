@@ -1,7 +1,6 @@
 """A data set as a stream of tasks (the paper's sections 3.3 and 4, and the older protocols)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +119,7 @@ class Schedule:
                     f"scenario: task would end on a task of one class, which naming the task "
                     f"gives away: choose classes_per_task to divide the {len(self._order)} classes"
                 )
-            pool = list(compress(self._dataset.train, present[:, group].any(axis=1)))
+            pool = [self._dataset.train[n] for n in np.flatnonzero(present[:, group].any(axis=1))]
             # An epoch is a pass over all of the task's scenes.
             offline = number == 0 and settings.epochs
             size = settings.scenes_per_task or (len(pool) if offline else count)

@@ -1,6 +1,7 @@
 """What a player tells the learner and the evaluator, in one process or through ROS."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel
@@ -53,3 +54,12 @@ class Stream(Protocol):
     plan: Plan
 
     def events(self, first_task: int = 0) -> Iterator[Event]: ...
+
+
+def read_ahead(events: Iterator[Event]) -> Iterator[Event]:
+    """The same events, each read while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, events, None)
+        while (event := coming.result()) is not None:
+            coming = reader.submit(next, events, None)
+            yield event

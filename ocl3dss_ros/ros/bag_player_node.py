@@ -10,11 +10,12 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
 from ..benchmark import check
+from ..cloud_fields import labelled_fields, scan_fields
 from ..errors import InputError
 from ..protocol import Event, Stream
 from ..run_folder import RunFolder
 from ..settings import Settings
-from .cloud import labelled_fields, scan_fields, to_cloud
+from .cloud import to_cloud
 from .lockstep import KEPT, PLAYER, WINDOW, Lockstep, header_of
 from .parameters import declare_settings, given_settings
 from .process import run_node

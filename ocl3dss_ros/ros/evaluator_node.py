@@ -8,11 +8,11 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
+from ..cloud_fields import fields_of, scan_of
 from ..evaluation.console import Display
 from ..evaluation.evaluator import Evaluator
 from ..protocol import Event, Plan, Step
 from ..scan import Labels
-from .cloud import fields_of, scan_of
 from .legend import LATCHED
 from .lockstep import EVALUATOR, LEARNER, Lockstep
 from .parameters import declare_settings, given_settings

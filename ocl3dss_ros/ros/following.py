@@ -6,9 +6,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
+from ..cloud_fields import fields_of, scan_of, segmented_fields
 from ..protocol import Event, Step
 from ..pupil import Pupil
-from .cloud import fields_of, scan_of, segmented_fields, to_cloud
+from .cloud import to_cloud
 from .legend import Legend
 from .lockstep import FRAME, KEPT, LEARNER, Lockstep
 from .parameters import declare_settings, given_settings

@@ -15,7 +15,7 @@ from .presets import defaults_for
 from .refusals import reasons
 from .types import as_keyword, as_text, comma_list
 
-__all__ = ["Settings", "comma_list", "thread_count"]
+__all__ = ["Settings", "comma_list", "explicit_values", "thread_count"]
 
 
 class Settings(LiveSettings, GeneralSettings):
@@ -32,9 +32,7 @@ class Settings(LiveSettings, GeneralSettings):
     @model_validator(mode="before")
     @classmethod
     def _layer(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        given = _named(values)
-        if given.get("config") is not None:
-            given = {**_read_file(Path(as_text(given["config"])).expanduser()), **given}
+        given = {**explicit_values(values), **_named(values)}
         return {**defaults_for({name: as_keyword(value) for name, value in given.items()}), **given}
 
     @model_validator(mode="after")
@@ -50,6 +48,14 @@ class Settings(LiveSettings, GeneralSettings):
     def resolved(self) -> dict[str, Any]:
         """Every value as JSON: enough to make these settings again without the `config` file."""
         return self.model_dump(mode="json", exclude={"config"})
+
+
+def explicit_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user set, the `config` file included."""
+    given = _named(values)
+    if (config := given.pop("config", None)) is None:
+        return given
+    return {**_read_file(Path(as_text(config)).expanduser()), **given}
 
 
 def thread_count(settings: Settings) -> int:

@@ -96,7 +96,8 @@ class GeneralSettings(BaseModel):
     )
     method_weight: NonNegativeFloat = about(
         1.0,
-        "The weight of the strategy's own loss term, the paper's lambda. The default suits the strategy.",
+        "The weight of the strategy's own loss term, the paper's lambda. "
+        "The default suits the strategy.",
     )
     background: bool = about(True, "Learn other points as a background output; false ignores them.")
     balance: float = about(

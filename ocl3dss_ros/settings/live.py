@@ -31,14 +31,18 @@ def _direction(up: str) -> str:
 
 
 class LiveSettings(BaseModel):
-    topic: Text | None = about(None, "Live: the input cloud. Default: points.")
+    topic: Text | None = about(None, "The input cloud, live (default: points) or in a bag.")
     up: Annotated[Text, AfterValidator(_direction)] = about(
-        "z", "Live: the sensor's axis that points up (-y for a camera), or a vector x,y,z."
+        "z",
+        "Live and segment: the sensor's axis that points up (-y for a camera), or a vector x,y,z.",
     )
     keep_fields: Text | None = about(
-        None, "Live: the input's fields to carry into segmented: a comma list, or all."
+        None, "Live and segment: the input's fields to carry along: a comma list, or all."
     )
-    label_field: Text | None = about(None, "Live: a field of the input to learn from.")
+    label_field: Text | None = about(
+        None,
+        "The field with the labels: of the live input, to learn from it, or of a folder's clouds.",
+    )
     label_wait: PositiveFloat = about(
         10.0, "Live: the seconds for which a cloud is kept for labels that come after it."
     )

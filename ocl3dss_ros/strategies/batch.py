@@ -1,6 +1,6 @@
 """From labelled scans to what a loss needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -66,7 +66,9 @@ class Batch:
         network: Network,
         engine: Engine,
         settings: Settings,
+        recall: Callable[[Scan], Voxelised] | None = None,
     ) -> None:
+        """`recall` voxelises a replayed scan, perhaps from a cache."""
         self.network, self.engine = network, engine
         self.examples, self.new = [*new, *replayed], len(new)
         self.scenes: list[Voxelised] = []
@@ -79,7 +81,8 @@ class Batch:
             scan = example.scan
             if settings.augment:
                 scan = augmented(scan, keyed_rng(settings.seed, "augment", *self.key, place))
-            scene = voxelised(scan, settings)
+            is_repeat = place >= self.new and not settings.augment
+            scene = recall(scan) if recall and is_repeat else voxelised(scan, settings)
             size, columns = len(scene.voxels), column[example.labels]
             cells = (scene.voxels.inverse.cpu().numpy() * width + columns)[columns >= 0]
             counts = np.bincount(cells, minlength=size * width).reshape(size, width)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..models.network import Network, voxelised
+from ..models.network import Network
 from ..scan import UNLABELLED, Array, Prediction, Scan
 from ..settings import Settings
 from ..sparse import Engine
 from .batch import thinning
+from .scene_cache import SceneCache
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class NetworkPredictor:
     network: Network
     engine: Engine
     settings: Settings
+    scenes: SceneCache
 
     @torch.no_grad()
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
@@ -25,8 +27,9 @@ class NetworkPredictor:
         if self.settings.inputs == "descriptors":  # They count points, so thin as training does.
             first, cell = thinning(scan, self.settings.voxel_size)
             scan = scan[first]
-        scene = voxelised(scan, self.settings)
-        scores = self.network([scene], self.engine).scores[:, [0, *self.network.columns(among)]]
+        with self.scenes.borrowed(scan) as scene:
+            scores = self.network([scene], self.engine).scores
+        scores = scores[:, [0, *self.network.columns(among)]]
         best = scores[:, 1:].argmax(dim=1, keepdim=True) + 1
         # The background competes, so that a point like no class has a low confidence.
         confidence = scores.softmax(dim=1).gather(1, best)[:, 0].cpu().numpy()

@@ -1,6 +1,7 @@
 """Learning by gradient steps: the network, its optimiser and its averaged weights."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
 
 import torch
@@ -16,6 +17,7 @@ from ..sparse import select_engine
 from .batch import Batch, thinned
 from .method import Example, Predictor, State, state_bytes
 from .predictor import NetworkPredictor
+from .scene_cache import SceneCache
 from .strategy import Strategy
 
 _MOMENTUM = 0.9
@@ -31,6 +33,7 @@ class Trainer:
         torch.set_num_threads(thread_count(settings))
         self.strategy, self._settings = strategy, settings
         self._engine = select_engine(settings.engine, settings.device, settings.precision)
+        self._scenes = SceneCache(settings)
         self._names: dict[int, str] = {}
         self._texts: dict[str, Array] = {}
         self._average: dict[str, Tensor] = {}
@@ -50,8 +53,15 @@ class Trainer:
         size = self._settings.voxel_size
         new = [thinned(self.strategy.select_labels(example), size) for example in batch]
         replayed = self.strategy.replayed(new)
-        prepared = Batch(new, replayed, self.network.train(), self._engine, self._settings)
-        with torch.enable_grad():
+        with torch.enable_grad(), ExitStack() as loans:
+            prepared = Batch(
+                new,
+                replayed,
+                self.network.train(),
+                self._engine,
+                self._settings,
+                lambda scan: loans.enter_context(self._scenes.borrowed(scan)),
+            )
             self._step(prepared)
             self.strategy.after_update(prepared, new)
         self._updates += 1
@@ -62,7 +72,7 @@ class Trainer:
     def snapshot(self) -> Predictor:
         frozen = deepcopy(self.network).eval()
         frozen.load_state_dict(self._average, strict=False)
-        return NetworkPredictor(frozen, self._engine, self._settings)
+        return NetworkPredictor(frozen, self._engine, self._settings, self._scenes)
 
     def state(self) -> State:
         if not self._names:

@@ -14,10 +14,11 @@ from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
 
 from ...errors import InputError
+from ...settings import explicit_values
 from ..lockstep import EVALUATOR, KEPT, PLAYER
 from ..parameters import given_settings
 from .node import LiveNode
-from .starting import explicit_values, live_settings
+from .starting import live_settings
 from .status import Status
 from .store import Store, default_path
 from .subscription import subscribe

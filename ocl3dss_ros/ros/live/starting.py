@@ -7,19 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...settings import Settings, _named, _read_file
-from ...settings.types import as_text
+from ...settings import Settings, explicit_values
 
 _PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 _LEAST_SHARED_MEMORY = 512 << 20
-
-
-def explicit_values(given: Mapping[str, Any]) -> dict[str, Any]:
-    """What the user set, the `config` file included."""
-    values = _named(given)
-    if (config := values.pop("config", None)) is not None:
-        values = {**_read_file(Path(as_text(config)).expanduser()), **values}
-    return values
 
 
 def live_settings(given: Mapping[str, Any]) -> Settings:

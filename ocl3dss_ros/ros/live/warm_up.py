@@ -19,7 +19,8 @@ def warm_up(learner: Learner) -> None:
     if settings.strategy == "analytic":
         shared |= {"features": 256}
     else:
-        shared |= {"strategy": "ft", "engine": settings.engine, "device": settings.device}
+        same = ("engine", "device", "precision", "inputs")
+        shared |= {"strategy": "ft", **{name: getattr(settings, name) for name in same}}
     stand_in = Learner(Settings(dataset="none", **shared))
     stand_in.teach(scan, xyz[0], "ground")
     stand_in.predict(scan)

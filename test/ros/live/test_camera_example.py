@@ -9,7 +9,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from ocl3dss_ros import UNLABELLED, Scan
 from ocl3dss_ros.classes import new_class
-from ocl3dss_ros.ros.cloud import fields_of
+from ocl3dss_ros.cloud_fields import fields_of
 from ocl3dss_ros.ros.legend import Legend
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "camera_labels.py"

@@ -12,7 +12,8 @@ from live_robot import FRAME
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import Learner, Scan
-from ocl3dss_ros.ros.cloud import scan_fields, to_cloud
+from ocl3dss_ros.cloud_fields import scan_fields
+from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import Legend
 from ocl3dss_ros.ros.live.starting import live_settings
 

@@ -13,7 +13,8 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from visualization_msgs.msg import MarkerArray
 
 from ocl3dss_ros import UNLABELLED, Learner, Scan
-from ocl3dss_ros.ros.cloud import fields_of, scan_of, to_cloud
+from ocl3dss_ros.cloud_fields import fields_of, scan_of
+from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import LATCHED
 from ocl3dss_ros.ros.live.starting import live_settings
 

@@ -13,7 +13,8 @@ from std_msgs.msg import Header
 from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner
-from ocl3dss_ros.ros.cloud import scan_fields, to_cloud
+from ocl3dss_ros.cloud_fields import scan_fields
+from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.live import learning, pairing, store
 from ocl3dss_ros.ros.live.labels import labels_for
 from ocl3dss_ros.ros.live.segmenting import Segmenting
