@@ -103,14 +103,14 @@ class GeneralSettings(BaseModel):
     balance: float = about(
         0.0,
         "Weigh a label by its count to minus this power: 1 makes all equal. "
-        "On for partial_er and joint.",
+        "On for er, partial_er and joint.",
         ge=0,
         le=1,
     )
     averaging: float = about(
         0.0,
         "Predict with a running average of the weights, which keeps this share at each update. "
-        "On for partial_er and joint.",
+        "On for er, partial_er and joint.",
         ge=0,
         lt=1,
     )

@@ -21,6 +21,7 @@ _OURS: dict[str, dict[str, Any]] = {
     "mas": {"decoder_learning_rate": 2e-2, "method_weight": 50},
     "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 10},
     "yang": {"decoder_learning_rate": 2e-2, "method_weight": 0.1},
+    "er": {"decoder_learning_rate": 1e-2, "balance": 1, "averaging": 0.95},
     "partial_er": _PARTIAL,
     "joint": {**_PARTIAL, "batch_size": 2},
 }
