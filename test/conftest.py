@@ -1,4 +1,3 @@
-import json
 import os
 from pathlib import Path
 
@@ -29,21 +28,9 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def tiny_clip(tmp_path_factory):
-    """The folder of a real open_clip model with random weights, a few layers wide."""
-    import open_clip
-    import torch
-    from safetensors.torch import save_file
+    from toys import write_tiny_clip
 
-    folder = tmp_path_factory.mktemp("clip")
-    shape = {
-        "embed_dim": 32,
-        "vision_cfg": {"image_size": 16, "layers": 1, "width": 64, "patch_size": 8},
-        "text_cfg": {"context_length": 16, "width": 16, "heads": 2, "layers": 1},
-    }
-    torch.manual_seed(0)
-    save_file(open_clip.CLIP(**shape).state_dict(), folder / "open_clip_model.safetensors")
-    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": shape}))
-    return folder
+    return write_tiny_clip(tmp_path_factory.mktemp("clip"))
 
 
 @pytest.fixture(scope="session")

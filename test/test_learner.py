@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +143,10 @@ def test_load_refuses_a_change_to_the_model(tmp_path):
     assert Learner.load(tmp_path / "saved", unknown=True).settings.unknown
     with pytest.raises(InputError, match="voxel_size cannot change"):
         Learner.load(tmp_path / "saved", voxel_size=1)
+
+
+def test_the_python_pages_example_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert int(capsys.readouterr().out.removesuffix("% right\n")) >= 95

@@ -1,4 +1,6 @@
-"""Scans small enough to train a network on in a test."""
+"""Scans and models small enough for a test."""
+
+import json
 
 import numpy as np
 
@@ -38,3 +40,21 @@ def as_flags(values):
 def recall(learner, class_id):
     scan, truth = toy_scan(99)
     return (learner.predict(scan).labels[truth == class_id] == class_id).mean()
+
+
+def write_tiny_clip(folder):
+    """The folder of a real open_clip model with random weights, a few layers wide."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    folder.mkdir(exist_ok=True)
+    shape = {
+        "embed_dim": 32,
+        "vision_cfg": {"image_size": 16, "layers": 1, "width": 64, "patch_size": 8},
+        "text_cfg": {"context_length": 16, "width": 16, "heads": 2, "layers": 1},
+    }
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**shape).state_dict(), folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": shape}))
+    return folder
