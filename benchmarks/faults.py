@@ -1,0 +1,51 @@
+"""Kill, then freeze, each node of a running benchmark. Prints how the run ends, and resumes it."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import psutil
+
+from ocl3dss_ros import Settings
+from ocl3dss_ros.benchmark import run
+from ocl3dss_ros.evaluation.results import read_results
+from ocl3dss_ros.ros.launching import BENCHMARK_NODES
+
+SHORT = {"scenes_per_task": 8, "val_scenes": 1, "features": 64, "threads": 1}
+
+
+def start(output):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in SHORT.items()]
+    command = [sys.executable, "-m", "ocl3dss_ros", "benchmark", "--ros", *flags]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    return psutil.Popen([*command, f"--output={output}"], **pipes)
+
+
+def break_node(output, task, name, fault):
+    process = start(output)
+    while len([*output.glob(f"resume/[a-z]*-{task}.*")]) < len(BENCHMARK_NODES):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    nodes = process.children()
+    next(node for node in nodes if f"ocl3dss_ros.ros.{name}" in node.cmdline()).send_signal(fault)
+    since = time.monotonic()
+    printed = process.communicate()[1]
+    left = sum(node.is_running() for node in nodes)
+    print(f"{fault.name} {name}: status {process.returncode} in {time.monotonic() - since:.0f} s")
+    assert process.returncode and f"{name} died" in printed and not left, (printed, left)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "broken")
+        faults = product((signal.SIGKILL, signal.SIGSTOP), BENCHMARK_NODES)
+        for task, (fault, name) in enumerate(faults, 1):
+            break_node(output, task, name, fault)
+        assert start(output).wait() == 0
+        unbroken = run(Settings(**SHORT, output=Path(folder, "unbroken")))
+        assert read_results(output)["iou"] == unbroken["iou"]
+    print("After all six, the run ended with the iou matrix of an unbroken one.")
