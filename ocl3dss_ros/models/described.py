@@ -13,6 +13,7 @@ from .decoders import uniform
 from .geometric.appearance import channels_of
 from .geometric.descriptors import describe, row_count
 from .geometric.layers import Layer
+from .geometric.parallel import each
 from .geometric.voxels import Voxels
 from .inputs import CHANNELS, voxel_inputs
 
@@ -22,7 +23,7 @@ _FIRST = CHANNELS["relative"]
 _WIDTH = _FIRST + row_count(False) + row_count(True)
 
 
-def described_inputs(scan: Scan, coords: Array, inverse: Array, size: float) -> Array:
+def described_inputs(scan: Scan, coords: Array, inverse: Array, size: float, threads: int) -> Array:
     """The relative inputs, then the descriptors of a raised voxel or those of the ground."""
     rows = np.zeros((len(coords), _WIDTH), np.float32)
     rows[:, :_FIRST] = voxel_inputs("relative", scan, coords, inverse, size)
@@ -30,11 +31,14 @@ def described_inputs(scan: Scan, coords: Array, inverse: Array, size: float) -> 
     # The two grids need not be aligned, so any point of a voxel links them.
     twin = np.empty(len(coords), np.intp)
     twin[inverse] = voxels.of_point
-    for is_ground in np.unique(voxels.on_ground).tolist():
+
+    def fill(is_ground: bool) -> None:
         values, first = describe(Layer(voxels, is_ground)), _FIRST + is_ground * row_count(False)
         members = voxels.on_ground == is_ground
         column = (members.cumsum() - 1)[twin[members[twin]]]
         rows[members[twin], first : first + len(values)] = values.take(column, axis=1).T
+
+    each(fill, np.unique(voxels.on_ground).tolist(), threads)
     return rows
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .. import plugins
 from ..scan import Array, Scan
 from ..seeds import keyed_rng
-from ..settings import Settings
+from ..settings import Settings, thread_count
 from ..settings.names import BUILT_IN
 from ..sparse import Engine, Grid, Voxels, voxelise
 from .decoders import ConvDecoder, LanguageDecoder
@@ -36,7 +36,9 @@ def voxelised(scan: Scan, settings: Settings) -> Voxelised:
     voxels = voxelise(scan.xyz, settings.voxel_size, settings.device)
     coords, inverse = voxels.coords.cpu().numpy(), voxels.inverse.cpu().numpy()
     if settings.inputs == "descriptors":
-        inputs = described_inputs(scan, coords, inverse, settings.voxel_size)
+        inputs = described_inputs(
+            scan, coords, inverse, settings.voxel_size, thread_count(settings)
+        )
     else:
         inputs = voxel_inputs(settings.inputs, scan, coords, inverse, settings.voxel_size)
     return Voxelised(voxels, torch.from_numpy(inputs).to(settings.device))
@@ -93,7 +95,9 @@ class Network(nn.Module):
 
     def forward(self, scenes: Sequence[Voxelised], engine: Engine) -> Output:
         grid = Grid([scene.voxels for scene in scenes], engine)
-        features = self.backbone(torch.cat([scene.inputs for scene in scenes]), grid)
+        inputs = [scene.inputs for scene in scenes]
+        # cat would copy a lone scene too, and its descriptors take 50 MB.
+        features = self.backbone(torch.cat(inputs) if len(inputs) > 1 else inputs[0], grid)
         return Output(features, self.decoder(features, grid.sizes))
 
     def weights(self) -> dict[str, Array]:

@@ -75,7 +75,7 @@ class GeneralSettings(BaseModel):
         "relative",
         "What a network sees beside colour: height above the ground, place in the voxel and "
         "intensity; those and analytic's descriptors; or the paper's coordinates. "
-        "Default: descriptors for partial_er and joint, otherwise relative.",
+        "Default: descriptors for er, partial_er and joint, otherwise relative.",
     )
     features: PositiveInt | None = about(
         None,
@@ -103,14 +103,14 @@ class GeneralSettings(BaseModel):
     balance: float = about(
         0.0,
         "Weigh a label by its count to minus this power: 1 makes all equal. "
-        "On for er, partial_er and joint.",
+        "On for partial_er and joint.",
         ge=0,
         le=1,
     )
     averaging: float = about(
         0.0,
         "Predict with a running average of the weights, which keeps this share at each update. "
-        "On for er, partial_er and joint.",
+        "On for partial_er and joint.",
         ge=0,
         lt=1,
     )

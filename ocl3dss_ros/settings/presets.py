@@ -10,18 +10,13 @@ INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
 
 # Chosen on held-out training sequences and the synthetic street, for unet_small and AdamW.
-_PARTIAL = {
-    "inputs": "descriptors",
-    "learning_rate": 5e-3,
-    "decoder_learning_rate": 1.5e-2,
-    "balance": 0.5,
-    "averaging": 0.95,
-}
+_DESCRIBED = {"inputs": "descriptors", "learning_rate": 5e-3, "decoder_learning_rate": 1.5e-2}
+_PARTIAL = {**_DESCRIBED, "balance": 0.5, "averaging": 0.95}
 _OURS: dict[str, dict[str, Any]] = {
     "mas": {"decoder_learning_rate": 2e-2, "method_weight": 50},
     "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 10},
     "yang": {"decoder_learning_rate": 2e-2, "method_weight": 0.1},
-    "er": {"decoder_learning_rate": 1e-2, "balance": 1, "averaging": 0.95},
+    "er": _DESCRIBED,
     "partial_er": _PARTIAL,
     "joint": {**_PARTIAL, "batch_size": 2},
 }
