@@ -6,6 +6,8 @@
 `label_image` is mono8 or mono16, of the rectified picture that `camera_info` describes. Pixel
 value i means names[i], which the learner's `classes` turn into its id; other values say nothing.
 `extrinsic` takes a lidar point into the camera's optical frame: x, y, z, then qx, qy, qz, qw.
+
+It borrows the package's internal cloud codec. In a copy of your own, use sensor_msgs_py.
 """
 
 import json

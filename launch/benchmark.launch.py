@@ -19,7 +19,7 @@ VIEW = Path(__file__).parent.parent / "config" / "benchmark.rviz"
 
 
 def start_nodes(context):
-    settings = Settings(**given_arguments(context, ["rviz", "namespace"]))
+    settings = Settings(**given_arguments(context, __file__, ["rviz", "namespace"]))
     check(settings)
     if finished_results(settings):
         return []

@@ -43,14 +43,13 @@ def is_on(name, context):
 
 
 def start_nodes(context):
-    given, values = given_arguments(context, OTHERS), context.launch_configurations
+    given, values = given_arguments(context, __file__, OTHERS), context.launch_configurations
     names = ["learner_node", *(["bag_player_node"] if has_bag(live_settings(given)) else [])]
     own_file = [str(Path(values["params_file"]).expanduser())] if values["params_file"] else []
     if own_file and not Path(own_file[0]).is_file():  # Launch would go on without it.
         raise FileNotFoundError(f"params_file: {own_file[0]} is not a file")
     folder = TemporaryDirectory()
-    parameters = Path(folder.name) / "parameters.yaml"
-    write_live_parameters(parameters, given)
+    ours = write_live_parameters(Path(folder.name), given)
     clock = [{"use_sim_time": True}] if is_on("use_sim_time", context) else []
     shared = {
         "namespace": values["namespace"] or None,
@@ -61,7 +60,7 @@ def start_nodes(context):
         Node(
             package="ocl3dss_ros",
             executable=name,
-            parameters=[*(own_file if name == "learner_node" else []), str(parameters), *clock],
+            parameters=[*(own_file if name == "learner_node" else []), ours[name], *clock],
             on_exit=end_with(name),
             **shared,
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .checkpoint import require_replaceable
+from .errors import InputError
 from .evaluation.console import Display, show_finished
 from .evaluation.evaluator import Evaluator
 from .evaluation.results import read_results
@@ -22,10 +23,16 @@ def check(settings: Settings) -> Stream:
     if settings.tensorboard:
         require_tensorboard()
     stream = open_stream(settings)
-    RunFolder(settings).is_finished()
+    folder = RunFolder(settings, stream.fingerprint)
+    is_begun = folder.is_finished() or folder.tasks_done()
     if settings.checkpoint:
         require_writable("checkpoint", settings.checkpoint)
         require_replaceable(settings.checkpoint)
+        if not is_begun and settings.checkpoint.is_file() and settings.checkpoint.stat().st_size:
+            raise InputError(
+                f"checkpoint: {settings.checkpoint} exists, and a benchmark starts from nothing "
+                "and would replace it: give another file, or delete that one"
+            )
     return stream
 
 
@@ -42,7 +49,8 @@ def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] 
 
 def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
     """Run, or go on after the last finished task. Returns what results.json holds."""
-    stream, folder = check(settings), RunFolder(settings)
+    stream = check(settings)
+    folder = RunFolder(settings, stream.fingerprint)
     with folder.claimed():
         if results := finished_results(settings, quiet):
             return results

@@ -178,13 +178,22 @@ def kept_fields(
     points: Array, wanted: Sequence[str], beside: Mapping[str, Array]
 ) -> dict[str, Array]:
     """The input's fields that `keep_fields` names, or `all`, except the names `beside` them."""
-    names = points.dtype.names or ()
-    keep_all = [name.casefold() for name in wanted] in (["all"], ["true"])
+    names, keep_all = points.dtype.names or (), _means_all(wanted)
     return {
         name: points[name].astype(points[name].dtype.newbyteorder("="), copy=False)
         for name in names
         if name not in beside and (keep_all or name in wanted)
     }
+
+
+def absent_fields(points: Array, wanted: Sequence[str]) -> list[str]:
+    """Those that `keep_fields` names and the input lacks."""
+    names = points.dtype.names or ()
+    return [] if _means_all(wanted) else [name for name in wanted if name not in names]
+
+
+def _means_all(wanted: Sequence[str]) -> bool:
+    return [name.casefold() for name in wanted] in (["all"], ["true"])
 
 
 def _packed(rgb: Array) -> Array:

@@ -16,6 +16,8 @@ from .settings import Settings
 from .settings.presets import REPLAY
 
 _REPORT_BYTES = 1e6
+_MOST_SAVES = 3
+"""On disk at once: the last two tasks' learners, and the checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Needs:
             f"{self.update_seconds:.1f} s, {self.peak_bytes / 1e9:.1f} GB at the peak\n"
             f"memory: {(self.peak_bytes + self.replay_bytes) / 1e9:.1f} GB, of which "
             f"{self.replay_bytes / 1e9:.1f} GB is the full replay memory{gpu}\n"
-            f"disk:   {self.disk_bytes / 1e6:,.0f} MB for the results and any checkpoint\n"
+            f"disk:   {self.disk_bytes / 1e6:,.0f} MB at most, with the files to resume from\n"
             f"time:   about {self.seconds / 3600:.2f} hours ({self.seconds / 60:,.0f} minutes)"
         )
 
@@ -79,11 +81,9 @@ def estimate(settings: Settings) -> Needs:
         slots = min(settings.memory_size * len(classes), plan.training_clouds)
         scan_bytes, label_bytes = stored_bytes(*scans[0], settings)
         replay_bytes = min(slots, len(points)) * scan_bytes + slots * label_bytes
-    disk_bytes = _REPORT_BYTES
-    if settings.checkpoint:
-        with tempfile.TemporaryDirectory() as folder:
-            learner.save(Path(folder) / "trial")
-            disk_bytes += (Path(folder) / "trial").stat().st_size + replay_bytes
+    with tempfile.TemporaryDirectory() as folder:
+        learner.save(Path(folder) / "trial")
+        saved_bytes = (Path(folder) / "trial").stat().st_size + replay_bytes
     return Needs(
         updates=len(batches),
         validation_clouds=plan.validation_clouds,
@@ -92,7 +92,7 @@ def estimate(settings: Settings) -> Needs:
         peak_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         replay_bytes=replay_bytes,
         gpu_bytes=_gpu_bytes(settings.device),
-        disk_bytes=disk_bytes,
+        disk_bytes=_REPORT_BYTES + _MOST_SAVES * saved_bytes,
         seconds=update_seconds * loads.sum() / loads.max()
         + predict_seconds * plan.validation_clouds,
     )

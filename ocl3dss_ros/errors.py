@@ -16,3 +16,12 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     if nearest:
         return f"did you mean '{nearest[0]}'?"
     return otherwise or f"choose from {', '.join(known)}"
+
+
+def remedy_for(kind: str) -> str:
+    """How to get clouds in place of a driver's own message type. Empty for any other type."""
+    if kind.endswith("/CustomMsg"):
+        return "set the Livox driver's xfer_format to 0"
+    if "Packet" in kind or kind.endswith(("/VelodyneScan", "/PandarScan", "/UdpFrame")):
+        return "replay these packets through the driver, and use the clouds that it publishes"
+    return ""

@@ -46,7 +46,7 @@ class Learner:
         self._from_scans: set[int] = set()
         self._clicks: list[_Click] = []
         self._waiting: list[Example] = []
-        self._key = (0, 0)
+        self._key = (OTHER, 0)
         self._in_task = False
         self._lock = RLock()
         self._snapshot: tuple[Predictor | None, tuple[int, ...]] | None = (None, ())
@@ -123,7 +123,7 @@ class Learner:
                 table = [*table, new_class(name.strip(), number)]
             labels[points] = number
             new = {} if number in self._learned else {number: table[number].name}
-            key = (number, sum(click.class_id == number for click in self._clicks))
+            key = (MAX_CLASSES + number, sum(click.class_id == number for click in self._clicks))
             self._teaching.teach(Example(scan, labels, (number,), key), new)
             self._clicks.append(_Click(number, made_class=table is not self._table))
             self._table, self._learned = table, [*self._learned, *new]
@@ -276,8 +276,10 @@ class Learner:
         self._method.start_task({number: table[number].name for number in ids})
         self._table = table
         self._learned += [number for number in ids if number not in self._learned]
+        # A class's draws do not depend on its place in the order, and no key comes twice.
+        if ids[0] not in self._from_scans:
+            self._key = (ids[0], 0)
         self._from_scans.update(ids)
-        self._key = (ids[0], 0)
 
     def _update(self) -> None:
         batch, self._waiting = self._waiting, []
@@ -297,6 +299,15 @@ class Learner:
             predictor = self._method.snapshot() if self._learned else None
             self._snapshot = snapshot = (predictor, tuple(sorted(self._learned)))
             return snapshot
+
+
+def blank_copy(learner: Learner) -> Learner:
+    """One that has learned nothing. Its data set is not read again: that may be gone."""
+    made = {click.class_id for click in learner._clicks if click.made_class}
+    table = [info for n, info in enumerate(learner.classes) if n not in made and info != FORGOTTEN]
+    blank = Learner.__new__(Learner)
+    blank._begin(learner.settings, [] if learner.settings.dataset == "none" else table)
+    return blank
 
 
 def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:

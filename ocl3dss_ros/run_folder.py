@@ -28,8 +28,9 @@ def is_finished(settings: Settings) -> bool:
 
 
 class RunFolder:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, fingerprint: str = "") -> None:
+        """`fingerprint` is the stream's. Only a caller who has opened the data has it."""
+        self._settings, self._fingerprint = settings, fingerprint
         digest = hashlib.sha256(json.dumps(_identity(settings)).encode()).hexdigest()[:8]
         names = [name.rpartition(":")[2] for name in (settings.dataset, settings.strategy)]
         self.path = settings.output or Path("runs", "-".join([*names, digest]))
@@ -78,7 +79,11 @@ class RunFolder:
                 ) from None
             if not self.is_finished() and not self.tasks_done():
                 self.drop_progress()
-                record = {"format_version": FORMAT_VERSION, **self.code()}
+                record = {
+                    "format_version": FORMAT_VERSION,
+                    **self.code(),
+                    "data": self._fingerprint,
+                }
                 with replacing(self.path / "run.json") as partial:
                     content = {**record, "settings": _identity(self._settings)}
                     partial.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
@@ -99,6 +104,8 @@ class RunFolder:
                     f"output: {self.path} holds a run with {name} {before[name]}, "
                     f"not {value}: {remedy}"
                 )
+        if self._fingerprint and record.get("data") != self._fingerprint:
+            raise InputError(f"output: the data has changed since the run in {self.path}: {remedy}")
         for kind, digest in code["plugins"].items():
             if plugins.get(kind) != digest:
                 raise InputError(
@@ -111,7 +118,6 @@ def _identity(settings: Settings) -> dict[str, Any]:
     values = settings.resolved()
     for name in ("data", "checkpoint"):
         values[name] = values[name] and str(Path(values[name]).resolve())
-    ignored = {*FREE_TO_CHANGE, *LiveSettings.model_fields} - {
-        "label_field"
-    }  # dataset: folder reads it.
+    # The data set `folder` reads label_field.
+    ignored = {*FREE_TO_CHANGE, *LiveSettings.model_fields} - {"label_field"}
     return {name: value for name, value in values.items() if name not in ignored}

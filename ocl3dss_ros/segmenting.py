@@ -10,7 +10,7 @@ from .bags import messages
 from .bags.reading import Bag
 from .bags.writing import new_bag
 from .classes import ClassInfo
-from .cloud_fields import fields_of, kept_fields, scan_of, segmented_fields, upright
+from .cloud_fields import absent_fields, fields_of, kept_fields, scan_of, segmented_fields, upright
 from .cloud_files import SUFFIXES, clouds_in, read_cloud, write_cloud
 from .datasets.semantickitti import raw_id
 from .errors import InputError
@@ -80,10 +80,9 @@ class Segmenter:
         return len(targets)
 
     def _fields(self, scan: Scan, points: Array) -> dict[str, Array]:
-        names = points.dtype.names or ()
-        keeps_all = [name.casefold() for name in self._keep] in (["all"], ["true"])
-        if not keeps_all and (missing := [name for name in self._keep if name not in names]):
-            raise InputError(f"keep_fields: it has no {missing[0]}, only {', '.join(names)}")
+        if missing := absent_fields(points, self._keep):
+            names = ", ".join(points.dtype.names or ())
+            raise InputError(f"keep_fields: it has no {missing[0]}, only {names}")
         prediction = self._learner.predict(upright(scan, self._up))
         fields = segmented_fields(scan, prediction, self._learner.classes)
         return fields | kept_fields(points, self._keep, fields)

@@ -10,6 +10,7 @@ from ocl3dss_ros import OTHER, InputError, Learner, Settings
 from ocl3dss_ros.benchmark import run
 from ocl3dss_ros.dry_run import estimate
 from ocl3dss_ros.run_folder import RunFolder
+from ocl3dss_ros.strategies.analytic import Analytic
 
 
 @pytest.fixture
@@ -115,8 +116,37 @@ def test_a_folder_in_use_or_with_unknown_results_is_refused(toy):
         run(toy("other"))
 
 
+def test_changed_data_is_not_taken_for_the_finished_run(toy, toy_kitti, tmp_path):
+    settings = toy(data=shutil.copytree(toy_kitti["data"], tmp_path / "data"))
+    results = run(settings)
+    file = next(settings.data.rglob("08/labels/*.label"))
+    file.touch()
+    assert run(settings) == results
+    np.full_like(np.fromfile(file, "<u4"), 10).tofile(file)
+    with pytest.raises(InputError, match="the data has changed"):
+        run(settings)
+
+
+def test_a_new_run_does_not_replace_a_checkpoint(toy, tmp_path):
+    saved = tmp_path / "saved"
+    assert run(toy(checkpoint=saved)) == run(toy(checkpoint=saved))
+    content = saved.read_bytes()
+    with pytest.raises(InputError, match="saved exists"):
+        run(toy("other", checkpoint=saved, seed=1))
+    assert saved.read_bytes() == content
+
+
+@pytest.mark.parametrize("values", [{"scenario": "domain"}, {"blur": 0.5}], ids=str)
+def test_no_two_examples_share_a_key(toy, monkeypatch, values):
+    keys, lesson = [], Analytic._lesson
+    monkeypatch.setattr(
+        Analytic, "_lesson", lambda *given: keys.append(given[1].key) or lesson(*given)
+    )
+    assert run(toy(**values))["counts"]["trained"] == len(set(keys))
+
+
 def test_a_dry_run_counts_the_run_and_writes_nothing(toy, tmp_path):
-    needs = estimate(toy(strategy="er", batch_size=4, checkpoint=tmp_path / "saved"))
+    needs = estimate(toy(strategy="er", batch_size=4))
     assert (needs.updates, needs.validation_clouds, needs.batch_points) == (6, 6, 3000)
     assert 10_000 < needs.replay_bytes < 100_000 and needs.disk_bytes > 5e6
     assert "hours" in str(needs) and not any(tmp_path.iterdir())

@@ -79,3 +79,13 @@ def test_a_link_stays_a_link(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "target")
     checkpoint.write(tmp_path / "link", STATE)
     assert (tmp_path / "link").is_symlink() and checkpoint.read(tmp_path / "target")["name"] == "é"
+
+
+def test_a_checkpoint_has_the_usual_mode_and_keeps_a_changed_one(tmp_path):
+    path, usual = tmp_path / "state", tmp_path / "usual"
+    usual.touch()
+    checkpoint.write(path, {})
+    assert path.stat().st_mode == usual.stat().st_mode
+    path.chmod(0o660)
+    checkpoint.write(path, {})
+    assert path.stat().st_mode & 0o777 == 0o660

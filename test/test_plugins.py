@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from toys import CAR, teach
 
@@ -45,7 +46,7 @@ def test_the_example_strategy_holds_old_scores_and_a_change_to_it_is_noticed(toy
             )
         )
         network = Learner.load(tmp_path / f"{name}.st", allow_plugins=True)._method.network
-        return network.weights()["backbone.stem.kernel"]
+        return np.concatenate([weights.ravel() for weights in network.weights().values()])
 
     plain, own = state("er", strategy="er"), {"strategy": f"{file}:DarkReplay"}
     assert (state("off", **own, options="alpha=0") == plain).all()

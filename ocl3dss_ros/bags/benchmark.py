@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..errors import InputError
 from ..protocol.stream import Event, Plan, Step
 from ..settings import Settings
 from . import messages
-from .fixed_settings import refuse_changes, shaping
+from .fixed_settings import FIXED, refuse_changes, shaping
 from .opening import STREAM, Opening, read_opening
 from .reading import Bag, Message
 from .writing import new_bag
@@ -26,7 +27,8 @@ _PERIOD = 100_000_000
 
 
 def record(path: Path, settings: Settings, plan: Plan, events: Iterable[Event]) -> None:
-    opening = Opening(table=plan.table, settings=shaping(settings), plan=plan.model_dump())
+    outline = plan.model_dump(exclude={"recorded"})
+    opening = Opening(table=plan.table, settings=shaping(settings), plan=outline)
     with new_bag(path) as bag:
         bag.write(STREAM, 0, messages.text(opening.model_dump_json()))
         bag.write_classes(1, plan.table)
@@ -57,18 +59,17 @@ class Recording:
         self._path = settings.data
         refuse_changes(settings, opening.settings)
         try:
-            self.plan = Plan(**opening.plan)
+            fixed = {name: value for name, value in opening.settings.items() if name in FIXED}
+            self.plan = Plan(**{**opening.plan, "recorded": fixed})
         except ValueError:
             raise self._damaged("its plan cannot be read") from None
+        self.fingerprint = sha256(opening.model_dump_json().encode()).hexdigest()
         training, validation = self.plan.training_clouds, self.plan.validation_clouds
         expected = {"/labels": training, "/ground_truth": validation}
         with Bag(self._path) as bag:
             for topic, count in {_POINTS: training + validation, **expected}.items():
                 if bag.count(topic) != count:
                     raise self._damaged(f"{topic} has {bag.count(topic)} of its {count} clouds")
-
-    def __iter__(self) -> Iterator[Event]:
-        return self.events(0)
 
     def events(self, first_task: int = 0) -> Iterator[Event]:
         """From that task's `start` step on."""

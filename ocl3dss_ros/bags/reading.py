@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from ..errors import InputError
+from ..errors import InputError, remedy_for
 from .messages import CLOUD, ROS2
 
 _SUFFIXES = (".bag", ".mcap", ".db3")
@@ -79,7 +79,7 @@ class Bag:
     def _wrong_type(self, topics: list[str], choice: str) -> str:
         if not topics:
             return f"{self.path} holds no messages: record it again"
-        remedies = {topic: _remedy(self.types[topic]) for topic in topics}
+        remedies = {topic: remedy_for(self.types[topic]) for topic in topics}
         topic = next((topic for topic in topics if remedies[topic]), topics[0])
         remedy = ", or ".join(filter(None, (remedies[topic], choice)))
         return (
@@ -107,11 +107,3 @@ def is_bag(path: Path) -> bool:
     if path.is_dir():
         return (path / _METADATA).exists() or any(path.glob("*.mcap")) or any(path.glob("*.db3"))
     return path.suffix.lower() in _SUFFIXES or path.name == _METADATA
-
-
-def _remedy(kind: str) -> str:
-    if kind.endswith("/CustomMsg"):
-        return "record it again with the Livox driver's xfer_format set to 0"
-    if kind.endswith(("/PacketMsg", "/VelodyneScan", "/PandarScan", "/UdpFrame", "/RslidarPacket")):
-        return "replay these packets through the driver, and use the clouds that it publishes"
-    return ""

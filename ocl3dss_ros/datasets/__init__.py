@@ -57,7 +57,7 @@ def _named(name: str) -> type[Dataset]:
     found = plugins.load("dataset", name)
     if not issubclass(found, Dataset) or not getattr(found, "classes", None):
         raise InputError(
-            f"dataset: {name} must subclass ocl3dss_ros.datasets.Dataset, "
+            f"dataset: {name} must subclass ocl3dss_ros.extend.Dataset, "
             "with its classes as a class attribute"
         )
     return found

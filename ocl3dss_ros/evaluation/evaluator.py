@@ -53,7 +53,7 @@ class Evaluator:
         results = {
             "format_version": FORMAT_VERSION,
             **self._code,
-            "settings": {**self._settings.resolved(), "output": str(output)},
+            "settings": {**self._settings.resolved(), **plan.recorded, "output": str(output)},
             "synthetic": plan.synthetic,
             **self._tally.scores(),
             "counts": {"sent": self._sent, "trained": trained, "scored": self._tally.scored},

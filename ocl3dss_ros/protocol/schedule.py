@@ -1,6 +1,7 @@
 """A data set as a stream of tasks (the paper's sections 3.3 and 4, and the older protocols)."""
 
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,12 @@ class Schedule:
         domains = settings.scenario == "domain"
         self._tasks, scenes, held_out = self._by_domain() if domains else self._by_class()
         self._held_out = [evenly(group, settings.val_scenes) for group in held_out]
-        if not any(dataset.point_counts(part)[:, self._order].any() for part in self._held_out):
+        scored = np.concatenate([dataset.point_counts(part) for part in self._held_out])
+        if not scored[:, self._order].any():
             raise InputError("val_split: no point in it has one of the classes: choose another")
+        # A synthetic world follows from the settings, though processors may round it differently.
+        counts = np.concatenate([self._counts, scored]).astype("<i8")
+        self.fingerprint = "" if dataset.synthetic else sha256(counts.tobytes()).hexdigest()
         lessons = [
             [Lesson(scene, task, (self._key(task), place)) for place, scene in enumerate(drawn)]
             for task, drawn in enumerate(scenes)
@@ -119,7 +124,8 @@ class Schedule:
                     f"scenario: task would end on a task of one class, which naming the task "
                     f"gives away: choose classes_per_task to divide the {len(self._order)} classes"
                 )
-            pool = [self._dataset.train[n] for n in np.flatnonzero(present[:, group].any(axis=1))]
+            found = np.flatnonzero(present[:, group].any(axis=1))
+            pool = [self._dataset.train[int(n)] for n in found]
             # An epoch is a pass over all of the task's scenes.
             offline = number == 0 and settings.epochs
             size = settings.scenes_per_task or (len(pool) if offline else count)

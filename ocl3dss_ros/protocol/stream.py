@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel
 
@@ -33,6 +33,8 @@ class Plan(BaseModel):
     """How many the train and val splits have."""
     statistics: dict[str, dict[str, int]] = {}
     """Each class's points and scenes in the training split."""
+    recorded: dict[str, Any] = {}
+    """In a replay, the settings that the recording fixed."""
 
 
 class Step(BaseModel):
@@ -52,6 +54,8 @@ class Event(NamedTuple):
 
 class Stream(Protocol):
     plan: Plan
+    fingerprint: str
+    """Changes with the scenes and their classes' point counts, but not with where they lie."""
 
     def events(self, first_task: int = 0) -> Iterator[Event]: ...
 

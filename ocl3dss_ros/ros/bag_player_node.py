@@ -60,7 +60,7 @@ class Player:
 
 def _work(node: Node) -> None:
     given = given_settings(node)
-    if str(given.get("dataset")).lower() == "none":
+    if str(given.get("dataset", "")).lower() == "none":
         from .bag_playing import play_bag
 
         play_bag(node, Settings(**given))
@@ -68,7 +68,8 @@ def _work(node: Node) -> None:
     with Lockstep(node, PLAYER) as lockstep:
         settings = lockstep.agree(given)
         declare_settings(node, settings)
-        stream, folder = check(settings), RunFolder(settings)
+        stream = check(settings)
+        folder = RunFolder(settings, stream.fingerprint)
         with folder.claimed():
             if folder.is_finished():
                 raise InputError(

@@ -9,6 +9,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Condition
 from types import TracebackType
 from typing import Any
@@ -48,6 +49,14 @@ def header_of(event: int) -> Header:
     header = Header(frame_id=FRAME)
     header.stamp.sec = event
     return header
+
+
+def read_status(message: String) -> dict[str, Any]:
+    """Empty unless a benchmark's node sent it: a robot may have a `status` of its own."""
+    with suppress(ValueError, TypeError, KeyError):
+        if (status := json.loads(message.data))["node"] in ROLES and "done" in status:
+            return status
+    return {}
 
 
 class Lockstep:
@@ -161,9 +170,9 @@ class Lockstep:
         return self._inboxes[topic].popleft()
 
     def _hear(self, message: String) -> None:
-        status = json.loads(message.data)
+        status = read_status(message)
         with self._changed:
-            if status["node"] in self._others:
+            if status.get("node") in self._others:
                 self._heard[status["node"]] = time.monotonic(), status
                 self._changed.notify_all()
 

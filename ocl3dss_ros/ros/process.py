@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from threading import Thread
 from types import FrameType
@@ -18,11 +19,15 @@ from .lockstep import PeerFailed, exit_status
 def run_node(name: str, work: Callable[[Node], None]) -> int:
     """Returns the exit status. SIGINT and SIGTERM raise KeyboardInterrupt in `work`, once."""
     _on_signals(_interrupt)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        print(f"{name}: ROS cannot start: {' '.join(str(error).split())}", file=sys.stderr)
+        return 2
     node = Node(name, automatically_declare_parameters_from_overrides=True)
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    spinner = Thread(target=executor.spin, daemon=True)
+    spinner = Thread(target=_spin, args=(executor, node), daemon=True)
     spinner.start()
     try:
         work(node)
@@ -38,6 +43,16 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
         node.destroy_node()
         rclpy.try_shutdown()
     return 0
+
+
+def _spin(executor: SingleThreadedExecutor, node: Node) -> None:
+    """One callback's error must not leave the node running, and deaf."""
+    while rclpy.ok():
+        try:
+            executor.spin()
+            return
+        except Exception:
+            node.get_logger().error(traceback.format_exc(), throttle_duration_sec=30)
 
 
 def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handlers) -> None:

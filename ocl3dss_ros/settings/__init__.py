@@ -13,6 +13,7 @@ from .general import GeneralSettings
 from .live import LiveSettings
 from .presets import defaults_for
 from .refusals import reasons
+from .text_yaml import TextLoader, spelled
 from .types import as_keyword, as_text, comma_list
 
 __all__ = ["Settings", "comma_list", "explicit_values", "thread_count"]
@@ -67,41 +68,34 @@ def _named(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
     """Check the names. An empty value is no value, and None only where the setting allows it."""
     named: dict[str, Any] = {}
     for key, value in values.items():
-        name = str(key).strip().lower().replace("-", "_")
+        name = spelled(str(key))
         if name not in Settings.model_fields:
             raise InputError(
                 f"unknown setting '{key}'{where}: {suggestion(name, Settings.model_fields)}"
             )
         if isinstance(value, str):
             value = value.strip()
-        if value == "null":
+        if value in ("null", "~"):
             value = None
         if value != "" and (value is not None or Settings.model_fields[name].default is None):
             named[name] = value
     return named
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Every value stays text for the model to read: YAML's own typing takes 010 for 8."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise yaml.YAMLError(f"'{key}' is set twice")
-        return super().construct_mapping(node, deep)
-
-
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(path.read_bytes(), _TextLoader) or {}
+        values = yaml.load(path.read_bytes(), TextLoader) or {}
+    except InputError as error:
+        raise InputError(f"config: {path}: {error}") from None
     except OSError as error:
         raise InputError(f"config: cannot read {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
         raise InputError(f"config: {path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict):
         raise InputError(f"config: {path} must hold 'name: value' lines")
-    return _named(values, f" in {path}")
+    if "config" in (named := _named(values, f" in {path}")):
+        raise InputError(f"config: {path} names another file: put all the settings in one")
+    return named
 
 
 def _one_line(error: ValidationError) -> str:

@@ -75,7 +75,7 @@ class GeneralSettings(BaseModel):
         "relative",
         "What a network sees beside colour: height above the ground, place in the voxel and "
         "intensity; those and analytic's descriptors; or the paper's coordinates. "
-        "Default: descriptors for er, partial_er and joint, otherwise relative.",
+        "Default: descriptors for er, partial_er, joint and plug-ins, otherwise relative.",
     )
     features: PositiveInt | None = about(
         None,

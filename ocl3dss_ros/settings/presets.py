@@ -51,6 +51,8 @@ _MEMORY_SIZE = {"scannet": 200, "s3dis": 50, "semantickitti": 500}
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` is not validated yet."""
     strategy, dataset = str(given.get("strategy", "analytic")), str(given.get("dataset", "street"))
+    if strategy not in BUILT_IN["strategy"]:
+        strategy = "er"  # A plug-in starts from the values of replay, its likeliest baseline.
     transformer = given.get("decoder") == "transformer"
     if given.get("preset") == "paper":
         return _paper(dataset, strategy, transformer)
@@ -72,8 +74,6 @@ def _paper(dataset: str, strategy: str, transformer: bool) -> dict[str, Any]:
             f"choose from {', '.join(_TABLE_10)}"
         )
     rows = {**_TABLE_10[dataset], "joint": _JOINT}
-    if strategy not in BUILT_IN["strategy"]:
-        strategy = "er"  # A plug-in starts from the values of replay.
     if _BORROWS.get(strategy, strategy) not in rows:
         raise InputError(
             f"preset: the paper has no strategy {strategy}: "

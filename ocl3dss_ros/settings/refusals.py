@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from .types import comma_list
+
 if TYPE_CHECKING:
     from . import Settings
 
@@ -15,6 +17,8 @@ def reasons(s: "Settings") -> Iterator[str]:
     names = [name.strip().casefold() for name in (s.classes or "").split(",")]
     if s.classes and ("" in names or len(set(names)) < len(names)):
         yield "classes: a name is empty or comes twice: give one name for each id"
+    for name in {"label", "confidence"}.intersection(comma_list(s.keep_fields or "")):
+        yield f"keep_fields: the output has a {name} of its own: leave it out"
 
 
 def _of_the_model(s: "Settings") -> Iterator[str]:

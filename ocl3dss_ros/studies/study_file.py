@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ..errors import InputError, suggestion
 from ..settings import Settings
+from ..settings.text_yaml import TextLoader, spelled
 from .options import OPTION, flattened
 
 _SECTIONS = ("base", "rows", "vary")
@@ -27,27 +28,13 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> list[Variant]:
     """`overrides` take the place of values in `base` and `vary`. A row keeps its own."""
     try:
         with path.open("rb") as file:
-            return list(_variants(yaml.load(file, _Loader), _values(overrides, "flags")))
+            return list(_variants(yaml.load(file, TextLoader), _values(overrides, "flags")))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}: give a study file") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-class _Loader(yaml.BaseLoader):
-    """Values stay text, as in a settings file. YAML alone would let a repeated name win."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        seen = set()
-        for key, _ in node.value:
-            if _spelled(key.value) in seen:
-                line = key.start_mark.line + 1
-                raise InputError(f"line {line}: '{key.value}' comes twice: keep one")
-            seen.add(_spelled(key.value))
-        return mapping
 
 
 def _variants(content: Any, overrides: dict[str, Any]) -> Iterator[Variant]:
@@ -86,15 +73,10 @@ def _variants(content: Any, overrides: dict[str, Any]) -> Iterator[Variant]:
         raise InputError(f"every row has its own {unused[0]}: change it there, not with a flag")
 
 
-def _spelled(name: str) -> str:
-    setting, dot, option = name.strip().partition(".")
-    return setting.lower().replace("-", "_") + dot + option.strip()
-
-
 def _mapping(content: Any, where: str) -> dict[str, Any]:
     if not isinstance(content or {}, Mapping):
         raise InputError(f"{where} must hold 'name: value' lines, with a space after the colon")
-    return {_spelled(name): value for name, value in (content or {}).items()}
+    return {spelled(name): value for name, value in (content or {}).items()}
 
 
 def _settings(content: Any, where: str) -> dict[str, Any]:

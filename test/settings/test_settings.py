@@ -43,7 +43,8 @@ def test_a_file_as_people_save_it(tmp_path, content):
         (b"- seed", "name: value"),
         (b"seed: [", "not YAML"),
         (b"seed: many", "seed: .*'many'"),
-        (b"seed: 1\nseed: 2", "seed.* twice"),
+        (b"seed: 1\nSeed: 2", "line 2: 'Seed' comes twice"),
+        (b"config: other.yaml", "names another file"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, content, cause):
@@ -64,6 +65,7 @@ def test_a_bad_file_is_named(tmp_path, content, cause):
         ({"preset": "paper", "strategy": "er"}, "no values for dataset street"),
         ({"preset": "paper", "dataset": "s3dis"}, "no strategy analytic"),
         ({"dataset": "none", "classes": "a,A"}, "twice"),
+        ({"keep_fields": "t,label"}, "a label of its own"),
     ],
 )
 def test_nonsense_is_refused_with_the_reason(values, cause):
@@ -90,6 +92,16 @@ def test_the_preset_is_the_papers_table_10(dataset, rates, decoder_rates, mas_we
     assert [s.batch_size for s in row] == [10, 10, 5, 10]
     shared = {(s.backbone, s.features, s.voxel_size, s.optimizer, s.balance) for s in row}
     assert shared == {("res16unet34a", 512, 0.05, "sgd", 0)}
+
+
+def test_a_tilde_alone_is_yamls_null_and_not_the_home_folder(tmp_path):
+    (tmp_path / "file").write_text("output: ~")
+    assert Settings(config=tmp_path / "file").output is None
+
+
+def test_a_plug_in_starts_from_the_defaults_of_er():
+    ours, theirs = (Settings(strategy=name).resolved() for name in ("er", "mine:Method"))
+    assert {**theirs, "strategy": "er"} == ours
 
 
 def test_the_papers_transformer_trains_with_adamw():

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ...cloud_fields import upright
 from ...errors import InputError
-from ...learner import Learner
+from ...learner import Learner, blank_copy
 from ...scan import OTHER
 from .labels import ids_in, labels_for
 from .segmenting import Cloud
@@ -91,7 +91,7 @@ class Learning:
 
     def reset(self) -> str:
         """For `request`. It is refused unless what was learned can be kept."""
-        kept, fresh = "", Learner(self.learner.settings)
+        kept, fresh = "", blank_copy(self.learner)
         if self.learner.learned:
             self._save()
             kept = f": the last model is kept as {self._store.set_aside()}"
@@ -107,7 +107,8 @@ class Learning:
             self._changed.notify()
         self._thread.join()
         self._background.shutdown()
-        if save and self._save_at is not None:
+        is_lost = self.learner.learned and self._store.was_replaced()
+        if save and (self._save_at is not None or is_lost):
             self._save()
 
     def _run(self) -> None:

@@ -64,6 +64,10 @@ class LiveNode:
         ]
         self._look_round()
 
+    @property
+    def learner(self) -> Learner:
+        return self._learning.learner
+
     def stop(self, save: bool) -> None:
         """Ends the threads. Call it before `close`, from another thread than the executor's."""
         self._segmenting.stop()
@@ -81,6 +85,8 @@ class LiveNode:
 
     def _on_cloud(self, cloud: PointCloud2) -> None:
         self._heard_at = now = time.monotonic()
+        if not self._status.counts["clouds"]:
+            self._node.get_logger().info(f"the first cloud came, in frame {cloud.header.frame_id}")
         self._frame = cloud.header.frame_id
         self._status.arrivals.append(now)
         self._status.count("clouds")

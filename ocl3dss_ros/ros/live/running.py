@@ -1,7 +1,7 @@
 """The live node's life: from its checkpoint until an interrupt, or until a benchmark takes over."""
 
-import json
 import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
@@ -14,9 +14,10 @@ from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
 
 from ...errors import InputError
+from ...learner import Learner
 from ...settings import explicit_values
-from ..lockstep import EVALUATOR, KEPT, PLAYER
-from ..parameters import given_settings
+from ..lockstep import KEPT, PLAYER, read_status
+from ..parameters import WAIT_FOR_PLAYER, given_settings
 from .node import LiveNode
 from .starting import live_settings
 from .status import Status
@@ -29,29 +30,25 @@ _DISCOVERY = 2.0
 
 
 def run_live(node: Node) -> bool:
-    """Returns whether a benchmark was heard. The node is then as it was given, and unsaved."""
+    """Returns whether to join a benchmark, which only a node that knows nothing does."""
     benchmark = Event()
 
     def hear(message: String) -> None:
-        with suppress(ValueError, AttributeError):  # A robot may have a `status` of its own.
-            content = json.loads(message.data)
-            if content.get("node") in (PLAYER, EVALUATOR) or content.get("plan"):
-                benchmark.set()
+        if read_status(message).get("node") == PLAYER:
+            benchmark.set()
 
-    ears = _on_executor(
-        node, lambda: [subscribe(node, String, name, hear, KEPT) for name in ("stream", "status")]
-    )
+    ear = _on_executor(node, lambda: subscribe(node, String, "status", hear, KEPT))
     try:
-        _run(node, benchmark)
+        joins = _run(node, benchmark)
     except InputError:
         # Settings that are wrong for a robot may be right for a benchmark.
-        if not benchmark.wait(_DISCOVERY):
+        if not (joins := benchmark.wait(_DISCOVERY)):
             raise
-    _on_executor(node, lambda: [node.destroy_subscription(ear) for ear in ears])
-    return benchmark.is_set()
+    _on_executor(node, lambda: node.destroy_subscription(ear))
+    return joins
 
 
-def _run(node: Node, benchmark: Event) -> None:
+def _run(node: Node, benchmark: Event) -> bool:
     given = explicit_values(given_settings(node))
     settings, log = live_settings(given), node.get_logger()
     topic = _resolved(node, settings.topic or "points")
@@ -62,21 +59,33 @@ def _run(node: Node, benchmark: Event) -> None:
         learner = store.open(live_settings(given), given)
         known = ", ".join(learner.classes[number].name for number in learner.learned)
         log.info(f"checkpoint {store.path} knows {known or 'no class yet'}")
-        if benchmark.is_set():
-            return
+        if _joins(benchmark, learner, status):
+            return True
         log.info("warming up: only the very first start has to compile the kernels")
         warm_up(learner)
         if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
             raise KeyboardInterrupt  # One was raised already, and Numba's compiler swallowed it.
         live = _on_executor(node, lambda: LiveNode(node, learner, store, status))
+        joins = False
         try:
             with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
                 log.info(f"listening on {topic}")
-                while not benchmark.wait(0.2):  # Another thread may be the one that gets a signal.
-                    pass
+                while not (joins := _joins(benchmark, live.learner, status)):
+                    time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
-            live.stop(save=not benchmark.is_set())
+            live.stop(save=not joins)
         _on_executor(node, live.close)
+    return joins
+
+
+def _joins(benchmark: Event, learner: Learner, status: Status) -> bool:
+    if benchmark.is_set() and learner.learned:
+        benchmark.clear()
+        status.warn(
+            "a benchmark waits in this namespace, but this node has been taught and stays live: "
+            f"give the benchmark its own namespace, and a learner with {WAIT_FOR_PLAYER}:=true"
+        )
+    return benchmark.is_set() and not learner.learned
 
 
 def _resolved(node: Node, topic: str) -> str:

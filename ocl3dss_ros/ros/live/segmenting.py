@@ -10,7 +10,14 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
 from ...classes import find_class
-from ...cloud_fields import fields_of, kept_fields, scan_of, segmented_fields, upright
+from ...cloud_fields import (
+    absent_fields,
+    fields_of,
+    kept_fields,
+    scan_of,
+    segmented_fields,
+    upright,
+)
 from ...learner import Learner
 from ...scan import Array, Prediction, Scan
 from ...settings import Settings, comma_list
@@ -92,7 +99,7 @@ class Segmenting:
         prediction, fields = cloud.segmented(learner, settings)
         wanted = comma_list(settings.keep_fields or "")
         kept = kept_fields(cloud.points, wanted, beside=fields)
-        if len(cloud.points) and (missing := {*wanted} - {*kept, *fields, "all", "True", "true"}):
+        if len(cloud.points) and (missing := absent_fields(cloud.points, wanted)):
             names = ", ".join(cloud.points.dtype.names or ())
             self._status.warn(f"keep_fields: the cloud has no field {min(missing)}, only {names}")
         self._segmented.publish(to_cloud(cloud.header, {**fields, **kept}, cloud.height))

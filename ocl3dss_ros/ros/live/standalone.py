@@ -38,17 +38,18 @@ def run_standalone(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence
             os.kill(os.getpid(), signal.SIGINT)
 
     with tempfile.TemporaryDirectory() as folder:
-        parameters = Path(folder) / "parameters.yaml"
-        write_live_parameters(parameters, given)
-        arguments = ["--params-file", str(parameters), *ros_arguments]
+        # Ours come last, so that flags win over a parameter file.
+        arguments = {
+            node: [*ros_arguments, "--ros-args", "--params-file", file]
+            for node, file in write_live_parameters(Path(folder), given).items()
+        }
         try:
             if rviz:
                 start("live.viewer", ros_arguments)
             if has_bag(settings):
-                Thread(
-                    target=end_with, args=[start("bag_player_node", arguments)], daemon=True
-                ).start()
-            sys.argv[1:] = ["--ros-args", *arguments]
+                player = start("bag_player_node", arguments["bag_player_node"])
+                Thread(target=end_with, args=[player], daemon=True).start()
+            sys.argv[1:] = ["--ros-args", *arguments["learner_node"]]
             status = learner_node.main()
         finally:
             _stop(others)

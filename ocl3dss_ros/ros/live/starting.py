@@ -24,16 +24,18 @@ def has_bag(settings: Settings) -> bool:
     return settings.data is not None and settings.dataset != "folder"
 
 
-def write_live_parameters(path: Path, given: Mapping[str, Any]) -> None:
-    """Only what was given, because the rest comes from the checkpoint. As text: ROS misreads 08."""
+def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, str]:
+    """A file for each node, with only what was given: the rest comes from the checkpoint."""
     settings = live_settings(given)
     player = {"dataset": "none", "data": settings.data, "topic": settings.topic}
-    content = {
-        f"/**/{node}": {"ros__parameters": {n: str(v) for n, v in values.items() if v is not None}}
-        for node, values in {"learner_node": given, "bag_player_node": player}.items()
-        if values
-    }
-    path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+    files = {}
+    for node, values in {"learner_node": given, "bag_player_node": player}.items():
+        texts = {name: str(value) for name, value in values.items() if value is not None}
+        # The first key reaches a renamed node, and the second wins over a file that names it.
+        content = {key: {"ros__parameters": texts} for key in ("/**", f"/**/{node}") if texts}
+        files[node] = str(folder / f"{node}.yaml")
+        Path(files[node]).write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+    return files
 
 
 def transport_environment() -> dict[str, str]:

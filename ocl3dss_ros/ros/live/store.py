@@ -15,6 +15,7 @@ from ...learner import CHANGEABLE, Learner
 from ...settings import Settings
 from ...settings.live import LiveSettings
 
+_HARDWARE = ("device", "engine", "precision", "threads")
 _HANDOVER = 3.0
 """Seconds to wait for a node that is making its last save."""
 
@@ -45,8 +46,11 @@ class Store:
         self._version = self._on_disk()
         return Learner(settings) if self._version is None else self._load(settings, explicit)
 
+    def was_replaced(self) -> bool:
+        return self._on_disk() not in (self._version, None)
+
     def save(self, learner: Learner) -> None:
-        if self._on_disk() not in (self._version, None):
+        if self.was_replaced():
             theirs, self.path = self.path, self._beside("conflict")
             self._warn(f"another program changed {theirs}: this node now saves to {self.path}")
         try:
@@ -75,8 +79,8 @@ class Store:
                     f"{name}: {self.path} was learned with {saved[name]}, not {wanted[name]}: "
                     "leave the setting out, or give another checkpoint"
                 )
-        # The topic, the mounting and the like belong to this run, not to the model.
-        names = {*LiveSettings.model_fields, *explicit}.intersection(CHANGEABLE)
+        # The topic, the mounting and the hardware belong to this run, not to the model.
+        names = {*LiveSettings.model_fields, *_HARDWARE, *explicit}.intersection(CHANGEABLE)
         is_trusted = all(kind in explicit for kind in plugins.named_in({**wanted, **saved}))
         return Learner.load(self.path, allow_plugins=is_trusted, **{n: wanted[n] for n in names})
 

@@ -7,6 +7,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
+from ...errors import remedy_for
+
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
@@ -55,7 +57,8 @@ def why_silent(node: Node, topic: str) -> str:
     if _CLOUD in kinds:
         return f"no cloud on {topic}, though it has a publisher: check the sensor and the network"
     if kinds:
-        return f"{topic} carries {min(kinds)}, not PointCloud2: {remedy_for(min(kinds))}"
+        remedy = remedy_for(min(kinds)) or "set topic to the driver's cloud"
+        return f"{topic} carries {min(kinds)}, not PointCloud2: {remedy}"
     own = {name for name, _ in node.get_publisher_names_and_types_by_node(*_name_of(node))}
     clouds = [
         name
@@ -68,11 +71,3 @@ def why_silent(node: Node, topic: str) -> str:
 
 def _name_of(node: Node) -> tuple[str, str]:
     return node.get_name(), node.get_namespace()
-
-
-def remedy_for(kind: str) -> str:
-    if kind.endswith("/CustomMsg"):
-        return "set the Livox driver's xfer_format to 0"
-    if "Packet" in kind or kind.endswith(("/VelodyneScan", "/PandarScan", "/UdpFrame")):
-        return "replay these packets through the driver, and set topic to its clouds"
-    return "set topic to the driver's cloud"

@@ -10,12 +10,11 @@ ROOT = Path(__file__).parents[3]
 ROS2 = "import sys; from ros2cli.cli import main; sys.exit(main())"
 
 
-def launch(robot, **values):
+def launch(robot, file=ROOT / "launch" / "live.launch.py", **values):
     """From outside the checkout, whose launch/ folder would shadow the library."""
     arguments = [f"{n}:={value}" for n, value in {"namespace": robot.namespace, **values}.items()]
     path = f"{robot.folder}{os.pathsep}{os.environ['PATH']}"
     environment = {**os.environ, "ROS_HOME": str(robot.folder), "PATH": path}
-    file = ROOT / "launch" / "live.launch.py"
     return start("-c", ROS2, "launch", file, *arguments, cwd=robot.folder, env=environment)
 
 
@@ -44,3 +43,11 @@ def test_a_refused_checkpoint_gives_a_status_other_than_0(robot):
     (robot.folder / "notes").write_text("not a model")
     status, printed = ending(launch(robot, checkpoint="notes"))
     assert status != 0 and "notes is truncated, damaged or no checkpoint" in printed, printed
+
+
+def test_a_bringup_may_include_it_and_have_arguments_of_its_own(robot):
+    (robot.folder / "notes").write_text("not a model")
+    bringup = robot.folder / "bringup.launch.yaml"
+    bringup.write_text(f"launch: [include: {{file: {ROOT}/launch/live.launch.py}}]")
+    _, printed = ending(launch(robot, bringup, wheels=4, checkpoint="notes"))
+    assert "notes is truncated" in printed and "wheels" not in printed, printed

@@ -7,14 +7,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
 from live_robot import FRAME
-from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+from std_msgs.msg import String
+from teaching_scene import BOX, GROUND, POST, SCAN
 
 from ocl3dss_ros import Learner, Scan
-from ocl3dss_ros.cloud_fields import scan_fields
-from ocl3dss_ros.ros.cloud import to_cloud
-from ocl3dss_ros.ros.legend import Legend
+from ocl3dss_ros.ros.legend import LATCHED, Legend
 from ocl3dss_ros.ros.live.starting import live_settings
 
 SMALL = {"features": 256, "threads": 1}
@@ -75,35 +75,45 @@ def test_a_bag_that_cannot_be_played_ends_the_command(robot):
     assert "absent.bag does not exist" in robot.log
 
 
-def test_a_benchmark_takes_a_live_node_over(robot):
-    robot.start(save_period=1000, label_field="id", **SMALL)
+def test_a_benchmark_takes_a_live_node_over_only_if_it_knows_nothing(robot):
+    foreign = robot.node.create_publisher(String, "status", LATCHED)
+    robot.start(save_period=1000, **SMALL)
     robot.connect()
-    robot.segment(to_cloud(robot.header(), {**scan_fields(SCAN), "id": TRUTH.astype("u1")}))
-    robot.wait(lambda: robot.facts["class_names"] == "class 0,class 1,class 2")
-    given = [
-        "dataset:=street",
-        "tasks:=1",
-        "scenes_per_task:=1",
-        "val_scenes:=1",
-        f"output:={robot.folder}/run",
-    ]
-    options = [
-        "--ros-args",
-        "-r",
-        f"__ns:={robot.namespace}",
-        *(p for g in given for p in ("-p", g)),
-    ]
+    for text in ('{"plan": "dock"}', "[1]", "ready"):
+        foreign.publish(String(data=text))
+    robot.segment(SCAN)
+    robot.teach({"box": [BOX]})
+    given = ["tasks:=1", "scenes_per_task:=1", "val_scenes:=1", f"output:={robot.folder}/run"]
+    options = ["-r", f"__ns:={robot.namespace}", *(word for g in given for word in ("-p", g))]
     nodes = [
-        subprocess.Popen([sys.executable, "-m", f"ocl3dss_ros.ros.{name}", *options])
+        subprocess.Popen([sys.executable, "-m", f"ocl3dss_ros.ros.{name}", "--ros-args", *options])
         for name in ("bag_player_node", "evaluator_node")
     ]
     try:
+        robot.wait(lambda: "has been taught and stays live" in robot.log)
+        assert 0 in robot.segment(SCAN)["label"]
+        robot.call("reset")
         assert [node.wait(120) for node in (robot.process, *nodes)] == [0, 0, 0], robot.log
     finally:
         for node in nodes:
             node.kill()
     assert (robot.folder / "run" / "results.json").is_file()
-    assert not list((robot.folder / "ocl3dss").glob("*.safetensors"))
+    assert "Traceback" not in robot.log
+
+
+def test_flags_reach_a_renamed_node_and_win_over_a_parameter_file(robot):
+    parameters = robot.folder / "parameters.yaml"
+    parameters.write_text("/**: {ros__parameters: {topic: of_the_file}}")
+    robot.start("-r", "__node:=front", "--params-file", str(parameters), topic="flag", **SMALL)
+    robot.wait(lambda: "listening on" in robot.log)
+    assert f"listening on {robot.namespace}/flag" in robot.log
+
+
+@pytest.mark.parametrize("arguments", [["--params-file", "absent.yaml"], ["--wrong"]])
+def test_bad_ros_arguments_are_named(robot, arguments):
+    robot.start(*arguments)
+    assert robot.process.wait(120) == 2
+    assert arguments[-1] in robot.log.splitlines()[-1] and "Traceback" not in robot.log
 
 
 def test_rviz_is_started_in_the_clouds_frame(robot, monkeypatch):

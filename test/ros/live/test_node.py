@@ -200,10 +200,15 @@ def test_only_what_is_confidently_free_leaves_the_obstacles(robot):
     np.testing.assert_array_equal(obstacles()[1], scan.xyz[scan.valid])
     assert robot.set("free_classes", ["ground", "grass"]).successful
     points, found = obstacles()
-    free = (points["label"] == 0) & (points["confidence"] >= 0.7)
+    ground = points["label"] == 0
+    free = ground & (points["confidence"] >= 0.7)
     np.testing.assert_array_equal(found, scan.xyz[scan.valid & ~free])
-    assert free.sum() > 1000
     assert not free[scan.xyz[:, 2] > -1].any()
+    middle = float(np.percentile(points["confidence"][ground], 50, method="lower"))
+    assert robot.set("free_confidence", middle).successful
+    fewer = ground & (points["confidence"] >= middle)
+    np.testing.assert_array_equal(obstacles()[1], scan.xyz[scan.valid & ~fewer])
+    assert 0 < fewer.sum() < free.sum()
 
 
 def test_settings_that_need_a_restart_say_so(robot):

@@ -1,5 +1,6 @@
 """The parts that need no running node."""
 
+import shutil
 import time
 from pathlib import Path
 from threading import Event
@@ -14,13 +15,14 @@ from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner
 from ocl3dss_ros.cloud_fields import scan_fields
+from ocl3dss_ros.errors import remedy_for
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.live import learning, pairing, store
 from ocl3dss_ros.ros.live.labels import labels_for
 from ocl3dss_ros.ros.live.segmenting import Segmenting
 from ocl3dss_ros.ros.live.starting import live_settings, transport_environment
 from ocl3dss_ros.ros.live.status import Status
-from ocl3dss_ros.ros.live.subscription import remedy_for, why_silent
+from ocl3dss_ros.ros.live.subscription import why_silent
 
 SMALL = {"features": 256, "threads": 1}
 
@@ -119,11 +121,35 @@ def test_what_another_program_saved_is_not_overwritten(tmp_path):
     assert str(file.path) in warnings[0]
 
 
+def test_a_model_whose_file_was_replaced_is_saved_at_the_end(tmp_path):
+    file, learner = opened(tmp_path / "model")
+    learner.teach(SCAN, BOX, "ours")
+    file.save(learner)
+    Learner(live_settings(SMALL)).save(tmp_path / "model")
+    learning.Learning(learner, file, Status(print)).stop(save=True)
+    assert Learner.load(tmp_path / "model.conflict-1").classes[0].name == "ours"
+
+
+def test_reset_keeps_the_classes_of_a_data_set_that_is_gone(tmp_path):
+    bag = shutil.copytree(Path(__file__).parents[3] / "bags" / "street", tmp_path / "bag")
+    file, learner = opened(tmp_path / "model", dataset="bag", data=bag)
+    classes = learner.classes
+    learner.teach(SCAN, BOX, "box")
+    shutil.rmtree(bag)
+    worker = learning.Learning(learner, file, Status(print))
+    worker.request(worker.reset).result(60)
+    worker.stop(save=False)
+    assert (worker.learner.classes, worker.learner.learned) == (classes, ())
+
+
 def test_a_setting_that_contradicts_the_checkpoint_is_refused(tmp_path):
-    Learner(live_settings({**SMALL, "voxel_size": 0.1, "up": "x"})).save(tmp_path / "model")
+    Learner(live_settings({**SMALL, "voxel_size": 0.1, "up": "x", "threads": 64})).save(
+        tmp_path / "model"
+    )
     file, learner = opened(tmp_path / "model", unknown=False)
     settings = learner.settings
     assert (settings.voxel_size, settings.up, settings.unknown) == (0.1, "z", False)
+    assert settings.threads == 1
     file.close()
     with pytest.raises(InputError, match=r"voxel_size: .* was learned with 0.1, not 0.2"):
         opened(tmp_path / "model", voxel_size="0.2")

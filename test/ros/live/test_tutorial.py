@@ -38,7 +38,7 @@ def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
                 stop()
             with log.open("w") as output:
                 node = subprocess.Popen(command, stderr=output, **where)
-            wait_until(lambda n=node: n.poll() or "listening on /points" in log.read_text(), 180)
+            wait_until(lambda n=node: n.poll() or "the first cloud came" in log.read_text(), 180)
         stop()
     finally:
         if node:

@@ -1,0 +1,27 @@
+"""YAML as settings files and studies have it."""
+
+from typing import Any
+
+import yaml
+
+from ..errors import InputError
+
+
+def spelled(name: str) -> str:
+    """A setting's name in any case. What follows a dot is a plug-in's option, and keeps its own."""
+    setting, dot, option = name.strip().partition(".")
+    return setting.lower().replace("-", "_") + dot + option.strip()
+
+
+class TextLoader(yaml.BaseLoader):
+    """Values stay text, since YAML takes 010 for 8. It would also let a repeated name win."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if spelled(key.value) in seen:
+                line = key.start_mark.line + 1
+                raise InputError(f"line {line}: '{key.value}' comes twice: keep one")
+            seen.add(spelled(key.value))
+        return mapping
