@@ -13,7 +13,7 @@ SEGMENT, WINDOW = 0.3, 0.2
 """The shares of a voxel's smoothed score that come from its segment and from its window."""
 PRIOR = (0.08, 0.06)
 """The weight of the logarithm of a class's share of the scan: raised, and on the ground."""
-KNOWN = (0.36, 0.53)
+KNOWN = (0.36, 0.56)
 """The least sum of scores that is not unknown, likewise."""
 CONTEXT = 0.3
 """The most that its surroundings take from a score, so that a small, clear thing survives."""
