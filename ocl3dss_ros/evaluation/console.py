@@ -38,7 +38,7 @@ def _print_summary(console: Console, results: dict[str, Any], output: Path) -> N
         "class",
         *(Column(heading, justify="right") for heading in headings),
         title=title(results),
-        caption="Below 0 is a gain: classes still to come count as errors.",
+        caption="Forgetting below 0 is a gain.",
         box=box.SIMPLE_HEAD,
     )
     for name, history in zip(results["classes"], zip(*results["iou"], strict=True), strict=True):

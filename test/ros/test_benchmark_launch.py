@@ -27,7 +27,7 @@ def test_the_launch_file_runs_to_its_end(toy_kitti, tmp_path):
     ("values", "cause"),
     [
         ({"taks": 1}, "did you mean 'tasks'"),
-        ({"strategy": "lg_clip", "text_encoder": "none-such"}, "no file, folder or open_clip"),
+        ({"strategy": "lg_clip", "text_encoder": "none-such"}, "failed: text_encoder:"),
     ],
 )
 def test_a_failure_gives_a_status_other_than_0(toy_kitti, tmp_path, values, cause):
