@@ -67,8 +67,8 @@ class Analytic:
             knowledge = knowledge.capped(max(1, len(self._clicks) / _CLICKS_TO_SCANS))
             # Even rounding must not depend on their order.
             knowledge.add(sorted(self._clicks, key=Lesson.content))
-        voxel_size = self._settings.voxel_size
-        return Segmenter(voxel_size, self._threads, knowledge.projections, *knowledge.solve())
+        solved = knowledge.evidence, knowledge.projections, *knowledge.solve()
+        return Segmenter(self._settings.voxel_size, self._threads, *solved)
 
     def state(self) -> State:
         clicks = [click.state() for click in self._clicks]

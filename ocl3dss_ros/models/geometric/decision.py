@@ -13,6 +13,8 @@ SEGMENT, WINDOW = 0.3, 0.2
 """The shares of a voxel's smoothed score that come from its segment and from its window."""
 PRIOR = (0.08, 0.06)
 """The weight of the logarithm of a class's share of the scan: raised, and on the ground."""
+FEW_LABELS, MOST_RELIANCE = 1000, 2.5
+"""Scores from fewer labels are noisier, so the shares count for more, by up to this factor."""
 KNOWN = (0.36, 0.56)
 """The least sum of scores that is not unknown, likewise."""
 CONTEXT = 0.3
@@ -27,7 +29,7 @@ class Decision(NamedTuple):
     is_known: Array
 
 
-def decide(layer: Layer, scores: Array) -> Decision:
+def decide(layer: Layer, scores: Array, evidence: int) -> Decision:
     """`scores` has a row a voxel and a column a class, and `best` names a column."""
     own = scores.T.copy()
     smoothed = (1 - SEGMENT - WINDOW) * own + _surroundings(layer, scores)
@@ -35,7 +37,8 @@ def decide(layer: Layer, scores: Array) -> Decision:
     # Training gave every class the same weight. This scan's own shares make the rare ones rare.
     votes = (_softmax(12 * smoothed) * np.sqrt(layer.counts)).sum(axis=1, keepdims=True)
     prior = np.log(votes / votes.sum() + 0.01)
-    final = np.maximum(smoothed + PRIOR[layer.is_ground] * (prior - prior.max()), own - CONTEXT)
+    weight = PRIOR[layer.is_ground] * min(max(FEW_LABELS / evidence, 1), MOST_RELIANCE)
+    final = np.maximum(smoothed + weight * (prior - prior.max()), own - CONTEXT)
     # What no class explains competes too, so an unknown voxel has a low confidence.
     odds = _softmax(7 * np.vstack([final, OWN_SCORE - known]))
     return Decision(final.argmax(axis=0), odds[:-1].max(axis=0), known >= KNOWN[layer.is_ground])

@@ -19,6 +19,7 @@ from .voxels import Voxels
 class Segmenter:
     voxel_size: float
     threads: int
+    evidence: int
     projections: Sequence[Projection]
     ids: Sequence[int]
     weights: Mapping[int, Sequence[Array]]
@@ -39,7 +40,7 @@ class Segmenter:
         def segment(is_ground: bool) -> None:
             layer = Layer(voxels, is_ground)
             scores = self._scores(layer, self.weights[channels][is_ground][:, columns])
-            best, confidence[layer.members], is_known = decide(layer, scores)
+            best, confidence[layer.members], is_known = decide(layer, scores, self.evidence)
             labels[layer.members] = np.where(
                 is_known | (not unknown), np.take(ids, best), UNLABELLED
             )
