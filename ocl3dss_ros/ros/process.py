@@ -45,6 +45,10 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     return 0
 
 
+def was_interrupted() -> bool:
+    return signal.getsignal(signal.SIGTERM) is _ignore
+
+
 def _spin(executor: SingleThreadedExecutor, node: Node) -> None:
     """One callback's error must not leave the node running, and deaf."""
     while rclpy.ok():
@@ -61,5 +65,10 @@ def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handle
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    _on_signals(signal.SIG_IGN)  # Launch repeats them during clean-up.
+    # Launch repeats them during clean-up. With SIG_IGN, Python would report one that waits already.
+    _on_signals(_ignore)
     raise KeyboardInterrupt
+
+
+def _ignore(number: int, frame: FrameType | None) -> None:
+    pass

@@ -72,7 +72,9 @@ def test_yang_keeps_an_old_class_by_its_pseudo_labels(monkeypatch):
 def test_replay_keeps_an_old_class_and_the_partial_loss_keeps_it_from_the_background():
     def confidence(strategy):
         values = {"decoder_learning_rate": 0.05, "learning_rate": 0.005, "averaging": 0}
-        learner = around_a_second_task(strategy, lambda _: None, balance=0, **values)[2]
+        learner = around_a_second_task(
+            strategy, lambda _: None, balance=0, inputs="relative", **values
+        )[2]
         scan, truth = toy_scan(99)
         return learner.predict(scan, among=[CAR]).confidence[truth == CAR].mean()
 
