@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from ..scan import OTHER, Array
 
@@ -12,7 +13,7 @@ _BAND = 128
 
 
 class RidgeSums:
-    """Only NumPy multiplies and factorises here, because SciPy's BLAS holds the GIL."""
+    """NumPy does the large products here, because SciPy's BLAS holds the GIL."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -20,7 +21,7 @@ class RidgeSums:
             np.zeros((min(_BAND, size - top), min(top + _BAND, size)))
             for top in range(0, size, _BAND)
         ]
-        """The Gram matrix, in bands of rows that stop at the diagonal: half the work and memory."""
+        """The Gram matrix, in bands of rows that stop at the diagonal: half the memory."""
         self.totals: dict[int, Array] = {}
         """The weighted sum of each class's features."""
 
@@ -32,9 +33,10 @@ class RidgeSums:
         """`features` has a column a sample. One labelled OTHER has the target 0 for every class."""
         roots = np.sqrt(weights)
         scaled = features * roots
+        gram = scaled @ scaled.T
         for band in self.bands:
             end = band.shape[1]
-            band += scaled[end - len(band) : end] @ scaled[:end].T
+            band += gram[end - len(band) : end, :end]
         ids = np.unique(labels[labels != OTHER])
         totals = ((labels == ids[:, None]) * roots) @ scaled.T
         for class_id, total in zip(ids.tolist(), totals.astype(np.float64), strict=True):
@@ -55,17 +57,26 @@ class RidgeSums:
 
         A Cholesky factor's leading block factorises the leading block, so one serves them all.
         """
-        gram = np.zeros((self.size, self.size))
-        for band in self.bands:
-            end = band.shape[1]
-            gram[end - len(band) : end, :end] = band
-        gram[np.diag_indices(self.size)] += penalty
-        factor = np.linalg.cholesky(gram)
+        factor = self._factor(penalty)
         half = solve_triangular(factor, self.targets(ids), lower=True, check_finite=False)
         return [
             solve_triangular(factor[:n, :n], half[:n], "T", lower=True, check_finite=False)
             for n in sizes
         ]
+
+    def _factor(self, penalty: float) -> Array:
+        """Cholesky's, a band of columns at a time: twice as fast as NumPy's own."""
+        factor = np.zeros((self.size, self.size))
+        for band in self.bands:
+            end = band.shape[1]
+            factor[end - len(band) : end, :end] = band
+        factor[np.diag_indices(self.size)] += penalty
+        for top in range(0, self.size, _BAND):
+            own, end = slice(top, top + _BAND), top + _BAND
+            columns = factor[top:, own] - factor[top:, :top] @ factor[own, :top].T
+            factor[own, own] = corner = np.linalg.cholesky(columns[:_BAND])
+            factor[end:, own] = columns[_BAND:] @ dtrtri(corner, lower=True)[0].T
+        return factor
 
     def state(self) -> dict[str, Any]:
         totals = {str(class_id): total.copy() for class_id, total in self.totals.items()}

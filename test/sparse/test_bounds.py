@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 import torch
 
+from ocl3dss_ros import vectors
 from ocl3dss_ros.sparse import Grid, select_engine, voxelise
-from ocl3dss_ros.sparse.cpu import norm, tasks, vectors
+from ocl3dss_ros.sparse.cpu import norm, tasks
 
 PAGE = mmap.PAGESIZE
 

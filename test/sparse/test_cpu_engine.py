@@ -20,7 +20,7 @@ from ocl3dss_ros.models.unet import UNet
 from ocl3dss_ros.sparse import Grid, select_engine, voxelise
 from ocl3dss_ros.sparse.cpu import tasks
 from ocl3dss_ros.sparse.cpu.buffers import Pool
-from ocl3dss_ros.sparse.cpu.vectors import HAS_BFLOAT16, LANES
+from ocl3dss_ros.vectors import HAS_BFLOAT16, LANES
 
 CPU, TORCH = select_engine("cpu"), select_engine("torch")
 CLOUD = np.random.default_rng(0).uniform(-1, 1, (3000, 3)) * (20, 20, 2)

@@ -18,15 +18,15 @@ def channels_of(scan: Scan) -> int:
     return INTENSITY * bool(lit) | COLOUR * bool(coloured)
 
 
-def intensities(intensity: Array, voxels: Cells, counts: Array) -> Array:
-    """Each voxel's mean rank in the scan, from -1 to 1, and its mean square.
+def ranks_of(intensity: Array) -> Array:
+    """Each point's rank in the scan, from -1 to 1, and its square.
 
     A rank is the same under any rising function of intensity, so no sensor's scale is assumed.
     """
     places = (2 * np.arange(_QUANTILES) + 1) * len(intensity) // (2 * _QUANTILES)
     ranks = np.empty((len(intensity), 2), np.float32)
     _rank(np.array(intensity), np.sort(intensity)[places], ranks)
-    return sum_by(voxels.of_finer, ranks, len(voxels)) / counts[:, None]
+    return ranks
 
 
 def colours(rgb: Array, voxels: Cells, counts: Array) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...scan import Array
-from .grid import highest_by, sum_by
+from .grid import gather, highest_by, sum_by
 from .layers import Layer
 from .shape import footprints, planes, shapes
 
@@ -32,7 +32,7 @@ def _deviation(mean: Array, mean_square: Array) -> Array:
 
 def _spread(cells: Array, *rows: Array) -> Rows:
     """From cells to their voxels."""
-    return (row.astype(np.float32, copy=False).take(cells) for row in rows)
+    return (gather(row.astype(np.float32, copy=False), cells) for row in rows)
 
 
 def shape(layer: Layer) -> Rows:

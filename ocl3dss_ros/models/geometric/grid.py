@@ -18,7 +18,7 @@ class Cells:
     def __init__(self, keys: Array) -> None:
         unique, self.of_finer = np.empty_like(keys), np.empty(len(keys), np.uint32)
         """`of_finer` gives the cell of each of the keys that these cells were made from."""
-        self.keys = unique[: _number(keys, np.argsort(keys), unique, self.of_finer)]
+        self.keys = unique[: _number(keys, _order(keys), unique, self.of_finer)]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -51,7 +51,7 @@ class Grid(Cells):
 
     def around(self, rows: Array) -> Array:
         """Sum the rows in each cell's window."""
-        sums = np.zeros_like(rows)
+        sums = np.empty_like(rows)
         _around(*self.neighbours, rows, sums)
         return sums
 
@@ -67,7 +67,7 @@ class Pyramid:
     def __init__(self, grids: list[Grid], finest: Array) -> None:
         self.grids, self.cells = grids, [finest]
         for grid in grids[1:]:
-            self.cells.append(grid.of_finer.take(self.cells[-1]))
+            self.cells.append(gather(grid.of_finer, self.cells[-1]))
 
     @classmethod
     def over(cls, grid: Grid, levels: int) -> "Pyramid":
@@ -94,7 +94,7 @@ class Pyramid:
     def highest(self, values: Array, level: int) -> Array:
         """The highest of the voxels' values in each voxel's window."""
         grid, cells = self.grids[level], self.cells[level]
-        return grid.highest_around(highest_by(cells, values, len(grid))).take(cells)
+        return gather(grid.highest_around(highest_by(cells, values, len(grid))), cells)
 
 
 def voxelise(xyz: Array, voxel_size: float) -> tuple[Cells, Array]:
@@ -108,6 +108,13 @@ def voxelise(xyz: Array, voxel_size: float) -> tuple[Cells, Array]:
     keys, points = np.empty(len(xyz), np.int64), xyz.astype(np.float64)
     _locate(centre, voxel_size, points, keys)
     return Cells(keys), points
+
+
+def gather(values: Array, cells: Array) -> Array:
+    """`values.take(cells)`, which would first copy the cells as int64, and check each."""
+    out = np.empty(len(cells), values.dtype)
+    _gather(np.ascontiguousarray(values), cells, out)
+    return out
 
 
 def sum_by(groups: Array, rows: Array, count: int) -> Array:
@@ -142,6 +149,39 @@ def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
             # The odd shift keeps round coordinates, and a floor at the median, off cell faces.
             key = key << _BITS | int(position + (_MIDDLE + 0.4142135))
         keys[i] = key
+
+
+@kernel
+def _order(keys: Array) -> Array:
+    """A radix sort. Each axis spans few cells, so it mostly takes one pass."""
+    order, spare = np.arange(len(keys), dtype=np.uint32), np.empty(len(keys), np.uint32)
+    is_sorted = True
+    for i in range(1, len(keys)):
+        is_sorted &= keys[i - 1] <= keys[i]
+    if is_sorted:
+        return order
+    for axis in range(3):
+        places = (keys >> axis * _BITS & _AXIS).astype(np.uint32)
+        places -= places.min()
+        for shift in range(0, _BITS, 11):
+            if not places.max() >> shift:
+                break
+            starts = np.zeros(2049, np.uint32)
+            for place in places:
+                starts[(place >> shift & 2047) + 1] += 1
+            starts = starts.cumsum().astype(np.uint32)
+            for i in order:
+                digit = places[i] >> shift & 2047
+                spare[starts[digit]] = i
+                starts[digit] += 1
+            order, spare = spare, order
+    return order
+
+
+@kernel
+def _gather(values: Array, cells: Array, out: Array) -> None:
+    for i in range(len(cells)):
+        out[i] = values[cells[i]]
 
 
 @kernel
@@ -184,11 +224,19 @@ def _sum_by(groups: Array, rows: Array, sums: Array) -> None:
 
 @kernel
 def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
-    for i in range(len(rows)):
-        for n in range(starts[i], starts[i + 1]):
-            j = cells[n]
-            for k in range(rows.shape[1]):
-                sums[i, k] += rows[j, k]
+    """Five columns at a time, so that their sums stay in registers."""
+    last, zero = rows.shape[1] - 1, rows.dtype.type(0)
+    for k in range(0, last + 1, 5):
+        p, q = np.uint64(k), np.uint64(min(k + 1, last))
+        r, s = np.uint64(min(k + 2, last)), np.uint64(min(k + 3, last))
+        t = np.uint64(min(k + 4, last))
+        for i in range(len(rows)):
+            a = b = c = d = e = zero
+            for n in range(starts[i], starts[i + 1]):
+                j = cells[np.uint64(n)]
+                a, b, c = a + rows[j, p], b + rows[j, q], c + rows[j, r]
+                d, e = d + rows[j, s], e + rows[j, t]
+            sums[i, p], sums[i, q], sums[i, r], sums[i, s], sums[i, t] = a, b, c, d, e
 
 
 @kernel

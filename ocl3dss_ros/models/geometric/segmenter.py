@@ -33,7 +33,7 @@ class Segmenter:
         present = channels_of(scan)
         channels = max(known for known in self.weights if known & present == known)
         columns = [self.ids.index(class_id) for class_id in ids]
-        voxels = Voxels(scan, self.voxel_size, channels)
+        voxels = Voxels(scan, self.voxel_size, channels, self.threads)
         labels = np.empty(len(voxels.grid), np.uint16)
         confidence = np.empty(len(voxels.grid), np.float32)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...scan import Array
 from .compiled import kernel
+from .grid import gather
 
 
 class Shapes(NamedTuple):
@@ -36,8 +37,8 @@ class Planes(NamedTuple):
     def height(self, cells: Array, xyz: Array) -> Array:
         """Of each point (a column of `xyz`) above its cell's plane."""
         base = self.z - self.slope_x * self.x - self.slope_y * self.y
-        rise = self.slope_x.take(cells) * xyz[0] + self.slope_y.take(cells) * xyz[1]
-        return (xyz[2] - rise - base.take(cells)).astype(np.float32)
+        rise = gather(self.slope_x, cells) * xyz[0] + gather(self.slope_y, cells) * xyz[1]
+        return (xyz[2] - rise - gather(base, cells)).astype(np.float32)
 
 
 def moments_by(groups: Array, points: Array, weights: Array, count: int) -> Array:

@@ -178,4 +178,4 @@ def _give_way() -> None:
     """To segmentation. Only on Linux is this the thread's own, and handed to those it starts."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.nice(5)
+            os.nice(10)

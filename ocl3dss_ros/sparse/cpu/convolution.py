@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ...vectors import LANES, REGISTERS, Floats, Longs, given, shifted, spread, store
 from ..engine import NARROWEST_IN_BFLOAT16
 from ..maps import KernelMap
 from .buffers import empty
@@ -11,7 +12,6 @@ from .norm import finish, measure
 from .pairs import GRANULE, indexed, pairs_into
 from .tasks import Task
 from .tiles import gradient_tile, product_tile
-from .vectors import LANES, REGISTERS, Floats, Longs, given, shifted, spread, store
 
 # A tile's sums, one row of weights and one input must all fit the registers.
 _WIDEST = 4 if REGISTERS == 32 else 2

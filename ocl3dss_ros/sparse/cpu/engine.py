@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from ...errors import InputError
+from ...vectors import HAS_BFLOAT16, LANES
 from ..engine import running_statistics, uses_batch_statistics
 from ..maps import KernelMap, PairEngine
 from ..voxels import Level
 from . import pairs
 from .convolution import block_rows, convolve, kernel_gradient
 from .norm import gradients, normalise, settle
-from .vectors import HAS_BFLOAT16, LANES
 
 # On a transient output: what it was normalised from. That is kept anyway, so the next layer
 # saves it instead of its input, which spares a fifth of a network's activations.

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ...vectors import LANES, Floats, gated, given, load, shifted, spread, store
 from ..engine import running_statistics
 from .buffers import empty
 from .tasks import Task, helper
-from .vectors import LANES, Floats, gated, given, load, shifted, spread, store
 
 _BLOCK_FLOATS = 4096  # Three such blocks fit a first-level cache.
 _PART_FLOATS = 8 * _BLOCK_FLOATS

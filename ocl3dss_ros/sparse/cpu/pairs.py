@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from ...vectors import Ints, Longs, ints_at, shifted
 from ..keys import BITS, STEPS, X, Y, Z
 from ..maps import KernelMap
 from ..voxels import Level
 from .tasks import Task, helper
-from .vectors import Ints, Longs, ints_at, shifted
 
 # Kernels work on blocks of output rows that start at multiples of this.
 GRANULE = 128

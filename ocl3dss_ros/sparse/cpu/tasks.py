@@ -19,7 +19,7 @@ from numba import cfunc, njit, types
 from numba.extending import intrinsic
 from torch import Tensor
 
-from .vectors import Floats, Ints, Longs
+from ...vectors import Floats, Ints, Longs
 
 _TYPES = {
     int: types.int64,

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .vectors import FUSED, HAS_BFLOAT16, LANES, VECTOR, ZERO, emit_load, emit_spread, emit_store
+from ...vectors import FUSED, HAS_BFLOAT16, LANES, VECTOR, ZERO, emit_load, emit_spread, emit_store
 
 _LONG = ir.IntType(64)
 _Tile = list[list[Any]]

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from ocl3dss_ros.models.geometric.descriptors import row_count
-from ocl3dss_ros.models.geometric.grid import Grid, Pyramid, components, voxelise
+from ocl3dss_ros.models.geometric.grid import Cells, Grid, Pyramid, components, voxelise
 from ocl3dss_ros.models.geometric.projection import Projection
 from ocl3dss_ros.models.geometric.shape import footprints, moments_by, planes, shapes
 from ocl3dss_ros.seeds import keyed_rng
@@ -21,11 +21,19 @@ def touching(coordinates):
     return np.abs(coordinates[:, None] - coordinates).max(axis=2) <= 1
 
 
+@pytest.mark.parametrize("spans", [(1, 1, 1), (5, 3000, 2), (2**21, 2**21, 2**21)])
+def test_cells_are_the_distinct_keys_in_order(spans):
+    keys = keyed_rng(0, "keys").integers(0, spans, (900, 3)) @ [1 << 42, 1 << 21, 1]
+    cells, (distinct, inverse) = Cells(keys), np.unique(keys, return_inverse=True)
+    np.testing.assert_array_equal(cells.keys, distinct)
+    np.testing.assert_array_equal(cells.of_finer, inverse)
+
+
 @pytest.mark.parametrize("flat", [False, True])
 def test_a_window_holds_the_voxels_of_the_cells_that_touch(flat):
     grid, coordinates = scattered()
     pyramid = Pyramid.over(grid.columns() if flat else grid, 4)
-    rows = keyed_rng(0, "rows").normal(size=(len(grid), 2)).astype(np.float32)
+    rows = keyed_rng(0, "rows").normal(size=(len(grid), 7)).astype(np.float32)
     levels = (0, 1, 3)
     for level, sums in zip(levels, pyramid.sums(rows, levels), strict=True):
         near = touching(coordinates[:, : 3 - flat] >> level)
@@ -68,11 +76,14 @@ def test_a_plane_gives_the_height_above_a_slope():
     assert fit.height(np.array([0]), np.array([[10.0], [10], [8]])) == pytest.approx(3, abs=1e-4)
 
 
-@pytest.mark.parametrize(("size", "read"), [(64, 64), (21, 21), (21, 10)])
-def test_scores_are_the_product_of_features_and_weights(size, read):
+@pytest.mark.parametrize(("size", "read"), [(64, 64), (75, 75), (21, 10)])
+@pytest.mark.parametrize(("classes", "coloured"), [(3, 1300), (7, 2), (1, 0)])
+def test_scores_are_the_product_of_features_and_weights(size, read, classes, coloured):
     rng, projection = keyed_rng(0, "scores"), Projection.draw(0, False, size)
     values = rng.normal(size=(row_count(False), 1300)).astype(np.float32)
-    weights = rng.normal(size=(read, 3)).astype(np.float32)
+    values[15:33, coloured:] = 0
+    values[15:33, 0] = 0
+    weights = rng.normal(size=(read, classes)).astype(np.float32)
     linear = np.einsum("fk,fkn->fn", projection.gains[:, :6], values[projection.inputs])
     features = np.maximum(linear + projection.gains[:, 6:], 0)
     np.testing.assert_allclose(projection.features(values), features, atol=1e-5)

@@ -122,6 +122,12 @@ def shifted(typing: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
+def floats_at(typing: Any, address: Any) -> Any:
+    pointer = ir.FloatType().as_pointer()
+    return types.CPointer(types.float32)(types.int64), _lowered(lambda b, a: b.inttoptr(a, pointer))
+
+
+@intrinsic
 def ints_at(typing: Any, address: Any) -> Any:
     pointer = ir.IntType(32).as_pointer()
     return types.CPointer(types.int32)(types.int64), _lowered(lambda b, a: b.inttoptr(a, pointer))
