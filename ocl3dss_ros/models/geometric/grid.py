@@ -170,9 +170,9 @@ def _order(keys: Array) -> Array:
             for place in places:
                 starts[(place >> shift & 2047) + 1] += 1
             starts = starts.cumsum().astype(np.uint32)
-            for i in order:
-                digit = places[i] >> shift & 2047
-                spare[starts[digit]] = i
+            for item in order:
+                digit = places[item] >> shift & 2047
+                spare[starts[digit]] = item
                 starts[digit] += 1
             order, spare = spare, order
     return order
