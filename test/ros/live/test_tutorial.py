@@ -8,15 +8,18 @@ from pathlib import Path
 
 import numpy as np
 from nodes import wait_until
+from rosbags.highlevel import AnyReader
 
 from ocl3dss_ros import Learner, Settings
+from ocl3dss_ros.cloud_fields import fields_of, scan_of
 from ocl3dss_ros.datasets import open_dataset
+from ocl3dss_ros.ros.live.starting import live_settings
 
 ROOT = Path(__file__).parents[3]
+COMMANDS = "".join(re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S))
 
 
 def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
-    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S)
     (tmp_path / "bags").symlink_to(ROOT / "bags")
     # The tutorial has no namespace, so it gets a domain of its own.
     environment = {**os.environ, "ROS_DOMAIN_ID": str(30 + os.getpid() % 60)}
@@ -27,7 +30,7 @@ def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
         assert node.wait(60) == 0, log.read_text()
 
     try:
-        for line in "".join(blocks).splitlines():
+        for line in COMMANDS.splitlines():
             program, *arguments = shlex.split(line)
             assert program == "ocl3dss"
             command = [sys.executable, "-m", "ocl3dss_ros", *arguments]
@@ -46,9 +49,27 @@ def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
 
     assert "knows road, grass\n" in log.read_text()
     assert (tmp_path / "runs/tutorial/segmented/metadata.yaml").is_file()
+    assert_finds_the_road(Learner.load(tmp_path / "runs/tutorial/street.safetensors"))
+
+
+def test_the_clicks_teach_the_road_whichever_street_is_held():
+    with AnyReader([ROOT / "bags" / "street"]) as bag:
+        topics = [topic for topic in bag.connections if topic.topic == "/points"]
+        clouds = [bag.deserialize(data, topic.msgtype) for topic, _, data in bag.messages(topics)]
+    streets = {cloud.data.tobytes(): scan_of(fields_of(cloud)) for cloud in clouds}
+    assert len(streets) == 3
+    for scan in streets.values():
+        learner = Learner(live_settings({"threads": 1}))
+        for name, places in re.findall(r"teach (road|grass) (.*)", COMMANDS):
+            for place in places.split():
+                learner.teach(scan, place.split(","), name)
+        assert_finds_the_road(learner)
+
+
+def assert_finds_the_road(learner):
     street = open_dataset(Settings())
     scan, truth = street.read(street.val[0])
-    labels = Learner.load(tmp_path / "runs/tutorial/street.safetensors").predict(scan).labels
+    labels = learner.predict(scan).labels
     names = np.array([info.name for info in street.classes]).take(truth, mode="clip")
     assert (labels[names == "road"] == 0).mean() > 0.6
     assert (labels[names == "building"] == 0).mean() < 0.02
