@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +37,10 @@ def write(path: Path, state: dict[str, Any]) -> None:
         "sha256": _checksum(text, arrays.values()),
     }
     with replacing(path) as partial:
-        partial.touch()
-        mode = (path if path.exists() else partial).stat().st_mode
         try:
             save_file(arrays, partial, header)
         except SafetensorError as error:
             raise InputError(f"cannot write {path}: {error}") from None
-        with suppress(OSError):  # FAT has no modes.
-            partial.chmod(mode)  # safetensors lets only the owner read.
 
 
 def require_replaceable(path: Path) -> None:

@@ -44,7 +44,12 @@ def replacing(path: Path) -> Iterator[Path]:
                 if time.time() - left.stat().st_mtime > _ABANDONED:
                     left.unlink()
         try:
+            # The old file's mode, or the usual one: a writer may let only the owner read.
+            partial.touch()
+            mode = (path if path.exists() else partial).stat().st_mode
             yield partial
+            with suppress(OSError):  # FAT has no modes.
+                partial.chmod(mode)
             with partial.open("rb") as written:
                 os.fsync(written.fileno())
             partial.replace(path)
