@@ -17,7 +17,7 @@ from .run_folder import RunFolder
 from .settings import Settings
 
 
-def check(settings: Settings) -> Stream:
+def check(settings: Settings) -> tuple[Stream, RunFolder]:
     """Raise what bad data, paths or plug-ins would raise, before anything is trained."""
     check_options(settings)
     if settings.tensorboard:
@@ -33,7 +33,7 @@ def check(settings: Settings) -> Stream:
                 f"checkpoint: {settings.checkpoint} exists, and a benchmark starts from nothing "
                 "and would replace it: give another file, or delete that one"
             )
-    return stream
+    return stream, folder
 
 
 def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] | None:
@@ -49,8 +49,7 @@ def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] 
 
 def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
     """Run, or go on after the last finished task. Returns what results.json holds."""
-    stream = check(settings)
-    folder = RunFolder(settings, stream.fingerprint)
+    stream, folder = check(settings)
     with folder.claimed():
         if results := finished_results(settings, quiet):
             return results

@@ -38,6 +38,13 @@ class Learner:
         settings = settings or Settings()
         self._begin(settings, classes_of(settings))
 
+    @classmethod
+    def _with_table(cls, settings: Settings, table: Sequence[ClassInfo]) -> "Learner":
+        """The constructor would read the classes from the data set, which may be gone."""
+        learner = cls.__new__(cls)
+        learner._begin(settings, table)
+        return learner
+
     def _begin(self, settings: Settings, table: Sequence[ClassInfo]) -> None:
         self.settings = settings
         self._table = extended(table, comma_list(settings.classes or ""))
@@ -236,10 +243,8 @@ class Learner:
                     f"checkpoint: {path} needs the {kind} {name}, and importing that runs its "
                     "code: if you trust it, allow plug-ins"
                 )
-        # Not through the constructor, which may read the classes from a data set that is gone.
-        learner = cls.__new__(cls)
         table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
-        learner._begin(Settings(**{**state["settings"], **changes}), table)
+        learner = cls._with_table(Settings(**{**state["settings"], **changes}), table)
         learner._restore(state)
         return learner
 
@@ -302,12 +307,11 @@ class Learner:
 
 
 def blank_copy(learner: Learner) -> Learner:
-    """One that has learned nothing. Its data set is not read again: that may be gone."""
+    """One that has learned nothing."""
     made = {click.class_id for click in learner._clicks if click.made_class}
     table = [info for n, info in enumerate(learner.classes) if n not in made and info != FORGOTTEN]
-    blank = Learner.__new__(Learner)
-    blank._begin(learner.settings, [] if learner.settings.dataset == "none" else table)
-    return blank
+    settings = learner.settings
+    return Learner._with_table(settings, [] if settings.dataset == "none" else table)
 
 
 def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:

@@ -121,16 +121,17 @@ def shifted(typing: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.int64), _lowered(lambda b, p, count: b.gep(p, [count]))
 
 
-@intrinsic
-def floats_at(typing: Any, address: Any) -> Any:
-    pointer = ir.FloatType().as_pointer()
-    return types.CPointer(types.float32)(types.int64), _lowered(lambda b, a: b.inttoptr(a, pointer))
+def _pointer_at(kind: Any, item: Any) -> Any:
+    @intrinsic
+    def at(typing: Any, address: Any) -> Any:
+        emit = _lowered(lambda b, address: b.inttoptr(address, item.as_pointer()))
+        return types.CPointer(kind)(types.int64), emit
+
+    return at
 
 
-@intrinsic
-def ints_at(typing: Any, address: Any) -> Any:
-    pointer = ir.IntType(32).as_pointer()
-    return types.CPointer(types.int32)(types.int64), _lowered(lambda b, a: b.inttoptr(a, pointer))
+floats_at = _pointer_at(types.float32, ir.FloatType())
+ints_at = _pointer_at(types.int32, ir.IntType(32))
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

@@ -13,7 +13,6 @@ from ..benchmark import check
 from ..cloud_fields import labelled_fields, scan_fields
 from ..errors import InputError
 from ..protocol import Event, Stream
-from ..run_folder import RunFolder
 from ..settings import Settings
 from .cloud import to_cloud
 from .lockstep import KEPT, PLAYER, WINDOW, Lockstep, header_of
@@ -68,8 +67,7 @@ def _work(node: Node) -> None:
     with Lockstep(node, PLAYER) as lockstep:
         settings = lockstep.agree(given)
         declare_settings(node, settings)
-        stream = check(settings)
-        folder = RunFolder(settings, stream.fingerprint)
+        stream, folder = check(settings)
         with folder.claimed():
             if folder.is_finished():
                 raise InputError(

@@ -30,6 +30,7 @@ def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, s
     player = {"dataset": "none", "data": settings.data, "topic": settings.topic}
     files = {}
     for node, values in {"learner_node": given, "bag_player_node": player}.items():
+        # As text, because ROS misreads a value such as 08.
         texts = {name: str(value) for name, value in values.items() if value is not None}
         # The first key reaches a renamed node, and the second wins over a file that names it.
         content = {key: {"ros__parameters": texts} for key in ("/**", f"/**/{node}") if texts}
