@@ -146,7 +146,7 @@ def test_no_two_examples_share_a_key(toy, monkeypatch, values):
 
 
 def test_a_dry_run_counts_the_run_and_writes_nothing(toy, tmp_path):
-    needs = estimate(toy(strategy="er", batch_size=4))
+    needs = estimate(toy(strategy="er", batch_size=4, checkpoint=tmp_path / "saved"))
     assert (needs.updates, needs.validation_clouds, needs.batch_points) == (6, 6, 3000)
     assert 10_000 < needs.replay_bytes < 100_000 and needs.disk_bytes > 5e6
     assert "hours" in str(needs) and not any(tmp_path.iterdir())

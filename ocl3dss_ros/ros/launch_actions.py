@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,16 @@ def given_arguments(context: Any, file: str, others: Collection[str]) -> dict[st
     Where another launch file includes `file`, the command line has that one's arguments.
     """
     known = [*Settings.model_fields, *others, "launch-prefix", "launch-prefix-filter"]
-    is_included = Path(file).name not in (Path(word).name for word in sys.argv)
     for name in (argument.partition(":=")[0] for argument in context.argv if ":=" in argument):
-        if name not in known and not is_included:
+        if name not in known and _is_started(Path(file)):
             raise InputError(f"unknown setting '{name}': {suggestion(name, known)}")
     values = context.launch_configurations
     return {name: values[name] for name in Settings.model_fields if values[name]}
+
+
+def _is_started(file: Path) -> bool:
+    """By its package and name, or by its path. Launch runs every file as an included one."""
+    return any(
+        (before, word) == ("ocl3dss_ros", file.name) or Path(word).resolve() == file.resolve()
+        for before, word in pairwise(sys.argv)
+    )

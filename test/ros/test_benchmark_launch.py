@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -27,9 +28,9 @@ def test_the_launch_file_runs_to_its_end(toy_kitti, tmp_path):
     ("values", "cause"),
     [
         ({"taks": 1}, "did you mean 'tasks'"),
-        ({"strategy": "lg_clip", "text_encoder": "none-such"}, "failed: text_encoder:"),
+        ({"strategy": "lg_clip", "text_encoder": "none-such"}, "failed: text_encoder:.*no file"),
     ],
 )
 def test_a_failure_gives_a_status_other_than_0(toy_kitti, tmp_path, values, cause):
     status, printed = launch(tmp_path, {**toy_kitti, **values})
-    assert status != 0 and cause in printed, printed
+    assert status != 0 and re.search(cause, printed), printed

@@ -47,7 +47,7 @@ def test_a_refused_checkpoint_gives_a_status_other_than_0(robot):
 
 def test_a_bringup_may_include_it_and_have_arguments_of_its_own(robot):
     (robot.folder / "notes").write_text("not a model")
-    bringup = robot.folder / "bringup.launch.py"
+    bringup = robot.folder / "live.launch.py"
     bringup.write_text(
         "import launch\n"
         f"live = launch.actions.IncludeLaunchDescription('{ROOT}/launch/live.launch.py')\n"

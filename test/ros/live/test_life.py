@@ -98,6 +98,9 @@ def test_a_benchmark_takes_a_live_node_over_only_if_it_knows_nothing(robot):
         for node in nodes:
             node.kill()
     assert (robot.folder / "run" / "results.json").is_file()
+    # Only the taught model that reset set aside: the benchmark's is no live checkpoint.
+    models = [Learner.load(path).learned for path in robot.folder.glob("ocl3dss/*.safetensors")]
+    assert [learned for learned in models if learned] == [(0,)]
     assert "Traceback" not in robot.log
 
 
