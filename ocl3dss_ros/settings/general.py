@@ -80,7 +80,7 @@ class GeneralSettings(BaseModel):
     features: PositiveInt | None = about(
         None,
         "Features a point: a network's final 1x1 layer, or analytic's random projection. "
-        "Default: the backbone's own.",
+        "Default: the network's own, or 1024 for analytic.",
     )
     voxel_size: float = about(0.2, "Metres. The default suits the data set and backbone.", ge=1e-3)
     batch_size: PositiveInt = about(1, "New clouds an update; replay adds as many.")

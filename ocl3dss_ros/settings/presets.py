@@ -8,11 +8,14 @@ from .names import BUILT_IN
 
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
+FEATURES = 1024
+"""Of `analytic`, for each of its two layers."""
 
 # Chosen on held-out training sequences and the synthetic street, for unet_small and AdamW.
 _DESCRIBED = {"inputs": "descriptors", "learning_rate": 5e-3, "decoder_learning_rate": 1.5e-2}
 _PARTIAL = {**_DESCRIBED, "balance": 0.5, "averaging": 0.95}
 _OURS: dict[str, dict[str, Any]] = {
+    "analytic": {"features": FEATURES},
     "mas": {"decoder_learning_rate": 2e-2, "method_weight": 50},
     "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 10},
     "yang": {"decoder_learning_rate": 2e-2, "method_weight": 0.1},

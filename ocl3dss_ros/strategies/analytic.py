@@ -16,10 +16,9 @@ from ..models.geometric.segmenter import Segmenter
 from ..scan import OTHER
 from ..seeds import keyed_rng
 from ..settings import Settings, thread_count
+from ..settings.presets import FEATURES
 from .method import Example, State
 
-FEATURES = 1536
-"""For each of the two layers."""
 _CLICKS_TO_SCANS = 20
 _DESIGN = 1
 """Saved sums fit only the descriptors that made them: raise this whenever those change."""

@@ -111,6 +111,7 @@ class Knowledge:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.projections = [Projection(**arrays) for arrays in state["projections"]]
+        self.sums = [RidgeSums(len(projection.inputs)) for projection in self.projections]
         for sums, saved in zip(self.sums, state["sums"], strict=True):
             sums.restore(saved)
         self.mass, self.weight = dict(state["mass"]), state["weight"]
