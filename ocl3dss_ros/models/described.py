@@ -27,7 +27,7 @@ def described_inputs(scan: Scan, coords: Array, inverse: Array, size: float, thr
     """The relative inputs, then the descriptors of a raised voxel or those of the ground."""
     rows = np.zeros((len(coords), _WIDTH), np.float32)
     rows[:, :_FIRST] = voxel_inputs("relative", scan, coords, inverse, size)
-    voxels = Voxels(scan, size, channels_of(scan), threads)
+    voxels = Voxels(scan, size, channels_of(scan))
     # The two grids need not be aligned, so any point of a voxel links them.
     twin = np.empty(len(coords), np.intp)
     twin[inverse] = voxels.of_point

@@ -5,6 +5,7 @@ import numpy as np
 from ...scan import Array, Scan
 from .compiled import kernel
 from .grid import Cells, sum_by
+from .selection import ranked
 
 INTENSITY, COLOUR = 1, 2
 """Bits that name a scan's channels."""
@@ -25,7 +26,7 @@ def ranks_of(intensity: Array) -> Array:
     """
     places = (2 * np.arange(_QUANTILES) + 1) * len(intensity) // (2 * _QUANTILES)
     ranks = np.empty((len(intensity), 2), np.float32)
-    _rank(np.array(intensity), np.sort(intensity)[places], ranks)
+    _rank(np.array(intensity), ranked(intensity, places).astype(np.float32), ranks)
     return ranks
 
 

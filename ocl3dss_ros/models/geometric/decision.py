@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...scan import Array
+from .compiled import kernel
 from .layers import Layer
 
 OWN_SCORE = 0.7
@@ -32,7 +33,7 @@ class Decision(NamedTuple):
 def decide(layer: Layer, scores: Array, evidence: int) -> Decision:
     """`scores` has a row a voxel and a column a class, and `best` names a column."""
     own = scores.T.copy()
-    smoothed = (1 - SEGMENT - WINDOW) * own + _surroundings(layer, scores)
+    smoothed = _smoothed(layer, scores, own)
     known = smoothed.sum(axis=0)
     # Training gave every class the same weight. This scan's own shares make the rare ones rare.
     votes = (_softmax(12 * smoothed) * np.sqrt(layer.counts)).sum(axis=1, keepdims=True)
@@ -44,12 +45,20 @@ def decide(layer: Layer, scores: Array, evidence: int) -> Decision:
     return Decision(final.argmax(axis=0), odds[:-1].max(axis=0), known >= KNOWN[layer.is_ground])
 
 
-def _surroundings(layer: Layer, scores: Array) -> Array:
-    """A row a class."""
-    level = 2 if layer.is_ground else 1
-    window = layer.means(scores, (level,))[0].take(layer.pyramid.cells[level], axis=1)
-    segment = layer.segments.means(scores).T.take(layer.segments.of_voxel, axis=1)
-    return SEGMENT * segment + WINDOW * window
+def _smoothed(layer: Layer, scores: Array, own: Array) -> Array:
+    """A row a class, like `own`: the transposed `scores`."""
+    level, segments = 2 if layer.is_ground else 1, layer.segments
+    smoothed = (1 - SEGMENT - WINDOW) * own
+    _add(np.multiply(segments.means(scores).T, SEGMENT, order="C"), segments.of_voxel, smoothed)
+    _add(WINDOW * layer.means(scores, (level,))[0], layer.pyramid.cells[level], smoothed)
+    return smoothed
+
+
+@kernel
+def _add(scores: Array, cells: Array, voxels: Array) -> None:
+    for k in range(len(scores)):
+        for i in range(len(cells)):
+            voxels[k, i] += scores[k, cells[i]]
 
 
 def _softmax(scores: Array) -> Array:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...scan import Array
+from .compiled import kernel
 from .grid import gather, highest_by, sum_by
 from .layers import Layer
 from .shape import footprints, planes, shapes
@@ -17,13 +18,15 @@ INTENSITY_ROWS, COLOUR_ROWS = 15, 18
 _SECTORS, _RINGS = 180, 128
 
 
+@kernel
 def _signed(value: Array, half: float) -> Array:
-    return value / (np.abs(value) + half)
+    return value / (np.abs(value) + np.float32(half))
 
 
+@kernel
 def _size(value: Array, typical: float) -> Array:
     """-1 at nothing, 0 at `typical`, and towards 1 beyond it."""
-    return 2 * _signed(value, typical) - 1
+    return (value + value) / (np.abs(value) + np.float32(typical)) - np.float32(1)
 
 
 def _deviation(mean: Array, mean_square: Array) -> Array:
@@ -50,7 +53,7 @@ def shape(layer: Layer) -> Rows:
             0.8 * np.log((s.weight + 0.1) / (9 * 3.2**level)) + 0.3,
         )
         yield from _spread(cells, *rows) if level else rows
-        yield _signed(layer.z - (s.z.take(cells) if level else s.z), 0.3 * size)
+        yield _signed(layer.z - (gather(s.z, cells) if level else s.z), 0.3 * size)
 
 
 def texture(layer: Layer) -> Rows:
@@ -83,13 +86,14 @@ def height(layer: Layer) -> Rows:
 
 def relief(layer: Layer) -> Rows:
     """The ground's planes, and how a voxel lies to them and to the flat ground nearby."""
+    x, y = layer.xyz[:2]
     for level in range(1, 6):
         cells, fit = layer.pyramid.cells[level], planes(layer.window_moments[level], 0.1 * 2**level)
         above = fit.height(cells, layer.xyz)
         slope = np.sqrt(fit.slope_x**2 + fit.slope_y**2)
         yield 1.5 * _signed(above, 0.06 * 1.6**level)
         yield from _spread(cells, _size(fit.roughness, 0.04 * 1.6**level), _size(slope, 0.05))
-        aside = (layer.xyz[0] - fit.x.take(cells)) ** 2 + (layer.xyz[1] - fit.y.take(cells)) ** 2
+        aside = (x - gather(fit.x, cells)) ** 2 + (y - gather(fit.y, cells)) ** 2
         yield _size(np.sqrt(aside, dtype=np.float32), 0.4 * 2**level)
         if level >= 3:
             for signed in (above, -above):
@@ -162,7 +166,7 @@ def intensity(layer: Layer) -> Rows:
     brightness = []
     for level, (mean, square, weight, grain) in enumerate(layer.means(rows, (0, 1, 2, 3))):
         cells = layer.pyramid.cells[level]
-        brightness.append(2 * mean.take(cells))
+        brightness.append(gather(2 * mean, cells))
         yield from _spread(cells, 2 * _size(_deviation(mean, square), 0.25))
         if level < 3:
             yield from _spread(cells, 2 * _size(grain / (weight + 0.01), 0.15))

@@ -4,6 +4,8 @@ import numpy as np
 
 from ...scan import Array
 from .compiled import kernel
+from .quads import plus, put, zeros
+from .selection import ranked
 
 _BITS = 21
 _AXIS = (1 << _BITS) - 1
@@ -51,6 +53,8 @@ class Grid(Cells):
 
     def around(self, rows: Array) -> Array:
         """Sum the rows in each cell's window."""
+        if (width := rows.shape[1]) < 4:
+            return self.around(np.pad(rows, [(0, 0), (0, 4 - width)]))[:, :width]
         sums = np.empty_like(rows)
         _around(*self.neighbours, rows, sums)
         return sums
@@ -103,8 +107,8 @@ def voxelise(xyz: Array, voxel_size: float) -> tuple[Cells, Array]:
     The median makes everything independent of the origin. Points beyond the keys' reach, a
     million cells, are drawn in to it.
     """
-    middle = len(xyz) // 2
-    centre = np.array([np.partition(axis, middle)[middle] for axis in xyz.T], np.float64)
+    middle = np.array([len(xyz) // 2])
+    centre = np.concatenate([ranked(axis, middle) for axis in xyz.T])
     keys, points = np.empty(len(xyz), np.int64), xyz.astype(np.float64)
     _locate(centre, voxel_size, points, keys)
     return Cells(keys), points
@@ -216,27 +220,28 @@ def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
 
 @kernel
 def _sum_by(groups: Array, rows: Array, sums: Array) -> None:
+    width = rows.shape[1]
     for i in range(len(rows)):
-        group = groups[i]
-        for k in range(rows.shape[1]):
-            sums[group, k] += rows[i, k]
+        for k in range(0, width - 3, 4):
+            put(plus(plus(zeros(rows), sums, groups[i], k), rows, i, k), sums, groups[i], k)
+        for k in range(width - width % 4, width):
+            sums[groups[i], np.uint64(k)] += rows[i, np.uint64(k)]
 
 
 @kernel
 def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
-    """Five columns at a time, so that their sums stay in registers."""
-    last, zero = rows.shape[1] - 1, rows.dtype.type(0)
-    for k in range(0, last + 1, 5):
-        p, q = np.uint64(k), np.uint64(min(k + 1, last))
-        r, s = np.uint64(min(k + 2, last)), np.uint64(min(k + 3, last))
-        t = np.uint64(min(k + 4, last))
+    """Twelve columns at a time, in registers. A row's last quads may overlap."""
+    last = rows.shape[1] - 4
+    for p in range(0, rows.shape[1], 12):
+        p, q, r = min(p, last), min(p + 4, last), min(p + 8, last)
         for i in range(len(rows)):
-            a = b = c = d = e = zero
+            a = b = c = zeros(rows)
             for n in range(starts[i], starts[i + 1]):
                 j = cells[np.uint64(n)]
-                a, b, c = a + rows[j, p], b + rows[j, q], c + rows[j, r]
-                d, e = d + rows[j, s], e + rows[j, t]
-            sums[i, p], sums[i, q], sums[i, r], sums[i, s], sums[i, t] = a, b, c, d, e
+                a, b, c = plus(a, rows, j, p), plus(b, rows, j, q), plus(c, rows, j, r)
+            put(a, sums, i, p)
+            put(b, sums, i, q)
+            put(c, sums, i, r)
 
 
 @kernel
@@ -250,7 +255,7 @@ def _highest_around(starts: Array, cells: Array, values: Array, highest: Array) 
     for i in range(len(values)):
         best = values[i]
         for n in range(starts[i], starts[i + 1]):
-            best = max(best, values[cells[n]])
+            best = max(best, values[cells[np.uint64(n)]])
         highest[i] = best
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...scan import Array
+from .compiled import kernel
 from .grid import Grid, Pyramid, components, sum_by
 from .shape import shapes
 from .voxels import Voxels
@@ -71,5 +72,15 @@ class Layer:
     def means(self, rows: Array, levels: tuple[int, ...]) -> list[Array]:
         """At each level, the mean of the voxels' rows in each cell's window, a column a cell."""
         sums = self.pyramid.sums(rows, levels)
-        counts = (self.window_moments[level][:, 0].astype(np.float32) for level in levels)
-        return [s.T.copy() / np.maximum(n, 1) for s, n in zip(sums, counts, strict=True)]
+        means = [np.empty(total.shape[::-1], np.float32) for total in sums]
+        for level, total, mean in zip(levels, sums, means, strict=True):
+            _divide(np.ascontiguousarray(total), self.window_moments[level], mean)
+        return means
+
+
+@kernel
+def _divide(sums: Array, moments: Array, means: Array) -> None:
+    for i in range(len(sums)):
+        count = max(np.float32(moments[i, 0]), np.float32(1))
+        for k in range(len(means)):
+            means[k, i] = sums[i, k] / count

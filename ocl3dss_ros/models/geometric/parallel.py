@@ -12,9 +12,5 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """Every call has threads of its own, so a prediction never queues behind an update."""
     if threads < 2 or len(items) < 2:
         return [work(item) for item in items]
-    if len(items) > threads:
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work, items))
-    with ThreadPoolExecutor(len(items) - 1) as pool:
-        rest = pool.map(work, items[1:])
-        return [work(items[0]), *rest]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))

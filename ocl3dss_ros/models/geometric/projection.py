@@ -38,13 +38,13 @@ class Projection(NamedTuple):
         _features(np.ascontiguousarray(values), self.inputs, self.gains, features)
         return features
 
-    def scores(self, values: Array, weights: Array, part: int = 0, parts: int = 1) -> Array:
+    def scores(self, values: Array, weights: Array, coloured: bool, part: int, parts: int) -> Array:
         """`features.T @ weights` for one of equal parts of the voxels, with no features held.
 
         Short weights read only the first features.
         """
-        start, stop = (values.shape[1] * end // parts for end in (part, part + 1))
-        return scores_of(values, start, stop, self.inputs, self.gains, weights)
+        voxels = range(*(values.shape[1] * end // parts for end in (part, part + 1)))
+        return scores_of(values, voxels, self.inputs, self.gains, weights, coloured)
 
 
 def geometric_size(size: int) -> int:

@@ -13,19 +13,17 @@ _TILE, _FEATURES, _CLASSES = 4 * LANES, 32, 3
 
 
 def scores_of(
-    values: Array, start: int, stop: int, inputs: Array, gains: Array, weights: Array
+    values: Array, voxels: range, inputs: Array, gains: Array, weights: Array, coloured: bool
 ) -> Array:
-    """Of the voxels from `start` to `stop`. Short weights read only the first features."""
+    """Short weights read only the first features."""
     features, classes = weights.shape
     padded = np.zeros((features, classes + -classes % _CLASSES), np.float32)
     padded[:, :classes] = weights
-    # Most features have nothing in their last two inputs, which are for colour.
-    is_used = np.any(values[:, start:stop:64], axis=1)
-    is_used[~is_used] = np.any(values[~is_used, start:stop], axis=1)
-    has_six = (is_used[inputs[:features, 4:]] & (gains[:features, 4:6] != 0)).any(axis=1)
-    scores = np.empty((stop - start, classes), np.float32)
+    # A feature's last two inputs are for colour.
+    has_six = (gains[:features, 4:6] != 0).any(axis=1) & coloured
+    scores = np.empty((len(voxels), classes), np.float32)
     rooms = [_room(rows) for rows in (len(values), _FEATURES, padded.shape[1])]
-    _scores(values, start, inputs, gains, has_six, padded, *rooms, scores)
+    _scores(values, voxels.start, inputs, gains, has_six, padded, *rooms, scores)
     return scores
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...scan import UNLABELLED, Array, Prediction, Scan
 from .appearance import channels_of
 from .decision import decide
 from .descriptors import describe
+from .grid import gather
 from .layers import Layer
 from .parallel import each
 from .projection import Projection
@@ -33,7 +35,7 @@ class Segmenter:
         present = channels_of(scan)
         channels = max(known for known in self.weights if known & present == known)
         columns = [self.ids.index(class_id) for class_id in ids]
-        voxels = Voxels(scan, self.voxel_size, channels, self.threads)
+        voxels = Voxels(scan, self.voxel_size, channels)
         labels = np.empty(len(voxels.grid), np.uint16)
         confidence = np.empty(len(voxels.grid), np.float32)
 
@@ -46,12 +48,11 @@ class Segmenter:
             )
 
         each(segment, [side for side in (False, True) if side in voxels.on_ground], self.threads)
-        return Prediction(labels.take(voxels.of_point), confidence.take(voxels.of_point))
+        return Prediction(gather(labels, voxels.of_point), gather(confidence, voxels.of_point))
 
     def _scores(self, layer: Layer, weights: Array) -> Array:
         values, projection = describe(layer), self.projections[layer.is_ground]
         # The layers are seldom the same size, so each may use every thread for its largest step.
         parts = min(self.threads, len(layer) // 4096 + 1)
-        return np.concatenate(
-            each(lambda part: projection.scores(values, weights, part, parts), range(parts), parts)
-        )
+        score = partial(projection.scores, values, weights, layer.voxels.colour is not None)
+        return np.concatenate(each(lambda part: score(part, parts), range(parts), parts))

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...scan import Array
 from .compiled import kernel
-from .grid import gather
 
 
 class Shapes(NamedTuple):
@@ -36,9 +35,9 @@ class Planes(NamedTuple):
 
     def height(self, cells: Array, xyz: Array) -> Array:
         """Of each point (a column of `xyz`) above its cell's plane."""
-        base = self.z - self.slope_x * self.x - self.slope_y * self.y
-        rise = gather(self.slope_x, cells) * xyz[0] + gather(self.slope_y, cells) * xyz[1]
-        return (xyz[2] - rise - gather(base, cells)).astype(np.float32)
+        heights = np.empty(len(cells), np.float32)
+        _above(self, cells, xyz, heights)
+        return heights
 
 
 def moments_by(groups: Array, points: Array, weights: Array, count: int) -> Array:
@@ -56,12 +55,11 @@ def shapes(moments: Array) -> Shapes:
 
 def planes(moments: Array, stiffness: float) -> Planes:
     """`stiffness` is a variance added to x and y. It levels a plane that one beam leaves open."""
-    count, x, y, z, xx, xy, xz, yy, yz, zz = _central(moments)
-    xx, yy = np.abs(xx) + stiffness, np.abs(yy) + stiffness
-    determinant = np.maximum(xx * yy - xy * xy, stiffness**2)
-    a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
-    left = zz - a * xz - b * yz - stiffness * (a * a + b * b)
-    return Planes(x, y, z, a, b, np.sqrt(np.maximum(left, 0)), count)
+    central, fits = _central(moments), np.empty((3, len(moments)))
+    _planes(central, float(stiffness), fits)
+    weight, x, y, z = central[:4]
+    slope_x, slope_y, roughness = fits
+    return Planes(x, y, z, slope_x, slope_y, roughness, weight)
 
 
 def footprints(moments: Array) -> tuple[Array, Array]:
@@ -97,6 +95,24 @@ def _centre(moments: Array, out: Array) -> None:
         products = (x * x, x * y, x * z, y * y, y * z, z * z)
         for k in range(6):
             out[4 + k, i] = moments[i, 4 + k] * scale - products[k]
+
+
+@kernel
+def _planes(central: Array, stiffness: float, out: Array) -> None:
+    for i in range(central.shape[1]):
+        xx, yy = abs(central[4, i]) + stiffness, abs(central[7, i]) + stiffness
+        xy, xz, yz, zz = central[5, i], central[6, i], central[8, i], central[9, i]
+        determinant = max(xx * yy - xy * xy, stiffness**2)
+        a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+        left = zz - a * xz - b * yz - stiffness * (a * a + b * b)
+        out[0, i], out[1, i], out[2, i] = a, b, math.sqrt(max(left, 0.0))
+
+
+@kernel
+def _above(fit: Planes, cells: Array, xyz: Array, heights: Array) -> None:
+    for i, cell in enumerate(cells):
+        x, y, z = xyz[0, i] - fit.x[cell], xyz[1, i] - fit.y[cell], xyz[2, i] - fit.z[cell]
+        heights[i] = z - fit.slope_x[cell] * x - fit.slope_y[cell] * y
 
 
 @kernel

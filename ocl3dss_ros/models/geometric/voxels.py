@@ -1,15 +1,10 @@
 """A scan as voxels, with their height above the local ground. Lengths are in voxels."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from ...scan import Array, Scan
 from .appearance import COLOUR, INTENSITY, colours, ranks_of
 from .grid import Pyramid, sum_by, voxelise
-from .parallel import each
 from .shape import moments_by, planes
 
 _FITS = ((5, 2.0), (5, 1.5), (4, 1.0), (3, 1.0))
@@ -17,11 +12,8 @@ _FITS = ((5, 2.0), (5, 1.5), (4, 1.0), (3, 1.0))
 
 
 class Voxels:
-    def __init__(self, scan: Scan, size: float, channels: int, threads: int = 1) -> None:
-        steps: list[Callable[[], Any]] = [partial(voxelise, scan.xyz, size)]
-        if channels & INTENSITY and scan.intensity is not None:
-            steps.append(partial(ranks_of, scan.intensity))
-        (self.grid, points), *ranks = each(lambda step: step(), steps, threads)
+    def __init__(self, scan: Scan, size: float, channels: int) -> None:
+        self.grid, points = voxelise(scan.xyz, size)
         self.of_point = self.grid.of_finer
         ones = np.ones(len(scan), np.float32)
         self.moments = moments_by(self.of_point, points, ones, len(self.grid))
@@ -30,8 +22,9 @@ class Voxels:
         self.moments /= self.counts[:, None]
         self.xyz = np.ascontiguousarray(self.moments[:, 1:4].T)
         self.intensity = self.colour = None
-        if ranks:
-            self.intensity = sum_by(self.of_point, ranks[0], len(self.grid)) / self.counts[:, None]
+        if channels & INTENSITY and scan.intensity is not None:
+            ranks = ranks_of(scan.intensity)
+            self.intensity = sum_by(self.of_point, ranks, len(self.grid)) / self.counts[:, None]
         if channels & COLOUR and scan.rgb is not None:
             self.colour = colours(scan.rgb, self.grid, self.counts)
         self.columns = Pyramid.over(self.grid.columns(), 6)

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from ocl3dss_ros.models.geometric.descriptors import row_count
 from ocl3dss_ros.models.geometric.grid import Cells, Grid, Pyramid, components, voxelise
 from ocl3dss_ros.models.geometric.projection import Projection
+from ocl3dss_ros.models.geometric.selection import ranked
 from ocl3dss_ros.models.geometric.shape import footprints, moments_by, planes, shapes
 from ocl3dss_ros.seeds import keyed_rng
 
@@ -29,17 +30,32 @@ def test_cells_are_the_distinct_keys_in_order(spans):
     np.testing.assert_array_equal(cells.of_finer, inverse)
 
 
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_ranked_values_are_those_of_a_sort(kind):
+    rng = keyed_rng(0, "ranked")
+    spread = rng.normal(size=9000)
+    extremes = [[-3e38, 3e38], [0, 1e-45], [7], [7, 7]]
+    for values in (spread, spread.round(1), spread + 5e6, [*spread, 1e30], *extremes):
+        values = np.array(values, kind)
+        places = np.array([0, *rng.integers(len(values), size=64), len(values) - 1])
+        np.testing.assert_array_equal(ranked(values, places), np.sort(values)[places])
+
+
 @pytest.mark.parametrize("flat", [False, True])
-def test_a_window_holds_the_voxels_of_the_cells_that_touch(flat):
+@pytest.mark.parametrize(
+    ("width", "kind"), [(1, "f4"), (4, "f4"), (7, "f4"), (10, "f8"), (13, "f4")]
+)
+def test_a_window_holds_the_voxels_of_the_cells_that_touch(flat, width, kind):
     grid, coordinates = scattered()
     pyramid = Pyramid.over(grid.columns() if flat else grid, 4)
-    rows = keyed_rng(0, "rows").normal(size=(len(grid), 7)).astype(np.float32)
+    rows = keyed_rng(0, "rows").normal(size=(len(grid), width)).astype(kind)
     levels = (0, 1, 3)
     for level, sums in zip(levels, pyramid.sums(rows, levels), strict=True):
         near = touching(coordinates[:, : 3 - flat] >> level)
         np.testing.assert_allclose(sums[pyramid.cells[level]], near @ rows, atol=1e-4)
-        highest = np.where(near, rows[:, 0], -np.inf).max(axis=1)
-        np.testing.assert_array_equal(pyramid.highest(rows[:, 0].copy(), level), highest)
+        values = rows[:, 0].astype(np.float32)
+        highest = np.where(near, values, -np.inf).max(axis=1)
+        np.testing.assert_array_equal(pyramid.highest(values, level), highest)
 
 
 @pytest.mark.parametrize("step", [0.3, 1.0])
@@ -87,5 +103,7 @@ def test_scores_are_the_product_of_features_and_weights(size, read, classes, col
     linear = np.einsum("fk,fkn->fn", projection.gains[:, :6], values[projection.inputs])
     features = np.maximum(linear + projection.gains[:, 6:], 0)
     np.testing.assert_allclose(projection.features(values), features, atol=1e-5)
-    scores = np.concatenate([projection.scores(values, weights, part, 2) for part in (0, 1)])
+    scores = np.concatenate(
+        [projection.scores(values, weights, coloured > 0, n, 2) for n in (0, 1)]
+    )
     np.testing.assert_allclose(scores, features[:read].T @ weights, atol=1e-4)
