@@ -20,6 +20,16 @@ from ocl3dss_ros.ros.launching import BENCHMARK_NODES
 from ocl3dss_ros.ros.legend import LATCHED
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "der.py"
+GATED = """
+import pathlib, time
+from ocl3dss_ros.datasets.semantickitti import SemanticKitti
+
+class Gated(SemanticKitti):
+    def read(self, scene):
+        while not pathlib.Path(__file__).with_name("open").exists():
+            time.sleep(0.05)
+        return super().read(scene)
+"""
 
 
 def assert_as_in_one_process(values, output):
@@ -75,9 +85,12 @@ def test_a_network_learns_through_the_nodes(toy_kitti, tiny_clip, tmp_path, monk
 
 @pytest.mark.parametrize("first", range(3))
 def test_nodes_started_by_hand_in_any_order_with_their_own_settings(toy_kitti, tmp_path, first):
+    # The run can be over before DDS has shown the watcher its last node, so the scans wait.
+    (tmp_path / "gated.py").write_text(GATED)
+    values = {**toy_kitti, "dataset": f"{tmp_path}/gated.py:Gated"}
     namespace = f"/test_{uuid4().hex}"
     own = {
-        "bag_player_node": {**toy_kitti, "val_split": "08"},
+        "bag_player_node": {**values, "val_split": "08"},
         "learner_node": {"features": 32},
         "evaluator_node": {"output": tmp_path / "run"},
     }
@@ -105,6 +118,8 @@ def test_nodes_started_by_hand_in_any_order_with_their_own_settings(toy_kitti, t
                 learners_topics.update(
                     topic for info in readers if info.node_name == "learner_node"
                 )
+            if learners_topics and heard.get("classes"):
+                (tmp_path / "open").touch()
             return all(node.poll() is not None for node in nodes)
 
         wait_until(finished)
@@ -112,7 +127,7 @@ def test_nodes_started_by_hand_in_any_order_with_their_own_settings(toy_kitti, t
         endings = [ending(node, 5) for node in nodes]
         context.shutdown()
     assert [status for status, _ in endings] == [0, 0, 0], endings
-    assert_as_in_one_process({**toy_kitti, "features": 32}, tmp_path / "run")
+    assert_as_in_one_process({**values, "features": 32}, tmp_path / "run")
     assert learners_topics == {"points"}
     assert heard["metrics"]["classes"] == ["car", "road", "building"]
     assert heard["classes"][0] == {"id": 0, "name": "car", "color": [100, 150, 245]}
