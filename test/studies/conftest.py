@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -41,7 +42,7 @@ class Sweep:
     def start(self, *flags):
         command = [sys.executable, "-m", "ocl3dss_ros", *self.arguments, *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.started.append(subprocess.Popen(command, text=True, **pipes))
+        self.started.append(subprocess.Popen(command, text=True, preexec_fn=hear_ctrl_c, **pipes))
         return self.started[-1]
 
     def folder(self, seed):
@@ -64,6 +65,11 @@ class Sweep:
     def see_end(process):
         with suppress(psutil.NoSuchProcess):
             until(lambda: process.status() == psutil.STATUS_ZOMBIE)
+
+
+def hear_ctrl_c():
+    """A shell makes a background job ignore it, and the job's children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def until(condition):
