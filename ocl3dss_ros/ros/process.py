@@ -13,7 +13,10 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import InputError
+from .deadline import exit_after
 from .lockstep import PeerFailed, exit_status
+
+_SHUTDOWN = 10
 
 
 def run_node(name: str, work: Callable[[Node], None]) -> int:
@@ -29,20 +32,26 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     executor.add_node(node)
     spinner = Thread(target=_spin, args=(executor, node), daemon=True)
     spinner.start()
+    status = 1
     try:
         work(node)
+        status = 0
     except (InputError, PeerFailed) as error:
         print(f"{name}: {error}", file=sys.stderr)
-        return exit_status(error)
+        status = exit_status(error)
     except KeyboardInterrupt as error:
-        return exit_status(error)
+        status = exit_status(error)
+    except Exception:
+        traceback.print_exc()  # Now, as the shutdown may end the process.
     finally:
         _on_signals(signal.SIG_IGN)
         executor.shutdown()
         spinner.join(timeout=5)
-        node.destroy_node()
-        rclpy.try_shutdown()
-    return 0
+        # Fast DDS 3.2 can spin here for good, if another node leaves at the same moment.
+        with exit_after(_SHUTDOWN, status):
+            node.destroy_node()
+            rclpy.try_shutdown()
+    return status
 
 
 def was_interrupted() -> bool:
