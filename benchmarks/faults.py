@@ -1,4 +1,4 @@
-"""Kill, then freeze, each node of a running benchmark. Prints how the run ends, and resumes it."""
+"""Freeze a benchmark's node as it starts, then kill and freeze each at work, and resume the run."""
 
 import signal
 import subprocess
@@ -26,8 +26,15 @@ def start(output):
 
 
 def break_node(output, task, name, fault):
+    """After `task` tasks. At 0, the node has not joined the others yet."""
+
+    def is_time():
+        if task:
+            return len([*output.glob(f"resume/[a-z]*-{task}.*")]) == len(BENCHMARK_NODES)
+        return len(process.children()) == len(BENCHMARK_NODES)
+
     process = start(output)
-    while len([*output.glob(f"resume/[a-z]*-{task}.*")]) < len(BENCHMARK_NODES):
+    while not is_time():
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
     nodes = process.children()
@@ -36,16 +43,18 @@ def break_node(output, task, name, fault):
     printed = process.communicate()[1]
     left = sum(node.is_running() for node in nodes)
     print(f"{fault.name} {name}: status {process.returncode} in {time.monotonic() - since:.0f} s")
-    assert process.returncode and f"{name} died" in printed and not left, (printed, left)
+    cause = f"{name} died" if task else f"{name} did not join"
+    assert process.returncode and cause in printed and not left, (printed, left)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "broken")
+        break_node(output, 0, "learner_node", signal.SIGSTOP)
         faults = product((signal.SIGKILL, signal.SIGSTOP), BENCHMARK_NODES)
         for task, (fault, name) in enumerate(faults, 1):
             break_node(output, task, name, fault)
         assert start(output).wait() == 0
         unbroken = run(Settings(**SHORT, output=Path(folder, "unbroken")))
         assert read_results(output)["iou"] == unbroken["iou"]
-    print("After all six, the run ended with the iou matrix of an unbroken one.")
+    print("After all seven, the run ended with the iou matrix of an unbroken one.")

@@ -7,10 +7,12 @@
 value i means names[i], which the learner's `classes` turn into its id; other values say nothing.
 `extrinsic` takes a lidar point into the camera's optical frame: x, y, z, then qx, qy, qz, qw.
 
-It borrows the package's internal cloud codec. In a copy of your own, use sensor_msgs_py.
+It borrows the package's internal cloud codec and choice of a Fast DDS profile. In a copy of your
+own, use sensor_msgs_py, and see docs/reliability.md for the profile.
 """
 
 import json
+import os
 import sys
 from collections import deque
 from collections.abc import Sequence
@@ -30,6 +32,7 @@ from ocl3dss_ros import UNLABELLED, InputError, Scan
 from ocl3dss_ros.cloud_fields import fields_of, scan_of
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import LATCHED
+from ocl3dss_ros.ros.profiles import profile_environment
 
 PIXELS = {"mono8": "u1", "8UC1": "u1", "mono16": "u2", "16UC1": "u2"}
 MOST_APART = 0.06
@@ -121,6 +124,7 @@ class CameraLabels(Node):
 
 
 if __name__ == "__main__":
+    os.environ.update(profile_environment())
     rclpy.init()
     try:
         with suppress(KeyboardInterrupt, ExternalShutdownException):

@@ -20,6 +20,14 @@
         <transport_id>network</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <propertiesPolicy>
+        <properties>
+          <property>
+            <name>fastdds.type_propagation</name>
+            <value>disabled</value>
+          </property>
+        </properties>
+      </propertiesPolicy>
     </rtps>
   </participant>
 </profiles>

@@ -14,6 +14,8 @@ LOOPBACK = {
     "ROS_STATIC_PEERS": "",
     "ROS_DISCOVERY_SERVER": "",
 }
+STARTED_TOGETHER = "_started_together"
+"""An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault."""
 
 
 def own_namespace() -> str:
@@ -26,7 +28,7 @@ def write_parameters(path: Path, settings: Settings) -> None:
     resolved = settings.resolved()
     values = {name: str(value) for name, value in resolved.items() if value not in (None, "")}
     content = {
-        "/**": {"ros__parameters": values},
+        "/**": {"ros__parameters": {**values, STARTED_TOGETHER: True}},
         "/**/learner_node": {"ros__parameters": {"wait_for_player": True}},
     }
     path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")

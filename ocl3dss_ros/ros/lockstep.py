@@ -21,6 +21,7 @@ from std_msgs.msg import Header, String
 
 from ..errors import InputError
 from ..settings import Settings
+from .launching import STARTED_TOGETHER
 
 PLAYER, LEARNER, EVALUATOR = ROLES = ("bag_player_node", "learner_node", "evaluator_node")
 FRAME = "lidar"
@@ -31,6 +32,8 @@ _STATUS = QoSProfile(depth=8 * WINDOW, durability=DurabilityPolicy.TRANSIENT_LOC
 _HEARTBEAT = 0.5
 _FAREWELL = 5.0
 _PATIENCE = 15.0
+_STALL = 6
+"""In node timeouts. Longer than a silence, as a node may be slow to start, or a cloud to arrive."""
 
 
 class PeerFailed(Exception):
@@ -66,7 +69,7 @@ class Lockstep:
         self._timeout = Settings.model_fields["node_timeout"].default
         self._node, self._others = node, [other for other in ROLES if other != role]
         self._changed = Condition()
-        self._own: dict[str, Any] = {"node": role, "done": -1}
+        self._own: dict[str, Any] = {"node": role, "done": -1, "waited": 0}
         self._heard: dict[str, tuple[float, dict[str, Any]]] = {}
         self._inboxes: dict[str, deque[Any]] = {}
         self._status = node.create_publisher(String, "status", _STATUS)
@@ -104,6 +107,8 @@ class Lockstep:
     def agree(self, given: dict[str, Any]) -> Settings:
         """The run's settings: each may be given to any of the nodes, or to all of them."""
         Settings.check_names(given)
+        if "node_timeout" in given:
+            self._timeout = Settings(node_timeout=given["node_timeout"]).node_timeout
         self.report(given=given)
         self.wait(lambda: all("given" in self.status_of(other) for other in self._others))
         merged = dict(given)
@@ -152,18 +157,24 @@ class Lockstep:
         self.wait(lambda: all(self.status_of(other)["done"] >= event for other in self._others))
 
     def wait(self, ready: Callable[[], Any]) -> None:
-        """Raises PeerFailed if another node fails or falls silent first."""
-        complain_at = time.monotonic() + _PATIENCE
+        """Raises PeerFailed if another node fails or falls silent first, or if all are stuck."""
+        start = time.monotonic()
+        complain_at = start + _PATIENCE
         with self._changed:
             self._check_others()
             while not ready():
+                self._own["waited"] = time.monotonic() - start
+                self._check_stall()
                 self._changed.wait(_HEARTBEAT)
                 self._check_others()
-                absent = [other for other in self._others if other not in self._heard]
-                if absent and time.monotonic() > complain_at:
+                if (absent := self._absent()) and time.monotonic() > complain_at:
                     complain_at += 4 * _PATIENCE
                     where = self._node.get_namespace()
-                    self._node.get_logger().info(f"waiting for {' and '.join(absent)} in {where}")
+                    self._node.get_logger().info(f"waiting for {absent} in {where}")
+            self._own["waited"] = 0
+
+    def _absent(self) -> str:
+        return " and ".join(other for other in self._others if other not in self._heard)
 
     def _take(self, topic: str) -> Any:
         self.wait(lambda: self._inboxes[topic])
@@ -182,3 +193,16 @@ class Lockstep:
                 raise PeerFailed(status["error"], status["ended"])
             if "ended" not in status and time.monotonic() - heard_at > self._timeout:
                 raise PeerFailed(f"{role} died: it has been silent for {self._timeout:g} s", 1)
+
+    def _check_stall(self) -> None:
+        """When no node has worked for a long time, what they wait for is not coming."""
+        limit = _STALL * self._timeout
+        statuses = [self._own, *(status for _, status in self._heard.values())]
+        if any(status["waited"] < limit and "ended" not in status for status in statuses):
+            return
+        if not (absent := self._absent()):
+            raise PeerFailed(
+                f"all nodes have waited for {limit:g} s: a topic between them is not connected", 1
+            )
+        if self._node.has_parameter(STARTED_TOGETHER):
+            raise PeerFailed(f"{absent} did not join in {limit:g} s: see node_timeout", 1)

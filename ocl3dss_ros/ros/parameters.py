@@ -6,10 +6,12 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from ..settings import Settings
+from .launching import STARTED_TOGETHER
 
 WAIT_FOR_PLAYER = "wait_for_player"
 """A ROS parameter that is no setting: true makes the learner skip live mode."""
-_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.", WAIT_FOR_PLAYER)
+_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_NO_SETTINGS = (*_OF_ROS, WAIT_FOR_PLAYER, STARTED_TOGETHER)
 
 
 def given_settings(node: Node) -> dict[str, Any]:
@@ -17,7 +19,7 @@ def given_settings(node: Node) -> dict[str, Any]:
     given = {}
     for name, parameter in node.get_parameters_by_prefix("").items():
         value = parameter.value
-        if not name.startswith(_OF_ROS):
+        if not name.startswith(_NO_SETTINGS):
             # ROS reads the sequence 08 as the number 8.0.
             given[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return given

@@ -1,5 +1,6 @@
 """A node as a process: callbacks run in the background, and the work on the main thread."""
 
+import os
 import signal
 import sys
 import traceback
@@ -15,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from ..errors import InputError
 from .deadline import exit_after
 from .lockstep import PeerFailed, exit_status
+from .profiles import profile_environment
 
 _SHUTDOWN = 10
 
@@ -22,6 +24,7 @@ _SHUTDOWN = 10
 def run_node(name: str, work: Callable[[Node], None]) -> int:
     """Returns the exit status. SIGINT and SIGTERM raise KeyboardInterrupt in `work`, once."""
     _on_signals(_interrupt)
+    os.environ.update(profile_environment())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

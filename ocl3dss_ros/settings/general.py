@@ -143,5 +143,8 @@ class GeneralSettings(BaseModel):
     )
     tensorboard: bool = about(False, "Log each task's scores under output/tensorboard.")
     node_timeout: float = about(
-        20.0, "Seconds of silence after which a benchmark's node counts as dead.", ge=3
+        20.0,
+        "Seconds of silence after which a benchmark's node counts as dead. Nodes have six times as "
+        "long to start, or to deliver a message.",
+        ge=3,
     )

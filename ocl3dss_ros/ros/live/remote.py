@@ -1,5 +1,6 @@
 """Operates a running live node, also where `ros2` and RViz are not installed."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ...errors import InputError
+from ..profiles import profile_environment
 
 _PATIENCE = 120.0
 """In seconds. A node's very first start compiles its kernels."""
@@ -87,6 +89,7 @@ class Remote:
 
 @contextmanager
 def remote(name: str) -> Iterator[Remote]:
+    os.environ.update(profile_environment())
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("ocl3dss_remote")
     try:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...settings import Settings, explicit_values
+from ..profiles import profile_environment
 
-_PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 _LEAST_SHARED_MEMORY = 512 << 20
 
 
@@ -40,15 +40,10 @@ def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, s
 
 
 def transport_environment() -> dict[str, str]:
-    """Our Fast DDS profile, unless there is one already or too little shared memory for it."""
-    if any(name in os.environ for name in _PROFILE_VARIABLES):
-        return {}
+    """The profile for large clouds, unless there is too little shared memory for it."""
     shared = Path("/dev/shm")
     if not shared.is_dir() or shutil.disk_usage(shared).free < _LEAST_SHARED_MEMORY:
         return {}
     reach = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
     is_confined = reach in ("LOCALHOST", "OFF") or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-    profile = Path(__file__).parents[1] / f"fastdds{'_loopback' if is_confined else ''}.xml"
-    # Fast DDS 3 renamed the variable, and warns about the old name.
-    is_older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
-    return {_PROFILE_VARIABLES[is_older]: str(profile)}
+    return profile_environment("fastdds_loopback.xml" if is_confined else "fastdds.xml")

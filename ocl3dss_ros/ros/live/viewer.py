@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ...errors import InputError
+from ..profiles import profile_environment
 
 
 def rviz_command() -> list[str]:
@@ -26,6 +27,7 @@ def main() -> int:
     from ..legend import LATCHED
 
     command, frames = rviz_command(), [""]
+    os.environ.update(profile_environment())
     rclpy.init()
     node = rclpy.create_node("rviz_starter")
     node.create_subscription(
