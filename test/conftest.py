@@ -7,6 +7,8 @@ from hypothesis import settings
 # Set before anything starts DDS, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_LOCALHOST_ONLY"] = "1"
+# A domain for each worker: on rare occasions, a node that leaves deadlocks Fast DDS in another.
+os.environ["ROS_DOMAIN_ID"] = str(10 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
