@@ -4,7 +4,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+    TimerAction,
+)
 from launch.conditions import IfCondition
 from launch.event_handlers import OnShutdown
 from launch.substitutions import LaunchConfiguration
@@ -13,7 +19,14 @@ from launch_ros.actions import Node
 from ocl3dss_ros import Settings
 from ocl3dss_ros.benchmark import check, finished_results
 from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
-from ocl3dss_ros.ros.launching import BENCHMARK_NODES, LOOPBACK, own_namespace, write_parameters
+from ocl3dss_ros.ros.launching import (
+    BENCHMARK_NODES,
+    LOOPBACK,
+    own_namespace,
+    time_to_follow,
+    write_parameters,
+)
+from ocl3dss_ros.ros.profiles import profile_environment
 
 VIEW = Path(__file__).parent.parent / "config" / "benchmark.rviz"
 
@@ -28,19 +41,28 @@ def start_nodes(context):
     write_parameters(parameters, settings)
     running = set(BENCHMARK_NODES)
 
+    def give_up(context):
+        raise RuntimeError(f"{' and '.join(sorted(running))} died: it did not end with the others")
+
     def on_exit(name):
         def handle(event, context):
             running.remove(name)
             if event.returncode and not context.is_shutdown:
                 # Only an exception gives `ros2 launch` a status other than 0.
                 raise RuntimeError(f"{name} ended with status {event.returncode}")
-            return None if running or context.is_shutdown else Shutdown(reason="finished")
+            if context.is_shutdown:
+                return None
+            if not running:
+                return Shutdown(reason="finished")
+            if seconds := time_to_follow(name, settings):
+                return TimerAction(period=seconds, actions=[OpaqueFunction(function=give_up)])
+            return None
 
         return handle
 
     shared = {
         "namespace": context.launch_configurations["namespace"] or own_namespace(),
-        "additional_env": {**LOOPBACK, "PYTHONUNBUFFERED": "1"},
+        "additional_env": {**LOOPBACK, **profile_environment(), "PYTHONUNBUFFERED": "1"},
     }
     return [
         RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),

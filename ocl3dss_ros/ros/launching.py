@@ -18,6 +18,14 @@ STARTED_TOGETHER = "_started_together"
 """An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault."""
 
 
+def time_to_follow(ended: str, settings: Settings) -> float | None:
+    """The seconds that the others have to end, once this node has ended well.
+
+    No node watches another any more. But the evaluator may work on long after the learner's end.
+    """
+    return None if ended == "learner_node" else settings.node_timeout + 15
+
+
 def own_namespace() -> str:
     """So that two benchmarks on one machine never hear each other."""
     return f"/benchmark_{uuid4().hex[:8]}"

@@ -197,8 +197,11 @@ class Lockstep:
     def _check_stall(self) -> None:
         """When no node has worked for a long time, what they wait for is not coming."""
         limit = _STALL * self._timeout
-        statuses = [self._own, *(status for _, status in self._heard.values())]
-        if any(status["waited"] < limit and "ended" not in status for status in statuses):
+        idle = [
+            time.monotonic() - heard_at if "ended" in status else status["waited"]
+            for heard_at, status in self._heard.values()
+        ]
+        if min([self._own["waited"], *idle]) < limit:
             return
         if not (absent := self._absent()):
             raise PeerFailed(

@@ -1,6 +1,7 @@
 """Starts the benchmark's three nodes where `ros2 launch` is not installed."""
 
 import ctypes
+import math
 import os
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..settings import Settings
-from .launching import BENCHMARK_NODES, LOOPBACK, own_namespace, write_parameters
+from .launching import BENCHMARK_NODES, LOOPBACK, own_namespace, time_to_follow, write_parameters
 
 _GRACE = 5.0
 
@@ -41,7 +42,7 @@ def run_nodes(settings: Settings) -> int:
                 nodes[name] = subprocess.Popen(
                     command, env={**os.environ, **LOOPBACK}, preexec_fn=_end_with_parent
                 )
-            return _first_failure(nodes)
+            return _first_failure(nodes, settings)
         finally:
             _stop(list(nodes.values()))
 
@@ -52,13 +53,19 @@ def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(set_death_signal, signal.SIGTERM)
 
 
-def _first_failure(nodes: dict[str, subprocess.Popen[bytes]]) -> int:
+def _first_failure(nodes: dict[str, subprocess.Popen[bytes]], settings: Settings) -> int:
+    deadline = math.inf
     while True:
         statuses = {name: node.poll() for name, node in nodes.items()}
         for name, status in statuses.items():
             if status and status < 0:
                 print(f"ocl3dss: {name} died: {signal.strsignal(-status)}", file=sys.stderr)
                 return 1
+            if status is None and time.monotonic() > deadline:
+                print(f"ocl3dss: {name} died: it did not end with the others", file=sys.stderr)
+                return 1
+            if status == 0 and (seconds := time_to_follow(name, settings)):
+                deadline = min(deadline, time.monotonic() + seconds)
         if failed := [status for status in statuses.values() if status]:
             return failed[0]
         if None not in statuses.values():

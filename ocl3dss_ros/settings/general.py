@@ -144,7 +144,7 @@ class GeneralSettings(BaseModel):
     tensorboard: bool = about(False, "Log each task's scores under output/tensorboard.")
     node_timeout: float = about(
         20.0,
-        "Seconds of silence after which a benchmark's node counts as dead. Nodes have six times as "
-        "long to start, or to deliver a message.",
+        "Seconds of silence after which a benchmark's node counts as dead. A message, or the start "
+        "of a launched node, may take six times as long.",
         ge=3,
     )

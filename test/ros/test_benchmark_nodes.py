@@ -30,6 +30,16 @@ class Gated(SemanticKitti):
             time.sleep(0.05)
         return super().read(scene)
 """
+FREEZES_AT_EXIT = """
+import atexit, signal, sys
+from ocl3dss_ros.datasets.semantickitti import SemanticKitti
+
+class Late(SemanticKitti):
+    pass
+
+if "bag_player_node" in sys.argv[0]:
+    atexit.register(signal.raise_signal, signal.SIGSTOP)
+"""
 
 
 def assert_as_in_one_process(values, output):
@@ -139,6 +149,14 @@ def test_one_nodes_error_stops_the_others_with_its_message(tmp_path):
     for node in [start_node(name, namespace, values) for name in BENCHMARK_NODES]:
         status, printed = ending(node)
         assert status == 2 and "missing does not exist" in printed and "Traceback" not in printed
+
+
+def test_a_node_that_freezes_as_the_run_ends_is_named(toy_kitti, tmp_path):
+    (tmp_path / "late.py").write_text(FREEZES_AT_EXIT)
+    values = {**toy_kitti, "dataset": f"{tmp_path}/late.py:Late", "node_timeout": 8}
+    status, printed = ending(start_benchmark({**values, "output": tmp_path / "run"}))
+    assert status == 1 and "bag_player_node died: it did not end" in printed, printed
+    assert len(read_results(tmp_path / "run")["miou"]) == 3
 
 
 def test_killed_frozen_and_interrupted_runs_end_cleanly_and_go_on(toy_kitti, tmp_path):

@@ -66,6 +66,21 @@ def test_launched_nodes_name_the_one_that_never_joins(start, tmp_path):
             node.result(60)
 
 
+def test_a_node_that_ends_after_long_work_is_not_taken_for_a_stall(start):
+    def save_slowly(steps):
+        time.sleep(4)
+        steps.report(done=0)
+
+    def score(steps):
+        steps.wait(lambda: "ended" in steps.status_of(LEARNER))
+        time.sleep(0.2)
+        steps.report(done=0)
+
+    works = {PLAYER: finish, LEARNER: save_slowly, EVALUATOR: score}
+    nodes = [start(role, work) for role, work in works.items()]
+    assert [node.exception(60) for node in nodes] == [None] * 3
+
+
 def test_nodes_wait_for_one_that_is_started_by_hand_late_and_works_slowly(start):
     def slowly(steps):
         time.sleep(4)

@@ -1,7 +1,11 @@
 import subprocess
+from pathlib import Path
 from uuid import uuid4
+from xml.etree import ElementTree
 
 from nodes import ending, start
+
+from ocl3dss_ros.ros import profiles
 
 LISTENER = """
 import sys, threading
@@ -22,6 +26,7 @@ import os, signal, sys, time
 import rclpy
 from std_msgs.msg import Float64
 
+signal.alarm(120)
 name, listener = sys.argv[1], int(sys.argv[2])
 
 def join():
@@ -59,3 +64,12 @@ def test_a_node_hears_a_publisher_whose_type_a_departed_node_announced_first():
         neighbours.terminate()
         ending(neighbours)
     assert status == 0 and "heard True" in printed, printed
+
+
+def test_the_profiles_for_large_clouds_turn_the_lookup_off_too():
+    files = Path(profiles.__file__).parent.glob("*.xml")
+    properties = [
+        [part.text for part in ElementTree.parse(file).findall(".//{*}rtps/*/*/{*}property/*")]
+        for file in files
+    ]
+    assert properties == [["fastdds.type_propagation", "disabled"]] * 3
