@@ -10,6 +10,17 @@ from pathlib import Path
 
 from toys import as_flags
 
+FREEZES_AT_EXIT = """
+import atexit, signal, sys
+from ocl3dss_ros.datasets.semantickitti import SemanticKitti
+
+class Late(SemanticKitti):
+    pass
+
+if "bag_player_node" in sys.argv[0]:
+    atexit.register(signal.raise_signal, signal.SIGSTOP)
+"""
+
 
 def wait_until(ready, seconds=120):
     deadline = time.monotonic() + seconds
@@ -52,3 +63,9 @@ def node_pid(parent, name):
             if in_group and f".{name}\0" in (folder / "cmdline").read_text():
                 return int(folder.name)
     raise AssertionError(f"{name} is not running")
+
+
+def freezing_at_exit(folder):
+    """A data set whose player freezes after its work is done."""
+    (folder / "late.py").write_text(FREEZES_AT_EXIT)
+    return f"{folder}/late.py:Late"

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from nodes import ending, start
+from nodes import ending, freezing_at_exit, start
 
 from ocl3dss_ros.evaluation.results import read_results
 
@@ -34,3 +34,9 @@ def test_the_launch_file_runs_to_its_end(toy_kitti, tmp_path):
 def test_a_failure_gives_a_status_other_than_0(toy_kitti, tmp_path, values, cause):
     status, printed = launch(tmp_path, {**toy_kitti, **values})
     assert status != 0 and re.search(cause, printed), printed
+
+
+def test_a_node_that_freezes_as_the_run_ends_is_named(toy_kitti, tmp_path):
+    dataset = freezing_at_exit(tmp_path)
+    status, printed = launch(tmp_path, {**toy_kitti, "dataset": dataset, "node_timeout": 8})
+    assert status != 0 and "bag_player_node died: it did not end" in printed, printed

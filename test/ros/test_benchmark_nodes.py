@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pytest
 import rclpy
-from nodes import ending, node_pid, start, start_benchmark, wait_until
+from nodes import ending, freezing_at_exit, node_pid, start, start_benchmark, wait_until
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import String
 from toys import SHORT
@@ -29,16 +29,6 @@ class Gated(SemanticKitti):
         while not pathlib.Path(__file__).with_name("open").exists():
             time.sleep(0.05)
         return super().read(scene)
-"""
-FREEZES_AT_EXIT = """
-import atexit, signal, sys
-from ocl3dss_ros.datasets.semantickitti import SemanticKitti
-
-class Late(SemanticKitti):
-    pass
-
-if "bag_player_node" in sys.argv[0]:
-    atexit.register(signal.raise_signal, signal.SIGSTOP)
 """
 
 
@@ -152,8 +142,7 @@ def test_one_nodes_error_stops_the_others_with_its_message(tmp_path):
 
 
 def test_a_node_that_freezes_as_the_run_ends_is_named(toy_kitti, tmp_path):
-    (tmp_path / "late.py").write_text(FREEZES_AT_EXIT)
-    values = {**toy_kitti, "dataset": f"{tmp_path}/late.py:Late", "node_timeout": 8}
+    values = {**toy_kitti, "dataset": freezing_at_exit(tmp_path), "node_timeout": 8}
     status, printed = ending(start_benchmark({**values, "output": tmp_path / "run"}))
     assert status == 1 and "bag_player_node died: it did not end" in printed, printed
     assert len(read_results(tmp_path / "run")["miou"]) == 3
