@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from threading import Thread
+from threading import Event, Thread
 from types import FrameType
 
 import rclpy
@@ -33,7 +33,8 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     node = Node(name, automatically_declare_parameters_from_overrides=True)
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    spinner = Thread(target=_spin, args=(executor, node), daemon=True)
+    stopping = Event()
+    spinner = Thread(target=_spin, args=(executor, node, stopping), daemon=True)
     spinner.start()
     status = 1
     try:
@@ -48,6 +49,7 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
         traceback.print_exc()  # Now, as the shutdown may end the process.
     finally:
         _on_signals(signal.SIG_IGN)
+        stopping.set()
         executor.shutdown()
         spinner.join(timeout=5)
         # Fast DDS 3.2 can spin here for good, if another node leaves at the same moment.
@@ -61,13 +63,15 @@ def was_interrupted() -> bool:
     return signal.getsignal(signal.SIGTERM) is _ignore
 
 
-def _spin(executor: SingleThreadedExecutor, node: Node) -> None:
+def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None:
     """One callback's error must not leave the node running, and deaf."""
     while rclpy.ok():
         try:
             executor.spin()
             return
         except Exception:
+            if stopping.is_set():  # rclpy destroys what a callback in flight still uses.
+                return
             node.get_logger().error(traceback.format_exc(), throttle_duration_sec=30)
 
 
