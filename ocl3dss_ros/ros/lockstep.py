@@ -45,7 +45,10 @@ class PeerFailed(Exception):
 def exit_status(error: BaseException) -> int:
     if isinstance(error, PeerFailed):
         return error.status
-    return 2 if isinstance(error, InputError) else 130 if type(error) is KeyboardInterrupt else 1
+    # Native code that an interrupt hits can wrap it in an error of its own.
+    if KeyboardInterrupt in (type(error), type(error.__cause__)):
+        return 130
+    return 2 if isinstance(error, InputError) else 1
 
 
 def header_of(event: int) -> Header:

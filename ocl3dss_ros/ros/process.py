@@ -43,10 +43,9 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     except (InputError, PeerFailed) as error:
         print(f"{name}: {error}", file=sys.stderr)
         status = exit_status(error)
-    except KeyboardInterrupt as error:
-        status = exit_status(error)
-    except Exception:
-        traceback.print_exc()  # Now, as the shutdown may end the process.
+    except (KeyboardInterrupt, Exception) as error:
+        if (status := exit_status(error)) == 1:
+            traceback.print_exc()  # Now, as the shutdown may end the process.
     finally:
         _on_signals(signal.SIG_IGN)
         stopping.set()

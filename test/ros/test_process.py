@@ -18,29 +18,40 @@ def work(node):
 
 sys.exit(run_node("stuck", work))
 """
-# The second task is in flight while the executor destroys its guard condition.
-CALLBACKS = """
+ERRORS = """
 import sys, threading, time
 from ocl3dss_ros.ros.process import run_node
 
-def work(node):
+def callback_fails(node):
+    went_on = threading.Event()
+
+    def fail():
+        node.executor.create_task(went_on.set)
+        raise ValueError
+
+    node.executor.create_task(fail)
+    went_on.wait()
+
+def callback_meets_the_shutdown(node):
     executor, in_flight = node.executor, threading.Event()
 
-    def early():
-        executor.create_task(late)
-        raise ValueError("an early fault")
-
-    def late():
+    def linger():
         guard = executor._guard
         in_flight.set()
         while executor._guard:
             time.sleep(0.01)
         guard.trigger()
 
-    executor.create_task(early)
+    executor.create_task(linger)
     in_flight.wait()
 
-sys.exit(run_node("busy", work))
+def work_fails(node):
+    raise SystemError
+
+def interrupt_is_wrapped(node):
+    raise SystemError from KeyboardInterrupt()
+
+sys.exit(run_node("busy", globals()[sys.argv[1]]))
 """
 
 
@@ -51,6 +62,15 @@ def test_a_node_that_sticks_in_shutdown_ends_with_its_status_and_output(expected
     assert status == expected and "the work is done" in printed, printed
 
 
-def test_a_callbacks_error_is_logged_unless_the_shutdown_caused_it():
-    status, printed = ending(start("-c", CALLBACKS), seconds=60)
-    assert status == 0 and "an early fault" in printed and "InvalidHandle" not in printed, printed
+@pytest.mark.parametrize(
+    ("work", "expected", "is_shown"),
+    [
+        ("callback_fails", 0, True),
+        ("callback_meets_the_shutdown", 0, False),
+        ("work_fails", 1, True),
+        ("interrupt_is_wrapped", 130, False),
+    ],
+)
+def test_an_error_is_shown_unless_stopping_caused_it(work, expected, is_shown):
+    status, printed = ending(start("-c", ERRORS, work), seconds=60)
+    assert status == expected and ("Traceback" in printed) == is_shown, printed
