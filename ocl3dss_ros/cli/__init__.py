@@ -1,28 +1,49 @@
 """The `ocl3dss` command."""
 
+import signal
 import sys
 from collections.abc import Sequence
+from types import FrameType
 
 from .. import __version__
 from ..errors import InputError
-from . import benchmark, live, record, report, segment, sweep
-from .flags import Parser
+from ..interrupts import interrupt
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="ocl3dss", description="Online continual 3D semantic segmentation.")
-    parser.add_argument("--version", action="version", version=f"ocl3dss {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (benchmark, live, record, segment, sweep, report):
-        command.add_to(commands)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job has none.
+        signal.signal(signal.SIGINT, _on_ctrl_c)
     try:
-        options = parser.parse_args(arguments)
-        if "run" not in options:
-            parser.print_help()
-            return 2
-        return options.run(options)
+        return _run(arguments)
     except InputError as error:
         print("ocl3dss:", *str(error).splitlines(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    # Imported on use, so that a Ctrl-C in the meantime is quiet.
+    from . import benchmark, live, record, report, segment, sweep
+    from .flags import Parser
+
+    parser = Parser(prog="ocl3dss", description="Online continual 3D semantic segmentation.")
+    parser.add_argument("--version", action="version", version=f"ocl3dss {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in (benchmark, live, record, segment, sweep, report):
+        command.add_to(commands)
+    options = parser.parse_args(arguments)
+    if "run" not in options:
+        parser.print_help()
+        return 2
+    return options.run(options)
+
+
+def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, _at_once)
+    interrupt(frame)
+
+
+def _at_once(number: int, frame: FrameType | None) -> None:
+    """A second Ctrl-C waits for nothing."""
+    interrupt(None)

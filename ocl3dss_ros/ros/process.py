@@ -14,6 +14,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import InputError
+from ..interrupts import interrupt
 from .deadline import exit_after
 from .lockstep import PeerFailed, exit_status
 from .profiles import profile_environment
@@ -23,7 +24,8 @@ _SHUTDOWN = 10
 
 def run_node(name: str, work: Callable[[Node], None]) -> int:
     """Returns the exit status. SIGINT and SIGTERM raise KeyboardInterrupt in `work`, once."""
-    _on_signals(_interrupt)
+    early: list[int] = []  # Held until there is a node to shut down.
+    _on_signals(lambda number, _: early.append(number))
     os.environ.update(profile_environment())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -38,6 +40,9 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     spinner.start()
     status = 1
     try:
+        _on_signals(_interrupt)
+        if early:
+            signal.raise_signal(early[0])
         work(node)
         status = 0
     except (InputError, PeerFailed) as error:
@@ -56,10 +61,6 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
             node.destroy_node()
             rclpy.try_shutdown()
     return status
-
-
-def was_interrupted() -> bool:
-    return signal.getsignal(signal.SIGTERM) is _ignore
 
 
 def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None:
@@ -81,9 +82,5 @@ def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handle
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     # Launch repeats them during clean-up. With SIG_IGN, Python would report one that waits already.
-    _on_signals(_ignore)
-    raise KeyboardInterrupt
-
-
-def _ignore(number: int, frame: FrameType | None) -> None:
-    pass
+    _on_signals(lambda *_: None)
+    interrupt(frame)

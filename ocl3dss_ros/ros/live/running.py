@@ -17,7 +17,6 @@ from ...learner import Learner
 from ...settings import explicit_values
 from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
-from ..process import was_interrupted
 from .node import LiveNode
 from .starting import live_settings
 from .status import Status
@@ -63,8 +62,6 @@ def _run(node: Node, benchmark: Event) -> bool:
             return True
         log.info("warming up: only the very first start has to compile the kernels")
         warm_up(learner)
-        if was_interrupted():
-            raise KeyboardInterrupt  # One was raised already, and Numba's compiler swallowed it.
         live = _on_executor(node, lambda: LiveNode(node, learner, store, status))
         joins = False
         try:
