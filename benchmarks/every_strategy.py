@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from argparse import ArgumentParser
 from pathlib import Path
 
 from ocl3dss_ros import Learner, Settings
@@ -13,6 +14,7 @@ from ocl3dss_ros.settings.names import BUILT_IN
 SHORT = "--order car,road --scenes-per-task 2 --val-scenes 1 --text-encoder minilm --threads 1"
 
 if __name__ == "__main__":
+    ArgumentParser(description=__doc__).parse_args()
     street = open_dataset(Settings())
     scan, truth = street.read(street.val[0])
     for strategy in BUILT_IN["strategy"]:

@@ -9,6 +9,7 @@ from .evaluation.evaluator import Evaluator
 from .evaluation.results import read_results
 from .evaluation.tensorboard import require_tensorboard
 from .files import require_writable
+from .heap import share_one_heap
 from .plugins import check_options
 from .protocol import Stream, open_stream
 from .protocol.stream import read_ahead
@@ -49,6 +50,7 @@ def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] 
 
 def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
     """Run, or go on after the last finished task. Returns what results.json holds."""
+    share_one_heap()
     stream, folder = check(settings)
     with folder.claimed():
         if results := finished_results(settings, quiet):

@@ -1,10 +1,12 @@
 import json
+import platform
 import re
 import shutil
 
 import numpy as np
 import pytest
-from toys import SHORT
+from nodes import ending, start
+from toys import SHORT, as_flags
 
 from ocl3dss_ros import OTHER, InputError, Learner, Settings
 from ocl3dss_ros.benchmark import run
@@ -156,3 +158,11 @@ def test_the_real_sample(real_data, tmp_path):
     data = real_data / "semantickitti"
     results = run(Settings(dataset="semantickitti", data=data, output=tmp_path, **SHORT))
     assert results["miou_seen"][-1] > 80 and not results["synthetic"]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the heaps are glibc's")
+def test_a_runs_threads_share_one_heap(tmp_path):
+    script = "import ctypes, ocl3dss_ros.cli as c; c.main(); ctypes.CDLL(None).malloc_stats()"
+    flags = as_flags({**SHORT, "features": 32, "threads": 2, "output": tmp_path})
+    _, printed = ending(start("-c", script, "benchmark", *flags))
+    assert "results.json" in printed and printed.count("Arena ") == 1, printed

@@ -1,10 +1,10 @@
 """Learns from `points` and `labels`, and publishes `segmented`: live, or for a benchmark."""
 
-import ctypes
 import sys
 
 from rclpy.node import Node
 
+from ..heap import share_one_heap
 from .lockstep import LEARNER
 from .parameters import WAIT_FOR_PLAYER
 from .process import run_node
@@ -22,15 +22,8 @@ def _work(node: Node) -> None:
     follow_player(node)
 
 
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each would grow to a whole update's size."""
-    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        arena_max = -8
-        set_option(arena_max, 1)
-
-
 def main() -> int:
-    _share_one_heap()  # Before DDS starts its threads.
+    share_one_heap()  # Before DDS starts its threads.
     return run_node(LEARNER, _work)
 
 
