@@ -3,16 +3,15 @@
 import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 from .. import __version__
 from ..errors import InputError
-from ..interrupts import interrupt
+from ..interrupts import Interrupter
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job has none.
-        signal.signal(signal.SIGINT, _on_ctrl_c)
+        signal.signal(signal.SIGINT, Interrupter())
     try:
         return _run(arguments)
     except InputError as error:
@@ -37,13 +36,3 @@ def _run(arguments: Sequence[str] | None) -> int:
         parser.print_help()
         return 2
     return options.run(options)
-
-
-def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
-    signal.signal(number, _at_once)
-    interrupt(frame)
-
-
-def _at_once(number: int, frame: FrameType | None) -> None:
-    """A second Ctrl-C waits for nothing."""
-    interrupt(None)

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import InputError
-from ..interrupts import interrupt
+from ..interrupts import Interrupter
 from .deadline import exit_after
 from .lockstep import PeerFailed, exit_status
 from .profiles import profile_environment
@@ -40,7 +40,7 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     spinner.start()
     status = 1
     try:
-        _on_signals(_interrupt)
+        _on_signals(Interrupter(once=True))  # Launch repeats them.
         if early:
             signal.raise_signal(early[0])
         work(node)
@@ -78,9 +78,3 @@ def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None
 def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handlers) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handler)
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    # Launch repeats them during clean-up. With SIG_IGN, Python would report one that waits already.
-    _on_signals(lambda *_: None)
-    interrupt(frame)
