@@ -49,5 +49,5 @@ def clicked_points(scan: Scan, position: Any, voxel_size: float) -> Array:
 
 
 def _distances(xyz: Array, position: Array) -> Array:
-    offsets = xyz - position.astype(np.float64)
+    offsets: Array = xyz - position.astype(np.float64)
     return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))

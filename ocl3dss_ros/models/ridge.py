@@ -17,7 +17,7 @@ class RidgeSums:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.bands = [
+        self.bands: list[Array] = [
             np.zeros((min(_BAND, size - top), min(top + _BAND, size)))
             for top in range(0, size, _BAND)
         ]

@@ -170,7 +170,7 @@ def _order(keys: Array) -> Array:
         for shift in range(0, _BITS, 11):
             if not places.max() >> shift:
                 break
-            starts = np.zeros(2049, np.uint32)
+            starts: Array = np.zeros(2049, np.uint32)
             for place in places:
                 starts[(place >> shift & 2047) + 1] += 1
             starts = starts.cumsum().astype(np.uint32)

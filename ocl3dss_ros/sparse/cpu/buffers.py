@@ -31,7 +31,7 @@ class Pool:
             block = self._take(size) if size >= _SMALLEST else None
         if block is None:
             return torch.empty(shape, dtype=torch.float32)
-        array = np.ndarray(shape, np.float32, block)
+        array: np.ndarray = np.ndarray(shape, np.float32, block)
         weakref.finalize(array, self._returned.append, block)
         return torch.from_numpy(array)
 
