@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MACHINE := $(shell uname -m)
 
 # A sourced distribution brings its own rclpy, which the wheels must never replace.
 ifdef ROS_DISTRO
-VENV_OPTIONS := --system-site-packages
+KEPT := numpy
 else
 ROS := ros,
 endif
+# A Jetson's torch is built for its GPU, and PyPI's must never hide it.
+ifeq ($(MACHINE),aarch64)
+KEPT := numpy|torch|torchvision
+endif
+NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
+INSTALL = $(BIN)/pip install --constraint .venv/constraints.txt --editable
 
-.PHONY: demo test install
+.PHONY: demo test install light
 
 demo: install
-	$(BIN)/ocl3dss benchmark --ros --config config/demo.yaml
+	$(BIN)/ocl3dss benchmark $(if $(NO_ROS),,--ros) --config config/demo.yaml
 
 test: .venv/installed-test
 	$(BIN)/ruff check .
@@ -22,14 +29,29 @@ test: .venv/installed-test
 
 install: .venv/installed
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
-	touch .venv/COLCON_IGNORE
+light: .venv/installed-light
 
-.venv/installed: setup.py constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.$(if $(ROS),[ros])'
+# Ubuntu 22.04's own pip would install no ocl3dss command.
+.venv/COLCON_IGNORE:
+	$(if $(NO_ROS),@echo "ROS 2 has no wheels for $(MACHINE). For the nodes: install and source a distribution.")
+	$(PYTHON) -m venv $(if $(KEPT),--system-site-packages) .venv
+	$(BIN)/python -m pip install --upgrade 'pip>=23.1'
 	touch $@
 
-.venv/installed-test: setup.py constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[$(ROS)clip,cluster,tensorboard,test]'
-	touch $@ .venv/installed
+# What is kept stays at the system's version. NumPy stays at its major version, which the
+# distribution's messages and a Jetson's torch were compiled for.
+.venv/constraints.txt: constraints.txt | .venv/COLCON_IGNORE
+	grep -vE '^($(KEPT))==' $< > $@
+	$(BIN)/pip list --format freeze | grep -E '^($(KEPT))==' | sed -E 's/^(numpy==[0-9]+).*/\1.*/' >> $@
+
+.venv/installed-light: setup.py .venv/constraints.txt
+	$(INSTALL) '.$(if $(ROS),[ros])'
+	touch $@
+
+.venv/installed: setup.py .venv/constraints.txt
+	$(INSTALL) '.[$(ROS)networks]'
+	touch $@ .venv/installed-light
+
+.venv/installed-test: setup.py .venv/constraints.txt
+	$(INSTALL) '.[$(ROS)networks,clip,cluster,tensorboard,test]'
+	touch $@ .venv/installed .venv/installed-light

@@ -31,7 +31,7 @@ from ocl3dss_ros.cloud_fields import fields_of, scan_fields
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.launching import LOOPBACK
 from ocl3dss_ros.ros.legend import LATCHED
-from ocl3dss_ros.ros.live.starting import transport_environment
+from ocl3dss_ros.ros.profiles import node_environment
 
 FRAME = "sensor"
 PATIENCE = 120.0
@@ -195,4 +195,4 @@ class Robot:
 def use_profile() -> None:
     """As docs/live.md asks of a driver. Call it before the first Robot."""
     os.environ.update(LOOPBACK)
-    os.environ.update(transport_environment())
+    os.environ.update(node_environment(large_clouds=True))

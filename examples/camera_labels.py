@@ -32,7 +32,7 @@ from ocl3dss_ros import UNLABELLED, InputError, Scan
 from ocl3dss_ros.cloud_fields import fields_of, scan_of
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import LATCHED
-from ocl3dss_ros.ros.profiles import profile_environment
+from ocl3dss_ros.ros.profiles import node_environment
 
 PIXELS = {"mono8": "u1", "8UC1": "u1", "mono16": "u2", "16UC1": "u2"}
 MOST_APART = 0.06
@@ -124,7 +124,7 @@ class CameraLabels(Node):
 
 
 if __name__ == "__main__":
-    os.environ.update(profile_environment())
+    os.environ.update(node_environment())
     rclpy.init()
     try:
         with suppress(KeyboardInterrupt, ExternalShutdownException):

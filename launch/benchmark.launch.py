@@ -16,29 +16,27 @@ from launch.event_handlers import OnShutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from ocl3dss_ros import Settings
-from ocl3dss_ros.benchmark import check, finished_results
 from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
 from ocl3dss_ros.ros.launching import (
     BENCHMARK_NODES,
     LOOPBACK,
+    NODE_TIMEOUT,
+    given_value,
     own_namespace,
     time_to_follow,
-    write_parameters,
+    write_benchmark_parameters,
 )
-from ocl3dss_ros.ros.profiles import profile_environment
+from ocl3dss_ros.ros.profiles import node_environment
 
 VIEW = Path(__file__).parent.parent / "config" / "benchmark.rviz"
 
 
 def start_nodes(context):
-    settings = Settings(**given_arguments(context, __file__, ["rviz", "namespace"]))
-    check(settings)
-    if finished_results(settings):
-        return []
+    given = given_arguments(context, __file__, ["rviz", "namespace"])
+    node_timeout = given_value(given, "node_timeout") or NODE_TIMEOUT
     folder = TemporaryDirectory()
     parameters = Path(folder.name) / "parameters.yaml"
-    write_parameters(parameters, settings)
+    write_benchmark_parameters(parameters, given)
     running = set(BENCHMARK_NODES)
 
     def give_up(context):
@@ -54,7 +52,7 @@ def start_nodes(context):
                 return None
             if not running:
                 return Shutdown(reason="finished")
-            if seconds := time_to_follow(name, settings):
+            if seconds := time_to_follow(name, float(node_timeout)):
                 return TimerAction(period=seconds, actions=[OpaqueFunction(function=give_up)])
             return None
 
@@ -62,7 +60,7 @@ def start_nodes(context):
 
     shared = {
         "namespace": context.launch_configurations["namespace"] or own_namespace(),
-        "additional_env": {**LOOPBACK, **profile_environment(), "PYTHONUNBUFFERED": "1"},
+        "additional_env": {**node_environment(), **LOOPBACK, "PYTHONUNBUFFERED": "1"},
     }
     return [
         RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),

@@ -12,13 +12,9 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
-from ocl3dss_ros.ros.live.starting import (
-    has_bag,
-    live_settings,
-    transport_environment,
-    write_live_parameters,
-)
+from ocl3dss_ros.ros.launching import write_live_parameters
 from ocl3dss_ros.ros.live.viewer import rviz_command
+from ocl3dss_ros.ros.profiles import node_environment
 
 OTHERS = {
     "rviz": ("false", "Open RViz in the cloud's frame."),
@@ -44,7 +40,6 @@ def is_on(name, context):
 
 def start_nodes(context):
     given, values = given_arguments(context, __file__, OTHERS), context.launch_configurations
-    names = ["learner_node", *(["bag_player_node"] if has_bag(live_settings(given)) else [])]
     own_file = [str(Path(values["params_file"]).expanduser())] if values["params_file"] else []
     if own_file and not Path(own_file[0]).is_file():  # Launch would go on without it.
         raise FileNotFoundError(f"params_file: {own_file[0]} is not a file")
@@ -53,18 +48,18 @@ def start_nodes(context):
     clock = [{"use_sim_time": True}] if is_on("use_sim_time", context) else []
     shared = {
         "namespace": values["namespace"] or None,
-        "additional_env": {**transport_environment(), "PYTHONUNBUFFERED": "1"},
+        "additional_env": {**node_environment(large_clouds=True), "PYTHONUNBUFFERED": "1"},
         "output": "screen",
     }
     nodes = [
         Node(
             package="ocl3dss_ros",
             executable=name,
-            parameters=[*(own_file if name == "learner_node" else []), ours[name], *clock],
+            parameters=[*(own_file if name == "learner_node" else []), file, *clock],
             on_exit=end_with(name),
             **shared,
         )
-        for name in names
+        for name, file in ours.items()
     ]
     if is_on("rviz", context):
         rviz_command()
@@ -80,7 +75,7 @@ def generate_launch_description():
                 DeclareLaunchArgument(name, default_value=default, description=about)
                 for name, (default, about) in OTHERS.items()
             ),
-            *setting_arguments(),
+            *setting_arguments(live=True),
             OpaqueFunction(function=start_nodes),
         ]
     )

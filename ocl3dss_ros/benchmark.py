@@ -1,5 +1,6 @@
 """The benchmark in one process. The ROS nodes drive the same stream, pupil and evaluator."""
 
+import logging
 from typing import Any
 
 from .checkpoint import require_replaceable
@@ -10,31 +11,43 @@ from .evaluation.results import read_results
 from .evaluation.tensorboard import require_tensorboard
 from .files import require_writable
 from .heap import share_one_heap
+from .optional import require_torch
 from .plugins import check_options
 from .protocol import Stream, open_stream
 from .protocol.stream import read_ahead
 from .pupil import Pupil
 from .run_folder import RunFolder
 from .settings import Settings
+from .settings.unused import unused_by_benchmark, warnings_for
+
+logger = logging.getLogger(__name__)
 
 
 def check(settings: Settings) -> tuple[Stream, RunFolder]:
     """Raise what bad data, paths or plug-ins would raise, before anything is trained."""
+    require_torch(settings.strategy)
     check_options(settings)
     if settings.tensorboard:
         require_tensorboard()
     stream = open_stream(settings)
     folder = RunFolder(settings, stream.fingerprint)
     is_begun = folder.is_finished() or folder.tasks_done()
+    folder.require_no_foreign_files()
     if settings.checkpoint:
         require_writable("checkpoint", settings.checkpoint)
         require_replaceable(settings.checkpoint)
-        if not is_begun and settings.checkpoint.is_file() and settings.checkpoint.stat().st_size:
+        if not is_begun and settings.checkpoint.is_file():
             raise InputError(
                 f"checkpoint: {settings.checkpoint} exists, and a benchmark starts from nothing "
                 "and would replace it: give another file, or delete that one"
             )
     return stream, folder
+
+
+def warn_of_unused(settings: Settings) -> None:
+    values = settings.resolved()
+    for warning in warnings_for(values, unused_by_benchmark(values)).values():
+        logger.warning(warning)
 
 
 def finished_results(settings: Settings, quiet: bool = False) -> dict[str, Any] | None:
@@ -52,6 +65,7 @@ def run(settings: Settings, quiet: bool = True) -> dict[str, Any]:
     """Run, or go on after the last finished task. Returns what results.json holds."""
     share_one_heap()
     stream, folder = check(settings)
+    warn_of_unused(settings)
     with folder.claimed():
         if results := finished_results(settings, quiet):
             return results

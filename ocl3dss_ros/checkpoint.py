@@ -44,7 +44,7 @@ def write(path: Path, state: dict[str, Any]) -> None:
 
 
 def require_replaceable(path: Path) -> None:
-    """A damaged, newer or foreign file may be the only copy of something."""
+    """A damaged, newer or foreign file may be the only copy of something. An empty one is not."""
     if path.is_file() and path.stat().st_size:
         read(path)
 
@@ -52,6 +52,8 @@ def require_replaceable(path: Path) -> None:
 def read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"checkpoint: {path} is not a file: give one that a learner saved")
+    if not path.stat().st_size:
+        raise _refusal(path, "is empty, so it was damaged or never written")
     try:
         with safe_open(path, "np") as file:
             header = file.metadata() or {}

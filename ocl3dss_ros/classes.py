@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .errors import InputError, suggestion
-from .scan import Array
+from .names import name_key
+from .scan import UNLABELLED, Array
 
 MAX_CLASSES = 4096
 UNLABELLED_COLOR = (128, 128, 128)
@@ -20,6 +21,10 @@ class ClassInfo(NamedTuple):
 
 FORGOTTEN = ClassInfo("", UNLABELLED_COLOR)
 """It holds the place of a class that is gone, so that no other gets its id."""
+SKIPPED = ClassInfo("", (0, 0, 0))
+"""It holds the place of an id that labels have passed over. A later class may take it."""
+_VOID_IDS = (255, MAX_CLASSES - 1)
+"""With every bit set, they are what other programs write for unlabelled."""
 
 
 def new_class(name: str, class_id: int) -> ClassInfo:
@@ -30,8 +35,10 @@ def new_class(name: str, class_id: int) -> ClassInfo:
 
 
 def find_class(table: Sequence[ClassInfo], name: str) -> int | None:
-    wanted = name.strip().casefold()
-    return next((n for n, c in enumerate(table) if wanted and c.name.casefold() == wanted), None)
+    wanted = name_key(name)
+    found = [n for n, info in enumerate(table) if wanted and name_key(info.name) == wanted]
+    # Release 0.1.0 could save two spellings as two classes, and each stays within reach.
+    return min(found, key=lambda n: table[n].name != name.strip(), default=None)
 
 
 def class_id(table: Sequence[ClassInfo], name: str) -> int:
@@ -44,16 +51,46 @@ def class_id(table: Sequence[ClassInfo], name: str) -> int:
 
 def extended(table: Sequence[ClassInfo], names: Sequence[str]) -> list[ClassInfo]:
     """The table with `names` for ids 0, 1, ... They must agree with those that it has."""
-    for number, (info, name) in enumerate(zip(table, names, strict=False)):
-        if info.name.casefold() not in (name.casefold(), FORGOTTEN.name):
+    table = _padded(table, len(names))
+    known = {name_key(info.name) for info in table}
+    for number, name in enumerate(names):
+        if table[number] == SKIPPED:
+            if name_key(name) in known:
+                raise InputError(f"classes: {name} has another id in the saved learner")
+            table[number] = new_class(name, number)
+        elif name_key(table[number].name) not in (name_key(name), FORGOTTEN.name):
             raise InputError(
-                f"classes: id {number} is {info.name} in the saved learner, not {name}: "
+                f"classes: id {number} is {table[number].name} in the saved learner, not {name}: "
                 "list its classes first, or use another checkpoint"
             )
-    added = [new_class(name, number) for number, name in enumerate(names)][len(table) :]
-    if twice := [info.name for info in added if find_class(table, info.name) is not None]:
-        raise InputError(f"classes: {twice[0]} has another id in the saved learner")
-    return [*table, *added]
+    return table
+
+
+def with_ids(table: Sequence[ClassInfo], ids: Sequence[int]) -> list[ClassInfo]:
+    """The table with a numbered class for each of `ids` that it lacks, and for no other."""
+    table = _padded(table, max(ids) + 1)
+    for number in sorted(number for number in ids if table[number] == SKIPPED):
+        if number in _VOID_IDS and table[number - 1] == SKIPPED:
+            raise InputError(
+                f"class id {number} looks like a mark for unlabelled points: "
+                f"give those {UNLABELLED}, or give the class another id"
+            )
+        table[number] = new_class(f"class {number}", number)
+    return table
+
+
+def with_name(table: Sequence[ClassInfo], name: str) -> tuple[list[ClassInfo], int]:
+    """The table with a new class, and its id: the next one, or else the last that was skipped."""
+    number = len(table)
+    if number == MAX_CLASSES:
+        if SKIPPED not in table:
+            raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
+        number = max(n for n, info in enumerate(table) if info == SKIPPED)
+    return [*table[:number], new_class(name, number), *table[number + 1 :]], number
+
+
+def _padded(table: Sequence[ClassInfo], length: int) -> list[ClassInfo]:
+    return [*table, *[SKIPPED] * (length - len(table))]
 
 
 def colors_of(table: Sequence[ClassInfo], labels: Array) -> Array:

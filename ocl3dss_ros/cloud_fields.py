@@ -9,7 +9,8 @@ import numpy as np
 
 from .classes import ClassInfo, colors_of
 from .errors import InputError
-from .scan import Array, Prediction, Scan
+from .field_names import CHANNELS, find_field
+from .scan import Array, Prediction, Scan, require_size
 from .settings.live import up_vector
 
 DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
@@ -22,6 +23,7 @@ def fields_of(cloud: Any) -> Array:
     height, width, step = int(cloud.height), int(cloud.width), int(cloud.point_step)
     if not height * width:
         return np.empty(0, _layout(cloud) if step and cloud.fields else [(n, "f4") for n in "xyz"])
+    require_size(height * width)
     layout = _layout(cloud)
     # Many publishers leave row_step at 0, or forget it when they drop points from a single row.
     row_step = int(cloud.row_step) if height > 1 and cloud.row_step else width * step
@@ -53,7 +55,10 @@ def packed_cloud(
     fields: Mapping[str, Array], height: int, point_field: Callable[..., Any]
 ) -> dict[str, Any]:
     """A message's values but for its header. A field of several values has a row a point."""
-    layout = np.dtype([(name, v.dtype, v.shape[1:]) for name, v in fields.items()], align=True)
+    aligned = np.dtype([(name, v.dtype, v.shape[1:]) for name, v in fields.items()], align=True)
+    # Without its padding after the last field, which Jazzy's create_cloud cannot follow.
+    formats, offsets = zip(*(field[:2] for field in (aligned.fields or {}).values()), strict=True)
+    layout = np.dtype({"names": [*fields], "formats": formats, "offsets": offsets})
     count = len(next(iter(fields.values())))
     data = array("B", [0]) * (count * layout.itemsize)  # The type that rclpy takes uncopied.
     points = np.frombuffer(data, layout)
@@ -92,11 +97,10 @@ def scan_of(points: Array) -> Scan:
     axes = [column(points, name) for name in "xyz"]
     is_single = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
     xyz = np.empty((len(points), 3), np.float32 if is_single else np.float64)
-    names = points.dtype.names or ()
+    lit = find_field(points, "intensity")
     with np.errstate(all="ignore"):  # Any bit pattern may stand for no return.
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = axes
-        intensity = column(points, "intensity") if "intensity" in names else None
-        return Scan(xyz, intensity, _colours(points))
+        return Scan(xyz, column(points, lit) if lit else None, _colours(points))
 
 
 def _colours(points: Array) -> Array | None:
@@ -175,21 +179,38 @@ def _shades(scan: Scan, points: Array) -> Array | None:
 
 
 def kept_fields(
-    points: Array, wanted: Sequence[str], beside: Mapping[str, Array]
+    points: Array, wanted: Sequence[str], own: Mapping[str, Array], taken: Sequence[str] = ()
 ) -> dict[str, Array]:
-    """The input's fields that `keep_fields` names, or `all`, except the names `beside` them."""
-    names, keep_all = points.dtype.names or (), _means_all(wanted)
-    return {
-        name: points[name].astype(points[name].dtype.newbyteorder("="), copy=False)
-        for name in names
-        if name not in beside and (keep_all or name in wanted)
-    }
+    """The input's fields that `keep_fields` names, or `all`.
+
+    One whose name is among the output's `own` fields, or `taken`, gets the prefix input_.
+    """
+    if _means_all(wanted):
+        fields = {name: name for name in points.dtype.names or ()}
+    else:
+        fields = {new: old for name in wanted for new, old in _meant_by(name, points).items()}
+    kept: dict[str, Array] = {}
+    for name, field in fields.items():
+        values = points[field].astype(points[field].dtype.newbyteorder("="), copy=False)
+        if name in ("x", "y", "z") and np.can_cast(values.dtype, own[name].dtype):
+            continue
+        if name in own or name in taken:
+            name = f"input_{name}"
+        while name in kept:
+            name = f"input_{name}"
+        kept[name] = values
+    return kept
 
 
 def absent_fields(points: Array, wanted: Sequence[str]) -> list[str]:
     """Those that `keep_fields` names and the input lacks."""
-    names = points.dtype.names or ()
-    return [] if _means_all(wanted) else [name for name in wanted if name not in names]
+    return [] if _means_all(wanted) else [name for name in wanted if not _meant_by(name, points)]
+
+
+def _meant_by(name: str, points: Array) -> dict[str, str]:
+    """The input's fields, by their names in the output."""
+    names = CHANNELS if name == "rgb" and not find_field(points, name) else (name,)
+    return {each: field for each in names if (field := find_field(points, each))}
 
 
 def _means_all(wanted: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from .learner import Learner
 from .protocol import Schedule
 from .settings import Settings
 from .settings.presets import REPLAY
+from .settings.unused import without_unused
 
 _REPORT_BYTES = 1e6
 _MOST_SAVES = 3
@@ -61,7 +62,7 @@ def estimate(settings: Settings) -> Needs:
     classes = {number for task in plan.tasks for number in task.classes}
 
     # The first update compiles kernels, and leaves a teacher or a memory for the second to use.
-    learner = Learner(settings)
+    learner = Learner(without_unused(settings))
     for _ in range(2):
         learner.start_task(classes)
         start = time.perf_counter()

@@ -1,11 +1,50 @@
 """The error that users can mend themselves."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+_NO_MEMORY = (
+    *("can't allocate memory", "cannot allocate memory", "out of memory", "bad_alloc"),
+    *("can't start new thread", "failed to map segment"),
+)
+"""How torch, SQLite, the system and its loader say so."""
 
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the file or setting, and the remedy."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    if isinstance(error, InputError):
+        return False
+    return isinstance(error, MemoryError) or any(w in str(error).lower() for w in _NO_MEMORY)
+
+
+@contextmanager
+def naming_memory(subject: object = None) -> Iterator[None]:
+    """Turns running out of memory into one line, which names the file if that is known."""
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"{f'{subject}: ' if subject else ''}out of memory: "
+            "free some, or use smaller clouds, a larger voxel_size or a smaller batch_size"
+        ) from None
+
+
+@contextmanager
+def naming_damage(message: Callable[[str], str]) -> Iterator[None]:
+    """For a library with no error of its own for a bad file. `message` gets the cause."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
+        cause = " ".join(str(error).split())[:160] or type(error).__name__
+        raise InputError(message(cause)) from None
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -4,14 +4,24 @@ In a callback from LLVM it is swallowed, and Numba then writes through a null po
 swallow it too, and it leaves an import half done.
 """
 
+import signal
 import sys
 import time
+from collections.abc import Callable
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PATIENCE = 2.0
 """Seconds after which a further signal waits for Numba alone: other code may hang."""
+
+
+def on_ending_signals(handler: Callable[[int, FrameType | None], object] | signal.Handlers) -> None:
+    """Under nohup, which ignores SIGHUP, it stays ignored."""
+    for number in ENDING_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 class Interrupter:

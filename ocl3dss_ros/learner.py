@@ -9,12 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import checkpoint, plugins
-from .classes import FORGOTTEN, MAX_CLASSES, ClassInfo, class_id, extended, find_class, new_class
+from .classes import (
+    FORGOTTEN,
+    MAX_CLASSES,
+    ClassInfo,
+    class_id,
+    extended,
+    find_class,
+    with_ids,
+    with_name,
+)
 from .datasets import classes_of
 from .errors import InputError
 from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
 from .settings import Settings, comma_list
 from .settings.live import LiveSettings
+from .settings.unused import unused_by_learner, warnings_for
 from .strategies.method import Example, Method, Predictor, State, state_bytes
 from .teaching import make_teaching
 
@@ -36,6 +46,9 @@ class Learner:
 
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
+        values = dict(settings)
+        for warning in warnings_for(values, unused_by_learner(values)).values():
+            warnings.warn(warning, stacklevel=2)
         self._begin(settings, classes_of(settings))
 
     @classmethod
@@ -48,8 +61,9 @@ class Learner:
     def _begin(self, settings: Settings, table: Sequence[ClassInfo]) -> None:
         self.settings = settings
         self._table = extended(table, comma_list(settings.classes or ""))
-        self._teaching = make_teaching(settings)
+        self._teaching = make_teaching(settings, [info.name for info in self._table if info.name])
         self._learned: list[int] = []
+        self._untrained: set[int] = set()  # Of those, the ones whose only scans still wait.
         self._from_scans: set[int] = set()
         self._clicks: list[_Click] = []
         self._waiting: list[Example] = []
@@ -63,13 +77,14 @@ class Learner:
         """The name and colour of every class, learned or not. Its place here is its id.
 
         A class that clicks made keeps its place when it is forgotten, under an empty name.
+        So does an id that labels have skipped.
         """
         return tuple(self._table)
 
     @property
     def learned(self) -> tuple[int, ...]:
         """The ids that `predict` can give."""
-        return tuple(sorted(self._learned))
+        return tuple(sorted(set(self._learned) - self._untrained))
 
     @property
     def _method(self) -> Method:
@@ -101,14 +116,16 @@ class Learner:
                 scan, labels = scan[scan.valid], labels[scan.valid]
             if not ids or (labels == UNLABELLED).all():
                 return
-            if not set(ids) <= set(self._learned):
+            if new := set(ids) - set(self._learned):
                 self._start(ids)
+                self._untrained = new
             self._from_scans.update(ids)
             # The copy keeps a waiting example safe from a caller who reuses the arrays.
             self._waiting.append(Example(scan[np.arange(len(scan))], labels, ids, self._key))
             self._key = (self._key[0], self._key[1] + 1)
             if len(self._waiting) >= self.settings.batch_size:
                 self._update()
+            if new or not self._waiting:
                 self._publish()
 
     def teach(self, scan: Scan, position: Any, name: str) -> None:
@@ -124,16 +141,14 @@ class Learner:
         with self._lock:
             table, number = self._table, find_class(self._table, name)
             if number is None:
-                number = len(table)
-                if number == MAX_CLASSES:
-                    raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
-                table = [*table, new_class(name.strip(), number)]
+                table, number = with_name(table, name.strip())
             labels[points] = number
             new = {} if number in self._learned else {number: table[number].name}
             key = (MAX_CLASSES + number, sum(click.class_id == number for click in self._clicks))
             self._teaching.teach(Example(scan, labels, (number,), key), new)
             self._clicks.append(_Click(number, made_class=table is not self._table))
             self._table, self._learned = table, [*self._learned, *new]
+            self._untrained = self._untrained - {number}
             self._publish()
 
     def undo(self) -> None:
@@ -216,6 +231,7 @@ class Learner:
                 "settings": self.settings.resolved(),
                 "classes": [[info.name, list(info.color)] for info in self._table],
                 "learned": self._learned,
+                "untrained": sorted(self._untrained),
                 "from_scans": sorted(self._from_scans),
                 "clicks": self._clicks,
                 "waiting": [example.state() for example in self._waiting],
@@ -237,19 +253,20 @@ class Learner:
         state = checkpoint.read(Path(path).expanduser())
         if "method" not in state:
             raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
-        for kind, name in plugins.named_in(state["settings"]).items():
-            if kind != "dataset" and not allow_plugins:
+        for kind, name in plugins.of_the_model(state["settings"]).items():
+            if not allow_plugins:
                 raise InputError(
                     f"checkpoint: {path} needs the {kind} {name}, and importing that runs its "
                     "code: if you trust it, allow plug-ins"
                 )
         table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
-        learner = cls._with_table(Settings(**{**state["settings"], **changes}), table)
+        learner = cls._with_table(_restored(state["settings"], changes), table)
         learner._restore(state)
         return learner
 
     def _restore(self, state: State) -> None:
         self._learned, self._from_scans = state["learned"], set(state["from_scans"])
+        self._untrained = set(state.get("untrained", ()))
         self._clicks = [_Click(*click) for click in state["clicks"]]
         self._waiting = [Example.restored(example) for example in state["waiting"]]
         self._key = tuple(state["key"])
@@ -274,9 +291,8 @@ class Learner:
         return tuple(sorted(ids))
 
     def _start(self, ids: Sequence[int]) -> None:
+        table = with_ids(self._table, ids)
         self._update()
-        unnamed = range(len(self._table), max(ids) + 1)
-        table = [*self._table, *(new_class(f"class {number}", number) for number in unnamed)]
         self._teaching.seal()
         self._method.start_task({number: table[number].name for number in ids})
         self._table = table
@@ -291,6 +307,7 @@ class Learner:
         if batch:
             self._teaching.seal()
             self._method.update(batch)
+            self._untrained = set()
 
     def _publish(self) -> None:
         # A snapshot costs a solve or a copy of the weights, and in a declared task few are read.
@@ -301,17 +318,29 @@ class Learner:
 
     def _take_snapshot(self) -> tuple[Predictor | None, tuple[int, ...]]:
         with self._lock:
-            predictor = self._method.snapshot() if self._learned else None
-            self._snapshot = snapshot = (predictor, tuple(sorted(self._learned)))
+            predictor = self._method.snapshot() if self.learned else None
+            self._snapshot = snapshot = (predictor, self.learned)
             return snapshot
 
 
 def blank_copy(learner: Learner) -> Learner:
     """One that has learned nothing."""
     made = {click.class_id for click in learner._clicks if click.made_class}
-    table = [info for n, info in enumerate(learner.classes) if n not in made and info != FORGOTTEN]
+    table = [info for n, info in enumerate(learner.classes) if n not in made and info.name]
     settings = learner.settings
     return Learner._with_table(settings, [] if settings.dataset == "none" else table)
+
+
+def _restored(saved: dict[str, Any], changes: dict[str, Any]) -> Settings:
+    """The file has the class table, so where that came from is not checked again.
+
+    A data set's plug-in may be gone, and release 0.1.0 accepted names that now count as one.
+    """
+    unchecked = {} if "classes" in changes else {"classes": saved["classes"]}
+    if "dataset" in plugins.named_in(saved) and not changes.get("classes"):
+        unchecked["dataset"] = saved["dataset"]
+    values = {**saved, **changes, **dict.fromkeys(unchecked)}
+    return Settings(**values).model_copy(update=unchecked)
 
 
 def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:

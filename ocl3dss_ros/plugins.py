@@ -25,6 +25,11 @@ def named_in(values: Mapping[str, Any]) -> dict[str, str]:
     return {kind: values[kind] for kind in BUILT_IN if values[kind] not in BUILT_IN[kind]}
 
 
+def of_the_model(values: Mapping[str, Any]) -> dict[str, str]:
+    """Those of `named_in` that a saved learner cannot do without."""
+    return {kind: name for kind, name in named_in(values).items() if kind != "dataset"}
+
+
 def load(kind: str, name: str) -> Any:
     """`name` is `module:Class`, `file.py:Class` or an entry point's."""
     target = name if ":" in name else entry_points(group=group_of(kind))[name].value

@@ -7,6 +7,7 @@ from .protocol.stream import BEFORE_TRAINING
 from .run_folder import RunFolder
 from .scan import Prediction
 from .settings import Settings
+from .settings.unused import without_unused
 
 
 class Pupil:
@@ -18,7 +19,7 @@ class Pupil:
             self.learner = Learner.load(saved, allow_plugins=True, **changes)
             self._trained = checkpoint.read(self._folder.saved("trained", tasks_done))["clouds"]
         else:
-            self.learner, self._trained = Learner(settings), 0
+            self.learner, self._trained = Learner(without_unused(settings)), 0
 
     def follow(self, event: Event) -> Prediction | None:
         step, scan, labels = event

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import __version__
 from .errors import InputError
-from .files import replacing, require_writable
+from .files import remove, replacing, require_own, require_writable
 from .plugins import source_hashes
 from .settings import Settings
 from .settings.live import LiveSettings
@@ -45,6 +45,14 @@ class RunFolder:
             self._require_same_run()
         return finished
 
+    def require_no_foreign_files(self) -> None:
+        """Those that a run would write over, and that no run wrote."""
+        if self.is_finished():
+            return
+        require_own(self.path / "report.html", b"<h2>IoU of each class after each task</h2>")
+        require_own(self.path / "run.json", b'"plugins": {')
+        require_own(self.path / "view.npz", b"predicted.npy")
+
     def tasks_done(self) -> int:
         """The learner and the evaluator save apart, so a task counts when both have."""
         saved = [int(file.stem.partition("-")[2]) for file in self._resume.glob("scores-*")]
@@ -62,7 +70,7 @@ class RunFolder:
     def drop_progress(self) -> None:
         for part in _PARTS:
             for file in self._resume.glob(f"*{part}-*.safetensors"):
-                file.unlink()
+                remove(file)
         if self._resume.is_dir() and not any(self._resume.iterdir()):
             shutil.rmtree(self._resume)
 
@@ -70,7 +78,7 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         """Keep other runs out, and record which run this is."""
         require_writable("output", self.path / "results.json")
-        with (self.path / ".lock").open("w") as lock:
+        with (self.path / ".lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -22,6 +22,11 @@ Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = NDArray[np.uint16]
 
 
+def require_size(points: int) -> None:
+    if points > MAX_POINTS:
+        raise InputError(f"a scan has at most {MAX_POINTS:,} points, not {points:,}: tile it")
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """N points in metres, z up, with an optional intensity (any scale) and colour (0 to 255)."""
@@ -34,8 +39,7 @@ class Scan:
         xyz = np.asarray(self.xyz)
         if xyz.ndim != 2 or xyz.shape[1] != 3 or xyz.dtype.kind not in "fiu":
             raise InputError(f"xyz must be N x 3 numbers, not {xyz.dtype} of shape {xyz.shape}")
-        if len(xyz) > MAX_POINTS:
-            raise InputError(f"a scan has at most {MAX_POINTS:,} points, not {len(xyz):,}: tile it")
+        require_size(len(xyz))
         precision = np.float32 if xyz.dtype == np.float32 else np.float64
         object.__setattr__(self, "xyz", np.ascontiguousarray(xyz, precision))
         if self.intensity is not None:

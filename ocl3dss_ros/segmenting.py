@@ -11,16 +11,18 @@ from .bags.reading import Bag
 from .bags.writing import new_bag
 from .classes import ClassInfo
 from .cloud_fields import absent_fields, fields_of, kept_fields, scan_of, segmented_fields, upright
-from .cloud_files import SUFFIXES, clouds_in, read_cloud, write_cloud
+from .cloud_files import read_cloud, write_cloud
+from .cloud_files.table import Layout
 from .datasets.semantickitti import raw_id
-from .errors import InputError
+from .errors import InputError, naming_memory
+from .field_names import CHANNELS
 from .files import replacing, require_writable
+from .inspector import Inspector
 from .learner import Learner
 from .progress import with_bar
 from .scan import Array, Scan
+from .segment_targets import require_bag_output, targets_of
 from .settings import comma_list
-
-_WRITTEN = (".label", ".npy", ".pcd", ".ply")
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +30,11 @@ logger = logging.getLogger(__name__)
 class Segmenter:
     def __init__(self, learner: Learner, up: str, keep_fields: str | None) -> None:
         self._learner, self._up, self._keep = learner, up, comma_list(keep_fields or "")
+        self._inspector = Inspector(print, logger.warning)
 
     def bag(self, source: Path, output: Path, topic: str | None) -> int:
         """Write `segmented` into a new bag, and return how many clouds that was."""
+        require_bag_output(source, output)
         with Bag(source) as bag:
             usual = self._learner.settings.topic or "points"
             topic = bag.cloud_topic(topic or usual, or_only=not topic)
@@ -40,12 +44,13 @@ class Segmenter:
                 for number, (_, time, cloud) in enumerate(clouds, start=1):
                     try:
                         points = fields_of(cloud)
-                        fields = self._fields(scan_of(points), points)
+                        fields = self._fields(source, scan_of(points), points)
                     except InputError as error:
                         faults.append(f"message {number} of {topic}: {error}")
                         continue
                     if not done:
                         written.write_classes(time, self._learner.classes)
+                    fields |= kept_fields(points, self._keep, fields)
                     segmented = messages.cloud(cloud.header, fields, cloud.height)
                     segmented.width = cloud.width  # A cloud of no rows may still have a width.
                     written.write("/segmented", time, segmented)
@@ -56,76 +61,54 @@ class Segmenter:
             logger.warning("%s: left out %d cloud(s), first %s.", source, len(faults), faults[0])
         return done
 
-    def files(self, sources: Sequence[Path], output: Path, kind: str | None) -> int:
-        """Write a file for each cloud, and return how many that was."""
-        targets = _targets(sources, output, kind)
+    def files(
+        self, sources: Sequence[Path], output: Path, kind: str | None, bin_width: int | None
+    ) -> int:
+        """Write a file for each cloud, and return how many that was. A bad one stops no other."""
+        targets = targets_of(sources, output, kind)
         needs_ids = any(target.suffix.lower() == ".label" for target in targets)
         raw_ids = _raw_ids(self._learner.classes) if needs_ids else np.zeros(1, "<u4")
         require_writable("output", next(iter(targets)))
+        failed = []
         for target, source in with_bar(targets.items(), len(targets), "segmenting"):
-            scan, points = read_cloud(source)
             try:
-                fields = self._fields(scan, points)
+                fields, layout = self._file(source, bin_width)
             except InputError as error:
-                raise InputError(f"{source}: {error}") from None
+                if len(targets) == 1:
+                    raise
+                logger.warning("%s", error)
+                failed.append(source)
+                continue
             if target.suffix.lower() == ".label":
                 with replacing(target) as partial:
                     partial.write_bytes(raw_ids.take(fields["label"], mode="clip").tobytes())
             else:
-                # In the input's precision: float32 is too coarse for a map's coordinates.
-                positions = dict(zip("xyz", scan.xyz.T, strict=True))
-                colours = ("red", "green", "blue")
-                kept = {name: values for name, values in fields.items() if name not in colours}
-                write_cloud(target, kept | positions)
+                write_cloud(target, fields, layout)
+        if failed:
+            raise InputError(
+                f"{len(failed)} of {len(targets)} clouds could not be segmented, first {failed[0]}"
+                + (f": the others are in {output}" if len(failed) < len(targets) else "")
+            )
         return len(targets)
 
-    def _fields(self, scan: Scan, points: Array) -> dict[str, Array]:
+    def _file(self, source: Path, bin_width: int | None) -> tuple[dict[str, Array], Layout]:
+        scan, points, layout = read_cloud(source, bin_width=bin_width)
+        try:
+            with naming_memory():
+                # In the input's precision: float32 is too coarse for a map's coordinates.
+                positions = dict(zip("xyz", scan.xyz.T, strict=True))
+                fields = self._fields(source, scan, points) | positions
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        return fields | kept_fields(points, self._keep, fields, taken=CHANNELS), layout
+
+    def _fields(self, source: Path, scan: Scan, points: Array) -> dict[str, Array]:
         if missing := absent_fields(points, self._keep):
             names = ", ".join(points.dtype.names or ())
             raise InputError(f"keep_fields: it has no {missing[0]}, only {names}")
         prediction = self._learner.predict(upright(scan, self._up))
-        fields = segmented_fields(scan, prediction, self._learner.classes)
-        return fields | kept_fields(points, self._keep, fields)
-
-
-def _targets(sources: Sequence[Path], output: Path, kind: str | None) -> dict[Path, Path]:
-    """The cloud that each new file is made from."""
-    clouds = [(cloud, name) for source in sources for cloud, name in _clouds(source)]
-    is_file = output.suffix.lower() in _WRITTEN and not output.is_dir()
-    if is_file and len(clouds) > 1:
-        raise InputError(f"output: {output} is one file for {len(clouds)} clouds: give a folder")
-    if is_file and kind and output.suffix.lower() != f".{kind}":
-        raise InputError(f"format: {kind} is not the format of {output}: leave it out")
-    targets: dict[Path, Path] = {}
-    for cloud, name in clouds:
-        suffix = f".{kind}" if kind else cloud.suffix.lower().replace(".bin", ".ply")
-        folder = cloud.absolute().parent
-        if suffix == ".label" and folder.name == "velodyne":
-            name = Path("sequences", folder.parent.name, "predictions", cloud.name)
-        target = output if is_file else output / name.with_suffix(suffix)
-        if target.exists():
-            raise InputError(f"output: {target} exists and is never overwritten: choose another")
-        if target in targets:
-            raise InputError(
-                f"output: {targets[target]} and {cloud} would both become {target}: "
-                "segment them into separate folders"
-            )
-        targets[target] = cloud
-    return targets
-
-
-def _clouds(source: Path) -> list[tuple[Path, Path]]:
-    """Each file, with its name inside the output."""
-    wanted = f"give a bag, or {', '.join(SUFFIXES)} files or their folder"
-    if source.is_dir():
-        if not (found := clouds_in(source, SUFFIXES)):
-            raise InputError(f"{source} holds no clouds: {wanted}")
-        return [(cloud, cloud.relative_to(source)) for cloud in found]
-    if not source.exists():
-        raise InputError(f"{source} does not exist: {wanted}")
-    if source.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{source} is not a cloud file: {wanted}")
-    return [(source, Path(source.name))]
+        self._inspector.inspect(source, points, scan)
+        return segmented_fields(scan, prediction, self._learner.classes)
 
 
 def _raw_ids(table: Sequence[ClassInfo]) -> Array:

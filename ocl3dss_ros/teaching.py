@@ -1,7 +1,8 @@
 """How a method learns a click, and takes it back exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple
 
 from .errors import InputError
@@ -13,9 +14,10 @@ _MOST_COPIES = 16
 _MOST_BYTES = 256 << 20
 
 
-def make_teaching(settings: Settings) -> "KeptApart | Rewinding":
-    method = make_method(settings)
-    return KeptApart(method) if hasattr(method, "teach") else Rewinding(method, settings)
+def make_teaching(settings: Settings, names: Sequence[str]) -> "KeptApart | Rewinding":
+    make = partial(make_method, settings, names)
+    method = make()
+    return KeptApart(method) if hasattr(method, "teach") else Rewinding(method, make, settings)
 
 
 class KeptApart:
@@ -47,8 +49,8 @@ class _Step(NamedTuple):
 class Rewinding:
     """For a network. A click is an update, and only an earlier copy of the state is without it."""
 
-    def __init__(self, method: Method, settings: Settings) -> None:
-        self.method, self._settings = method, settings
+    def __init__(self, method: Method, make: Callable[[], Method], settings: Settings) -> None:
+        self.method, self._make, self._settings = method, make, settings
         self._steps: list[_Step] = []
 
     @property
@@ -90,7 +92,7 @@ class Rewinding:
         self._steps = []
 
     def _return_to(self, state: State) -> None:
-        self.method = make_method(self._settings)
+        self.method = self._make()
         self.method.restore(state)
 
     def _refusal(self, action: str) -> InputError:

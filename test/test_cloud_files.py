@@ -7,7 +7,8 @@ from pypcd4 import Encoding, PointCloud
 
 from ocl3dss_ros import InputError, Scan
 from ocl3dss_ros.cloud_fields import scan_fields
-from ocl3dss_ros.cloud_files import clouds_in, read_cloud, write_cloud
+from ocl3dss_ros.cloud_files import files_in, read_cloud, write_cloud
+from ocl3dss_ros.field_names import find_field
 
 PLY = """ply
 format ascii 1.0
@@ -65,10 +66,10 @@ def samples(tmp_path):
 
 def test_every_format_gives_the_same_points(samples):
     for path in samples:
-        scan, fields = read_cloud(path)
+        scan, fields, _ = read_cloud(path)
         found = scan.xyz.tolist(), scan.rgb.tolist(), scan.intensity.tolist()
         assert found == (XYZ, RGB, [0.5, 0.25]), path.name
-        assert fields["label"].tolist() == [1, 0], path.name
+        assert fields[find_field(fields, "label")].tolist() == [1, 0], path.name
 
 
 @given(st.data(), st.sampled_from(["f4", "f8"]), st.integers(0, 9))
@@ -78,7 +79,7 @@ def test_any_values_come_back_as_written(tmp_path_factory, data, precision, coun
     for suffix in ("ply", "pcd", "npy"):
         path = tmp_path_factory.getbasetemp() / f"cloud.{suffix}"
         write_cloud(path, scan_fields(Scan(xyz, rgb=rgb)) | {"label": labels})
-        scan, fields = read_cloud(path)
+        scan, fields, _ = read_cloud(path)
         np.testing.assert_array_equal(scan.xyz, xyz, strict=True)
         np.testing.assert_array_equal(scan.rgb, rgb)
         np.testing.assert_array_equal(fields["label"], labels)
@@ -138,5 +139,5 @@ def test_listing_follows_links_but_not_in_circles(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "data/near").symlink_to(tmp_path / "far")
     (tmp_path / "far/back").symlink_to(tmp_path / "data")
-    found = clouds_in(tmp_path / "data", [".ply"])
-    assert found == [tmp_path / "data/a.PLY", tmp_path / "data/near/c.ply"]
+    found = files_in(tmp_path / "data")
+    assert found == [tmp_path / "data" / name for name in ("a.PLY", "a.txt", "near/c.ply")]

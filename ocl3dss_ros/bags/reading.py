@@ -1,18 +1,22 @@
 """Reading a ROS 1 bag, a ROS 2 bag's folder, or one of its .mcap or .db3 files."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from ..errors import InputError, remedy_for
+from ..errors import InputError, naming_damage, remedy_for
+from .folder import METADATA, STORAGE, Contents, contents_of
 from .messages import CLOUD, ROS2
+from .storage import Channel, open_storage, unpacked
 
-_SUFFIXES = (".bag", ".mcap", ".db3")
-_METADATA = "metadata.yaml"
+_ROS1 = (".bag", ".bag.active")
+
+logger = logging.getLogger(__name__)
 
 
 class Message(NamedTuple):
@@ -26,28 +30,42 @@ class Bag:
     """A context manager. `types` gives the message type of each topic that has messages."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path = path.parent if path.name == _METADATA else path
+        self.path = path = path.parent if path.name == METADATA else path
         if not path.exists():
             raise InputError(f"{path} does not exist: give a ROS 2 bag's folder or a ROS 1 .bag")
         if not is_bag(path):
             raise InputError(f"{path} is not a bag: give a ROS 2 bag's folder or a ROS 1 .bag")
-        self._is_ros1 = path.is_file() and path.suffix.lower() == ".bag"
-        self._reader: Any = None
+        self._is_ros1 = path.is_file() and path.name.lower().endswith(_ROS1)
 
     def __enter__(self) -> "Bag":
-        with self._naming_damage():
-            self._reader = (rosbag1 if self._is_ros1 else rosbag2).Reader(self.path)
-            self._reader.open()
-        self.types: dict[str, str] = {
-            link.topic: link.msgtype for link in self._reader.connections if link.msgcount
-        }
+        with self._naming_damage(self.path):
+            is_folder = self.path.is_dir()
+            files, listed = (
+                contents_of(self.path) if is_folder else Contents([self.path], Counter())
+            )
+        with ExitStack() as stack:
+            self._storages = {}
+            for file in files:
+                with self._naming_damage(file):
+                    self._storages[file] = open_storage(file, stack)
+            self._stack = stack.pop_all()
+        self._counts: Counter[Channel] = sum((s.counts for s in self._storages.values()), Counter())
+        # Where a topic had several types, its clouds are what counts.
+        self.types = dict(sorted(self._counts, key=lambda channel: channel[1] == CLOUD))
+        for topic, count in listed.items():
+            found = sum(n for (name, _), n in self._counts.items() if name == topic)
+            if found < count:
+                logger.warning(
+                    "%s: %d of the %d messages that %s lists on %s are missing",
+                    *(self.path, count - found, count, METADATA, topic),
+                )
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reader.close()
+        self._stack.close()
 
     def count(self, topic: str) -> int:
-        return sum(link.msgcount for link in self._reader.connections if link.topic == topic)
+        return self._counts[topic, self.types.get(topic, "")]
 
     def cloud_topic(self, wanted: str, *, or_only: bool = True) -> str:
         """The topic of that name, with or without its leading slash, or the only cloud topic."""
@@ -64,17 +82,20 @@ class Bag:
 
     def messages(self, *topics: str, start: int | None = None) -> Iterator[Message]:
         """In the order of their times, from `start` on."""
-        links = [link for link in self._reader.connections if link.topic in topics]
-        if not links:
-            return  # To rosbags, no topic means every topic.
+        channels = {(topic, self.types[topic]) for topic in topics if topic in self.types}
         decode = (
             get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
             if self._is_ros1
-            else ROS2.deserialize_cdr
+            else lambda data, kind: ROS2.deserialize_cdr(unpacked(data), kind)
         )
-        with self._naming_damage():
-            for link, time, data in self._reader.messages(links, start):
-                yield Message(link.topic, time, decode(data, link.msgtype))
+        for file, storage in self._storages.items():
+            with self._naming_damage(file):
+                found, count = 0, sum(storage.counts[channel] for channel in channels)
+                for (topic, kind), time, data in storage.records(channels, start):
+                    found += 1
+                    yield Message(topic, time, decode(data, kind))
+                if start is None and found < count:
+                    raise ValueError(f"its index leads to {found} of {count} messages")
 
     def _wrong_type(self, topics: list[str], choice: str) -> str:
         if not topics:
@@ -87,23 +108,19 @@ class Bag:
             f"{remedy or 'record the topic on which the driver publishes clouds'}"
         )
 
-    @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except PermissionError as error:
-            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-        except Exception as error:  # Damage surfaces as errors of zstd, SQLite, struct and more.
-            cause = " ".join(str(error).split())[:200] or type(error).__name__
-            mend = "rosbag reindex" if self._is_ros1 else "ros2 bag reindex or mcap recover"
-            raise InputError(
-                f"cannot read the bag {self.path} ({cause}): copy it again, or if its recording "
-                f"was cut short, try {mend}"
-            ) from None
+    def _naming_damage(self, file: Path) -> AbstractContextManager[None]:
+        mend = "rosbag reindex" if self._is_ros1 else "sqlite3's .recover"
+        mend = "mcap recover" if ".mcap" in file.name else mend
+        return naming_damage(
+            lambda cause: (
+                f"cannot read the bag {file} ({cause}): copy it again, or if its "
+                f"recording was cut short, try {mend}"
+            )
+        )
 
 
 def is_bag(path: Path) -> bool:
     """By its names alone."""
     if path.is_dir():
-        return (path / _METADATA).exists() or any(path.glob("*.mcap")) or any(path.glob("*.db3"))
-    return path.suffix.lower() in _SUFFIXES or path.name == _METADATA
+        return (path / METADATA).exists() or any(any(path.glob(f"[!.]*{end}")) for end in STORAGE)
+    return path.name.lower().endswith((*_ROS1, *STORAGE)) or path.name == METADATA

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rosbags import interfaces as qos
@@ -12,6 +11,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from ..classes import ClassInfo
 from ..errors import InputError
+from ..files import draft_of
 from .messages import ROS2, serialized, text
 
 _CLASSES = "/classes"
@@ -57,9 +57,7 @@ def new_bag(path: Path) -> Iterator[NewBag]:
         if path.suffix.lower() in (".bag", ".mcap", ".db3"):
             raise InputError(f"output: a ROS 2 bag is a folder: leave {path.suffix} out of {path}")
         path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-            partial = Path(folder) / path.name
+        with draft_of(path) as partial:
             # Version 9 changed the QoS profiles to a form that Humble cannot read.
             writer = Writer(partial, version=8, storage_plugin=StoragePlugin.MCAP)
             writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

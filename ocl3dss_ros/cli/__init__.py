@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import InputError
+from ..errors import InputError, naming_memory
 from ..interrupts import Interrupter
 
 
@@ -13,7 +13,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job has none.
         signal.signal(signal.SIGINT, Interrupter())
     try:
-        return _run(arguments)
+        with naming_memory():
+            return _run(arguments)
     except InputError as error:
         print("ocl3dss:", *str(error).splitlines(), file=sys.stderr)
         return 2

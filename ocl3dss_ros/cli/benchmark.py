@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..settings import Settings
+from ..settings.groups import ONLY_OF_ROBOTS
 from .flags import add_settings, given_flags
 
 
@@ -18,20 +19,21 @@ def add_to(commands: Any) -> None:
         action="store_true",
         help="Try the largest batch, and print the memory, disk and hours that the run will need.",
     )
-    add_settings(parser)
+    add_settings(parser, hidden=ONLY_OF_ROBOTS)
     parser.set_defaults(run=_run)
 
 
 def _run(options: Namespace) -> int:
     # Imported on use, to keep --help quick.
     settings = Settings(**given_flags(options))
+    from ..benchmark import check, finished_results, run, warn_of_unused
+
     if options.dry_run:
         from ..dry_run import estimate
 
+        warn_of_unused(settings)
         print(estimate(settings))
         return 0
-    from ..benchmark import check, finished_results, run
-
     if options.ros:
         from ..ros.supervisor import run_nodes
 

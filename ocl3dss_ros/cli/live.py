@@ -4,6 +4,8 @@ import re
 from argparse import REMAINDER, ArgumentTypeError, Namespace
 from typing import Any
 
+from ..settings.groups import ONLY_OF_BENCHMARKS
+from ..settings.reference import LIVE_HELP
 from .flags import add_settings, given_flags
 
 _SERVICES = ("hold", "release", "undo", "forget", "save", "pause", "resume", "reset")
@@ -18,7 +20,7 @@ def add_to(commands: Any) -> None:
     live.add_argument(
         "--ros-args", nargs=REMAINDER, default=[], help="The rest goes to ROS: -r __ns:=/robot."
     )
-    add_settings(live)
+    add_settings(live, hidden=ONLY_OF_BENCHMARKS, about=LIVE_HELP)
     live.set_defaults(run=_live)
 
     about = "Choose the class that clicks teach a live node, and click without RViz."
@@ -38,9 +40,6 @@ def add_to(commands: Any) -> None:
         parser.add_argument(
             "--node", type=_node, default="/learner_node", help="Default: %(default)s."
         )
-    for parser in (live, teach):
-        # Or argparse would take the axis -y and the position -1,2,3 for flags.
-        parser._negative_number_matcher = re.compile(r"-[\d.]|-[xyz]$")
 
 
 def _position(text: str) -> tuple[float, float, float]:

@@ -1,15 +1,28 @@
 """ocl3dss segment"""
 
+import logging
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings
+from ..settings.unused import unused_by_learner, warnings_for
 from .flags import add_settings, given_flags
 
 _OF_THE_INPUT = ("topic", "up", "keep_fields")
 _OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
+_ABOUT = {
+    "topic": "For a bag. Default: the learner's own, or the only cloud topic.",
+    "up": "The axis that points up (-y for a camera), or a vector x,y,z. Default: as saved.",
+    "unknown": "Points unlike any learned class get 65535. Default: as saved.",
+    "device": "For a network: cpu, cuda or cuda:N. Default: as saved.",
+    "engine": "For a network: auto, cpu, torch, triton or minkowski. Default: as saved.",
+    "precision": "For a network: float32 or bfloat16. Default: as saved.",
+    "threads": "Default: as saved, or every core that the process may use.",
+}
+
+logger = logging.getLogger(__name__)
 
 
 def add_to(commands: Any) -> None:
@@ -17,7 +30,7 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "segment",
         help=about,
-        description=f"{about} up, unknown and topic default to what the learner was saved with.",
+        description=about,
         usage="%(prog)s CHECKPOINT INPUT... --output PATH [--SETTING VALUE ...]",
     )
     parser.add_argument("saved", metavar="CHECKPOINT", type=_path, help="A saved learner.")
@@ -26,7 +39,7 @@ def add_to(commands: Any) -> None:
         metavar="INPUT",
         nargs="+",
         type=_path,
-        help="A ROS 1 or ROS 2 bag; or .bin, .pcd, .ply and .npy files, or folders of them.",
+        help="A ROS 1 or ROS 2 bag; or .pcd, .ply, .las, .laz, .npy and .bin files or folders.",
     )
     parser.add_argument(
         "--output",
@@ -38,15 +51,22 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=("ply", "pcd", "npy", "label"),
+        choices=("ply", "pcd", "las", "laz", "npy", "label"),
         help="For files. label is SemanticKITTI's. Default: the input's, and ply for .bin.",
+    )
+    parser.add_argument(
+        "--bin-width",
+        type=int,
+        metavar="N",
+        help="The float32 values a point in .bin files: x, y, z, intensity, and any others. "
+        "Default: 4, and 5 for .pcd.bin.",
     )
     parser.add_argument(
         "--allow-plugins",
         action="store_true",
         help="Import the strategy or backbone that the checkpoint names. That runs its code.",
     )
-    add_settings(parser, (*_OF_THE_INPUT, *_OF_THE_LEARNER))
+    add_settings(parser, (*_OF_THE_INPUT, *_OF_THE_LEARNER), about=_ABOUT)
     parser.set_defaults(run=_run)
 
 
@@ -68,15 +88,20 @@ def _run(options: Namespace) -> int:
         raise InputError("format: a bag is segmented into a bag: leave it out")
     if given.topic and not bags:
         raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
-    learner = Learner.load(
-        options.saved, allow_plugins=options.allow_plugins, **given_flags(options, _OF_THE_LEARNER)
-    )
+    if options.bin_width is not None and not 3 <= options.bin_width <= 1024:
+        raise InputError(f"bin-width: give 3 to 1024 values a point, not {options.bin_width}")
+    changes = given_flags(options, _OF_THE_LEARNER)
+    learner = Learner.load(options.saved, allow_plugins=options.allow_plugins, **changes)
+    values = learner.settings.resolved()
+    for name, warning in warnings_for(values, unused_by_learner(values)).items():
+        if name in changes:
+            logger.warning(warning)
     up = given.up if "up" in of_input else learner.settings.up
     segmenter = Segmenter(learner, up, given.keep_fields)
     if bags:
         count = segmenter.bag(bags[0], options.output, given.topic)
     else:
-        count = segmenter.files(options.sources, options.output, options.format)
+        count = segmenter.files(options.sources, options.output, options.format, options.bin_width)
     print(f"Segmented {count} cloud(s) into {options.output}")
     if options.format != "label" and options.output.suffix != ".label":
         names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))

@@ -6,9 +6,11 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings
+from ..settings.groups import ONLY_OF_ROBOTS
 from .flags import add_settings, given_flags
 
 _SETTINGS = [name for name in Settings.model_fields if name != "output"]
+_ABOUT = {"checkpoint": "A file name: each run saves its learner under it, in its own folder."}
 
 
 def add_to(commands: Any) -> None:
@@ -31,7 +33,7 @@ def add_to(commands: Any) -> None:
         "--scheduler", metavar="ADDRESS", help="Run on Dask: an address or a .json scheduler file."
     )
     parser.add_argument("--dry-run", action="store_true", help="Check and list the runs.")
-    add_settings(parser, _SETTINGS)
+    add_settings(parser, _SETTINGS, hidden=ONLY_OF_ROBOTS, about=_ABOUT)
     parser.set_defaults(run=_run)
 
 

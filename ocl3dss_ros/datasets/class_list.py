@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..classes import MAX_CLASSES, ClassInfo, new_class
 from ..errors import InputError
+from ..names import name_key
 
 _NUMBERED = re.compile(r"""["']?(-?[0-9]{1,10})(?:\.0*|\))?["']?(?:\s*[,;:=]\s*|\s+)(.+)""")
 _HEADINGS = re.compile(r"(class|classes|label|labels|name|names|(class|label)[ _]names?):?", re.I)
@@ -37,10 +38,10 @@ def read_class_list(path: Path) -> ClassList:
             raise InputError(f"{where} is not a name: use printable characters, in UTF-8")
         if not numbered and place == 0 and _HEADINGS.fullmatch(name):
             raise InputError(f"{where} looks like a heading, which would shift the ids: remove it")
-        if value in entries or name.casefold() in names:
+        if value in entries or name_key(name) in names:
             raise InputError(f"{where} repeats a name or an id: give each once")
         entries[value] = name
-        names.add(name.casefold())
+        names.add(name_key(name))
     table = tuple(new_class(entries[value], place) for place, value in enumerate(sorted(entries)))
     return ClassList(table, tuple(sorted(entries)) if numbered else None)
 

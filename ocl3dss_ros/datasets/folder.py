@@ -1,4 +1,4 @@
-"""A user's own folder of labelled .ply, .pcd or .npy clouds, with a class list."""
+"""A user's own folder of labelled clouds, with a class list."""
 
 import logging
 from collections.abc import Sequence
@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ..cloud_fields import column
-from ..cloud_files import clouds_in, read_cloud, usual_name
+from ..cloud_files import WRITTEN, files_in, read_cloud
 from ..errors import InputError
+from ..field_names import find_field
+from ..inspector import Inspector
+from ..names import name_key
 from ..scan import UNLABELLED, Array, Labels, Scan
 from ..settings import Settings
 from .base import Scene
@@ -17,7 +20,6 @@ from .splits import read_splits
 from .stored import StoredDataset, data_folder
 
 _CLASS_LIST = "classes.txt"
-_SUFFIXES = (".npy", ".pcd", ".ply")
 _NO_LABEL = (-1, 255, UNLABELLED)
 _HELD_OUT = 0.2
 
@@ -36,17 +38,19 @@ class Folder(StoredDataset):
         self.classes, self._ids = class_list_of(settings)
         self._field = settings.label_field or "label"
         self._variant = repr((len(self.classes), self._ids, self._field))
-        files = [path.relative_to(self._data) for path in clouds_in(self._data, _SUFFIXES)]
+        self._inspector = Inspector(print, logger.warning)
+        clouds = (path for path in files_in(self._data) if path.suffix.lower() in WRITTEN)
+        files = [path.relative_to(self._data) for path in clouds]
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
         if len(scenes) < 2:
             raise InputError(
-                f"data: {self._data} holds {len(scenes)} .ply, .pcd or .npy cloud(s): "
+                f"data: {self._data} holds {len(scenes)} cloud(s) in {', '.join(WRITTEN)}: "
                 "it needs one to train on and another to score on, at least"
             )
         self._named: dict[str, list[Scene]] = {}
         for path, scene in zip(files, scenes, strict=True):
             for name in (path, path.with_suffix(""), *path.parents[:-1]):
-                self._named.setdefault(name.as_posix().casefold(), []).append(scene)
+                self._named.setdefault(name_key(name.as_posix()), []).append(scene)
         self.train, self.val = self._split(settings, scenes)
 
     def _split(self, settings: Settings, scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
@@ -79,7 +83,7 @@ class Folder(StoredDataset):
         return name
 
     def _spelling(self, text: str) -> str:
-        name = Path(text.replace("\\", "/")).as_posix().casefold()
+        name = name_key(Path(text.replace("\\", "/")).as_posix())
         # A launch argument turns 00 into 0.
         padded = (name.zfill(width) for width in range(9 if name.isdigit() else 1))
         for spelling in padded:
@@ -92,15 +96,21 @@ class Folder(StoredDataset):
 
     def _read(self, scene: Scene) -> tuple[Scan, Labels]:
         file = self._data / scene.name
-        scan, points = read_cloud(file, labelled=True)
-        names = points.dtype.names or ()
-        spellings = (self._field, self._field.lower(), usual_name(self._field))
-        if not (field := next((name for name in spellings if name in names), None)):
+        scan, points, _ = read_cloud(file, labelled=True)
+        self._inspector.inspect(file, points, scan)
+        return scan, self._labels(file, points)
+
+    def _checked_labels(self, scene: Scene) -> Labels:
+        file = self._data / scene.name
+        return self._labels(file, read_cloud(file, labelled=True).points)
+
+    def _labels(self, file: Path, points: Array) -> Labels:
+        if not (field := find_field(points, self._field)):
             raise InputError(
-                f"{file} has no field {self._field}, only {', '.join(names)}: "
+                f"{file} has no field {self._field}, only {', '.join(points.dtype.names or ())}: "
                 "save it with its labels, or set label_field"
             )
-        return scan, self._class_ids(file, column(points, field))
+        return self._class_ids(file, column(points, field))
 
     def _class_ids(self, file: Path, values: Array) -> Labels:
         if values.dtype.kind not in "fiu":

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, naming_damage
 from ..scan import UNLABELLED, Array, Labels, Scan
 
 _REMEDY = "run Pointcept's preprocessing again"
@@ -39,11 +39,9 @@ def read_scene(folder: Path, segment: str, classes: int, highest_id: int) -> tup
 
 
 def _load(file: Path, width: int) -> Array:
-    with file.open("rb") as content:
-        try:
-            array = np.lib.format.read_array(content)
-        except Exception:  # Damage surfaces as errors of NumPy, the tokenizer and more.
-            raise InputError(f"{file} is truncated or not a NumPy array: {_REMEDY}") from None
+    damage = f"{file} is truncated or not a NumPy array: {_REMEDY}"
+    with file.open("rb") as content, naming_damage(lambda _: damage):
+        array = np.lib.format.read_array(content)
     table = array[:, None] if array.ndim == 1 else array
     if table.shape[1:] != (width,) or not table.size or table.dtype.kind not in "fiu":
         raise InputError(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..classes import ClassInfo
-from ..cloud_files import read_vertices
+from ..cloud_files import ply
 from ..errors import InputError
 from ..scan import UNLABELLED, Array, Labels, Scan
 from ..settings import Settings
@@ -134,8 +134,8 @@ def _vertices(file: Path, *properties: str) -> Array:
     """A column for each property."""
     with file.open("rb") as content:
         try:
-            vertices = read_vertices(content)
-        except Exception:  # trimesh has no error of its own for a damaged file.
+            vertices = ply.read(content)[0]
+        except (ValueError, LookupError):
             raise InputError(f"{file} is truncated or not a PLY file: download it again") from None
     for name in properties:
         if name not in (vertices.dtype.names or ()):

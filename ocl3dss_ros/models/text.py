@@ -2,14 +2,16 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, is_out_of_memory
 from ..files import cache_folder, replacing
 from ..scan import Array
 
@@ -24,18 +26,21 @@ def prompt(name: str) -> str:
 def embed(encoder: str, names: Sequence[str]) -> dict[str, Array]:
     """A unit vector for each class name."""
     files = {name: _cache_file(encoder, prompt(name)) for name in names}
-    missing = [name for name, file in files.items() if not file.is_file()]
-    if missing:
-        for name, vector in zip(missing, _encode(encoder, [*map(prompt, missing)]), strict=True):
-            with replacing(files[name]) as partial:
-                np.save(partial, vector)
-    return {name: np.load(file) for name, file in files.items()}
+    vectors = {name: np.load(file) for name, file in files.items() if os.path.isfile(file)}
+    if missing := [name for name in files if name not in vectors]:
+        vectors |= zip(missing, _encode(encoder, [*map(prompt, missing)]), strict=True)
+    for name in missing:
+        with suppress(InputError), replacing(files[name]) as partial:  # It may be read-only.
+            np.save(partial, vectors[name])
+    return {name: vectors[name] for name in files}
 
 
 def _cache_file(encoder: str, text: str) -> Path:
     path = Path(encoder.rpartition(":")[2]).expanduser()
     files = [file for file in (path, *sorted(path.glob("*"))) if file.is_file()]
     stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in files]
+    if not stamps and encoder.lower() not in ("clip", "minilm"):
+        encoder += ", with its own activation"  # Release 0.1.0 cached these without QuickGELU.
     digest = hashlib.sha256(repr((encoder, stamps, text)).encode()).hexdigest()
     return cache_folder() / "text" / f"{digest[:32]}.npy"
 
@@ -55,6 +60,8 @@ def _encode(encoder: str, texts: list[str]) -> Array:
     except InputError:
         raise
     except Exception as error:  # Hubs, archives and tensors each fail in their own way.
+        if is_out_of_memory(error):
+            raise
         cause = " ".join(str(error).split())[:160]
         raise InputError(
             f"text_encoder: cannot load the weights of '{encoder}' ({cause}): download them on "
@@ -97,6 +104,10 @@ def _open_clip(encoder: str, texts: list[str]) -> Tensor:
                 "minilm, a path, or a name such as ViT-B-32:laion2b_s34b_b79k"
             )
         weights = weights or next(iter(open_clip.list_pretrained_tags_by_model(name)), None)
-    model = open_clip.create_model(name, weights, require_pretrained=True).eval()
+    # OpenAI's weights, among others, were trained with QuickGELU, which a plain name leaves out.
+    is_quick = open_clip.get_pretrained_cfg(name, weights or "").get("quick_gelu", False)
+    model = open_clip.create_model(
+        name, weights, force_quick_gelu=is_quick, require_pretrained=True
+    ).eval()
     tokenizer = open_clip.get_tokenizer(name)
     return torch.cat([model.encode_text(tokenizer([text])) for text in texts])

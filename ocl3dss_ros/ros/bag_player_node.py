@@ -9,9 +9,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
-from ..benchmark import check
+from ..benchmark import check, finished_results, warn_of_unused
 from ..cloud_fields import labelled_fields, scan_fields
-from ..errors import InputError
 from ..protocol import Event, Stream
 from ..settings import Settings
 from .cloud import to_cloud
@@ -41,6 +40,11 @@ class Player:
         self._announce(number + 1)
         self._lockstep.wait_for_others(number + 1)
 
+    def dismiss(self) -> None:
+        """An opening without a plan ends the others."""
+        self._announce(0)
+        self._lockstep.wait_for_others(0)
+
     def _announce(self, number: int, **content: Any) -> None:
         self._events.publish(String(data=json.dumps({"number": number, **content})))
 
@@ -68,12 +72,13 @@ def _work(node: Node) -> None:
         settings = lockstep.agree(given)
         declare_settings(node, settings)
         stream, folder = check(settings)
+        warn_of_unused(settings)
         with folder.claimed():
-            if folder.is_finished():
-                raise InputError(
-                    f"output: {folder.path} holds this run, finished: delete it to run it again"
-                )
-            Player(node, lockstep, stream).play(folder.tasks_done())
+            player = Player(node, lockstep, stream)
+            if finished_results(settings):
+                player.dismiss()
+            else:
+                player.play(folder.tasks_done())
 
 
 def main() -> int:

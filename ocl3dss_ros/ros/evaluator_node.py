@@ -36,7 +36,9 @@ def _work(node: Node) -> None:
         metrics = node.create_publisher(String, "metrics", LATCHED)
         settings = lockstep.agree(given_settings(node))
         declare_settings(node, settings)
-        opening = lockstep.event(0)
+        if "plan" not in (opening := lockstep.event(0)):
+            lockstep.report(done=0)
+            return
         plan = Plan(**opening["plan"])
         with Display(plan) as display:
             evaluator = Evaluator(settings, plan, display, opening["tasks_done"])

@@ -23,7 +23,10 @@ def follow_player(node: Node) -> None:
         segmented = node.create_publisher(PointCloud2, "segmented", KEPT)
         settings = lockstep.agree(given_settings(node))
         declare_settings(node, settings)
-        pupil = Pupil(settings, lockstep.event(0)["tasks_done"])
+        if "plan" not in (opening := lockstep.event(0)):
+            lockstep.report(done=0)
+            return
+        pupil = Pupil(settings, opening["tasks_done"])
         table = pupil.learner.classes
         Legend(node).publish(table, FRAME)
         for number in count(1):

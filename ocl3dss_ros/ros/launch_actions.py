@@ -9,15 +9,14 @@ from typing import Any
 from launch.actions import DeclareLaunchArgument
 
 from ..errors import InputError, suggestion
-from ..settings import Settings
-from ..settings.reference import describe
+from .launching import descriptions
 
 
-def setting_arguments() -> list[Any]:
+def setting_arguments(*, live: bool = False) -> list[Any]:
     """Empty by default, so that the `config` file and the preset can have their say."""
     return [
-        DeclareLaunchArgument(name, default_value="", description=describe(name))
-        for name in Settings.model_fields
+        DeclareLaunchArgument(name, default_value="", description=about)
+        for name, about in descriptions(live=live).items()
     ]
 
 
@@ -26,12 +25,12 @@ def given_arguments(context: Any, file: str, others: Collection[str]) -> dict[st
 
     Where another launch file includes `file`, the command line has that one's arguments.
     """
-    known = [*Settings.model_fields, *others, "launch-prefix", "launch-prefix-filter"]
+    known = [*descriptions(), *others, "launch-prefix", "launch-prefix-filter"]
     for name in (argument.partition(":=")[0] for argument in context.argv if ":=" in argument):
         if name not in known and _is_started(Path(file)):
             raise InputError(f"unknown setting '{name}': {suggestion(name, known)}")
     values = context.launch_configurations
-    return {name: values[name] for name in Settings.model_fields if values[name]}
+    return {name: values[name] for name in descriptions() if values[name]}
 
 
 def _is_started(file: Path) -> bool:

@@ -1,29 +1,53 @@
-"""What the launch files and `ocl3dss benchmark --ros` share. It needs no ROS."""
+"""What the launch files and the commands that start nodes share.
+
+`ros2 launch` runs in the system's Python, which lacks our dependencies. So this module handles
+settings as text, and the nodes check them.
+"""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from ..settings import Settings
+from ..text_yaml import NULL, read_config, spelled
 
 BENCHMARK_NODES = ("learner_node", "evaluator_node", "bag_player_node")
-# Humble reads the second, and later distributions the first.
+# Humble reads the second, and later distributions the first. The others could reach further, and
+# Humble's Cyclone DDS fails if a configuration of its own names the loopback interface too.
 LOOPBACK = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "ROS_LOCALHOST_ONLY": "1",
     "ROS_STATIC_PEERS": "",
     "ROS_DISCOVERY_SERVER": "",
+    "CYCLONEDDS_URI": "",
 }
 STARTED_TOGETHER = "_started_together"
 """An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault."""
+_ARGUMENTS = json.loads(Path(__file__).with_name("launch_arguments.json").read_bytes())
+NODE_TIMEOUT: float = _ARGUMENTS["node_timeout"]
 
 
-def time_to_follow(ended: str, settings: Settings) -> float | None:
+def descriptions(*, live: bool = False) -> dict[str, str]:
+    """Of every setting, by its name."""
+    return _ARGUMENTS["settings"] | (_ARGUMENTS["live"] if live else {})
+
+
+def given_value(given: Mapping[str, Any], name: str) -> str | None:
+    """A setting's text, unchecked: as given, or else from the `config` file."""
+    value = str(given.get(name, "")).strip()
+    if not value and name != "config" and (config := given_value(given, "config")):
+        in_file = {spelled(key): text for key, text in read_config(config).items()}
+        value = str(in_file.get(name, "")).strip()
+    return value if value and value not in NULL else None
+
+
+def time_to_follow(ended: str, node_timeout: float) -> float | None:
     """The seconds that the others have to end, once this node has ended well.
 
     No node watches another any more. But the evaluator may work on long after the learner's end.
     """
-    return None if ended == "learner_node" else settings.node_timeout + 15
+    return None if ended == "learner_node" else node_timeout + 15
 
 
 def own_namespace() -> str:
@@ -31,12 +55,35 @@ def own_namespace() -> str:
     return f"/benchmark_{uuid4().hex[:8]}"
 
 
-def write_parameters(path: Path, settings: Settings) -> None:
-    """As quoted text, which ROS leaves alone: it would read a folder named 010 as 8."""
-    resolved = settings.resolved()
-    values = {name: str(value) for name, value in resolved.items() if value not in (None, "")}
-    content = {
-        "/**": {"ros__parameters": {**values, STARTED_TOGETHER: True}},
-        "/**/learner_node": {"ros__parameters": {"wait_for_player": True}},
-    }
+def write_benchmark_parameters(path: Path, given: Mapping[str, Any]) -> None:
+    _write(
+        path,
+        {
+            "/**": {**_as_text(given), STARTED_TOGETHER: True},
+            "/**/learner_node": {"wait_for_player": True},
+        },
+    )
+
+
+def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, str]:
+    """A file for each node to start, with only what was given: the checkpoint has the rest."""
+    nodes = {"learner_node": given}
+    data, dataset = given_value(given, "data"), given_value(given, "dataset") or ""
+    if data and dataset.lower() != "folder":  # There, `data` only names the classes.
+        topic = given_value(given, "topic")
+        nodes["bag_player_node"] = {"dataset": "none", "data": data, "topic": topic}
+    for node, values in nodes.items():
+        # The first key reaches a renamed node, and the second wins over a file that names it.
+        keys = ("/**", f"/**/{node}") if (texts := _as_text(values)) else ()
+        _write(folder / f"{node}.yaml", dict.fromkeys(keys, texts))
+    return {node: str(folder / f"{node}.yaml") for node in nodes}
+
+
+def _as_text(values: Mapping[str, Any]) -> dict[str, str]:
+    """ROS leaves quoted text alone, but it would read a folder named 010 as 8."""
+    return {name: NULL[0] if v is None else str(v) for name, v in values.items() if v != ""}
+
+
+def _write(path: Path, by_node: Mapping[str, Mapping[str, Any]]) -> None:
+    content = {node: {"ros__parameters": values} for node, values in by_node.items()}
     path.write_text(json.dumps(content, ensure_ascii=False), "utf-8")

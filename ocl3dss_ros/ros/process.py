@@ -6,33 +6,32 @@ import sys
 import traceback
 from collections.abc import Callable
 from threading import Event, Thread
-from types import FrameType
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from ..errors import InputError
-from ..interrupts import Interrupter
+from ..errors import InputError, naming_memory
+from ..interrupts import Interrupter, on_ending_signals
 from .deadline import exit_after
 from .lockstep import PeerFailed, exit_status
-from .profiles import profile_environment
+from .profiles import node_environment
 
 _SHUTDOWN = 10
 
 
 def run_node(name: str, work: Callable[[Node], None]) -> int:
-    """Returns the exit status. SIGINT and SIGTERM raise KeyboardInterrupt in `work`, once."""
+    """Returns the exit status. A signal to end raises KeyboardInterrupt in `work`, once."""
     early: list[int] = []  # Held until there is a node to shut down.
-    _on_signals(lambda number, _: early.append(number))
-    os.environ.update(profile_environment())
+    on_ending_signals(lambda number, _: early.append(number))
+    os.environ.update(node_environment())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = Node(name, automatically_declare_parameters_from_overrides=True)
     except RuntimeError as error:
         print(f"{name}: ROS cannot start: {' '.join(str(error).split())}", file=sys.stderr)
         return 2
-    node = Node(name, automatically_declare_parameters_from_overrides=True)
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     stopping = Event()
@@ -40,10 +39,11 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     spinner.start()
     status = 1
     try:
-        _on_signals(Interrupter(once=True))  # Launch repeats them.
+        on_ending_signals(Interrupter(once=True))  # Launch repeats them.
         if early:
             signal.raise_signal(early[0])
-        work(node)
+        with naming_memory():
+            work(node)
         status = 0
     except (InputError, PeerFailed) as error:
         print(f"{name}: {error}", file=sys.stderr)
@@ -52,9 +52,9 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
         if (status := exit_status(error)) == 1:
             traceback.print_exc()  # Now, as the shutdown may end the process.
     finally:
-        _on_signals(signal.SIG_IGN)
+        on_ending_signals(signal.SIG_IGN)
         stopping.set()
-        executor.shutdown()
+        executor.shutdown(timeout_sec=1)  # Or Humble's waits for a service that is never answered.
         spinner.join(timeout=5)
         # Fast DDS 3.2 can spin here for good, if another node leaves at the same moment.
         with exit_after(_SHUTDOWN, status):
@@ -73,8 +73,3 @@ def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None
             if stopping.is_set():  # rclpy destroys what a callback in flight still uses.
                 return
             node.get_logger().error(traceback.format_exc(), throttle_duration_sec=30)
-
-
-def _on_signals(handler: Callable[[int, FrameType | None], None] | signal.Handlers) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)

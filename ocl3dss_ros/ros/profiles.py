@@ -1,19 +1,65 @@
-"""Chooses a Fast DDS profile. It needs no ROS, and other middlewares ignore it.
+"""The environment that a node needs before `rclpy.init`. It imports only the standard library.
 
-Each of ours turns type lookup off. Fast DDS 3 asks only once about a type that is new to it, and if
-the answer is lost, the endpoints that waited for it never connect. ROS does not need the lookup.
+Other middlewares ignore a Fast DDS profile. Each of ours turns type lookup off: Fast DDS 3 asks
+only once about a type that is new to it, and if the answer is lost, the endpoints that waited for
+it never connect. ROS does not need the lookup.
 """
 
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 _VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_OPEN_RANGES = ("", "SUBNET", "SYSTEM_DEFAULT")
+"""ROS takes a value that it does not know for LOCALHOST."""
+_LEAST_SHARED_MEMORY = 512 << 20
 
 
-def profile_environment(name: str = "fastdds_discovery.xml") -> dict[str, str]:
-    """Empty if there is a profile already. It counts only before the first `rclpy.init`."""
-    if any(variable in os.environ for variable in _VARIABLES):
+def node_environment(*, large_clouds: bool = False) -> dict[str, str]:
+    return {**_confinement(), **_profile(large_clouds), **_log_folder()}
+
+
+def _confinement() -> dict[str, str]:
+    """Kilted ignores ROS_LOCALHOST_ONLY, which would open the node to the network unnoticed."""
+    is_asked = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+    return {_RANGE: "LOCALHOST"} if is_asked and os.environ.get(_RANGE, "") in _OPEN_RANGES else {}
+
+
+def _is_confined() -> bool:
+    """Humble knows no range."""
+    if os.environ.get("ROS_LOCALHOST_ONLY") == "1":
+        return True
+    is_humble = os.environ.get("ROS_DISTRO") == "humble"
+    return not is_humble and os.environ.get(_RANGE, "") not in _OPEN_RANGES
+
+
+def _profile(large_clouds: bool) -> dict[str, str]:
+    if any(os.environ.get(variable) for variable in _VARIABLES):
         return {}
+    name = "fastdds_discovery.xml"
+    # The other two replace the built-in transports, and so would override the user's choice.
+    if large_clouds and _has_shared_memory() and not os.environ.get("FASTDDS_BUILTIN_TRANSPORTS"):
+        name = "fastdds_loopback.xml" if _is_confined() else "fastdds.xml"
     # Fast DDS 3 renamed the variable, and warns about the old name.
     is_older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
     return {_VARIABLES[is_older]: str(Path(__file__).with_name(name))}
+
+
+def _has_shared_memory() -> bool:
+    shared = Path("/dev/shm")
+    return shared.is_dir() and shutil.disk_usage(shared).free >= _LEAST_SHARED_MEMORY
+
+
+def _log_folder() -> dict[str, str]:
+    """ROS does not start without a folder for its logs, which a read-only home denies it."""
+    if os.environ.get("ROS_LOG_DIR"):
+        return {}
+    folder = os.path.expanduser(f"{os.environ.get('ROS_HOME') or '~/.ros'}/log")
+    try:
+        os.makedirs(folder, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return {"ROS_LOG_DIR": tempfile.gettempdir()}
+    return {}

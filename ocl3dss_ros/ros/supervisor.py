@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -13,28 +14,41 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import InputError
+from ..interrupts import Interrupter, on_ending_signals
 from ..settings import Settings
-from .launching import BENCHMARK_NODES, LOOPBACK, own_namespace, time_to_follow, write_parameters
+from .launching import (
+    BENCHMARK_NODES,
+    LOOPBACK,
+    own_namespace,
+    time_to_follow,
+    write_benchmark_parameters,
+)
 
 _GRACE = 5.0
 
 
 def require_ros() -> None:
-    if find_spec("rclpy") is None:
+    if find_spec("rclpy") is not None:
+        return
+    if platform.machine() != "x86_64":
         raise InputError(
-            "rclpy is not installed: source a ROS 2 distribution, or install the extra, "
-            "with pip install '.[ros]' in the checkout"
+            f"rclpy is not installed, and has no wheels for {platform.machine()}: install a ROS 2 "
+            "distribution, source it, and install this package again"
         )
+    raise InputError(
+        "rclpy is not installed: source a ROS 2 distribution, or install the extra, "
+        "with pip install '.[ros]' in the checkout"
+    )
 
 
 def run_nodes(settings: Settings) -> int:
     """Returns 0, or the status of the first node that failed."""
     require_ros()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_ending_signals(Interrupter())
     nodes: dict[str, subprocess.Popen[bytes]] = {}
     with tempfile.TemporaryDirectory() as folder:
         parameters = Path(folder) / "parameters.yaml"
-        write_parameters(parameters, settings)
+        write_benchmark_parameters(parameters, settings.resolved())
         options = ["--params-file", str(parameters), "-r", f"__ns:={own_namespace()}"]
         try:
             for name in BENCHMARK_NODES:
@@ -64,7 +78,7 @@ def _first_failure(nodes: dict[str, subprocess.Popen[bytes]], settings: Settings
             if status is None and time.monotonic() > deadline:
                 print(f"ocl3dss: {name} died: it did not end with the others", file=sys.stderr)
                 return 1
-            if status == 0 and (seconds := time_to_follow(name, settings)):
+            if status == 0 and (seconds := time_to_follow(name, settings.node_timeout)):
                 deadline = min(deadline, time.monotonic() + seconds)
         if failed := [status for status in statuses.values() if status]:
             return failed[0]

@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ConfigDict, ValidationError, model_validator
 
 from ..errors import InputError, suggestion
+from ..text_yaml import NULL, read_config, spelled
 from .general import GeneralSettings
 from .live import LiveSettings
 from .presets import defaults_for
 from .refusals import reasons
-from .text_yaml import TextLoader, spelled
 from .types import as_keyword, as_text, comma_list
 
 __all__ = ["Settings", "comma_list", "explicit_values", "thread_count"]
@@ -56,7 +54,9 @@ def explicit_values(values: Mapping[str, Any]) -> dict[str, Any]:
     given = _named(values)
     if (config := given.pop("config", None)) is None:
         return given
-    return {**_read_file(Path(as_text(config)).expanduser()), **given}
+    if "config" in (in_file := _named(read_config(as_text(config)), f" in {config}")):
+        raise InputError(f"config: {config} names another file: put all the settings in one")
+    return {**in_file, **given}
 
 
 def thread_count(settings: Settings) -> int:
@@ -75,26 +75,10 @@ def _named(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
             )
         if isinstance(value, str):
             value = value.strip()
-        if value in ("null", "~"):
+        if value in NULL:
             value = None
         if value != "" and (value is not None or Settings.model_fields[name].default is None):
             named[name] = value
-    return named
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.load(path.read_bytes(), TextLoader) or {}
-    except InputError as error:
-        raise InputError(f"config: {path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"config: cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"config: {path} is not YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict):
-        raise InputError(f"config: {path} must hold 'name: value' lines")
-    if "config" in (named := _named(values, f" in {path}")):
-        raise InputError(f"config: {path} names another file: put all the settings in one")
     return named
 
 

@@ -24,7 +24,7 @@ class GeneralSettings(BaseModel):
     dataset: Annotated[Text, AfterValidator(name_of("dataset"))] = about(
         "street", "The data set. street and rooms are synthetic; none has no classes."
     )
-    data: Location | None = about(None, "The data set's folder or file.")
+    data: Location | None = about(None, "The data set's folder, or a bag.")
     train_split: Text | None = about(
         None, "A comma list of sequences or areas, or a list file. Default: the paper's."
     )

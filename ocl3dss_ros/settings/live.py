@@ -34,10 +34,10 @@ class LiveSettings(BaseModel):
     topic: Text | None = about(None, "The input cloud, live (default: points) or in a bag.")
     up: Annotated[Text, AfterValidator(_direction)] = about(
         "z",
-        "Live and segment: the sensor's axis that points up (-y for a camera), or a vector x,y,z.",
+        "The sensor's axis that points up (-y for a camera), or a vector x,y,z.",
     )
     keep_fields: Text | None = about(
-        None, "Live and segment: the input's fields to carry along: a comma list, or all."
+        None, "The input's fields to carry along: a comma list, or all."
     )
     label_field: Text | None = about(
         None,

@@ -1,20 +1,36 @@
 """Each setting in words, for --help, launch arguments and docs/settings.md."""
 
+import json
+import sys
 from typing import Any, Literal, get_args, get_origin
 
 from . import Settings
+from .groups import GROUPS
 from .names import BUILT_IN
+
+LIVE_HELP = {
+    "dataset": "The data set whose classes a new model starts with. Default: none.",
+    "data": "A ROS 1 or ROS 2 bag to play in a loop.",
+    "classes": "Names for the ids 0, 1, ... of labels: a comma list.",
+    "topic": "The input cloud. Default: points.",
+    "unknown": "Points unlike any learned class get 65535. Default: true, without a data set.",
+    "checkpoint": "The model's file, loaded at the start and saved as it changes. "
+    "Default: $ROS_HOME/ocl3dss/NAMESPACE-TOPIC.safetensors.",
+}
+"""Where the live node has another meaning or default than a benchmark."""
 
 _HEAD = """# Settings
 
 A setting has one name: a YAML key (`voxel_size: 0.1`), a ROS parameter, a launch argument
 (`voxel_size:=0.1`), a flag (`--voxel-size 0.1`) and a keyword of `Settings`. Explicit values win
-over the `config` file, which wins over `preset`, which wins over the defaults.
+over the `config` file, which wins over `preset`, which wins over the defaults. A command's `--help`
+shows its own settings and defaults.
+
+A setting that has no effect, such as `learning_rate` for `analytic` or `order` for the live node,
+is accepted. It gets a warning unless it has its default value, and it does not set two runs apart
+in a report.
 
 `python -m ocl3dss_ros.settings.reference > docs/settings.md` writes this page.
-
-| setting | meaning |
-|---|---|
 """
 
 
@@ -31,7 +47,19 @@ def describe(name: str) -> str:
 
 
 def page() -> str:
-    return _HEAD + "".join(f"| `{name}` | {describe(name)} |\n" for name in Settings.model_fields)
+    return _HEAD + "".join(
+        f"\n## {title.capitalize()}\n\n| setting | meaning |\n|---|---|\n"
+        + "".join(f"| `{name}` | {describe(name)} |\n" for name in names)
+        for title, names in GROUPS.items()
+    )
+
+
+def launch_arguments() -> str:
+    """The content of ros/launch_arguments.json. Launch files cannot import the settings."""
+    every = {name: describe(name) for names in GROUPS.values() for name in names}
+    timeout = Settings.model_fields["node_timeout"].default
+    content = {"settings": every, "live": LIVE_HELP, "node_timeout": timeout}
+    return json.dumps(content, indent=1) + "\n"
 
 
 def _choices(annotation: Any) -> list[str]:
@@ -41,4 +69,4 @@ def _choices(annotation: Any) -> list[str]:
 
 
 if __name__ == "__main__":
-    print(page(), end="")
+    print(launch_arguments() if "--launch" in sys.argv else page(), end="")

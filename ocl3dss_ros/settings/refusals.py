@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ..names import name_key
 from .types import comma_list
 
 if TYPE_CHECKING:
@@ -14,11 +15,11 @@ def reasons(s: "Settings") -> Iterator[str]:
     yield from _of_the_protocol(s)
     if s.classes and s.dataset != "none":
         yield f"classes: dataset {s.dataset} has its own: use order to choose among them"
-    names = [name.strip().casefold() for name in (s.classes or "").split(",")]
+    names = [name_key(name) for name in (s.classes or "").split(",")]
     if s.classes and ("" in names or len(set(names)) < len(names)):
         yield "classes: a name is empty or comes twice: give one name for each id"
     for name in {"label", "confidence"}.intersection(comma_list(s.keep_fields or "")):
-        yield f"keep_fields: the output has a {name} of its own: leave it out"
+        yield f"keep_fields: the output has a {name} of its own: all keeps it as input_{name}"
 
 
 def _of_the_model(s: "Settings") -> Iterator[str]:

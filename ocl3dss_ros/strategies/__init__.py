@@ -1,9 +1,11 @@
 """The ways of learning, by the name that the `strategy` setting gives them."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 from .. import plugins
 from ..errors import InputError
+from ..optional import require_torch
 from ..settings import Settings
 from .method import Method
 
@@ -20,12 +22,14 @@ _GRADIENT = {
 }
 
 
-def make_method(settings: Settings) -> Method:
+def make_method(settings: Settings, names: Sequence[str] = ()) -> Method:
+    """`names` are those of the classes that it may come to learn."""
     # Imported on use: analytic needs no torch, and the networks need no descriptors.
     if settings.strategy == "analytic":
         from .analytic import Analytic
 
         return Analytic(settings)
+    require_torch(settings.strategy)
     from .strategy import Strategy
     from .trainer import Trainer
 
@@ -35,6 +39,6 @@ def make_method(settings: Settings) -> Method:
             raise InputError(
                 f"strategy: {settings.strategy} must derive from ocl3dss_ros.extend.Strategy"
             )
-        return Trainer(settings, kind(settings))
+        return Trainer(settings, kind(settings), names)
     module, name = _GRADIENT[settings.strategy]
-    return Trainer(settings, getattr(import_module(f".{module}", __name__), name)(settings))
+    return Trainer(settings, getattr(import_module(f".{module}", __name__), name)(settings), names)

@@ -7,12 +7,11 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from ..datasets import classes_of
 from ..errors import InputError
 from ..models import text, transformer
 from ..models.network import Network
 from ..scan import Array
-from ..settings import Settings, comma_list, thread_count
+from ..settings import Settings, thread_count
 from ..sparse import select_engine
 from .batch import Batch, thinned
 from .method import Example, Predictor, State, state_bytes
@@ -28,10 +27,10 @@ class Trainer:
     network: Network
     _optimizer: torch.optim.Optimizer
 
-    def __init__(self, settings: Settings, strategy: Strategy) -> None:
+    def __init__(self, settings: Settings, strategy: Strategy, names: Sequence[str] = ()) -> None:
         _require_device(settings.device)
         torch.set_num_threads(thread_count(settings))
-        self.strategy, self._settings = strategy, settings
+        self.strategy, self._settings, self._known = strategy, settings, names
         self._engine = select_engine(settings.engine, settings.device, settings.precision)
         self._scenes = SceneCache(settings)
         self._names: dict[int, str] = {}
@@ -130,9 +129,7 @@ class Trainer:
 
     def _embed(self, names: list[str]) -> None:
         """Every known name at once, so that a checkpoint can learn them without the encoder."""
-        settings = self._settings
-        table = () if self._texts else classes_of(settings)
-        known = [*names, *(info.name for info in table), *comma_list(settings.classes or "")]
+        settings, known = self._settings, [*names, *self._known]
         texts = text.embed(settings.text_encoder, [n for n in known if n not in self._texts])
         if settings.decoder == "transformer" and max(map(len, texts.values())) > transformer.WIDTH:
             raise InputError(

@@ -1,6 +1,7 @@
 """A study's runs: each one checked, and given a folder named for what sets it apart."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,16 +10,19 @@ from typing import Any
 from ..benchmark import check
 from ..errors import InputError
 from ..settings import Settings
+from ..settings.unused import unused_by_benchmark, warnings_for
 from .options import flattened, nested
 from .study_file import Variant, read_study
 
 _LONGEST_NAME = 150
 
+logger = logging.getLogger(__name__)
+
 
 def plan_runs(study: Path, output: Path, overrides: Mapping[str, Any]) -> dict[str, Settings]:
     """By name. Raises InputError unless every run can start, go on or be skipped."""
     runs: dict[str, Settings] = {}
-    seen = set()
+    seen, own = set(), {}
     for variant in read_study(study, overrides):
         try:
             settings = Settings(**nested({**variant.base, **variant.own}))
@@ -27,11 +31,28 @@ def plan_runs(study: Path, output: Path, overrides: Mapping[str, Any]) -> dict[s
             seen.add(identity)
             name = _name(variant, settings)
             runs[name] = _placed(settings, output / name)
+            own[name] = variant.own
             check(runs[name])
         except InputError as error:
             which = ", ".join(f"{name} {value}" for name, value in variant.own.items())
             raise InputError(f"{study}{which and f', the run with {which}'}: {error}") from None
+    _warn_of_unused(runs, own)
     return runs
+
+
+def _warn_of_unused(runs: Mapping[str, Settings], own: Mapping[str, Mapping[str, Any]]) -> None:
+    """A setting that all runs share is in its place if any of them uses it."""
+    values = {run: settings.resolved() for run, settings in runs.items()}
+    unused = {run: unused_by_benchmark(values[run]) for run in runs}
+    by_all = set(Settings.model_fields).intersection(*unused.values())
+    warnings = [
+        warning
+        for run in runs
+        for name, warning in warnings_for(values[run], unused[run]).items()
+        if name in own[run] or name in by_all
+    ]
+    for warning in dict.fromkeys(warnings):
+        logger.warning(warning)
 
 
 def _name(variant: Variant, settings: Settings) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
-from ..errors import InputError
+from ..errors import InputError, naming_memory
 from ..settings import Settings, thread_count
 
 LOG = "run.log"
@@ -70,7 +70,8 @@ def _main() -> int:
     from ..benchmark import run
 
     try:
-        run(Settings(**json.loads(sys.argv[1])), quiet=False)
+        with naming_memory():
+            run(Settings(**json.loads(sys.argv[1])), quiet=False)
     except InputError as error:
         print(error, file=sys.stderr)
         return 2

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ..errors import InputError, suggestion
 from ..settings import Settings
-from ..settings.text_yaml import TextLoader, spelled
+from ..text_yaml import TextLoader, spelled
 from .options import OPTION, flattened
 
 _SECTIONS = ("base", "rows", "vary")

@@ -9,12 +9,11 @@ from pathlib import Path
 from ..errors import InputError
 from ..evaluation.console import figure
 from ..evaluation.results import read_results
-from ..files import require_writable
 from ..run_folder import is_finished
 from ..settings import Settings
 from .local import run_locally
 from .process import LOG
-from .report import write_report
+from .report import require_page, write_report
 
 
 def sweep(
@@ -22,7 +21,7 @@ def sweep(
 ) -> dict[str, str]:
     """Returns the cause of each failure, by the name of the run."""
     page = output / "report" / "report.html"
-    require_writable("output", page)
+    require_page(page)
     left = {name: run for name, run in runs.items() if not is_finished(run)}
     print(f"{len(runs)} runs: {len(runs) - len(left)} finished, {len(left)} to go", flush=True)
     failures = {}

@@ -116,7 +116,7 @@ def test_files_get_the_labels_of_predict(kind, saved, points, expected, tmp_path
     np.save(tmp_path / "in" / "b.npy", points)
     segment(saved, tmp_path / "in", "--output", tmp_path / "out", "--format", kind)
     for name in ("day 1/a", "b"):
-        scan, fields = read_cloud(tmp_path / "out" / f"{name}.{kind}")
+        scan, fields, _ = read_cloud(tmp_path / "out" / f"{name}.{kind}")
         np.testing.assert_array_equal(scan.xyz, points[:, :3])
         np.testing.assert_array_equal(fields["label"], expected.labels)
         np.testing.assert_array_equal(fields["confidence"], expected.confidence)
@@ -126,7 +126,7 @@ def test_files_get_the_labels_of_predict(kind, saved, points, expected, tmp_path
 def test_up_turns_the_input_and_leaves_the_output_in_its_frame(saved, points, expected, tmp_path):
     np.save(tmp_path / "a.npy", upside_down := points * np.float32([1, -1, -1, 1]))
     segment(saved, tmp_path / "a.npy", "--output", tmp_path / "a.ply", "--up=-z")
-    scan, fields = read_cloud(tmp_path / "a.ply")
+    scan, fields, _ = read_cloud(tmp_path / "a.ply")
     np.testing.assert_array_equal(scan.xyz, upside_down[:, :3])
     np.testing.assert_array_equal(fields["label"], expected.labels)
 

@@ -8,9 +8,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import String
 
-from ocl3dss_ros import Settings
 from ocl3dss_ros.ros import lockstep
-from ocl3dss_ros.ros.launching import write_parameters
+from ocl3dss_ros.ros.launching import write_benchmark_parameters
 from ocl3dss_ros.ros.lockstep import EVALUATOR, LEARNER, PLAYER, ROLES, Lockstep, PeerFailed
 from ocl3dss_ros.ros.parameters import given_settings
 
@@ -60,7 +59,7 @@ def test_a_message_that_never_comes_ends_every_node(start):
 
 
 def test_launched_nodes_name_the_one_that_never_joins(start, tmp_path):
-    write_parameters(tmp_path / "parameters.yaml", Settings(node_timeout=30))
+    write_benchmark_parameters(tmp_path / "parameters.yaml", {"node_timeout": 30})
     for node in [start(role, finish, tmp_path / "parameters.yaml") for role in (PLAYER, LEARNER)]:
         with pytest.raises(PeerFailed, match="evaluator_node did not join in 3 s"):
             node.result(60)

@@ -77,7 +77,10 @@ class Parameters:
         try:
             if fixed := set(changes) - set(_AT_RUN_TIME):
                 raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(_AT_RUN_TIME)}")
-            self.settings = Settings(**{**self.settings.resolved(), **changes})
+            checked = Settings(**changes)
+            self.settings = self.settings.model_copy(
+                update={n: getattr(checked, n) for n in changes}
+            )
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

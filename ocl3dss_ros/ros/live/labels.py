@@ -48,6 +48,13 @@ def labels_for(scan: Scan, frame: str, message: Any, reach: float) -> Array:
     return labels
 
 
+def require_shape(labels: Any, cloud: Any) -> None:
+    """An image of labels that lies on its side has the right count, in the wrong order."""
+    has_positions = any(field.name == "x" for field in labels.fields)
+    if min(labels.height, cloud.height) > 1 and labels.height != cloud.height and not has_positions:
+        raise InputError(f"they have {labels.height} rows, and their cloud has {cloud.height}")
+
+
 def require_frame(frame: str, clouds: str, remedy: str) -> None:
     # ROS 1 bags may start a frame with a slash, which RViz drops.
     if frame.lstrip("/") != clouds.lstrip("/"):

@@ -14,7 +14,7 @@ from ...cloud_fields import upright
 from ...errors import InputError
 from ...learner import Learner, blank_copy
 from ...scan import OTHER
-from .labels import ids_in, labels_for
+from .labels import ids_in, labels_for, require_shape
 from .segmenting import Cloud
 from .status import Status, cause_of
 from .store import Store
@@ -40,6 +40,7 @@ class Learning:
 
     def __init__(self, learner: Learner, store: Store, status: Status) -> None:
         self.learner, self.is_paused, self.save_error = learner, False, ""
+        self.changes = 0
         self._store, self._status = store, status
         self._changed = Condition()
         self._requests: deque[tuple[Callable[[], str], Future[str]]] = deque()
@@ -69,6 +70,13 @@ class Learning:
                 )
             self._changed.notify()
 
+    def drop_labels(self) -> None:
+        with self._changed:
+            self._status.count("labels_dropped", len(self._labelled))
+            self._labelled.clear()
+            self._bytes = 0
+            self._changed.notify()
+
     def request(self, action: Callable[[], str]) -> "Future[str]":
         """Run `action` on this thread, after earlier requests."""
         answer: Future[str] = Future()
@@ -86,6 +94,7 @@ class Learning:
         return answer
 
     def mark_unsaved(self) -> None:
+        self.changes += 1
         if self._save_at is None:
             self._save_at = time.monotonic() + self.learner.settings.save_period
 
@@ -95,9 +104,7 @@ class Learning:
         if self.learner.learned:
             self._save()
             kept = f": the last model is kept as {self._store.set_aside()}"
-        with self._changed:
-            while self._labelled:
-                self._next_labelled()
+        self.drop_labels()
         self.learner, self._save_at = fresh, time.monotonic()
         return f"reset{kept}"
 
@@ -142,6 +149,7 @@ class Learning:
             if isinstance(labelled.labels, str):
                 labels = ids_in(cloud.points, labelled.labels)
             else:
+                require_shape(labelled.labels, labelled.cloud)
                 frame = cloud.header.frame_id
                 labels = labels_for(cloud.scan, frame, labelled.labels, settings.voxel_size)
             self.learner.learn(upright(cloud.scan, settings.up), labels)

@@ -9,20 +9,23 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
+from ...classes import find_class
+from ...errors import suggestion
 from ...learner import Learner
-from ...settings import Settings
+from ...settings import Settings, comma_list
 from ..legend import Legend
 from .clicking import Clicking
 from .controls import Parameters, Services
 from .diagnostics import Diagnostics
 from .learning import Learning
-from .pairing import Pairing
+from .pairing import Pair, Pairing, stamp_of
 from .segmenting import Segmenting
 from .status import Status
 from .store import Store
-from .subscription import Matching, why_silent
+from .subscription import Matching, MatchingLatched, why_silent
 
 _SILENCE = 3.0
+_STANDING = 1.0
 
 
 class LiveNode:
@@ -37,24 +40,29 @@ class LiveNode:
         self._clicking = clicks = Clicking(node, status, self._segmenting, learning, self._settings)
         self._legend, self._diagnostics = Legend(node), Diagnostics(node, status)
         self._shown: tuple[Any, ...] = ()
+        self._segmented_for: tuple[Any, ...] = ()
+        self._not_classes: set[str] = set()
         self._clicks_reported = 0
         self._frame, self._heard_at = "", time.monotonic()
         self._services = Services(
             node,
             {
-                "save": learning.request_save,
+                "save": self._save,
                 "pause": lambda: self._pause(True),
                 "resume": lambda: self._pause(False),
-                "reset": lambda: learning.request(clicks.reset()),
+                "reset": self._reset,
                 "hold": lambda: learning.request(clicks.hold()),
                 "release": lambda: learning.request(clicks.release()),
                 "undo": lambda: learning.request(clicks.undo()),
                 "forget": lambda: learning.request(clicks.forget()),
             },
         )
+        topic = learner.settings.topic or "points"
+        self._points = MatchingLatched(node, PointCloud2, topic, self._on_cloud, 10)
         self._inputs = [
-            Matching(node, PointCloud2, learner.settings.topic or "points", self._on_cloud, 10),
-            Matching(node, PointCloud2, "labels", self._on_labels, 100),
+            self._points,
+            MatchingLatched(node, PointCloud2, "labels", self._on_labels, 100),
+            Matching(node, PointStamped, "~/clicked_point", self._on_click, 1000),
             Matching(node, PointStamped, "/clicked_point", self._on_click, 1000),
         ]
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
@@ -67,6 +75,10 @@ class LiveNode:
     @property
     def learner(self) -> Learner:
         return self._learning.learner
+
+    def settle(self) -> None:
+        """Hand every label message that has its cloud to learning, on the executor's thread."""
+        self._learn(self._pairing.settled(time.monotonic(), at_once=True))
 
     def stop(self, save: bool) -> None:
         """Ends the threads. Call it before `close`, from another thread than the executor's."""
@@ -91,31 +103,60 @@ class LiveNode:
         self._status.arrivals.append(now)
         self._status.count("clouds")
         self._segmenting.offer(cloud, now)
-        for labels in self._pairing.add_cloud(cloud, now):
-            self._learning.offer(cloud, labels)
+        self._learn(self._pairing.add_cloud(cloud, now))
         if field := self._settings().label_field:
             self._learning.offer(cloud, field)
 
     def _on_labels(self, labels: PointCloud2) -> None:
-        if (cloud := self._pairing.add_labels(labels, time.monotonic())) is not None:
-            self._learning.offer(cloud, labels)
+        if self._learning.is_paused:
+            self._status.count("labels_dropped")
+        else:
+            self._learn(self._pairing.add_labels(labels, time.monotonic()))
+
+    def _learn(self, pairs: list[Pair]) -> None:
+        for labels, cloud, is_ambiguous in pairs:
+            stamped = "labels stamped {}.{:09d}".format(*stamp_of(labels))
+            if cloud is None:
+                self._status.count("labels_unmatched")
+                self._status.warn(
+                    f"{stamped} match no cloud: copy the cloud's stamp exactly, "
+                    "or raise label_wait if they are late"
+                )
+            elif is_ambiguous:
+                self._status.count("labels_refused")
+                self._status.warn(
+                    f"{stamped} are refused, as different clouds have that stamp: give each "
+                    "cloud its own, or put the labels in the cloud and set label_field"
+                )
+            else:
+                self._learning.offer(cloud, labels)
 
     def _on_click(self, click: PointStamped) -> None:
         self._learning.request(self._clicking.click(click))
 
+    def _save(self) -> "Future[str]":
+        self.settle()
+        return self._learning.request_save()
+
+    def _reset(self) -> "Future[str]":
+        self._status.count("labels_dropped", self._pairing.drop_labels())
+        return self._learning.request(self._clicking.reset())
+
     def _pause(self, is_paused: bool) -> "Future[str]":
+        """It answers once an update that is under way has ended."""
         self._learning.is_paused = is_paused
+        if is_paused:
+            self._status.count("labels_dropped", self._pairing.drop_labels())
+            self._learning.drop_labels()
         return self._learning.request(lambda: f"learning is {'paused' if is_paused else 'on'}")
 
     def _look_round(self) -> None:
         for subscription in self._inputs:
             subscription.rematch()
-        for labels in self._pairing.unmatched(time.monotonic()):
-            self._status.count("labels_unmatched")
-            self._status.warn(
-                f"labels stamped {labels.header.stamp.sec}.{labels.header.stamp.nanosec:09d} match "
-                "no cloud: copy the cloud's stamp exactly, or raise label_wait if they are late"
-            )
+        self._learn(self._pairing.settled(time.monotonic()))
+        self._check_free_classes()
+        if self._is_standing():
+            self._keep_up_to_date()
         if (shown := (self._learning.learner.classes, self._frame)) != self._shown:
             self._legend.publish(*shown, self._settings().up)
             self._shown = shown
@@ -124,9 +165,30 @@ class LiveNode:
             self._clicks_reported = clicks
             self._report()
 
+    def _is_standing(self) -> bool:
+        """Whether the newest cloud is latched, as a map is, and no other follows it."""
+        is_quiet = time.monotonic() - self._heard_at > _STANDING
+        return self._points.is_latched and is_quiet and self._segmenting.newest is not None
+
+    def _keep_up_to_date(self) -> None:
+        """No next cloud will show a new reader the result, or anyone what was just learned."""
+        state = self._learning.changes, self._settings(), self._segmenting.readers()
+        if state != self._segmented_for:
+            self._segmented_for = state
+            self._segmenting.repeat()
+
+    def _check_free_classes(self) -> None:
+        table, names = self.learner.classes, comma_list(self._settings().free_classes or "")
+        unknown = {name for name in names if find_class(table, name) is None}
+        for name in sorted(unknown - self._not_classes):
+            hint = suggestion(name, (info.name for info in table), "teach it, or mend the name")
+            warning = f"free_classes: '{name}' is no class, so it frees nothing: {hint}"
+            self._status.warn(warning, throttle=False)
+        self._not_classes = unknown
+
     def _report(self) -> None:
-        topic, learner = self._inputs[0].topic, self._learning.learner
-        if time.monotonic() - self._heard_at > _SILENCE:
+        topic, learner = self._points.topic, self._learning.learner
+        if time.monotonic() - self._heard_at > _SILENCE and not self._is_standing():
             self._status.warn(why_silent(self._node, topic))
         names = dict(enumerate(info.name for info in learner.classes))
         learned = [names[number] for number in learner.learned if number in names]

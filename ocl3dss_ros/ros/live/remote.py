@@ -18,10 +18,13 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ...errors import InputError
-from ..profiles import profile_environment
+from ..profiles import node_environment
 
 _PATIENCE = 120.0
 """In seconds. A node's very first start compiles its kernels."""
+_DISCOVERY = 0.5
+_LINGERING = 25.0
+"""Seconds for which a node that was killed stays in sight."""
 
 
 class Remote:
@@ -47,10 +50,14 @@ class Remote:
 
     def click(self, positions: Sequence[Sequence[float]]) -> Iterator[str]:
         """Yields what the node says of each."""
-        self._node.create_subscription(DiagnosticArray, "/diagnostics", self._hear, 10)
-        clicks = self._node.create_publisher(PointStamped, "/clicked_point", 10)
+        self._wait(self._diagnostics_topics)
+        self._node.create_subscription(
+            DiagnosticArray, self._diagnostics_topics()[0], self._hear, 10
+        )
+        # Not RViz's /clicked_point, which every node hears.
+        clicks = self._node.create_publisher(PointStamped, f"{self._name}/clicked_point", 10)
         self._wait(lambda: int(self._facts.get("segmented", 0)), "has segmented no cloud")
-        self._wait(clicks.get_subscription_count, "does not listen on /clicked_point")
+        self._wait(clicks.get_subscription_count, "does not listen for clicks")
         for x, y, z in positions:
             before, header = self._clicks(), Header(frame_id=self._facts["frame"])
             clicks.publish(PointStamped(header=header, point=Point(x=x, y=y, z=z)))
@@ -58,6 +65,28 @@ class Remote:
             if self._clicks()[1] != before[1]:
                 raise InputError(self._facts["last_click"])
             yield self._facts["last_click"]
+
+    def _diagnostics_topics(self) -> list[str]:
+        """A robot may have remapped /diagnostics."""
+        for name, namespace in self._namesakes():
+            topics = self._node.get_publisher_names_and_types_by_node(name, namespace)
+            return [topic for topic, kinds in topics if kinds[0].endswith("/DiagnosticArray")]
+        return []
+
+    def _namesakes(self) -> list[tuple[str, str]]:
+        nodes = self._node.get_node_names_and_namespaces()
+        return [(n, space) for n, space in nodes if f"{space.rstrip('/')}/{n}" == self._name]
+
+    def _require_only_one(self) -> None:
+        """Every node of that name would obey."""
+        start = time.monotonic()
+        self._wait(lambda: time.monotonic() > start + _DISCOVERY)
+        self._wait(lambda: len(self._namesakes()) < 2 or time.monotonic() > start + _LINGERING)
+        if (count := len(self._namesakes())) > 1:
+            raise InputError(
+                f"node: {count} nodes are named {self._name}: "
+                "start each in a namespace of its own, with --ros-args -r __ns:=/front"
+            )
 
     def _clicks(self) -> tuple[str, str]:
         return self._facts["clicks"], self._facts["clicks_refused"]
@@ -73,6 +102,7 @@ class Remote:
     def _ask(self, kind: Any, service: str, request: Any) -> Any:
         client: Any = self._node.create_client(kind, f"{self._name}/{service}")
         self._wait(client.service_is_ready)
+        self._require_only_one()
         answer = client.call_async(request)
         self._wait(answer.done)
         return answer.result()
@@ -89,7 +119,7 @@ class Remote:
 
 @contextmanager
 def remote(name: str) -> Iterator[Remote]:
-    os.environ.update(profile_environment())
+    os.environ.update(node_environment())
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("ocl3dss_remote")
     try:

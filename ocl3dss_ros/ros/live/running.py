@@ -70,6 +70,7 @@ def _run(node: Node, benchmark: Event) -> bool:
                 while not (joins := _joins(benchmark, live.learner, status)):
                     time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
+            _on_executor(node, live.settle)
             live.stop(save=not joins)
         _on_executor(node, live.close)
     return joins

@@ -18,6 +18,7 @@ from ...cloud_fields import (
     segmented_fields,
     upright,
 )
+from ...inspector import Inspector
 from ...learner import Learner
 from ...scan import Array, Prediction, Scan
 from ...settings import Settings, comma_list
@@ -58,7 +59,9 @@ class Segmenting:
         self._segmented = node.create_publisher(PointCloud2, "segmented", 3)
         self._obstacles = node.create_publisher(PointCloud2, "obstacles", 3)
         self._changed = Condition()
+        self._inspector = Inspector(lambda text: node.get_logger().info(text), status.warn)
         self._next: tuple[PointCloud2, float] | None = None
+        self._is_due_again = False
         self._is_stopped = False
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -69,6 +72,15 @@ class Segmenting:
                 self._status.count("drops")
             self._next = message, now
             self._changed.notify()
+
+    def repeat(self) -> None:
+        """Segment the newest cloud once more."""
+        with self._changed:
+            self._is_due_again = True
+            self._changed.notify()
+
+    def readers(self) -> int:
+        return self._segmented.get_subscription_count() + self._obstacles.get_subscription_count()
 
     def stop(self) -> None:
         with self._changed:
@@ -83,14 +95,22 @@ class Segmenting:
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._next or self._is_stopped)
-                if self._is_stopped or self._next is None:
+                self._changed.wait_for(lambda: self._next or self._is_due_again or self._is_stopped)
+                if self._is_stopped:
                     return
-                (message, arrival), self._next = self._next, None
+                job, self._next, self._is_due_again = self._next, None, False
             with self._status.surviving("cloud refused", "malformed"):
-                self._segment(Cloud.of(message))
-                self._status.latencies.append(time.monotonic() - arrival)
-                self._status.count("segmented")
+                if job:
+                    self._segment_new(*job)
+                elif self.newest:
+                    self._segment(self.newest)
+
+    def _segment_new(self, message: PointCloud2, arrival: float) -> None:
+        cloud = Cloud.of(message)
+        self._inspector.inspect("the cloud", cloud.points, cloud.scan)
+        self._segment(cloud)
+        self._status.latencies.append(time.monotonic() - arrival)
+        self._status.count("segmented")
 
     def _segment(self, cloud: Cloud) -> None:
         if cloud.scan.valid.any():
@@ -98,7 +118,7 @@ class Segmenting:
         learner, settings = self._learner(), self._settings()
         prediction, fields = cloud.segmented(learner, settings)
         wanted = comma_list(settings.keep_fields or "")
-        kept = kept_fields(cloud.points, wanted, beside=fields)
+        kept = kept_fields(cloud.points, wanted, fields)
         if len(cloud.points) and (missing := absent_fields(cloud.points, wanted)):
             names = ", ".join(cloud.points.dtype.names or ())
             self._status.warn(f"keep_fields: the cloud has no field {min(missing)}, only {names}")

@@ -10,17 +10,20 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from ...interrupts import ENDING_SIGNALS
+from ..launching import write_live_parameters
+from ..profiles import node_environment
 from ..supervisor import _end_with_parent, _stop, require_ros
-from .starting import has_bag, live_settings, transport_environment, write_live_parameters
+from .starting import live_settings
 from .viewer import rviz_command
 
 
 def run_standalone(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str]) -> int:
-    settings = live_settings(given)
+    live_settings(given)  # Bad ones are refused before any process starts.
     require_ros()
     if rviz:
         rviz_command()
-    os.environ.update(transport_environment())
+    os.environ.update(node_environment(large_clouds=True))
     from .. import learner_node
 
     others: list[subprocess.Popen[bytes]] = []
@@ -33,7 +36,7 @@ def run_standalone(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence
 
     def end_with(player: subprocess.Popen[bytes]) -> None:
         # An interrupt is no failure: it reaches the learner by itself.
-        if (status := player.wait()) not in (0, 130, -signal.SIGINT, -signal.SIGTERM):
+        if (status := player.wait()) not in (0, 130, *(-number for number in ENDING_SIGNALS)):
             failures.append(max(status, 1))
             os.kill(os.getpid(), signal.SIGINT)
 
@@ -46,7 +49,7 @@ def run_standalone(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence
         try:
             if rviz:
                 start("live.viewer", ros_arguments)
-            if has_bag(settings):
+            if "bag_player_node" in arguments:
                 player = start("bag_player_node", arguments["bag_player_node"])
                 Thread(target=end_with, args=[player], daemon=True).start()
             sys.argv[1:] = ["--ros-args", *arguments["learner_node"]]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-from ...errors import InputError
+from ...errors import InputError, is_out_of_memory
 
 COUNTS = (
     *("clouds", "segmented", "drops", "malformed"),
@@ -28,9 +28,9 @@ class Status:
         self._log_warning, self._lock = log_warning, Lock()
         self._warned: dict[str, float] = {}
 
-    def count(self, name: str) -> None:
+    def count(self, name: str, number: int = 1) -> None:
         with self._lock:
-            self.counts[name] += 1
+            self.counts[name] += number
 
     def warn(self, text: str, throttle: bool = True) -> None:
         """Each fault has its own throttle, so that a frequent one never hides another."""
@@ -54,4 +54,6 @@ class Status:
 
 
 def cause_of(error: Exception) -> str:
+    if is_out_of_memory(error):
+        return "out of memory"
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

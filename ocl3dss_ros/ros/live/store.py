@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...learner import CHANGEABLE, Learner
 from ...settings import Settings
 from ...settings.live import LiveSettings
+from ...settings.unused import unused_by_live_node, warnings_for, without_unused
 
 _HARDWARE = ("device", "engine", "precision", "threads")
 _HANDOVER = 3.0
@@ -44,7 +45,10 @@ class Store:
                 f"cannot write in {self.path.parent}: {error.strerror}: nothing will be saved"
             )
         self._version = self._on_disk()
-        return Learner(settings) if self._version is None else self._load(settings, explicit)
+        if self._version is not None:
+            return self._load(settings, explicit)
+        self._check({}, settings.resolved(), explicit)
+        return Learner(without_unused(settings))
 
     def was_replaced(self) -> bool:
         return self._on_disk() not in (self._version, None)
@@ -73,16 +77,26 @@ class Store:
 
     def _load(self, settings: Settings, explicit: Mapping[str, Any]) -> Learner:
         saved, wanted = checkpoint.read(self.path).get("settings", {}), settings.resolved()
+        self._check(saved, wanted, explicit)
+        # The topic, the mounting and the hardware belong to this run, not to the model.
+        names = {*LiveSettings.model_fields, *_HARDWARE, *explicit}.intersection(CHANGEABLE)
+        is_trusted = all(kind in explicit for kind in plugins.of_the_model({**wanted, **saved}))
+        return Learner.load(self.path, allow_plugins=is_trusted, **{n: wanted[n] for n in names})
+
+    def _check(
+        self, saved: Mapping[str, Any], wanted: Mapping[str, Any], explicit: Mapping[str, Any]
+    ) -> None:
+        """Refuse a setting that contradicts the saved model, and warn of one without effect."""
+        values = {**wanted, **saved, **{name: wanted[name] for name in explicit}}
+        unused = {n: user for n, user in unused_by_live_node(values).items() if n in explicit}
         for name in explicit:
-            if name not in CHANGEABLE and saved.get(name, wanted[name]) != wanted[name]:
+            if name not in (*CHANGEABLE, *unused) and saved.get(name, wanted[name]) != wanted[name]:
                 raise InputError(
                     f"{name}: {self.path} was learned with {saved[name]}, not {wanted[name]}: "
                     "leave the setting out, or give another checkpoint"
                 )
-        # The topic, the mounting and the hardware belong to this run, not to the model.
-        names = {*LiveSettings.model_fields, *_HARDWARE, *explicit}.intersection(CHANGEABLE)
-        is_trusted = all(kind in explicit for kind in plugins.named_in({**wanted, **saved}))
-        return Learner.load(self.path, allow_plugins=is_trusted, **{n: wanted[n] for n in names})
+        for warning in warnings_for(values, unused).values():
+            self._warn(warning)
 
     def _claim(self) -> None:
         """The system frees the lock however the process ends."""
@@ -100,7 +114,7 @@ class Store:
             found = self.path.stat()
         except OSError:
             return None
-        return (found.st_ino, found.st_size, found.st_mtime_ns) if found.st_size else None
+        return found.st_ino, found.st_size, found.st_mtime_ns
 
     def _beside(self, word: str) -> Path:
         names = (self.path.with_stem(f"{self.path.stem}.{word}-{n}") for n in count(1))

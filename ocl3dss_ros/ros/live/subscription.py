@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from ...errors import remedy_for
@@ -50,6 +50,65 @@ class Matching:
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
+
+
+class MatchingLatched(Matching):
+    """It also fetches the message that a latching publisher sent before the two had met.
+
+    That takes a second subscription for a moment, as a latched one hears no other publisher.
+    """
+
+    def __init__(
+        self, node: Node, kind: Any, topic: str, callback: Callable[[Any], None], depth: int
+    ) -> None:
+        super().__init__(node, kind, topic, self._hear, depth)
+        self._kind, self._callback = kind, callback
+        self._latching: set[bytes] = set()
+        self._fetcher: Subscription | None = None
+        self._fetched: Any = None
+        self._has_heard = False
+
+    @property
+    def is_latched(self) -> bool:
+        return bool(self._latching)
+
+    def rematch(self) -> None:
+        super().rematch()
+        known, self._latching = (
+            self._latching,
+            {
+                bytes(publisher.endpoint_gid)
+                for publisher in self._node.get_publishers_info_by_topic(self.topic)
+                if publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+            },
+        )
+        if self._has_heard or self._latching != known:
+            self._stop_fetching()
+        if self._latching - known and not self._has_heard:
+            qos = QoSProfile(
+                depth=1, reliability=self._reliability, durability=DurabilityPolicy.TRANSIENT_LOCAL
+            )
+            self._fetcher = subscribe(self._node, self._kind, self.topic, self._fetch, qos)
+        self._has_heard = False
+
+    def close(self) -> None:
+        super().close()
+        self._stop_fetching()
+
+    def _fetch(self, message: Any) -> None:
+        if not self._has_heard:
+            self._fetched, self._has_heard = message, True
+            self._callback(message)
+
+    def _hear(self, message: Any) -> None:
+        fetched, self._fetched, self._has_heard = self._fetched, None, True
+        if fetched is None or message != fetched:  # One sent just now reaches both subscriptions.
+            self._callback(message)
+
+    def _stop_fetching(self) -> None:
+        if self._fetcher is not None:
+            self._node.destroy_subscription(self._fetcher)
+            self._fetcher = None
 
 
 def why_silent(node: Node, topic: str) -> str:

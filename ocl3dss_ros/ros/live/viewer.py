@@ -1,4 +1,7 @@
-"""Starts RViz once the cloud's frame is known: without TF, it draws only in that frame."""
+"""Starts RViz once the cloud's frame is known: without TF, it draws only in that frame.
+
+The launch file runs it in the system's Python, which lacks our dependencies.
+"""
 
 import os
 import shutil
@@ -6,7 +9,7 @@ import sys
 from pathlib import Path
 
 from ...errors import InputError
-from ..profiles import profile_environment
+from ..profiles import node_environment
 
 
 def rviz_command() -> list[str]:
@@ -22,19 +25,18 @@ def rviz_command() -> list[str]:
 
 def main() -> int:
     import rclpy
+    from rclpy.qos import DurabilityPolicy, QoSProfile
     from visualization_msgs.msg import MarkerArray
 
-    from ..legend import LATCHED
-
     command, frames = rviz_command(), [""]
-    os.environ.update(profile_environment())
+    os.environ.update(node_environment())
     rclpy.init()
     node = rclpy.create_node("rviz_starter")
     node.create_subscription(
         MarkerArray,
         "legend",
         lambda legend: frames.append(legend.markers[0].header.frame_id),
-        LATCHED,
+        QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL),
     )
     node.get_logger().info("RViz starts with the first cloud")
     try:

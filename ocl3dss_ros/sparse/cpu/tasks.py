@@ -6,10 +6,10 @@ torch has loaded. Parts write to separate memory, so it does not matter which th
 """
 
 import ctypes
-import zlib
 from array import array
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -19,6 +19,7 @@ from numba import cfunc, njit, types
 from numba.extending import intrinsic
 from torch import Tensor
 
+from ...kernel_cache import compiled, fingerprint
 from ...vectors import Floats, Ints, Longs
 
 _TYPES = {
@@ -29,7 +30,7 @@ _TYPES = {
     Longs: types.CPointer(types.int64),
 }
 _MOST_ARGUMENTS = 20
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_SOURCES = fingerprint(Path(__file__).parents[1])
 
 # For functions that only kernels call.
 helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -38,9 +39,7 @@ helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no
 def _compile(function: Callable[..., None]) -> Any:
     hints = get_type_hints(function)
     signature = types.void(*(_TYPES[hint] for name, hint in hints.items() if name != "return"))
-    # Numba's cache would miss a change in the other files that a kernel is built from.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    return cfunc(signature, cache=True, error_model="numpy")(function)
+    return compiled(function, _SOURCES, partial(cfunc, signature), error_model="numpy")
 
 
 @intrinsic

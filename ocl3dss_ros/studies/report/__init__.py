@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
 from ...errors import InputError
-from ...files import replacing, require_writable
+from ...files import replacing, require_own, require_writable
 from .charts import charts_of
 from .clouds import pack_clouds
 from .comparison import compare
@@ -16,7 +16,12 @@ from .paper import against_paper
 from .runs import find_runs
 from .tables import tables_of
 
-__all__ = ["write_report"]
+__all__ = ["require_page", "write_report"]
+
+
+def require_page(page: Path) -> None:
+    require_writable("output", page)
+    require_own(page, b"<title>Comparison of runs</title>")
 
 
 def write_report(
@@ -29,7 +34,7 @@ def write_report(
         raise InputError(f"output: {page} is that run's own report: choose another folder")
     if never := set(after).difference(*(comparison.steps for comparison in comparisons)):
         raise InputError(f"after: no run was scored after {min(never)}: leave it out")
-    require_writable("output", page)
+    require_page(page)
     sections = []
     for number, comparison in enumerate(comparisons, 1):
         verdicts = {row.name: against_paper(row) for row in comparison.rows}

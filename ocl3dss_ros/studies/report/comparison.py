@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .naming import row_names, spelled
-from .runs import Run
+from .runs import DEFAULTS, Run
 
 
 class Spread(NamedTuple):
@@ -77,10 +77,16 @@ class Comparison:
 
     @property
     def shared(self) -> Mapping[str, str]:
+        """A setting counts as shared where every run that it has an effect on agrees."""
+        configurations = [run.configuration for run in self.runs]
         return {
             name: spelled(value)
-            for name, value in self.first.configuration.items()
-            if value is not None and all(run.configuration.get(name) == value for run in self.runs)
+            for configuration in configurations
+            for name, value in configuration.items()
+            if value is not None
+            and all(
+                o.get(name, value if name in DEFAULTS else None) == value for o in configurations
+            )
         }
 
     @property

@@ -45,6 +45,8 @@ def _chosen(configuration: Configuration, others: Sequence[Configuration]) -> se
         # A source's hash only tells apart the versions of one plug-in.
         kind = name.removesuffix("_source")
         rivals = [o for o in others if kind == name or o.get(kind) == configuration.get(kind)]
+        # A setting is left out of a configuration on which it has no effect.
+        rivals = [rival for rival in rivals if name in rival or name not in DEFAULTS]
         if value != implied.get(name) and any(rival.get(name) != value for rival in rivals):
             chosen.add(name)
     return chosen - {"strategy"}

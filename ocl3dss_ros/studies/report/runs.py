@@ -15,6 +15,7 @@ from ...evaluation.results import read_results
 from ...run_folder import FREE_TO_CHANGE
 from ...settings.general import GeneralSettings
 from ...settings.live import LiveSettings
+from ...settings.unused import unused_by_benchmark
 from ..options import flattened
 
 # Where the files were, and on how many threads, does not make another experiment.
@@ -97,7 +98,8 @@ class Run(BaseModel):
 
 def essential(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that shape a result, with a plug-in's options among them."""
-    return flattened({name: value for name, value in settings.items() if name not in _INCIDENTAL})
+    left_out = {*_INCIDENTAL, *unused_by_benchmark(settings)}
+    return flattened({name: value for name, value in settings.items() if name not in left_out})
 
 
 def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:

@@ -4,7 +4,6 @@ import shutil
 import time
 from pathlib import Path
 from threading import Event
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,40 +16,19 @@ from ocl3dss_ros import InputError, Learner
 from ocl3dss_ros.cloud_fields import scan_fields
 from ocl3dss_ros.errors import remedy_for
 from ocl3dss_ros.ros.cloud import to_cloud
-from ocl3dss_ros.ros.live import learning, pairing, store
+from ocl3dss_ros.ros.live import learning, store
 from ocl3dss_ros.ros.live.labels import labels_for
 from ocl3dss_ros.ros.live.segmenting import Segmenting
-from ocl3dss_ros.ros.live.starting import live_settings, transport_environment
+from ocl3dss_ros.ros.live.starting import live_settings
 from ocl3dss_ros.ros.live.status import Status
 from ocl3dss_ros.ros.live.subscription import why_silent
 
 SMALL = {"features": 256, "threads": 1}
 
 
-def stamped(second, size=1):
-    stamp = SimpleNamespace(sec=second, nanosec=0)
-    return SimpleNamespace(header=SimpleNamespace(stamp=stamp), data=range(size))
-
-
 def opened(path, warnings=None, **given):
     file = store.Store(path, ([] if warnings is None else warnings).append)
     return file, file.open(live_settings({**SMALL, **given}), given)
-
-
-def test_pairing_goes_by_arrival_when_stamps_jump_back():
-    pairs, looped = pairing.Pairing(wait=2), stamped(100)
-    for now, cloud in enumerate([stamped(200), stamped(100), stamped(5), looped]):
-        pairs.add_cloud(cloud, now)
-    assert pairs.add_labels(stamped(100), 3) is looped
-    assert pairs.add_labels(stamped(200), 3) is None
-    assert (len(pairs.unmatched(4)), len(pairs.unmatched(6))) == (0, 1)
-
-
-def test_pairing_keeps_a_bounded_amount():
-    pairs = pairing.Pairing(wait=100)
-    for second in range(5):
-        pairs.add_cloud(stamped(second, 150 << 20), 0)
-    assert [second for second in range(5) if pairs.add_labels(stamped(second), 0)] == [3, 4]
 
 
 @pytest.mark.parametrize(
@@ -81,22 +59,6 @@ def test_the_config_file_wins_over_the_live_defaults(tmp_path):
     assert live_settings({"config": tmp_path / "robot.yaml"}).dataset == "semantickitti"
     assert (live_settings({}).dataset, live_settings({}).unknown) == ("none", True)
     assert live_settings({"config": Path(__file__).parents[3] / "config" / "live.yaml"}).topic
-
-
-def test_a_confined_node_gets_the_profile_without_a_network(monkeypatch):
-    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1 << 30))
-    for name in ("FASTDDS", "FASTRTPS"):
-        monkeypatch.delenv(f"{name}_DEFAULT_PROFILES_FILE", raising=False)
-
-    def has_network():
-        return "UDPv4" in Path(*transport_environment().values()).read_text()
-
-    assert not has_network()
-    monkeypatch.delenv("ROS_AUTOMATIC_DISCOVERY_RANGE")
-    monkeypatch.delenv("ROS_LOCALHOST_ONLY")
-    assert has_network()
-    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "own.xml")
-    assert transport_environment() == {}
 
 
 def test_a_second_node_is_refused_until_the_first_ends(tmp_path, monkeypatch):

@@ -1,10 +1,13 @@
-"""YAML as settings files and studies have it."""
+"""YAML as settings files and studies have it. Launch files import it, so it needs no pydantic."""
 
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ..errors import InputError
+from .errors import InputError
+
+NULL = ("null", "~")
 
 
 def spelled(name: str) -> str:
@@ -25,3 +28,18 @@ class TextLoader(yaml.BaseLoader):
                 raise InputError(f"line {line}: '{key.value}' comes twice: keep one")
             seen.add(spelled(key.value))
         return mapping
+
+
+def read_config(file: str) -> dict[str, Any]:
+    path = Path(file).expanduser()
+    try:
+        values = yaml.load(path.read_bytes(), TextLoader) or {}
+    except InputError as error:
+        raise InputError(f"config: {path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"config: cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"config: {path} is not YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"config: {path} must hold 'name: value' lines")
+    return values

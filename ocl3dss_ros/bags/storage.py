@@ -1,0 +1,90 @@
+"""One file of a bag. It says itself what it holds, whatever the bag's metadata claims."""
+
+import shutil
+import sqlite3
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rosbags import rosbag1, rosbag2
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_ZSTD = b"\x28\xb5\x2f\xfd"
+"""No serialised message starts with this."""
+
+Channel = tuple[str, str]
+"""A topic and its type."""
+Record = tuple[Channel, int, bytes]
+
+
+class Indexed:
+    """An MCAP file or a ROS 1 bag, through rosbags."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+        self.counts: Counter[Channel] = Counter()
+        for link in reader.connections:
+            self.counts[link.topic, link.msgtype] += link.msgcount
+
+    def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
+        links = [
+            link for link in self._reader.connections if (link.topic, link.msgtype) in channels
+        ]
+        if links:  # To rosbags, no topic means every topic.
+            for link, time, data in self._reader.messages(links, start):
+                yield (link.topic, link.msgtype), time, data
+
+
+class Database:
+    """SQLite. rosbags ignores the -wal file, where a recorder that died left its last messages."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        rows = connection.execute("SELECT id, name, type FROM topics")
+        self._channels = {number: (topic, kind) for number, topic, kind in rows}
+        self.counts: Counter[Channel] = Counter()
+        for number, count in connection.execute(
+            "SELECT topic_id, count(*) FROM messages GROUP BY 1"
+        ):
+            if number not in self._channels:
+                raise ValueError(f"{count} of its messages have no topic")
+            self.counts[self._channels[number]] += count
+
+    def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
+        ids = [number for number, channel in self._channels.items() if channel in channels]
+        query = (
+            "SELECT topic_id, timestamp, data FROM messages "
+            f"WHERE topic_id IN ({','.join('?' * len(ids))}) AND timestamp >= ? ORDER BY timestamp"
+        )
+        earliest = -(2**63) if start is None else start
+        for number, time, data in self._connection.execute(query, [*ids, earliest]):
+            yield self._channels[number], time, data
+
+
+def open_storage(path: Path, stack: ExitStack) -> Indexed | Database:
+    if path.suffix.lower() == ".zstd":
+        packed, path = path, Path(stack.enter_context(TemporaryDirectory()), path.stem)
+        with zstd.open(packed) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    if path.suffix.lower() != ".db3":
+        reader = rosbag2.Reader if path.suffix.lower() == ".mcap" else rosbag1.Reader
+        return Indexed(stack.enter_context(reader(path)))
+    path = path.resolve()
+    is_unclosed = any(Path(f"{path}-{end}").exists() for end in ("wal", "journal"))
+    # A closed one is opened so that SQLite needs no files beside it, as on a read-only disk.
+    address = f"{path.as_uri()}?{'mode=ro' if is_unclosed else 'immutable=1'}"
+    connection = sqlite3.connect(address, uri=True, check_same_thread=False)
+    return Database(stack.enter_context(closing(connection)))
+
+
+def unpacked(data: bytes) -> bytes:
+    """A recorder may compress each message."""
+    return zstd.decompress(data) if data[:4] == _ZSTD else data

@@ -1,0 +1,69 @@
+"""Settings that are accepted and have no effect, each with what it has no effect on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from . import Settings
+from .groups import ENGINE, NETWORK, ONLY_OF_BENCHMARKS, ONLY_OF_ROBOTS
+from .names import BUILT_IN
+from .presets import REPLAY, defaults_for
+
+_WITH_TEXT = ("lg_clip", "er_lg_clip")
+_READERS = {
+    "memory_size": REPLAY,
+    "method_weight": ("mas", "lwf", "yang", *_WITH_TEXT),
+    "text_encoder": _WITH_TEXT,
+    "balance": set(BUILT_IN["strategy"]) - set(_WITH_TEXT),
+}
+"""The strategies that read each of these."""
+
+Values = Mapping[str, Any]
+
+
+def unused_by_learner(values: Values) -> dict[str, str]:
+    """A plug-in may read any setting."""
+    strategy = values["strategy"]
+    if strategy not in BUILT_IN["strategy"] or values["backbone"] not in BUILT_IN["backbone"]:
+        return {}
+    names = [name for name, readers in _READERS.items() if strategy not in readers]
+    if strategy == "analytic":
+        names = [*NETWORK, *ENGINE]
+    if values["dataset"] in BUILT_IN["dataset"]:
+        names.append("options")
+    return dict.fromkeys(names, f"strategy {strategy}")
+
+
+def unused_by_benchmark(values: Values) -> dict[str, str]:
+    unused = dict.fromkeys((*ONLY_OF_ROBOTS, "unknown"), "a benchmark's scores")
+    if values["dataset"] in BUILT_IN["dataset"] and values["dataset"] != "folder":
+        unused["label_field"] = f"dataset {values['dataset']}"
+    if values["scenario"] == "domain":
+        unused["val_split"] = "scenario domain"
+    if values["strategy"] == "analytic":
+        unused["batch_size"] = "analytic's scores"
+    return unused | unused_by_learner(values)
+
+
+def unused_by_live_node(values: Values) -> dict[str, str]:
+    return dict.fromkeys(ONLY_OF_BENCHMARKS, "the live node") | unused_by_learner(values)
+
+
+def warnings_for(values: Values, unused: Mapping[str, str]) -> dict[str, str]:
+    """By name, for each of `unused` that is not at its default."""
+    defaults = _defaults(values)
+    return {
+        name: f"{name} has no effect on {user}: leave it out"
+        for name, user in unused.items()
+        if name in values and (values[name] or None) != (defaults[name] or None)
+    }
+
+
+def without_unused(settings: Settings) -> Settings:
+    """For a caller who has warned already: a learner with these settings does not warn again."""
+    values = dict(settings)
+    defaults = _defaults(values)
+    return settings.model_copy(update={name: defaults[name] for name in unused_by_learner(values)})
+
+
+def _defaults(values: Values) -> dict[str, Any]:
+    return {name: f.default for name, f in Settings.model_fields.items()} | defaults_for(values)
