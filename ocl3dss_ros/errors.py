@@ -15,7 +15,7 @@ class InputError(ValueError):
     """Bad input. The message is one line that names the file or setting, and the remedy."""
 
 
-def is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, InputError):
         return False
     return isinstance(error, MemoryError) or any(w in str(error).lower() for w in _NO_MEMORY)
@@ -40,8 +40,10 @@ def naming_damage(message: Callable[[str], str]) -> Iterator[None]:
     """For a library with no error of its own for a bad file. `message` gets the cause."""
     try:
         yield
-    except Exception as error:
-        if isinstance(error, InputError) or is_out_of_memory(error):
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # A library in Rust panics with one that is no Exception.
+        if is_out_of_memory(error):
             raise
         cause = " ".join(str(error).split())[:160] or type(error).__name__
         raise InputError(message(cause)) from None

@@ -1,5 +1,6 @@
 """LAS and LAZ, through laspy."""
 
+import struct
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
@@ -14,12 +15,14 @@ from .table import Layout
 
 _OURS = ("label", "confidence")
 _LONGEST_NAME = 32
+_SHORTEST_RECORD = 54
 _STEPS = 2e9
 """A little fewer than a stored coordinate can take on either side of its offset."""
 
 
 def read(file: BinaryIO) -> tuple[Array, Layout]:
     size = table.bytes_left(file)
+    _require_records(file, size)
     with laspy.open(file, closefd=False) as reader:
         header = reader.header
         require_size(count := header.point_count)
@@ -49,6 +52,16 @@ def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout, compress:
     cloud.write(file, do_compress=compress)
 
 
+def _require_records(file: BinaryIO, size: int) -> None:
+    """laspy would take hours over the billions of records that a damaged header can claim."""
+    head = file.read(247).ljust(247, b"\0")
+    file.seek(0)
+    records = struct.unpack_from("<I", head, 100)[0]
+    extended = struct.unpack_from("<I", head, 243)[0] if head[25] >= 4 else 0
+    if head.startswith(b"LASF") and (records + extended) * _SHORTEST_RECORD > size:
+        raise ValueError(f"its header claims {records + extended} records")
+
+
 def _require_count(header: Any, size: int) -> None:
     """A writer that was not closed leaves the count at 0, before all of its points."""
     later = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
@@ -68,6 +81,8 @@ def _cleared(cloud: Any) -> Any:
     cloud.remove_extra_dims([name for name, bare in extra if bare in _OURS])
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
+    header.start_of_waveform_data_packet_record = 0  # laspy does not carry waveforms over.
+    header.global_encoding.waveform_data_packets_internal = False
     if header.version.minor == 0:  # laspy does not write 1.0, whose points 1.1 has unchanged.
         header.version = laspy.header.Version(1, 1)
     return cloud

@@ -116,12 +116,12 @@ def read_text(lines: Iterator[bytes], fields: Sequence[Field], count: int) -> Ar
     if len(rows) < count:
         raise cut_short(len(rows), count)
     places = [n for n, (name, kind) in enumerate(fields) if name != "_" and kind.itemsize]
-    return table_of(
-        {
-            name: _narrowed(rows[f"f{place}"], declared[name].base)
-            for name, place in zip(declared.names or (), places, strict=True)
-        }
-    )
+    text = {name: rows[f"f{n}"] for name, n in zip(declared.names or (), places, strict=True)}
+    columns = {name: _narrowed(values, declared[name].base) for name, values in text.items()}
+    axes = [name for name in text if name.lower() in ("x", "y", "z")]
+    if any(columns[name].dtype == np.float64 for name in axes):
+        columns |= {name: text[name] for name in axes}
+    return table_of(columns)
 
 
 def require_end(file: BinaryIO, count: int) -> None:

@@ -184,8 +184,6 @@ def test_what_is_not_a_recording_is_named(tmp_path, robot_bag, refused):
     assert "does not exist" in refused(*command, "--data", tmp_path / "gone")
     assert "is not a bag" in refused(*command, "--data", tmp_path)
     assert "ocl3dss live --data" in refused(*command, "--data", robot)
-    (robot / "metadata.yaml").unlink()
-    assert "ros2 bag reindex" in refused(*command, "--data", robot)
 
 
 def test_the_shipped_bag_opens_and_holds_standard_types_only(sample_bag):

@@ -86,7 +86,7 @@ def test_label_field_names_another_field(tmp_path, refusal):
 
 def test_faults_are_named_before_training(tmp_path, refusal):
     assert "classes.txt is missing" in refusal(dataset="folder", data=tmp_path)
-    assert "holds 1 .ply" in refusal(**make(tmp_path, ["train/a"]))
+    assert "holds 1 cloud" in refusal(**make(tmp_path, ["train/a"]))
     assert "a.npy has the label 2, and classes.txt" in refusal(**make(tmp_path, labels=(1, 2)))
     assert "label 0.25: labels are whole" in refusal(**make(tmp_path, labels=(0.25,)))
 

@@ -39,10 +39,14 @@ def test_every_drivers_layout_is_read(driver):
 @pytest.mark.parametrize("driver", LAYOUTS)
 def test_other_fields_are_carried_over(driver, to_cloud):
     points = fields_of(driver_cloud(LAYOUTS[driver], SCAN)[0])
-    carried = fields_of(to_cloud(kept_fields(points, ["all"], beside={"rgb": points["x"]})))
-    assert set(carried.dtype.names) == set(points.dtype.names) - {"rgb"}
-    for name in carried.dtype.names:
-        np.testing.assert_array_equal(carried[name], points[name])
+    own = dict.fromkeys(("x", "y", "z", "rgb", "label"), np.zeros(len(points), "f4"))
+    cloud = to_cloud(own | kept_fields(points, ["all"], own))
+    carried = fields_of(cloud)
+    for name in set(points.dtype.names) - set("xyz"):
+        kept = carried[f"input_{name}" if name in own else name]
+        np.testing.assert_array_equal(kept, points[name])
+    last = cloud.fields[-1]
+    assert cloud.point_step == last.offset + carried.dtype[last.name].itemsize
 
 
 def test_map_coordinates_keep_their_precision(to_cloud):
