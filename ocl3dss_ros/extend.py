@@ -1,12 +1,17 @@
 """What a plug-in builds on. docs/plugins.md shows how."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .classes import ClassInfo
 from .datasets import Dataset, Scene
 from .plugins import options_of
-from .strategies.batch import Batch
-from .strategies.er import ExperienceReplay
 from .strategies.method import Example
-from .strategies.strategy import Strategy
+
+if TYPE_CHECKING:
+    from .strategies.batch import Batch
+    from .strategies.er import ExperienceReplay
+    from .strategies.strategy import Strategy
 
 __all__ = [
     "Batch",
@@ -18,3 +23,12 @@ __all__ = [
     "Strategy",
     "options_of",
 ]
+
+_WITH_TORCH = {"Batch": "batch", "ExperienceReplay": "er", "Strategy": "strategy"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on use, so that a data set's plug-in needs no torch.
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".strategies.{_WITH_TORCH[name]}", __package__), name)

@@ -11,6 +11,8 @@ _THICKEST = 500.0
 """Metres. Hardly any scene is larger in all three directions."""
 _SPARSEST = 50.0
 """Metres from one point to the next, which is far more than any sensor leaves."""
+_STEEPEST = 200.0
+"""No scene is this many times as high as it is wide."""
 
 
 class Inspector:
@@ -24,11 +26,9 @@ class Inspector:
         if len(scan) < 2:
             return
         self._once(self._inform, _intensity_of(points, scan))
-        if _looks_like_millimetres(scan):
+        if units := _other_units(scan):
             self._once(
-                self._warn,
-                f"{source} looks like millimetres, and is read as metres: "
-                "if it is, divide its coordinates by 1000",
+                self._warn, f"{source} looks like {units}, and is read as metres: convert it"
             )
 
     def _once(self, say: Callable[[str], object], text: str) -> None:
@@ -46,11 +46,13 @@ def _intensity_of(points: Array, scan: Scan) -> str:
     return f"intensity is read from the field {field}"
 
 
-def _looks_like_millimetres(scan: Scan) -> bool:
+def _other_units(scan: Scan) -> str:
     every = len(scan) // 512 | 1
     sample = scan.xyz[::every][scan.valid[::every]]
     if len(sample) < 2:
-        return False
-    low, high = np.percentile(sample, (2, 98), axis=0)
-    least, middle, most = np.sort(high - low)
-    return bool(least > _THICKEST or middle * most > _SPARSEST**2 * len(scan))
+        return ""
+    low, high = np.percentile(sample.astype(float), (2, 98), axis=0)
+    least, middle, most = np.sort(sizes := high - low)
+    if least > _THICKEST or middle * most > _SPARSEST**2 * len(scan):
+        return "millimetres"
+    return "longitude and latitude" if 0 < sizes[:2].max() < sizes[2] / _STEEPEST else ""

@@ -10,6 +10,7 @@ from toys import SHORT, as_flags
 
 from ocl3dss_ros import OTHER, InputError, Learner, Settings
 from ocl3dss_ros.benchmark import run
+from ocl3dss_ros.cli import main
 from ocl3dss_ros.dry_run import estimate
 from ocl3dss_ros.run_folder import RunFolder
 from ocl3dss_ros.strategies.analytic import Analytic
@@ -166,3 +167,24 @@ def test_a_runs_threads_share_one_heap(tmp_path):
     flags = as_flags({**SHORT, "features": 32, "threads": 2, "output": tmp_path})
     _, printed = ending(start("-c", script, "benchmark", *flags))
     assert "results.json" in printed and printed.count("Arena ") == 1, printed
+
+
+@pytest.mark.parametrize("name", ["report.html", "view.npz", "run.json"])
+def test_a_foreign_file_is_never_overwritten(toy, tmp_path, name):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / name).write_text("my own")
+    with pytest.raises(InputError, match=f"{name} is some other file"):
+        run(toy())
+    assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["my own"]
+
+
+def test_a_runs_own_files_are_not_foreign(toy, tmp_path):
+    first = run(toy(tasks=1))
+    (tmp_path / "run" / "results.json").unlink()
+    assert run(toy(tasks=1))["iou"] == first["iou"]
+
+
+def test_a_network_that_runs_out_of_memory_gives_one_line(toy_kitti, tmp_path, capsys):
+    values = {**toy_kitti, "strategy": "ft", "features": 2**45, "output": tmp_path}
+    assert main(["benchmark", *as_flags(values)]) == 2
+    assert capsys.readouterr().err.startswith("ocl3dss: out of memory: ")

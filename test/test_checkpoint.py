@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from ocl3dss_ros import InputError, checkpoint
+from ocl3dss_ros.files import replacing
 
 STATE = {"a": [np.arange(5.0), {"b": np.array(3), "empty": np.zeros((0, 3))}], "name": "é"}
 
@@ -89,3 +90,31 @@ def test_a_checkpoint_has_the_usual_mode_and_keeps_a_changed_one(tmp_path):
     path.chmod(0o660)
     checkpoint.write(path, {})
     assert path.stat().st_mode & 0o777 == 0o660
+
+
+def test_an_empty_file_is_damaged_but_may_be_saved_over(tmp_path):
+    (path := tmp_path / "empty").touch()
+    with pytest.raises(InputError, match="is empty"):
+        checkpoint.read(path)
+    checkpoint.write(path, STATE)
+    assert checkpoint.read(path)["name"] == "é"
+
+
+def test_what_killed_saves_leave_goes_with_the_next_one(tmp_path):
+    script = (
+        "import sys, pathlib, numpy, signal; from ocl3dss_ros import checkpoint;"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL);"  # So that it dies in mid-write.
+        "checkpoint.write(pathlib.Path(sys.argv[1]), {'a': numpy.ones(100_000)})"
+    )
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    for _ in range(3):
+        done = subprocess.run([sys.executable, "-c", script, tmp_path / "a"], preexec_fn=limit)
+        assert done.returncode < 0 and len(os.listdir(tmp_path)) == 1
+    with replacing(tmp_path / "a") as living:
+        checkpoint.write(tmp_path / "a", STATE)
+        assert living.exists()
+    assert os.listdir(tmp_path) == ["a"]

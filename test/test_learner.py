@@ -26,6 +26,7 @@ def feed(learner, class_id, seeds):
         learner.learn(scan, only(truth, class_id))
 
 
+@pytest.mark.filterwarnings("ignore:.* has no effect")
 @pytest.mark.parametrize("strategy", BUILT_IN["strategy"])
 def test_a_loaded_learner_predicts_the_same_and_goes_on_the_same(strategy, tiny_clip, tmp_path):
     learner = learner_of(strategy, text_encoder=tiny_clip, batch_size=2, memory_size=2)

@@ -104,3 +104,20 @@ def test_a_checkpoint_imports_nothing_unless_asked(tmp_path):
 def test_mistakes_are_named(toy_kitti, tmp_path, values, cause):
     with pytest.raises(InputError, match=cause):
         run(Settings(**toy_kitti, output=tmp_path, **values))
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "lg_clip"])
+def test_a_checkpoint_outlives_its_data_sets_plug_in(strategy, tiny_clip, tmp_path, monkeypatch):
+    (info := tmp_path / "gone" / "gone-1.dist-info").mkdir(parents=True)
+    (info.parent / f"gone_{strategy}.py").write_text(PARTS)
+    (info / "METADATA").write_text("Name: gone\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[ocl3dss.dataset]\ngone = gone_{strategy}:Slabs\n")
+    monkeypatch.syspath_prepend(info.parent)
+    text = {"text_encoder": tiny_clip} if strategy == "lg_clip" else {}
+    learner = Learner(Settings(dataset="gone", strategy=strategy, features=32, threads=1, **text))
+    learner.save(tmp_path / "saved")
+    shutil.rmtree(info.parent)
+    loaded = Learner.load(tmp_path / "saved")
+    teach(loaded, 1, 1)
+    assert (loaded.settings, loaded.classes) == (learner.settings, learner.classes)
+    assert loaded.learned == (1,)

@@ -34,12 +34,12 @@ def test_classes_come_in_the_standard_order_each_with_its_own_colour(name):
 
 def test_class_tables_import_nothing_heavy():
     code = (
-        "import sys, ocl3dss_ros.datasets as d;"
+        "import sys, ocl3dss_ros.extend, ocl3dss_ros.datasets as d;"
         "d.classes_of(d.Settings(dataset='scannet')); print(*sys.modules)"
     )
     root = Path(ocl3dss_ros.__file__).parents[1]
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).split()
-    assert not {"torch", "trimesh", "scipy", "numba", "rosbags"} & set(modules)
+    assert not {"torch", "laspy", "scipy", "numba", "rosbags"} & set(modules)
 
 
 def test_an_unknown_name_suggests_the_nearest():

@@ -49,3 +49,32 @@ def test_missing_weights_are_an_error_and_never_random_vectors(tiny_clip, tmp_pa
         embed(str(tmp_path), ["car"])
     with pytest.raises(InputError, match="no file, folder or open_clip model"):
         embed("ViT-Q-1", ["car"])
+
+
+@pytest.mark.parametrize(
+    ("encoder", "expected"), [("ViT-L-14", True), ("ViT-L-14:laion2b_s32b_b82k", False)]
+)
+def test_weights_get_the_activation_that_they_were_trained_with(
+    encoder, expected, tiny_clip, monkeypatch
+):
+    """A small model stands in for the 1.7 GB of weights."""
+    import open_clip
+
+    create, made = open_clip.create_model, []
+
+    def create_small(name, weights, **options):
+        made.append(create(f"local-dir:{tiny_clip}", **options))
+        return made[0]
+
+    tokenizer = open_clip.get_tokenizer(f"local-dir:{tiny_clip}")
+    monkeypatch.setattr(open_clip, "create_model", create_small)
+    monkeypatch.setattr(open_clip, "get_tokenizer", lambda _: tokenizer)
+    embed(encoder, ["car"])
+    assert ("QuickGELU" in repr(made[0])) == expected
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tiny_clip, tmp_path, monkeypatch):
+    expected = embed(str(tiny_clip), ["car"])["car"]
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("OCL3DSS_CACHE", str(tmp_path / "file"))
+    assert (embed(str(tiny_clip), ["car"])["car"] == expected).all()

@@ -22,12 +22,15 @@ def test_the_launch_file_runs_to_its_end(toy_kitti, tmp_path):
     status, printed = launch(tmp_path, {**toy_kitti, "val_split": "08", "output": "010"})
     assert status == 0, printed
     assert read_results(tmp_path / "010")["counts"] == {"sent": 18, "trained": 18, "scored": 6}
+    status, printed = launch(tmp_path, {**toy_kitti, "val_split": "08", "output": "010"})
+    assert status == 0 and "This run is finished" in printed, printed
 
 
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
         ({"taks": 1}, "did you mean 'tasks'"),
+        ({"tasks": "one"}, "tasks: input should be a valid integer"),
         ({"strategy": "lg_clip", "text_encoder": "none-such"}, "failed: text_encoder:.*no file"),
     ],
 )

@@ -114,6 +114,7 @@ def test_partial_replay_stores_only_what_each_task_gave():
 
 
 @pytest.mark.parametrize("strategy", ["ft", "mas", "lwf", "yang", "er", "lg_clip", "er_lg_clip"])
+@pytest.mark.filterwarnings("ignore:.* has no effect")
 def test_dice_and_augment_each_change_what_is_learned(strategy, tiny_clip):
     found = []
     for values in ({}, {"dice": True}, {"augment": True}):

@@ -145,3 +145,12 @@ def test_the_tables_studies_are_exactly_the_papers_rows():
 )
 def test_the_other_studies_vary_their_subject(name, varied):
     assert len({getattr(run, varied) for run in settings_of(STUDIES / f"{name}.yaml")}) >= 3
+
+
+def test_a_shared_setting_gets_a_warning_only_if_no_run_uses_it(plan, caplog):
+    rows = "[{strategy: er}, {strategy: analytic, vary: {learning_rate: [0.1, 0.2]}}]"
+    plan(f"base: {{memory_size: 3, method_weight: 3}}\nrows: {rows}")
+    assert sorted(text.split()[0] for text in caplog.messages) == [
+        "learning_rate",
+        *["method_weight"] * 2,
+    ]

@@ -231,3 +231,21 @@ def test_formulas_and_commands_are_disarmed_but_numbers_are_not():
     assert lines[1:5] == [[f"'{name}", "-2.5", "1.0"] for name in names[:4]]
     assert as_latex(table).startswith("% a \\b\n")
     assert r"{[}3cm{]}\textbackslash{}input\{x\} & $-$2.5 $\pm$ 1.0 \\" in as_latex(table)
+
+
+def test_a_setting_without_effect_sets_no_runs_apart(add_run, tmp_path):
+    add_run({"seed": 0})
+    add_run({"seed": 1, "learning_rate": 0.1, "batch_size": 4, "unknown": True})
+    for strategy in ("ft", "er"):
+        add_run({"strategy": strategy, "memory_size": 50})
+    add_run({"strategy": "ft", "seed": 1})
+    (comparison,) = comparisons(tmp_path)
+    assert {row.name: len(row.runs) for row in comparison.rows} == {"ft": 2, "analytic": 2, "er": 1}
+    assert comparison.shared["memory_size"] == "50"
+
+
+def test_a_foreign_page_is_not_overwritten(add_run, tmp_path, capsys):
+    add_run({})
+    (page := tmp_path / "report.html").write_text("my own")
+    assert main(["report", str(tmp_path / "runs"), "--output", str(tmp_path)]) == 2
+    assert "some other file" in capsys.readouterr().err and page.read_text() == "my own"

@@ -25,7 +25,6 @@ from .store import Store
 from .subscription import Matching, MatchingLatched, why_silent
 
 _SILENCE = 3.0
-_STANDING = 1.0
 
 
 class LiveNode:
@@ -102,6 +101,7 @@ class LiveNode:
         self._frame = cloud.header.frame_id
         self._status.arrivals.append(now)
         self._status.count("clouds")
+        self._segmented_for = self._result_depends_on()
         self._segmenting.offer(cloud, now)
         self._learn(self._pairing.add_cloud(cloud, now))
         if field := self._settings().label_field:
@@ -155,8 +155,10 @@ class LiveNode:
             subscription.rematch()
         self._learn(self._pairing.settled(time.monotonic()))
         self._check_free_classes()
-        if self._is_standing():
-            self._keep_up_to_date()
+        if self._is_standing() and (state := self._result_depends_on()) != self._segmented_for:
+            # No next cloud will show a new reader the result, or anyone what was just learned.
+            self._segmented_for = state
+            self._segmenting.repeat()
         if (shown := (self._learning.learner.classes, self._frame)) != self._shown:
             self._legend.publish(*shown, self._settings().up)
             self._shown = shown
@@ -166,16 +168,13 @@ class LiveNode:
             self._report()
 
     def _is_standing(self) -> bool:
-        """Whether the newest cloud is latched, as a map is, and no other follows it."""
-        is_quiet = time.monotonic() - self._heard_at > _STANDING
-        return self._points.is_latched and is_quiet and self._segmenting.newest is not None
+        """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""
+        arrivals = self._status.arrivals
+        is_stream = len(arrivals) > 2 and arrivals[-1] - arrivals[-3] < 2 * _SILENCE
+        return self._points.is_latched and not is_stream and self._segmenting.newest is not None
 
-    def _keep_up_to_date(self) -> None:
-        """No next cloud will show a new reader the result, or anyone what was just learned."""
-        state = self._learning.changes, self._settings(), self._segmenting.readers()
-        if state != self._segmented_for:
-            self._segmented_for = state
-            self._segmenting.repeat()
+    def _result_depends_on(self) -> tuple[Any, ...]:
+        return self._learning.changes, self._settings(), self._segmenting.readers()
 
     def _check_free_classes(self) -> None:
         table, names = self.learner.classes, comma_list(self._settings().free_classes or "")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from threading import Event
 from typing import Any, TypeVar
@@ -60,7 +60,7 @@ def _run(node: Node, benchmark: Event) -> bool:
         log.info(f"checkpoint {store.path} knows {known or 'no class yet'}")
         if _joins(benchmark, learner, status):
             return True
-        log.info("warming up: only the very first start has to compile the kernels")
+        log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
         live = _on_executor(node, lambda: LiveNode(node, learner, store, status))
         joins = False
@@ -70,7 +70,7 @@ def _run(node: Node, benchmark: Event) -> bool:
                 while not (joins := _joins(benchmark, live.learner, status)):
                     time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
-            _on_executor(node, live.settle)
+            wait([_task(node, live.settle)], timeout=1)  # A stuck executor must not stop the save.
             live.stop(save=not joins)
         _on_executor(node, live.close)
     return joins
@@ -95,6 +95,10 @@ def _resolved(node: Node, topic: str) -> str:
 
 
 def _on_executor(node: Node, work: Callable[[], T]) -> T:
+    return _task(node, work).result()
+
+
+def _task(node: Node, work: Callable[[], T]) -> "Future[T]":
     outcome: Future[T] = Future()
 
     def task() -> None:
@@ -105,4 +109,4 @@ def _on_executor(node: Node, work: Callable[[], T]) -> T:
 
     executor: Any = node.executor
     executor.create_task(task)
-    return outcome.result()
+    return outcome

@@ -2,19 +2,26 @@
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import rclpy
 import yaml
 from live_robot import FRAME
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
-from teaching_scene import BOX, GROUND, POST, SCAN
+from std_srvs.srv import Trigger
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
-from ocl3dss_ros import Learner, Scan
+from ocl3dss_ros import InputError, Learner, Scan
+from ocl3dss_ros.cloud_fields import fields_of
+from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import LATCHED, Legend
+from ocl3dss_ros.ros.live import remote
 from ocl3dss_ros.ros.live.starting import live_settings
 
 SMALL = {"features": 256, "threads": 1}
@@ -138,3 +145,30 @@ def test_the_view_shows_what_the_node_publishes():
     }
     assert latched == {"segmented": False, "obstacles": False, "teaching": True, "legend": True}
     assert view["Tools"][-1]["Topic"] == "/clicked_point"
+
+
+def test_a_latched_map_is_heard_once_kept_up_to_date_and_saved_on_a_hangup(robot):
+    robot.restart_driver(LATCHED)
+    robot.points.publish(cloud := robot.cloud(SCAN))
+    labels = robot.node.create_publisher(PointCloud2, "labels", LATCHED)
+    labels.publish(to_cloud(cloud.header, {"label": TRUTH.astype("u4")}))
+    robot.start(checkpoint=robot.folder / "model", save_period=1000, **SMALL)
+    robot.wait(lambda: robot.segmented and 2 in fields_of(robot.segmented[-1])["label"])
+    late = robot.listen("obstacles")
+    robot.wait(lambda: late and robot.facts and robot.count("updates"))
+    assert (robot.count("clouds"), robot.count("updates")) == (1, 1)
+    robot.process.send_signal(signal.SIGHUP)
+    assert robot.process.wait(60) == 0 and "no cloud on" not in robot.log
+    assert Learner.load(robot.folder / "model").learned == (0, 1, 2)
+
+
+def test_a_command_refuses_a_name_that_two_nodes_have(robot, monkeypatch):
+    monkeypatch.setattr(remote, "_LINGERING", 0)
+    monkeypatch.setattr(rclpy, "spin_once", lambda *_, **__: None)  # The robot spins by itself.
+    where = {"namespace": robot.namespace, "context": robot.node.context}
+    twins = [rclpy.create_node("twin", **where) for _ in range(2)]
+    twins[0].create_service(Trigger, "~/reset", lambda _, response: response)
+    with pytest.raises(InputError, match="2 nodes are named"):
+        remote.Remote(robot.node, f"{robot.namespace}/twin").call("reset")
+    for twin in twins:
+        twin.destroy_node()

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 import pytest
 from driver_layouts import LAYOUTS, driver_cloud
+from geometry_msgs.msg import PointStamped
 from live_robot import FRAME, Robot
+from nodes import ending, start
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2, PointField
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
@@ -243,3 +245,36 @@ def test_reset_keeps_the_last_model(robot):
     assert (robot.segment(SCAN)["label"] == UNLABELLED).all()
     np.testing.assert_array_equal(Learner.load(kept).predict(SCAN).labels, before)
     assert Learner.load(robot.call("save").message.removeprefix("saved ")).learned == ()
+
+
+def test_labels_for_a_repeated_stamp_are_refused(robot):
+    refused, clouds = robot.count("labels_refused"), [robot.cloud(s) for s in (SCAN, SCAN[::-1])]
+    for cloud in clouds:
+        cloud.header.stamp.sec = 0
+        robot.points.publish(cloud)
+    robot.segment(SCAN)
+    robot.label(clouds[0], TRUTH)
+    robot.wait(lambda: robot.count("labels_refused") > refused)
+    assert "different clouds have that stamp" in robot.log
+    assert Learner.load(robot.call("save").message.removeprefix("saved ")).learned == ()
+
+
+def test_reflectivity_serves_as_intensity_and_the_log_says_so(robot, twin):
+    learn(robot)
+    twin.learn(SCAN, TRUTH)
+    fields = dict(zip("xyz", SCAN.xyz.T, strict=True)) | {"reflectivity": SCAN.intensity}
+    assert_same(robot, twin, SCAN, to_cloud(robot.header(), fields))
+    assert "intensity is read from the field reflectivity" in robot.log
+
+
+def test_a_free_class_that_is_no_class_gets_a_warning(robot):
+    assert robot.set("free_classes", "Ground,boxes").successful
+    robot.wait(lambda: "'boxes' is no class, so it frees nothing: did you mean 'box'" in robot.log)
+    assert "'Ground' is no class" not in robot.log
+
+
+def test_teach_reaches_this_node_by_a_topic_of_its_own(robot):
+    rviz = robot.listen("/clicked_point", kind=PointStamped)
+    name, place = f"{robot.namespace}/learner_node", ",".join(map(str, BOX))
+    status, printed = ending(start("-m", "ocl3dss_ros", "teach", "box", place, "--node", name))
+    assert status == 0 and "taught box" in printed and not rviz, printed

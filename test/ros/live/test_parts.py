@@ -17,7 +17,8 @@ from ocl3dss_ros.cloud_fields import scan_fields
 from ocl3dss_ros.errors import remedy_for
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.live import learning, store
-from ocl3dss_ros.ros.live.labels import labels_for
+from ocl3dss_ros.ros.live.labels import labels_for, require_shape
+from ocl3dss_ros.ros.live.node import LiveNode
 from ocl3dss_ros.ros.live.segmenting import Segmenting
 from ocl3dss_ros.ros.live.starting import live_settings
 from ocl3dss_ros.ros.live.status import Status
@@ -187,3 +188,43 @@ def test_silence_is_explained(robot):
 )
 def test_a_drivers_own_type_is_named_with_its_remedy(kind, remedy):
     assert remedy in remedy_for(kind)
+
+
+def test_an_empty_checkpoint_is_damaged_and_not_new(tmp_path):
+    (tmp_path / "model").touch()
+    with pytest.raises(InputError, match="model is empty"):
+        opened(tmp_path / "model")
+
+
+def test_a_setting_without_effect_contradicts_no_checkpoint(tmp_path):
+    Learner(live_settings(SMALL)).save(tmp_path / "model")
+    opened(tmp_path / "model", warnings := [], learning_rate=0.1, tasks=3)
+    assert sorted(text.split()[0] for text in warnings) == ["learning_rate", "tasks"]
+
+
+def test_an_image_of_labels_on_its_side_is_refused():
+    cloud, labels = (to_cloud(Header(), {"label": np.zeros(6, "u4")}, rows) for rows in (2, 3))
+    with pytest.raises(InputError, match="3 rows, and their cloud has 2"):
+        require_shape(labels, cloud)
+
+
+def test_pause_drops_the_labels_that_wait_to_be_learned(robot, tmp_path):
+    file, learner = opened(tmp_path / "model")
+    status, go = Status(print), Event()
+    executor = robot.node.executor
+    live = robot.wait(executor.create_task(LiveNode, robot.node, learner, file, status).result)
+    live._learning.request(go.wait)
+
+    def queue_and_pause():
+        for _ in range(3):
+            live._on_cloud(cloud := robot.cloud(SCAN))
+            live._on_labels(to_cloud(cloud.header, {"label": TRUTH.astype("u4")}))
+        live._pause(True)
+        live._pause(False)
+        return live._save()
+
+    saved = robot.wait(executor.create_task(queue_and_pause).result)
+    go.set()
+    saved.result(60)
+    live.stop(save=False)
+    assert (learner.learned, status.counts["labels_dropped"]) == ((), 3)

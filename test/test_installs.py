@@ -1,0 +1,140 @@
+"""A robot's install: without torch, on Arm, or where nothing can be written."""
+
+import os
+import re
+import runpy
+import shutil
+import signal
+import subprocess
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+import pytest
+from nodes import ending, start, wait_until
+from packaging.requirements import Requirement
+from toys import toy_scan
+
+from ocl3dss_ros import InputError, Learner, Settings
+from ocl3dss_ros.cli import main
+from ocl3dss_ros.kernel_cache import fingerprint
+from ocl3dss_ros.ros.supervisor import require_ros
+
+ROOT = Path(__file__).parents[1]
+WITHOUT_TORCH = (
+    "import sys; sys.modules['torch'] = None; from ocl3dss_ros.cli import main; sys.exit(main())"
+)
+
+
+@pytest.fixture
+def declared(monkeypatch):
+    """The arguments of setup.py."""
+    found = {}
+    monkeypatch.setattr("setuptools.setup", lambda **arguments: found.update(arguments))
+    runpy.run_path(str(ROOT / "setup.py"))
+    return found
+
+
+def wanted(lines, **environment):
+    requirements = map(Requirement, lines)
+    return [r for r in requirements if not r.marker or r.marker.evaluate(environment)]
+
+
+def test_the_light_install_has_no_torch_and_takes_under_1_gb(declared):
+    pending, found = wanted(declared["install_requires"]), {}
+    if not os.environ.get("ROS_DISTRO"):
+        pending += wanted(declared["extras_require"]["ros"])
+    while pending:
+        if (requirement := pending.pop()).name.lower() not in found:
+            installed = found[requirement.name.lower()] = distribution(requirement.name)
+            for extra in ("", *requirement.extras):
+                pending += wanted(installed.requires or (), extra=extra)
+    files = {file.locate().resolve() for each in found.values() for file in each.files or ()}
+    assert {"numba", "llvmlite", "lazrs"} <= set(found) and "torch" not in found
+    assert sum(file.stat().st_size for file in files if file.is_file()) < 1e9
+
+
+def test_on_arm_no_extra_asks_for_torch_or_the_ros_wheels(declared, monkeypatch):
+    lines = [line for name in ("ros", "networks") for line in declared["extras_require"][name]]
+    on_x86, on_arm = (
+        {each.name for each in wanted(lines, platform_machine=name)}
+        for name in ("x86_64", "aarch64")
+    )
+    assert {"torch", "ros-rclpy"} <= on_x86 and on_arm == {"packaging", "setuptools"}
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    monkeypatch.setitem(sys.modules, "rclpy", None)
+    with pytest.raises(InputError, match="no wheels for aarch64: install a ROS 2 distribution"):
+        require_ros()
+
+
+@pytest.mark.parametrize(
+    ("variables", "kept", "has_wheels"),
+    [
+        (["MACHINE=x86_64", "ROS_DISTRO="], "", True),
+        (["MACHINE=x86_64", "ROS_DISTRO=humble"], "numpy", False),
+        (["MACHINE=aarch64", "ROS_DISTRO=humble"], "numpy|torch|torchvision", False),
+    ],
+)
+def test_make_leaves_the_systems_own_packages_alone(variables, kept, has_wheels):
+    command = ["make", "--dry-run", "--always-make", "demo", *variables]
+    steps = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert f"'^({kept})=='" in steps and ("--system-site-packages" in steps) == bool(kept)
+    assert ("[ros," in steps) == has_wheels
+    assert steps.index("--upgrade 'pip") < steps.index("--editable")
+
+
+@pytest.mark.parametrize("strategy", ["er", f"{ROOT}/examples/der.py:DarkReplay"])
+def test_a_network_without_torch_names_the_remedy(strategy, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert main(["benchmark", "--strategy", strategy]) == 2
+    assert "pip install '.[networks]'" in capsys.readouterr().err
+    with pytest.raises(InputError, match="torch is not installed"):
+        Learner(Settings(strategy=strategy))
+
+
+def test_segment_needs_no_torch(tmp_path):
+    learner, (scan, truth) = Learner(Settings(features=32, threads=1)), toy_scan()
+    learner.learn(scan, truth)
+    learner.save(tmp_path / "saved")
+    np.save(tmp_path / "a.npy", scan.xyz)
+    command = ("segment", "saved", "a.npy", "--output", "a.laz")
+    status, printed = ending(start("-c", WITHOUT_TORCH, *command, cwd=tmp_path))
+    assert status == 0, printed
+
+
+def test_live_runs_without_torch_from_a_read_only_install_and_home(tmp_path):
+    """A file in the place of each folder stops root too, as permissions would not."""
+    pytest.importorskip("rclpy")
+    package = tmp_path / "ocl3dss_ros"
+    shutil.copytree(ROOT / package.name, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    places = re.compile("XDG_|NUMBA_CACHE|ROS_HOME|ROS_LOG")
+    variables = {name: value for name, value in os.environ.items() if not places.match(name)}
+    variables |= {"HOME": str(home), "NUMBA_OPT": "0"}  # Which compiles sooner.
+    flags = ["--data", ROOT / "bags" / "street", "--features", "32", "--threads", "1"]
+    command = [sys.executable, "-c", WITHOUT_TORCH, "live", *flags, "--ros-args", "-r", "__ns:=/ro"]
+    with (log := tmp_path / "log").open("w") as output:
+        node = subprocess.Popen(command, cwd=tmp_path, env=variables, stderr=output)
+    try:
+        wait_until(lambda: node.poll() or "intensity is read from" in log.read_text(), 240)
+        node.send_signal(signal.SIGINT)
+        assert node.wait(60) == 0, log.read_text()
+    finally:
+        node.kill()
+    assert "nothing will be saved" in log.read_text() and not [*tmp_path.rglob("*.nbi")]
+
+
+def test_cached_kernels_are_named_for_every_source_that_they_are_built_from(tmp_path, monkeypatch):
+    from ocl3dss_ros.models.geometric import scoring
+    from ocl3dss_ros.sparse.cpu import tasks
+
+    kernels = [each.py_func for each in vars(scoring).values() if hasattr(each, "py_func")]
+    folders = [ROOT / "ocl3dss_ros" / name for name in ("models/geometric", "sparse")]
+    before = [*map(fingerprint, folders)]
+    assert kernels[0].__qualname__.endswith(before[0]) and before[1] in tasks._work.__qualname__
+    (tmp_path / "vectors.py").write_text("LANES = 1")
+    monkeypatch.setattr("ocl3dss_ros.kernel_cache.__file__", str(tmp_path / "kernel_cache.py"))
+    assert not set(before) & set(map(fingerprint, folders))
