@@ -20,11 +20,12 @@ INSTALL = $(BIN)/pip install --constraint .venv/constraints.txt --editable
 demo: install
 	$(BIN)/ocl3dss benchmark $(if $(NO_ROS),,--ros) --config config/demo.yaml
 
+# mypy leaves a distribution out: the annotations of its rclpy vary, and some are wrong.
 test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy
+	PYTHONPATH= $(BIN)/mypy
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 install: .venv/installed
