@@ -9,7 +9,7 @@ import numpy as np
 
 from .classes import ClassInfo, colors_of
 from .errors import InputError
-from .field_names import CHANNELS, find_field
+from .field_names import CHANNELS, find_field, intensity_field
 from .scan import Array, Prediction, Scan, require_size
 from .settings.live import up_vector
 
@@ -97,7 +97,7 @@ def scan_of(points: Array) -> Scan:
     axes = [column(points, name) for name in "xyz"]
     is_single = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
     xyz = np.empty((len(points), 3), np.float32 if is_single else np.float64)
-    lit = find_field(points, "intensity")
+    lit = intensity_field(points)
     with np.errstate(all="ignore"):  # Any bit pattern may stand for no return.
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = axes
         return Scan(xyz, column(points, lit) if lit else None, _colours(points))
@@ -185,7 +185,7 @@ def kept_fields(
 
     One whose name is among the output's `own` fields, or `taken`, gets the prefix input_.
     """
-    if _means_all(wanted):
+    if means_all(wanted):
         fields = {name: name for name in points.dtype.names or ()}
     else:
         fields = {new: old for name in wanted for new, old in _meant_by(name, points).items()}
@@ -204,7 +204,7 @@ def kept_fields(
 
 def absent_fields(points: Array, wanted: Sequence[str]) -> list[str]:
     """Those that `keep_fields` names and the input lacks."""
-    return [] if _means_all(wanted) else [name for name in wanted if not _meant_by(name, points)]
+    return [] if means_all(wanted) else [name for name in wanted if not _meant_by(name, points)]
 
 
 def _meant_by(name: str, points: Array) -> dict[str, str]:
@@ -213,7 +213,7 @@ def _meant_by(name: str, points: Array) -> dict[str, str]:
     return {each: field for each in names if (field := find_field(points, each))}
 
 
-def _means_all(wanted: Sequence[str]) -> bool:
+def means_all(wanted: Sequence[str]) -> bool:
     return [name.casefold() for name in wanted] in (["all"], ["true"])
 
 

@@ -17,17 +17,27 @@ def plain_name(field: str) -> str:
 
 def find_field(points: Array, wanted: str) -> str | None:
     """The field of that name, or else in another spelling, or else under a synonym."""
-    names = points.dtype.names or ()
-    if wanted in names:
-        return wanted
-    # kitti2bag calls its intensity i, but an integer of that name is an index.
-    spellings = {
-        plain_name(name): name
-        for name in reversed(names)
-        if plain_name(name) != "i" or points.dtype[name].kind == "f"
-    }
-    wanted = plain_name(wanted)
-    usual = next((name for name, others in _SYNONYMS.items() if wanted in others), wanted)
+    return next(iter(_candidates(points, wanted)), None)
+
+
+def intensity_field(points: Array) -> str | None:
+    """The first that varies: a driver, like LAS, may leave intensity at zero beside another."""
+    names = _candidates(points, "intensity")
+    varying = (
+        name for name in names if len(names) > 1 and (points[name] != points[name][:1]).any()
+    )
+    return next(varying, names[0] if names else None)
+
+
+def _candidates(points: Array, wanted: str) -> list[str]:
+    names, plain = points.dtype.names or (), plain_name(wanted)
+    usual = next((name for name, others in _SYNONYMS.items() if plain in others), plain)
     # A synonym stands for the usual name, but not for another synonym, which may mean more.
-    candidates = (wanted, usual, *_SYNONYMS.get(wanted, ()))
-    return next((spellings[name] for name in candidates if name in spellings), None)
+    found = [
+        name
+        for spelling in (plain, usual, *_SYNONYMS.get(plain, ()))
+        for name in names
+        # kitti2bag calls its intensity i, but an integer of that name is an index.
+        if plain_name(name) == spelling and (spelling != "i" or points.dtype[name].kind == "f")
+    ]
+    return list(dict.fromkeys([wanted, *found] if wanted in names else found))

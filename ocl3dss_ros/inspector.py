@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .field_names import find_field
+from .field_names import intensity_field
 from .scan import Array, Scan
 
-_THICKEST = 500.0
-"""Metres. Hardly any scene is larger in all three directions."""
-_SPARSEST = 50.0
-"""Metres from one point to the next, which is far more than any sensor leaves."""
+_WIDE = 300.0
+"""A cloud this wide is in millimetres if its points also lie more than 1 apart."""
+_SURVEYED = 1e5
+"""A cloud this far from its origin is in a map's frame, and may be sparse and wide in metres."""
 _STEEPEST = 200.0
 """No scene is this many times as high as it is wide."""
 
@@ -38,7 +38,7 @@ class Inspector:
 
 
 def _intensity_of(points: Array, scan: Scan) -> str:
-    field = find_field(points, "intensity")
+    field = intensity_field(points)
     if scan.intensity is None:
         return f"no intensity is used: the fields are {', '.join(points.dtype.names or ())}"
     if (scan.intensity == scan.intensity[0]).all():
@@ -52,7 +52,16 @@ def _other_units(scan: Scan) -> str:
     if len(sample) < 2:
         return ""
     low, high = np.percentile(sample.astype(float), (2, 98), axis=0)
-    least, middle, most = np.sort(sizes := high - low)
-    if least > _THICKEST or middle * most > _SPARSEST**2 * len(scan):
-        return "millimetres"
+    sizes = high - low
+    if np.median(sizes) > _WIDE and np.abs(low + high).max() / 2 < _SURVEYED:
+        probes = sample[:: len(sample) // 8 | 1]
+        return "millimetres" if np.median([_gap(scan, probe) for probe in probes]) > 1 else ""
     return "longitude and latitude" if 0 < sizes[:2].max() < sizes[2] / _STEEPEST else ""
+
+
+def _gap(scan: Scan, point: Array) -> float:
+    """To the nearest other point, along the axis on which they differ most. 2 if it is more."""
+    with np.errstate(all="ignore"):
+        near = scan.xyz[np.abs(scan.xyz[:, 0] - point[0]) < 2]
+        gaps = np.abs(near - point).max(axis=1)
+        return float(gaps[gaps > 0].min(initial=2))

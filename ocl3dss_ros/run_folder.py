@@ -15,6 +15,7 @@ from .files import remove, replacing, require_own, require_writable
 from .plugins import source_hashes
 from .settings import Settings
 from .settings.live import LiveSettings
+from .settings.unused import unused_by_benchmark
 
 FORMAT_VERSION = 1
 FREE_TO_CHANGE = ("output", "threads", "recompute", "node_timeout", "tensorboard")
@@ -105,9 +106,9 @@ class RunFolder:
             plugins = record["plugins"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"output: {self.path} holds an unknown run: {remedy}") from None
-        code = self.code()
+        code, unused = self.code(), unused_by_benchmark(self._settings.resolved())
         for name, value in {"version": code["version"], **_identity(self._settings)}.items():
-            if before.get(name, value) != value:
+            if before.get(name, value) != value and name not in unused:
                 raise InputError(
                     f"output: {self.path} holds a run with {name} {before[name]}, "
                     f"not {value}: {remedy}"

@@ -26,7 +26,7 @@ def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[
     if not is_file and (ending in _OTHER_FORMATS or (is_one_file and ending[1:].isalpha())):
         raise InputError(
             f"output: {ending} is not a format that can be written: give one of "
-            f"{', '.join(_FORMATS)}, or make the folder {output} first"
+            f"{', '.join(_FORMATS)}, or end a folder's name with /"
         )
     if is_file and len(clouds) > 1:
         raise InputError(f"output: {output} is one file for {len(clouds)} clouds: give a folder")

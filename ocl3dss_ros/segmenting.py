@@ -10,12 +10,19 @@ from .bags import messages
 from .bags.reading import Bag
 from .bags.writing import new_bag
 from .classes import ClassInfo
-from .cloud_fields import absent_fields, fields_of, kept_fields, scan_of, segmented_fields, upright
+from .cloud_fields import (
+    absent_fields,
+    fields_of,
+    kept_fields,
+    means_all,
+    scan_of,
+    segmented_fields,
+    upright,
+)
 from .cloud_files import read_cloud, write_cloud
-from .cloud_files.table import Layout
 from .datasets.semantickitti import raw_id
 from .errors import InputError, naming_memory
-from .field_names import CHANNELS
+from .field_names import CHANNELS, find_field
 from .files import replacing, require_writable
 from .inspector import Inspector
 from .learner import Learner
@@ -72,18 +79,12 @@ class Segmenter:
         failed = []
         for target, source in with_bar(targets.items(), len(targets), "segmenting"):
             try:
-                fields, layout = self._file(source, bin_width)
+                self._file(source, target, bin_width, raw_ids)
             except InputError as error:
                 if len(targets) == 1:
                     raise
                 logger.warning("%s", error)
                 failed.append(source)
-                continue
-            if target.suffix.lower() == ".label":
-                with replacing(target) as partial:
-                    partial.write_bytes(raw_ids.take(fields["label"], mode="clip").tobytes())
-            else:
-                write_cloud(target, fields, layout)
         if failed:
             raise InputError(
                 f"{len(failed)} of {len(targets)} clouds could not be segmented, first {failed[0]}"
@@ -91,16 +92,27 @@ class Segmenter:
             )
         return len(targets)
 
-    def _file(self, source: Path, bin_width: int | None) -> tuple[dict[str, Array], Layout]:
+    def _file(self, source: Path, target: Path, bin_width: int | None, raw_ids: Array) -> None:
         scan, points, layout = read_cloud(source, bin_width=bin_width)
         try:
             with naming_memory():
                 # In the input's precision: float32 is too coarse for a map's coordinates.
                 positions = dict(zip("xyz", scan.xyz.T, strict=True))
                 fields = self._fields(source, scan, points) | positions
+                if target.suffix.lower() == ".label":
+                    with replacing(target) as partial:
+                        partial.write_bytes(raw_ids.take(fields["label"], mode="clip").tobytes())
+                else:
+                    write_cloud(target, fields | self._kept_of_file(points, fields), layout)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-        return fields | kept_fields(points, self._keep, fields, taken=CHANNELS), layout
+
+    def _kept_of_file(self, points: Array, own: dict[str, Array]) -> dict[str, Array]:
+        kept = kept_fields(points, self._keep, own, taken=CHANNELS)
+        lit = find_field(points, "intensity")
+        # Programs read these two under the name that `all` has always given them.
+        is_renamed = lit in ("remission", "reflectance") and means_all(self._keep)
+        return {"intensity" if is_renamed and n == lit else n: v for n, v in kept.items()}
 
     def _fields(self, source: Path, scan: Scan, points: Array) -> dict[str, Array]:
         if missing := absent_fields(points, self._keep):

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -25,9 +24,11 @@ class Contents(NamedTuple):
 
 
 def storage_in(folder: Path) -> list[str]:
-    """In the order of recording. `ros2 bag play` leaves an unpacked copy beside a packed file."""
+    """In the order of recording. A file wins over its packed copy, which may be unfinished."""
     names = (path.name for path in folder.iterdir() if not path.name.startswith("."))
-    once = {name.removesuffix(".zstd"): name for name in sorted(names) if name.endswith(STORAGE)}
+    once = {
+        name.removesuffix(".zstd"): name for name in sorted(names)[::-1] if name.endswith(STORAGE)
+    }
     return sorted(once.values(), key=_place)
 
 
@@ -45,22 +46,31 @@ def contents_of(folder: Path) -> Contents:
             *(folder, METADATA, ", ".join(present)),
         )
         _warn_of_gaps(folder, present)
-        return Contents([folder / name for name in present], counts)
+        return Contents([folder / name for name in present if _has_content(folder / name)], counts)
     if missing := [name for name in listed if not (folder / name).is_file()]:
         raise InputError(
             f"{folder} lacks {', '.join(missing)}, which its {METADATA} lists: "
             "copy the whole bag again, or give one of its files alone"
         )
     files, known = list(listed), {_place(name) for name in listed}
-    series = {(stem, suffix) for stem, _, suffix in known}
     for name in present:
-        stem, _, suffix = place = _place(name)
+        stem, number, suffix = place = _place(name)
         if place not in known:
-            # A later part of the same recording is read. Any other file may be a copy.
-            fate = "read too" if (stem, suffix) in series else "skipped: give it alone to read it"
+            # The next part of the same recording is read. Any other file may be a copy.
+            is_next = _place(files[-1]) == (stem, number - 1, suffix) and _has_content(
+                folder / name
+            )
+            fate = "read too" if is_next else "skipped: give it alone to read it"
             logger.warning("%s is not in the bag's %s, and is %s", folder / name, METADATA, fate)
-            files = sorted([*files, name], key=_place) if (stem, suffix) in series else files
+            files += [name] * is_next
     return Contents([folder / name for name in files], counts)
+
+
+def _has_content(file: Path) -> bool:
+    """A recorder that dies just after it began a part leaves that empty."""
+    if not file.stat().st_size:
+        logger.warning("%s is empty", file)
+    return bool(file.stat().st_size)
 
 
 def _read_metadata(path: Path) -> tuple[list[str], Counter[str]]:
@@ -81,6 +91,8 @@ def _place(name: str) -> tuple[str, int, str]:
 
 
 def _warn_of_gaps(folder: Path, names: list[str]) -> None:
-    for (stem, number, _), (next_stem, next_number, _) in pairwise(map(_place, names)):
-        if stem == next_stem and 0 <= number < next_number - 1:
-            logger.warning("%s: the part %s_%d is missing", folder, stem, number + 1)
+    expected: dict[str, int] = {}
+    for stem, number, _ in map(_place, names):
+        if number > expected.get(stem, 0):
+            logger.warning("%s: the part %s_%d is missing", folder, stem, expected.get(stem, 0))
+        expected[stem] = number + 1

@@ -12,9 +12,7 @@ from rosbags.typesys import Stores, get_typestore
 from ..errors import InputError, naming_damage, remedy_for
 from .folder import METADATA, STORAGE, Contents, contents_of
 from .messages import CLOUD, ROS2
-from .storage import Channel, open_storage, unpacked
-
-_ROS1 = (".bag", ".bag.active")
+from .storage import ROS1, Channel, open_storage, unpacked
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +33,7 @@ class Bag:
             raise InputError(f"{path} does not exist: give a ROS 2 bag's folder or a ROS 1 .bag")
         if not is_bag(path):
             raise InputError(f"{path} is not a bag: give a ROS 2 bag's folder or a ROS 1 .bag")
-        self._is_ros1 = path.is_file() and path.name.lower().endswith(_ROS1)
+        self._is_ros1 = path.is_file() and path.name.lower().endswith(ROS1)
 
     def __enter__(self) -> "Bag":
         with self._naming_damage(self.path):
@@ -78,6 +76,9 @@ class Bag:
             raise InputError(self._wrong_type(named or sorted(self.types), choice))
         if len(clouds) > 1 or not or_only:
             raise InputError(f"topic: {self.path} has no clouds on {wanted}: {choice}")
+        declared = {topic for each in self._storages.values() for topic, _ in each.counts}
+        if wanted.strip("/") in {topic.strip("/") for topic in declared}:
+            logger.warning("%s has no messages on %s: reading %s", self.path, wanted, clouds[0])
         return clouds[0]
 
     def messages(self, *topics: str, start: int | None = None) -> Iterator[Message]:
@@ -123,4 +124,4 @@ def is_bag(path: Path) -> bool:
     """By its names alone."""
     if path.is_dir():
         return (path / METADATA).exists() or any(any(path.glob(f"[!.]*{end}")) for end in STORAGE)
-    return path.name.lower().endswith((*_ROS1, *STORAGE)) or path.name == METADATA
+    return path.name.lower().endswith((*ROS1, *STORAGE)) or path.name == METADATA

@@ -1,5 +1,6 @@
 """One file of a bag. It says itself what it holds, whatever the bag's metadata claims."""
 
+import logging
 import shutil
 import sqlite3
 import sys
@@ -17,12 +18,15 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+ROS1 = (".bag", ".bag.active")
 _ZSTD = b"\x28\xb5\x2f\xfd"
 """No serialised message starts with this."""
 
 Channel = tuple[str, str]
 """A topic and its type."""
 Record = tuple[Channel, int, bytes]
+
+logger = logging.getLogger(__name__)
 
 
 class Indexed:
@@ -33,6 +37,8 @@ class Indexed:
         self.counts: Counter[Channel] = Counter()
         for link in reader.connections:
             self.counts[link.topic, link.msgtype] += link.msgcount
+        if self.counts.total() < reader.message_count:  # MCAP need not count each topic's.
+            self.counts = Counter((link.topic, link.msgtype) for link, _, _ in reader.messages())
 
     def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
         links = [
@@ -50,13 +56,14 @@ class Database:
         self._connection = connection
         rows = connection.execute("SELECT id, name, type FROM topics")
         self._channels = {number: (topic, kind) for number, topic, kind in rows}
-        self.counts: Counter[Channel] = Counter()
+        self.counts = Counter(dict.fromkeys(self._channels.values(), 0))
         for number, count in connection.execute(
             "SELECT topic_id, count(*) FROM messages GROUP BY 1"
         ):
-            if number not in self._channels:
-                raise ValueError(f"{count} of its messages have no topic")
-            self.counts[self._channels[number]] += count
+            if number in self._channels:
+                self.counts[self._channels[number]] += count
+            else:
+                logger.warning("%d message(s) of the bag have no topic, and are skipped", count)
 
     def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
         ids = [number for number, channel in self._channels.items() if channel in channels]
@@ -74,8 +81,8 @@ def open_storage(path: Path, stack: ExitStack) -> Indexed | Database:
         packed, path = path, Path(stack.enter_context(TemporaryDirectory()), path.stem)
         with zstd.open(packed) as source, path.open("wb") as target:
             shutil.copyfileobj(source, target)
-    if path.suffix.lower() != ".db3":
-        reader = rosbag2.Reader if path.suffix.lower() == ".mcap" else rosbag1.Reader
+    if (is_ros1 := path.name.lower().endswith(ROS1)) or path.suffix.lower() == ".mcap":
+        reader = rosbag1.Reader if is_ros1 else rosbag2.Reader
         return Indexed(stack.enter_context(reader(path)))
     path = path.resolve()
     is_unclosed = any(Path(f"{path}-{end}").exists() for end in ("wal", "journal"))

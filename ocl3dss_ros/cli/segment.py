@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import require_writable
 from ..settings import Settings
 from ..settings.unused import unused_by_learner, warnings_for
 from .flags import add_settings, given_flags
@@ -44,7 +45,6 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--output",
         required=True,
-        type=_path,
         metavar="PATH",
         help="A folder; for one cloud, also a file. Nothing is overwritten.",
     )
@@ -79,6 +79,7 @@ def _run(options: Namespace) -> int:
     from ..learner import Learner
     from ..segmenting import Segmenter
 
+    output = _path(options.output)
     of_input = given_flags(options, _OF_THE_INPUT)
     given = Settings(**of_input)
     bags = [source for source in options.sources if is_bag(source)]
@@ -96,14 +97,18 @@ def _run(options: Namespace) -> int:
     for name, warning in warnings_for(values, unused_by_learner(values)).items():
         if name in changes:
             logger.warning(warning)
+    if options.bin_width and bags:
+        logger.warning("bin-width has no effect on a bag: leave it out")
+    if options.output.endswith("/") and output.suffix:
+        require_writable("output", output / "a cloud")  # Which makes it a folder.
     up = given.up if "up" in of_input else learner.settings.up
     segmenter = Segmenter(learner, up, given.keep_fields)
     if bags:
-        count = segmenter.bag(bags[0], options.output, given.topic)
+        count = segmenter.bag(bags[0], output, given.topic)
     else:
-        count = segmenter.files(options.sources, options.output, options.format, options.bin_width)
-    print(f"Segmented {count} cloud(s) into {options.output}")
-    if options.format != "label" and options.output.suffix != ".label":
+        count = segmenter.files(options.sources, output, options.format, options.bin_width)
+    print(f"Segmented {count} cloud(s) into {output}")
+    if options.format != "label" and output.suffix != ".label":
         names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))
         print("Labels:", ", ".join(names))
     return 0

@@ -15,7 +15,8 @@ from ..scan import Array, Scan
 from . import npy, pcd, ply, raw
 from .table import Layout
 
-WRITTEN = (".las", ".laz", ".npy", ".pcd", ".ply")
+SURVEYS = (".las", ".laz")
+WRITTEN = (*SURVEYS, ".npy", ".pcd", ".ply")
 SUFFIXES = (".bin", *WRITTEN)
 
 
@@ -65,7 +66,7 @@ def write_cloud(path: Path, fields: Mapping[str, Array], layout: Layout | None =
     """In binary. Colour comes packed, as `rgb`."""
     suffix, layout = path.suffix.lower(), layout or Layout()
     with replacing(path) as partial, partial.open("w+b") as file:
-        if suffix in (".las", ".laz"):
+        if suffix in SURVEYS:
             from . import las  # laspy is slow to import.
 
             las.write(file, fields, layout, compress=suffix == ".laz")

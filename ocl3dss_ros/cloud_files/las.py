@@ -32,7 +32,12 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     if len(cloud) != count:
         raise table.cut_short(len(cloud), count)
     names = [*"xyz", *(n for n in cloud.point_format.dimension_names if n not in ("X", "Y", "Z"))]
-    return table.table_of({name: np.asarray(cloud[name]) for name in names}), Layout(original=cloud)
+    points = table.table_of({name: np.asarray(cloud[name]) for name in names})
+    # As `write` stores a point that is no measurement.
+    is_void = (points["withheld"] == 1) & (cloud.X == 0) & (cloud.Y == 0) & (cloud.Z == 0)
+    for axis in "xyz":
+        points[axis][is_void] = 0
+    return points, Layout(original=cloud)
 
 
 def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout, compress: bool) -> None:
@@ -40,16 +45,20 @@ def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout, compress:
     if isinstance(layout.original, laspy.LasData):
         # All else is in it already, with its scale and its coordinate system.
         cloud = _cleared(layout.original)
-        extra = {n: v for n, v in columns.items() if n.removeprefix("input_") in _OURS}
+        extra = {name: columns[name] for name in _OURS}
     else:
         cloud, extra = _new_cloud(columns)
+    _add(cloud, extra)
+    cloud.write(file, do_compress=compress)
+
+
+def _add(cloud: Any, extra: Mapping[str, Array]) -> None:
     for name, values in extra.items():
         if values.dtype.kind not in "fiu" or len(name.encode()) > _LONGEST_NAME:
             raise InputError(f"keep_fields: LAS cannot hold {name}: use format npy")
     cloud.add_extra_dims([laspy.ExtraBytesParams(name, v.dtype) for name, v in extra.items()])
     for name, values in extra.items():
         cloud[name] = values
-    cloud.write(file, do_compress=compress)
 
 
 def _require_records(file: BinaryIO, size: int) -> None:
@@ -74,11 +83,15 @@ def _require_count(header: Any, size: int) -> None:
 
 
 def _cleared(cloud: Any) -> Any:
-    """Without an earlier result, and without an index of the file that it came from."""
+    """With room for our fields, and without an index of the file that it came from."""
     header = cloud.header
-    names = [name.removeprefix("input_") for name in cloud.point_format.extra_dimension_names]
-    extra = zip(cloud.point_format.extra_dimension_names, names, strict=True)
-    cloud.remove_extra_dims([name for name, bare in extra if bare in _OURS])
+    for name in _OURS:
+        if name in (names := set(cloud.point_format.dimension_names)):
+            values, free = np.array(cloud[name]), name
+            while free in names:
+                free = f"input_{free}"
+            cloud.remove_extra_dim(name)
+            _add(cloud, {free: values})
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
     header.start_of_waveform_data_packet_record = 0  # laspy does not carry waveforms over.

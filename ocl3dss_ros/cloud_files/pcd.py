@@ -31,8 +31,9 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
         points = _decompressed(file, table.row_type(f for f in fields if f[0] != "_"), count)
     else:
         raise ValueError(f"its DATA is {encoding}")
-    table.require_end(file, count)
-    viewpoint = tuple(map(float, header.get("VIEWPOINT", ORIGIN)))
+    table.require_end(file, points, is_text=encoding == "ascii")
+    if len(viewpoint := tuple(map(float, header.get("VIEWPOINT", ORIGIN)))) != len(ORIGIN):
+        raise ValueError(f"its VIEWPOINT is not {len(ORIGIN)} numbers")
     return points, Layout(rows if count and width * rows == count else 1, viewpoint)
 
 

@@ -54,10 +54,11 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     tables = {
         element.name: (_read_text if is_text else _read_binary)(file, element)
         for element in elements
-        if element.properties
+        # Some programs drop a mesh's faces and leave them in the header.
+        if element.properties and (element.name == "vertex" or table.bytes_left(file))
     }
     points, cameras = tables["vertex"], tables.get("camera", np.empty(0))
-    table.require_end(file, len(points))
+    table.require_end(file, points, is_text)
     return points, _layout(cameras[0], len(points)) if len(cameras) == 1 else Layout()
 
 

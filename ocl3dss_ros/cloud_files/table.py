@@ -100,7 +100,9 @@ def read_binary(file: BinaryIO, row: np.dtype[Any], count: int) -> Array:
 
 
 def text_lines(file: BinaryIO, count: int) -> Iterator[bytes]:
-    return islice(filter(bytes.strip, file), count)
+    """The next rows, without empty lines and comments. Windows prints NaN as -nan(ind)."""
+    rows = (line for line in file if line.strip(_PADDING)[:1] not in b"#")
+    return (row.replace(b"(ind)", b"") for row in islice(rows, count))
 
 
 def read_text(lines: Iterator[bytes], fields: Sequence[Field], count: int) -> Array:
@@ -124,10 +126,19 @@ def read_text(lines: Iterator[bytes], fields: Sequence[Field], count: int) -> Ar
     return table_of(columns)
 
 
-def require_end(file: BinaryIO, count: int) -> None:
+def require_end(file: BinaryIO, points: Array, is_text: bool) -> None:
     """A header that was never brought up to date would hide the points beyond it."""
-    if any(block.strip(_PADDING) for block in iter(lambda: file.read(1 << 20), b"")):
-        raise overlong(count)
+    if is_text:
+        has_more = any(text_lines(file, 1))
+    elif (left := bytes_left(file)) < points.itemsize:
+        start = points[:1].view(f"V{points.itemsize}").tobytes()[:left]
+        if start in (b"\n", b"\r\n") and file.read() != start:
+            raise ValueError("an empty line stands between its header and its binary data")
+        has_more = False
+    else:
+        has_more = any(block.strip(_PADDING) for block in iter(lambda: file.read(1 << 20), b""))
+    if has_more:
+        raise overlong(len(points))
 
 
 def overlong(count: int) -> InputError:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..cloud_fields import column
-from ..cloud_files import WRITTEN, files_in, read_cloud
+from ..cloud_files import SURVEYS, WRITTEN, files_in, read_cloud
 from ..errors import InputError
 from ..field_names import find_field
 from ..inspector import Inspector
@@ -30,6 +30,19 @@ def class_list_of(settings: Settings) -> ClassList:
     return read_class_list(data_folder(settings) / _CLASS_LIST)
 
 
+def _clouds_in(folder: Path) -> list[Path]:
+    """Without a survey that lies beside the labelled file that was made from it."""
+    clouds = [path for path in files_in(folder) if path.suffix.lower() in WRITTEN]
+    made = {path.with_suffix("") for path in clouds if path.suffix.lower() not in SURVEYS}
+    originals = {p for p in clouds if p.suffix.lower() in SURVEYS and p.with_suffix("") in made}
+    if originals:
+        logger.warning(
+            "Skipped %d LAS file(s) with a namesake in another format, first %s.",
+            *(len(originals), min(originals)),
+        )
+    return [path for path in clouds if path not in originals]
+
+
 class Folder(StoredDataset):
     """A scene's name is its file's path in `data`, and its domain the folder of that file."""
 
@@ -39,8 +52,7 @@ class Folder(StoredDataset):
         self._field = settings.label_field or "label"
         self._variant = repr((len(self.classes), self._ids, self._field))
         self._inspector = Inspector(print, logger.warning)
-        clouds = (path for path in files_in(self._data) if path.suffix.lower() in WRITTEN)
-        files = [path.relative_to(self._data) for path in clouds]
+        files = [path.relative_to(self._data) for path in _clouds_in(self._data)]
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
         if len(scenes) < 2:
             raise InputError(
@@ -109,6 +121,12 @@ class Folder(StoredDataset):
             raise InputError(
                 f"{file} has no field {self._field}, only {', '.join(points.dtype.names or ())}: "
                 "save it with its labels, or set label_field"
+            )
+        is_assumed = field == "classification" != self._field.lower()
+        if is_assumed and file.suffix.lower() in SURVEYS and not points[field].any():
+            raise InputError(
+                f"{file} has no labels, as classification 0 means never classified: "
+                "move it away, or set label_field"
             )
         return self._class_ids(file, column(points, field))
 

@@ -34,7 +34,9 @@ def unused_by_learner(values: Values) -> dict[str, str]:
 
 
 def unused_by_benchmark(values: Values) -> dict[str, str]:
-    unused = dict.fromkeys((*ONLY_OF_ROBOTS, "unknown"), "a benchmark's scores")
+    unused = dict.fromkeys(ONLY_OF_ROBOTS, "a benchmark's scores")
+    if not values["checkpoint"]:
+        unused["unknown"] = "a benchmark's scores"
     if values["dataset"] in BUILT_IN["dataset"] and values["dataset"] != "folder":
         unused["label_field"] = f"dataset {values['dataset']}"
     if values["scenario"] == "domain":

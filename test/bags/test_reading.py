@@ -81,18 +81,19 @@ def test_a_dead_recorders_last_clouds_are_read_from_its_log(robot_bag, tmp_path,
 
 def test_every_part_of_a_split_recording_is_read_in_order(robot_bag, tmp_path, caplog):
     (bag := tmp_path / "split").mkdir()
-    for part, count in {0: 3, 2: 2, 10: 1}.items():
+    for part, count in {0: 3, 1: 2, 10: 1}.items():
         written = robot_bag({"/points": CLOUDS["/points"][:count]})
         storage_of(written).rename(bag / f"a_{part}.mcap")
         shutil.rmtree(written)
-    assert seconds(bag) == [7, 8, 9, 7, 8, 7] and "the part a_1 is missing" in caplog.text
-    shutil.copy(bag / "a_0.mcap", bag / "copy.mcap")
+    (bag / "a_2.mcap").touch()
+    assert seconds(bag) == [7, 8, 9, 7, 8, 7]
+    assert "the part a_3 is missing" in caplog.text and "a_2.mcap is empty" in caplog.text
     (bag / "metadata.yaml").write_text(
         "rosbag2_bagfile_information:\n"
         "  {relative_file_paths: [a_0.mcap], topics_with_message_count: []}"
     )
-    assert seconds(bag) == [7, 8, 9, 7, 8, 7]
-    assert "copy.mcap is not in the bag's metadata.yaml, and is skipped" in caplog.text
+    assert seconds(bag) == [7, 8, 9, 7, 8]
+    assert "a_10.mcap is not in the bag's metadata.yaml, and is skipped" in caplog.text
 
 
 @pytest.mark.parametrize("storage", STORAGES)

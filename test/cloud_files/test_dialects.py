@@ -62,6 +62,10 @@ SOUND = {
     "name twice.pcd": (with_field("x", head=BINARY_PCD), beside(b"abcd", b"efgh")),
     "parentheses.pcd": (with_field("Coord._Z_(m)", head=BINARY_PCD), beside(b"abcd", b"efgh")),
     "histogram.pcd": (with_field("fpfh", count=2), ROWS.replace("\n", " 7 8\n")),
+    "comments.pcd": (PCD, ROWS.replace("\n", "\n# a note\n")),
+    "stray bytes.pcd": (BINARY_PCD, XYZ, b"ab"),
+    "windows nan.ply": (PLY, "property float nx\n", END, ROWS.replace("\n", " -nan(ind)\n")),
+    "faces left out.ply": (BINARY_PLY, FACES, END, XYZ),
     "blank line.ply": (PLY, END, "\n", ROWS),
     "sized types.ply": (PLY.replace("float", "float32"), "obj_info a\n", END, ROWS),
     "newline at the end.ply": (BINARY_PLY, END, XYZ, "\n"),
@@ -94,6 +98,7 @@ DAMAGED = {
     "more rows.pcd": ((PCD, ROWS, "7 8 9\n"), "more than the 2 points"),
     "more bytes.pcd": ((BINARY_PCD, XYZ, XYZ), "more than the 2 points"),
     "more bytes.ply": ((BINARY_PLY, END, XYZ, XYZ), "more than the 2 points"),
+    "shifted.ply": ((BINARY_PLY, END, "\n", XYZ), "an empty line"),
     "fewer bytes.pcd": ((BINARY_PCD, XYZ[0]), "holds 1 of its 2 points"),
     "more columns.pcd": ((PCD, ROWS.replace("\n", " 7\n")), "3 columns but 4"),
     "decimal commas.ply": ((PLY, END, ROWS.replace(".", ",")), "'1,5'"),
@@ -163,9 +168,10 @@ def test_names_for_intensity(read, name):
     assert cloud.scan.intensity.tolist() == [7, 8]
 
 
-def test_intensity_itself_wins_and_an_index_is_none(read):
+def test_intensity_itself_wins_if_it_varies_and_an_index_is_none(read):
     both = with_field("reflectivity intensity", "F F", "4 4", "1 1")
-    assert read("a.pcd", both, "1 2 3 0 7\n4 5 6 0 8\n").scan.intensity.tolist() == [7, 8]
+    assert read("a.pcd", both, "1 2 3 1 7\n4 5 6 2 8\n").scan.intensity.tolist() == [7, 8]
+    assert read("a.pcd", both, "1 2 3 1 0\n4 5 6 2 0\n").scan.intensity.tolist() == [1, 2]
     assert read("a.pcd", with_field("i", "U"), "1 2 3 0\n4 5 6 1\n").scan.intensity is None
 
 
@@ -184,10 +190,18 @@ def test_a_bin_file_of_another_width_is_refused_until_that_is_given(read, width,
     np.testing.assert_array_equal(read("a.bin", table, bin_width=width).scan.xyz, table[:, :3])
 
 
-@pytest.mark.parametrize("table", [table_of(8, 840), table_of(4, 840).astype("<f8")])
-def test_twice_the_width_and_float64_are_refused(read, table):
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("a.bin", table_of(8, 840)),
+        ("a.bin", table_of(12, 840)),
+        ("a.bin", table_of(4, 840).astype("<f8")),
+        ("a.pcd.bin", table_of(4, 840)),
+    ],
+)
+def test_multiples_of_the_width_float64_and_a_wrong_name_are_refused(read, name, table):
     with pytest.raises(InputError, match="implausible"):
-        read("a.bin", table)
+        read(name, table)
 
 
 @pytest.mark.parametrize("scale", [0, 0.5, 3, 255, -20])

@@ -1,5 +1,7 @@
 """What `ocl3dss segment` writes for files, and what it says."""
 
+from pathlib import Path
+
 import laspy
 import numpy as np
 import pytest
@@ -92,6 +94,7 @@ def test_a_survey_gains_labels_and_loses_nothing(segment, tmp_path, saved, name,
         np.testing.assert_array_equal(after[field], before[field])
     np.testing.assert_array_equal(after.xyz, before.xyz)
     np.testing.assert_array_equal(after["label"], Learner.load(saved).predict(scan).labels)
+    np.testing.assert_array_equal(after["input_label"], laspy.read(f"out/{name}")["label"])
     assert after.header.vlrs[0].string == 'PROJCS["a"]'
     assert after.header.are_points_compressed == (name == "a.laz")
 
@@ -103,6 +106,7 @@ def test_any_cloud_becomes_las_in_order(segment, xyz):
     cloud = laspy.read("a.las")
     np.testing.assert_allclose(cloud.xyz[1:], xyz, atol=1e-5, rtol=0)
     assert np.flatnonzero(cloud.withheld).tolist() == [0] and cloud["label"][0] == UNLABELLED
+    assert np.flatnonzero(~read_cloud(Path("a.las")).scan.valid).tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -154,14 +158,28 @@ def test_it_says_which_intensity_is_used(segment, tmp_path, capsys, caplog):
 
 
 def test_millimetres_get_a_warning_and_a_wide_map_does_not(segment, tmp_path, caplog):
-    wide = np.random.default_rng(0).uniform(0, (2000, 2000, 80), (20_000, 3))
-    for name, xyz in {"mm": 1000 * SCAN.xyz, "floor": 1000 * SCAN.xyz[:250], "map": wide}.items():
+    rng = np.random.default_rng(0)
+    clouds = {
+        "mm": 1000 * SCAN.xyz,
+        "floor": rng.uniform(0, (1700, 1200, 30), (20_000, 3)),
+        "mountain": rng.uniform(0, (3000, 3000, 900), (2000, 3)) + UTM[0],
+        "town": np.vstack([SCAN.xyz + place for place in rng.uniform(0, (900, 900, 9), (9, 3))]),
+    }
+    for name, xyz in clouds.items():
         write_cloud(tmp_path / f"in/{name}.npy", dict(zip("xyz", xyz.T, strict=True)))
     assert segment("in", "out") == 0
     assert [text.partition(" looks like millimetres")[0] for text in caplog.messages] == [
         "in/floor.npy",
         "in/mm.npy",
     ]
+
+
+def test_a_field_that_cannot_be_written_stops_no_other_file(segment, tmp_path, caplog):
+    write_cloud(tmp_path / "in/a.npy", AXES | {"t": TRUTH.astype("u8")})
+    write_cloud(tmp_path / "in/b.npy", AXES | {"remission": SCAN.intensity})
+    assert segment("in", "out.new/", "--format", "ply", "--keep-fields", "all") == 2
+    assert "in/a.npy: keep_fields: PLY has no uint64" in caplog.text
+    assert b"float intensity\n" in (tmp_path / "out.new/b.ply").read_bytes()
 
 
 def test_degrees_get_a_warning(segment, caplog):

@@ -4,8 +4,9 @@ from formats_on_disk import write_ply
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocl3dss_ros import UNLABELLED, InputError, Learner, Settings
+from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.benchmark import run
+from ocl3dss_ros.cloud_fields import scan_fields
 from ocl3dss_ros.cloud_files import write_cloud
 from ocl3dss_ros.datasets import classes_of, open_dataset
 from ocl3dss_ros.datasets.class_list import read_class_list
@@ -17,6 +18,18 @@ def make(folder, names=("train/a", "val/b"), labels=(0, 1, 1), classes="gravel\n
         np.save(folder / f"{name}.npy", np.column_stack([np.ones((len(labels), 3)), labels]))
     (folder / "classes.txt").write_text(classes)
     return {"dataset": "folder", "data": folder}
+
+
+def test_a_survey_counts_only_if_it_has_labels_and_is_no_original(tmp_path, refusal, caplog):
+    values = make(tmp_path)
+    fields = scan_fields(Scan(np.ones((3, 3)), rgb=np.ones((3, 3), int)))
+    write_cloud(tmp_path / "train/a.las", fields)
+    write_cloud(tmp_path / "train/c.laz", fields | {"classification": np.uint8([1, 0, 1])})
+    dataset = opened(values)
+    assert [dataset.read(scene)[1].tolist() for scene in dataset.train] == [[0, 1, 1], [1, 0, 1]]
+    assert "Skipped 1 LAS" in caplog.text
+    write_cloud(tmp_path / "train/raw.las", fields)
+    assert "raw.las has no labels" in refusal(**values)
 
 
 def opened(values, **more):

@@ -71,6 +71,7 @@ def test_the_command_warns_once_and_runs(toy_kitti, tmp_path, caplog, recwarn):
     assert main(["benchmark", *flags, *more, "--output", str(tmp_path)]) == 0
     assert sorted(text.split()[0] for text in caplog.messages) == ["learning_rate", "up"]
     assert not [each for each in recwarn if "no effect" in str(each.message)]
+    assert main(["benchmark", *flags, *more[:4], "--output", str(tmp_path)]) == 0
 
 
 @pytest.mark.parametrize("value", ["-y", "-Z", "-0.2,0,1"])

@@ -57,10 +57,10 @@ class LiveNode:
             },
         )
         topic = learner.settings.topic or "points"
-        self._points = MatchingLatched(node, PointCloud2, topic, self._on_cloud, 10)
+        self._points = MatchingLatched(node, PointCloud2, topic, self._on_cloud, 10, history=1)
         self._inputs = [
             self._points,
-            MatchingLatched(node, PointCloud2, "labels", self._on_labels, 100),
+            MatchingLatched(node, PointCloud2, "labels", self._on_labels, 100, history=100),
             Matching(node, PointStamped, "~/clicked_point", self._on_click, 1000),
             Matching(node, PointStamped, "/clicked_point", self._on_click, 1000),
         ]

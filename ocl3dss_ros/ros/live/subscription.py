@@ -1,5 +1,8 @@
 """Subscriptions that hear any publisher, and say why when there is none."""
 
+import math
+import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +18,9 @@ except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
 _CLOUD = "sensor_msgs/msg/PointCloud2"
+_KEEPS = DurabilityPolicy.TRANSIENT_LOCAL
+_FETCHING = 2.0
+"""Seconds from a latching publisher's first message until its last has surely come."""
 
 
 def subscribe(
@@ -53,20 +59,27 @@ class Matching:
 
 
 class MatchingLatched(Matching):
-    """It also fetches the message that a latching publisher sent before the two had met.
+    """It also fetches up to `history` messages that a latching publisher sent before the two met.
 
     That takes a second subscription for a moment, as a latched one hears no other publisher.
     """
 
     def __init__(
-        self, node: Node, kind: Any, topic: str, callback: Callable[[Any], None], depth: int
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        callback: Callable[[Any], None],
+        depth: int,
+        history: int,
     ) -> None:
         super().__init__(node, kind, topic, self._hear, depth)
-        self._kind, self._callback = kind, callback
+        self._kind, self._callback, self._history = kind, callback, history
         self._latching: set[bytes] = set()
-        self._fetcher: Subscription | None = None
-        self._fetched: Any = None
         self._has_heard = False
+        self._fetcher: Subscription | None = None
+        self._fetch_until = math.inf
+        self._heard_once: deque[tuple[bool, Any]] = deque(maxlen=depth)
 
     @property
     def is_latched(self) -> bool:
@@ -74,41 +87,41 @@ class MatchingLatched(Matching):
 
     def rematch(self) -> None:
         super().rematch()
-        known, self._latching = (
-            self._latching,
-            {
-                bytes(publisher.endpoint_gid)
-                for publisher in self._node.get_publishers_info_by_topic(self.topic)
-                if publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
-            },
-        )
-        if self._has_heard or self._latching != known:
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        latching = {bytes(p.endpoint_gid) for p in publishers if p.qos_profile.durability == _KEEPS}
+        if latching != self._latching or time.monotonic() > self._fetch_until:
             self._stop_fetching()
-        if self._latching - known and not self._has_heard:
-            qos = QoSProfile(
-                depth=1, reliability=self._reliability, durability=DurabilityPolicy.TRANSIENT_LOCAL
-            )
+        if latching - self._latching and not self._has_heard:
+            qos = QoSProfile(depth=self._history, reliability=self._reliability, durability=_KEEPS)
             self._fetcher = subscribe(self._node, self._kind, self.topic, self._fetch, qos)
-        self._has_heard = False
+        self._latching, self._has_heard = latching, False
 
     def close(self) -> None:
         super().close()
         self._stop_fetching()
 
-    def _fetch(self, message: Any) -> None:
-        if not self._has_heard:
-            self._fetched, self._has_heard = message, True
-            self._callback(message)
-
     def _hear(self, message: Any) -> None:
-        fetched, self._fetched, self._has_heard = self._fetched, None, True
-        if fetched is None or message != fetched:  # One sent just now reaches both subscriptions.
-            self._callback(message)
+        self._pass_on(message, is_fetched=False)
+
+    def _fetch(self, message: Any) -> None:
+        self._fetch_until = min(self._fetch_until, time.monotonic() + _FETCHING)
+        self._pass_on(message, is_fetched=True)
+
+    def _pass_on(self, message: Any, is_fetched: bool) -> None:
+        self._has_heard = True
+        # One that is sent meanwhile reaches both subscriptions.
+        if (twin := (not is_fetched, message)) in self._heard_once:
+            self._heard_once.remove(twin)
+            return
+        if self._fetcher is not None:
+            self._heard_once.append((is_fetched, message))
+        self._callback(message)
 
     def _stop_fetching(self) -> None:
         if self._fetcher is not None:
             self._node.destroy_subscription(self._fetcher)
-            self._fetcher = None
+        self._fetcher, self._fetch_until = None, math.inf
+        self._heard_once.clear()
 
 
 def why_silent(node: Node, topic: str) -> str:

@@ -19,7 +19,14 @@ from ...settings.unused import unused_by_benchmark
 from ..options import flattened
 
 # Where the files were, and on how many threads, does not make another experiment.
-_INCIDENTAL = {*FREE_TO_CHANGE, *LiveSettings.model_fields, "config", "checkpoint", "data"}
+_INCIDENTAL = {
+    *FREE_TO_CHANGE,
+    *LiveSettings.model_fields,
+    "config",
+    "checkpoint",
+    "data",
+    "unknown",
+}
 DEFAULTS = {name: field.default for name, field in GeneralSettings.model_fields.items()}
 
 

@@ -17,12 +17,13 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
-from ocl3dss_ros import InputError, Learner, Scan
+from ocl3dss_ros import OTHER, InputError, Learner, Scan
 from ocl3dss_ros.cloud_fields import fields_of
 from ocl3dss_ros.ros.cloud import to_cloud
 from ocl3dss_ros.ros.legend import LATCHED, Legend
 from ocl3dss_ros.ros.live import remote
 from ocl3dss_ros.ros.live.starting import live_settings
+from ocl3dss_ros.ros.lockstep import KEPT
 
 SMALL = {"features": 256, "threads": 1}
 ROOT = Path(__file__).parents[3]
@@ -150,13 +151,15 @@ def test_the_view_shows_what_the_node_publishes():
 def test_a_latched_map_is_heard_once_kept_up_to_date_and_saved_on_a_hangup(robot):
     robot.restart_driver(LATCHED)
     robot.points.publish(cloud := robot.cloud(SCAN))
-    labels = robot.node.create_publisher(PointCloud2, "labels", LATCHED)
-    labels.publish(to_cloud(cloud.header, {"label": TRUTH.astype("u4")}))
+    labels = robot.node.create_publisher(PointCloud2, "labels", KEPT)
+    for number in range(3):
+        one = np.where(number == TRUTH, number, OTHER).astype("u4")
+        labels.publish(to_cloud(cloud.header, {"label": one}))
     robot.start(checkpoint=robot.folder / "model", save_period=1000, **SMALL)
     robot.wait(lambda: robot.segmented and 2 in fields_of(robot.segmented[-1])["label"])
     late = robot.listen("obstacles")
-    robot.wait(lambda: late and robot.facts and robot.count("updates"))
-    assert (robot.count("clouds"), robot.count("updates")) == (1, 1)
+    robot.wait(lambda: late and robot.facts and robot.count("updates") >= 3)
+    assert (robot.count("clouds"), robot.count("updates")) == (1, 3)
     robot.process.send_signal(signal.SIGHUP)
     assert robot.process.wait(60) == 0 and "no cloud on" not in robot.log
     assert Learner.load(robot.folder / "model").learned == (0, 1, 2)

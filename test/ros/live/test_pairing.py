@@ -27,6 +27,14 @@ def test_it_goes_by_arrival_when_stamps_jump_back():
     assert outcomes(*clouds, (3, 100, None), (3, 200, None), wait=2) == [b"a", None]
 
 
+@pytest.mark.parametrize("lead", [0.03, 0.35])
+def test_labels_that_overtake_their_cloud_after_a_restart_meet_no_old_one(lead):
+    old = [(second / 10, second, b"old") for second in range(1, 8)]
+    new = [(1 + second / 10, second, b"new") for second in range(1, 7)]
+    labels = [(now - lead, second, None) for now, second, _ in new]
+    assert outcomes(*sorted(old + new + labels, key=lambda event: event[0])) == ["refused"] * 6
+
+
 @pytest.mark.parametrize("stamp", [0, 7])
 @pytest.mark.parametrize(
     "events",
