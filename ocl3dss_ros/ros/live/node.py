@@ -25,6 +25,7 @@ from .store import Store
 from .subscription import Matching, MatchingLatched, why_silent
 
 _SILENCE = 3.0
+_CLICKS = ("/clicked_point", "~/clicked_point")
 
 
 class LiveNode:
@@ -58,11 +59,12 @@ class LiveNode:
         )
         topic = learner.settings.topic or "points"
         self._points = MatchingLatched(node, PointCloud2, topic, self._on_cloud, 10, history=1)
+        # Once each, or a click would count twice where one is remapped to the other.
+        click_topics = {node.resolve_topic_name(name): name for name in _CLICKS}.values()
         self._inputs = [
             self._points,
             MatchingLatched(node, PointCloud2, "labels", self._on_labels, 100, history=100),
-            Matching(node, PointStamped, "~/clicked_point", self._on_click, 1000),
-            Matching(node, PointStamped, "/clicked_point", self._on_click, 1000),
+            *(Matching(node, PointStamped, name, self._on_click, 1000) for name in click_topics),
         ]
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
         self._timers = [

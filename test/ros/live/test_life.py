@@ -115,9 +115,12 @@ def test_a_benchmark_takes_a_live_node_over_only_if_it_knows_nothing(robot):
 def test_flags_reach_a_renamed_node_and_win_over_a_parameter_file(robot):
     parameters = robot.folder / "parameters.yaml"
     parameters.write_text("/**: {ros__parameters: {topic: of_the_file}}")
-    robot.start("-r", "__node:=front", "--params-file", str(parameters), topic="flag", **SMALL)
-    robot.wait(lambda: "listening on" in robot.log)
+    remaps = ("-r", "__node:=front", "-r", "~/clicked_point:=clicks")
+    robot.start(*remaps, "--params-file", str(parameters), topic="flag", **SMALL)
+    robot.wait(lambda: "nothing publishes" in robot.log)
     assert f"listening on {robot.namespace}/flag" in robot.log
+    # Both topics for clicks now have this name.
+    assert robot.wait(lambda: robot.node.count_subscribers(f"{robot.namespace}/clicks")) == 1
 
 
 @pytest.mark.parametrize("arguments", [["--params-file", "absent.yaml"], ["--wrong"]])
