@@ -2,6 +2,7 @@
 
 import time
 
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import PointCloud2
@@ -14,6 +15,7 @@ from ..settings import Settings
 _POLL = 0.05
 _FIRST_GAP = 0.1
 """Seconds from one pass to the next, for a bag too short to have a pace."""
+_FIRST_ANSWER = Duration(seconds=5)
 
 
 def play_bag(node: Node, settings: Settings) -> None:
@@ -30,11 +32,12 @@ def play_bag(node: Node, settings: Settings) -> None:
         )
         while not publisher.get_subscription_count():
             time.sleep(_POLL)
+        _play_once(bag, source, publisher, is_first=True)
         while True:
             _play_once(bag, source, publisher)
 
 
-def _play_once(bag: Bag, source: str, publisher: Publisher) -> None:
+def _play_once(bag: Bag, source: str, publisher: Publisher, *, is_first: bool = False) -> None:
     due, previous, gap = time.monotonic(), None, 0.0
     for _, recorded, cloud in bag.messages(source):
         gap = 0.0 if previous is None else (recorded - previous) / 1e9
@@ -43,4 +46,8 @@ def _play_once(bag: Bag, source: str, publisher: Publisher) -> None:
         data = serialized(cloud)
         time.sleep(max(due - time.monotonic(), 0))
         publisher.publish(data)
+        if is_first:
+            # The reader may not know this publisher yet, and later clouds would push this one out.
+            publisher.wait_for_all_acked(_FIRST_ANSWER)
+            due, is_first = time.monotonic(), False
     time.sleep(gap if gap > 0 else _FIRST_GAP)
