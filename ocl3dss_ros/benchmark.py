@@ -31,8 +31,9 @@ def check(settings: Settings) -> tuple[Stream, RunFolder]:
         require_tensorboard()
     stream = open_stream(settings)
     folder = RunFolder(settings, stream.fingerprint)
-    is_begun = folder.is_finished() or folder.tasks_done()
-    folder.require_no_foreign_files()
+    if not (is_finished := folder.is_finished()):
+        folder.require_no_foreign_files()
+    is_begun = is_finished or folder.tasks_done()
     if settings.checkpoint:
         require_writable("checkpoint", settings.checkpoint)
         require_replaceable(settings.checkpoint)

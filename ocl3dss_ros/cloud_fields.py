@@ -10,7 +10,7 @@ import numpy as np
 from .classes import ClassInfo, colors_of
 from .errors import InputError
 from .field_names import CHANNELS, find_field, intensity_field
-from .scan import Array, Prediction, Scan, require_size
+from .scan import Array, Prediction, Scan, require_size, valid_sample
 from .settings.live import up_vector
 
 DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
@@ -169,8 +169,7 @@ def _shades(scan: Scan, points: Array) -> Array | None:
         if scan.rgb is None:
             return None
         brightness = scan.rgb[:, 1]
-    every = len(scan) // 2048 | 1
-    sample = brightness[::every][scan.valid[::every]]
+    sample = valid_sample(scan, brightness, 2048)
     low, high = np.percentile(sample.astype(float), (2, 98)) if len(sample) else (0, 0)
     if low == high:
         return None

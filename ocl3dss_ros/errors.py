@@ -22,16 +22,16 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 @contextmanager
-def naming_memory(subject: object = None) -> Iterator[None]:
-    """Turns running out of memory into one line, which names the file if that is known."""
+def naming_memory() -> Iterator[None]:
+    """Turns running out of memory into one line."""
     try:
         yield
     except Exception as error:
         if not is_out_of_memory(error):
             raise
         raise InputError(
-            f"{f'{subject}: ' if subject else ''}out of memory: "
-            "free some, or use smaller clouds, a larger voxel_size or a smaller batch_size"
+            "out of memory: free some, or use smaller clouds, a larger voxel_size or a smaller "
+            "batch_size"
         ) from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .field_names import intensity_field
-from .scan import Array, Scan
+from .scan import Array, Scan, valid_sample
 
 _WIDE = 300.0
 """A cloud this wide is in millimetres if its points also lie more than 1 apart."""
@@ -47,8 +47,7 @@ def _intensity_of(points: Array, scan: Scan) -> str:
 
 
 def _other_units(scan: Scan) -> str:
-    every = len(scan) // 512 | 1
-    sample = scan.xyz[::every][scan.valid[::every]]
+    sample = valid_sample(scan, scan.xyz, 512)
     if len(sample) < 2:
         return ""
     low, high = np.percentile(sample.astype(float), (2, 98), axis=0)

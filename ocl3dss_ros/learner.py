@@ -21,7 +21,7 @@ from .classes import (
 )
 from .datasets import classes_of
 from .errors import InputError
-from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan
+from .scan import OTHER, UNLABELLED, Labels, Prediction, Scan, valid_sample
 from .settings import Settings, comma_list
 from .settings.live import LiveSettings
 from .settings.unused import unused_by_learner, warnings_for
@@ -345,8 +345,7 @@ def _restored(saved: dict[str, Any], changes: dict[str, Any]) -> Settings:
 
 def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:
     """By the median, so that one far outlier is not taken for a map frame."""
-    every = len(scan) // 256 | 1
-    reach = np.abs(scan.xyz[::every][scan.valid[::every]]).max(axis=1)
+    reach = np.abs(valid_sample(scan, scan.xyz, 256)).max(axis=1)
     if len(reach) and np.spacing(np.median(reach)) > voxel_size:
         warnings.warn(
             f"float32 is coarser than a voxel ({voxel_size} m) this far from the origin: "

@@ -48,8 +48,6 @@ class RunFolder:
 
     def require_no_foreign_files(self) -> None:
         """Those that a run would write over, and that no run wrote."""
-        if self.is_finished():
-            return
         require_own(self.path / "report.html", b"<h2>IoU of each class after each task</h2>")
         require_own(self.path / "run.json", b'"plugins": {')
         require_own(self.path / "view.npz", b"predicted.npy")

@@ -74,6 +74,12 @@ class Scan:
         return near & ((x != 0) | (y != 0) | (z != 0))
 
 
+def valid_sample(scan: Scan, values: Array, count: int) -> Array:
+    """Of `values`, a row a point: the valid ones among about `count` that are evenly spread."""
+    every = len(scan) // count | 1  # Odd, so that it meets every beam.
+    return values[::every][scan.valid[::every]]
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A class id and a confidence from 0 to 1 for each point, in the scan's order."""

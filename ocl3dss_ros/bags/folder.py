@@ -23,7 +23,7 @@ class Contents(NamedTuple):
     """The messages of each topic, by the metadata."""
 
 
-def storage_in(folder: Path) -> list[str]:
+def _storage_in(folder: Path) -> list[str]:
     """In the order of recording. A file wins over its packed copy, which may be unfinished."""
     names = (path.name for path in folder.iterdir() if not path.name.startswith("."))
     once = {
@@ -33,7 +33,7 @@ def storage_in(folder: Path) -> list[str]:
 
 
 def contents_of(folder: Path) -> Contents:
-    present = storage_in(folder)
+    present = _storage_in(folder)
     try:
         listed, counts = _read_metadata(folder / METADATA)
     except (FileNotFoundError, yaml.YAMLError, LookupError, TypeError, ValueError):
@@ -57,12 +57,12 @@ def contents_of(folder: Path) -> Contents:
         stem, number, suffix = place = _place(name)
         if place not in known:
             # The next part of the same recording is read. Any other file may be a copy.
-            is_next = _place(files[-1]) == (stem, number - 1, suffix) and _has_content(
-                folder / name
-            )
-            fate = "read too" if is_next else "skipped: give it alone to read it"
+            is_next = _place(files[-1]) == (stem, number - 1, suffix)
+            fate = "skipped: give it alone to read it"
+            if is_next and _has_content(folder / name):
+                files.append(name)
+                fate = "read too"
             logger.warning("%s is not in the bag's %s, and is %s", folder / name, METADATA, fate)
-            files += [name] * is_next
     return Contents([folder / name for name in files], counts)
 
 

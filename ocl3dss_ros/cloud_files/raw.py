@@ -44,6 +44,7 @@ def _require_plausible(values: Array, width: int) -> None:
         raise _refusal("its values are implausible as float32 coordinates")
     fourth = rows[~np.isnan(rows[:, 3]), 3]
     is_intensity = (fourth >= 0).all() and ((fourth <= 1).all() or (fourth % 1 == 0).all())
+    own_jump = _jump(sample, width)
 
     def fits_better(rival: int) -> bool:
         if len(values) < _FEWEST:
@@ -51,7 +52,7 @@ def _require_plausible(values: Array, width: int) -> None:
         if rival % width == 0:
             return _has_other_rows(rows, rival // width)
         # At a wrong width, each column is a mixture of all, and so jumps from point to point.
-        return _jump(sample, rival) < (0.9 if is_intensity else 1.02) * _jump(sample, width)
+        return _jump(sample, rival) < (0.9 if is_intensity else 1.02) * own_jump
 
     for rival in _WIDTHS:
         if rival != width and len(values) % rival == 0 and fits_better(rival):

@@ -3,15 +3,15 @@
 import hashlib
 import logging
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError, is_out_of_memory
+from ..errors import InputError, naming_damage
 from ..files import cache_folder, replacing
 from ..scan import Array
 
@@ -47,30 +47,33 @@ def _cache_file(encoder: str, text: str) -> Path:
 
 def _encode(encoder: str, texts: list[str]) -> Array:
     minilm = encoder.lower() == "minilm"
-    # The libraries log their own account of a failure, which would bury the one line below.
+
+    def failure(cause: str) -> str:
+        return (
+            f"text_encoder: cannot load the weights of '{encoder}' ({cause}): download them on "
+            "a machine with a network and give their file or folder"
+            + ("" if minilm else ", or choose minilm")
+        )
+
+    # The libraries log their own account of a failure, which would bury that one line.
     logging.disable(logging.ERROR)
     try:
-        with torch.no_grad():
+        with torch.no_grad(), naming_damage(failure), _naming_the_extra(encoder):
             vectors = _minilm(texts) if minilm else _open_clip(encoder, texts)
+    finally:
+        logging.disable(logging.NOTSET)
+    return torch.nn.functional.normalize(vectors.float(), dim=1).numpy()
+
+
+@contextmanager
+def _naming_the_extra(encoder: str) -> Iterator[None]:
+    try:
+        yield
     except ImportError as error:
         raise InputError(
             f"text_encoder: {encoder} needs {error.name or error}: install the extra, with "
             "pip install '.[clip]' in the checkout"
         ) from None
-    except InputError:
-        raise
-    except Exception as error:  # Hubs, archives and tensors each fail in their own way.
-        if is_out_of_memory(error):
-            raise
-        cause = " ".join(str(error).split())[:160]
-        raise InputError(
-            f"text_encoder: cannot load the weights of '{encoder}' ({cause}): download them on "
-            "a machine with a network and give their file or folder"
-            + ("" if minilm else ", or choose minilm")
-        ) from None
-    finally:
-        logging.disable(logging.NOTSET)
-    return torch.nn.functional.normalize(vectors.float(), dim=1).numpy()
 
 
 def _minilm(texts: list[str]) -> Tensor:
