@@ -9,8 +9,8 @@ import analytic_trials as trials
 from analytic_trials import CLASSES, Labelled, Sample, Sensor, as_recorded, report
 
 from ocl3dss_ros import Learner
-from ocl3dss_ros.features.geometric import descriptors
-from ocl3dss_ros.methods.analytic import method as analytic
+from ocl3dss_ros.features.geometric.v1 import descriptors
+from ocl3dss_ros.methods.analytic.v1 import method as analytic
 from ocl3dss_ros.methods.specification import DecisionRule, Specification
 
 FOLDS = (("00",), ("01", "05"), ("02", "03"), ("04", "09", "10"))

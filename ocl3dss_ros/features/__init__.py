@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from .extractor import Extractor
-from .geometric import GeometricExtractor
+from .geometric.v1 import GeometricExtractor
 
 EXTRACTORS: dict[tuple[str, int], Callable[[float], Extractor]] = {
     ("geometric", 1): GeometricExtractor,

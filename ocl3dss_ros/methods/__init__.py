@@ -33,7 +33,7 @@ def make_method(settings: Settings, specification: Specification, names: Sequenc
     """Make a method that has learned nothing. `names` are of the classes that it may learn."""
     # Imported on use: analytic needs no torch.
     if settings.strategy == "analytic":
-        from .analytic.method import Analytic
+        from .analytic.v1.method import Analytic
 
         return Analytic(settings, specification)
     require_torch(settings.strategy)

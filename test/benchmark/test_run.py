@@ -12,7 +12,7 @@ from ocl3dss_ros.benchmark.dry_run import estimate
 from ocl3dss_ros.benchmark.folder import RunFolder
 from ocl3dss_ros.benchmark.run import run
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.methods.analytic.method import Analytic
+from ocl3dss_ros.methods.analytic.v1.method import Analytic
 
 
 @pytest.fixture

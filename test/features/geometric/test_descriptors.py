@@ -4,10 +4,10 @@ from yard import BUSH, CRATE, PAVING, yard
 
 from ocl3dss_ros.core.scan import Scan
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY
-from ocl3dss_ros.features.geometric import GeometricExtractor
-from ocl3dss_ros.features.geometric.descriptors import GROUPS, describe
-from ocl3dss_ros.features.geometric.layers import Layer
-from ocl3dss_ros.features.geometric.voxels import VoxelisedScan
+from ocl3dss_ros.features.geometric.v1 import GeometricExtractor
+from ocl3dss_ros.features.geometric.v1.descriptors import GROUPS, describe
+from ocl3dss_ros.features.geometric.v1.layers import Layer
+from ocl3dss_ros.features.geometric.v1.voxels import VoxelisedScan
 
 BOTH = INTENSITY | COLOUR
 

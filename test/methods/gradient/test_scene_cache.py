@@ -3,7 +3,7 @@ from dataclasses import replace
 from toys import toy_scan
 
 from ocl3dss_ros import Settings
-from ocl3dss_ros.features.geometric import GeometricExtractor
+from ocl3dss_ros.features.geometric.v1 import GeometricExtractor
 from ocl3dss_ros.methods.gradient.scene_cache import SceneCache
 
 EXTRACTOR = GeometricExtractor(0.2)

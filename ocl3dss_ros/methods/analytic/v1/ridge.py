@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtri
 
-from ...core.scan import OTHER, Array
+from ....core.scan import OTHER, Array
 
 _BAND = 128
 

@@ -10,7 +10,7 @@ from ocl3dss_ros.core.scan import OTHER, UNLABELLED, Scan, keep_points
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.errors import InputError
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.methods.analytic.method import Analytic
+from ocl3dss_ros.methods.analytic.v1.method import Analytic
 from ocl3dss_ros.methods.method import Example
 from ocl3dss_ros.settings import Settings
 
@@ -238,5 +238,5 @@ def test_a_click_has_one_class(labels):
 
 
 def test_it_needs_no_torch():
-    code = "import sys, ocl3dss_ros.methods.analytic.method; sys.exit('torch' in sys.modules)"
+    code = "import sys, ocl3dss_ros.methods.analytic.v1.method; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

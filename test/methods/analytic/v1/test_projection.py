@@ -3,7 +3,7 @@ import pytest
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.features.extractor import FeatureRows
-from ocl3dss_ros.methods.analytic.projection import Projection
+from ocl3dss_ros.methods.analytic.v1.projection import Projection
 
 ROWS = FeatureRows(intensity=range(15), colour=range(15, 33), geometry=range(33, 139))
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ...core.scan import Array
-from ...native.threads import each
-from ..specification import DecisionRule
+from ....core.scan import Array
+from ....native.threads import each
+from ...specification import DecisionRule
 from .projection import Projection, geometric_size
 from .ridge import RidgeSums
 from .samples import SampledScan, Samples

@@ -8,12 +8,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from ...core.scan import Array
-from ...native.kernels import kernel
-from ..extractor import FeatureRows
-from .grid import gather, highest_by, sum_by
+from ....core.scan import Array
+from ....native.kernels import kernel
+from ...extractor import FeatureRows
+from ..grid import gather, highest_by, sum_by
+from ..shape import footprints, planes, shapes
 from .layers import Layer
-from .shape import footprints, planes, shapes
 
 Rows = Iterator[Array]
 _SECTORS, _RINGS = 180, 128

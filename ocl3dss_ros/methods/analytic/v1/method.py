@@ -8,12 +8,12 @@ from zlib import crc32
 
 import numpy as np
 
-from ...core.scan import OTHER
-from ...errors import InputError
-from ...settings import Settings, thread_count
-from ...settings.presets import FEATURES
-from ..method import Example, State
-from ..specification import CURRENT, Specification
+from ....core.scan import OTHER
+from ....errors import InputError
+from ....settings import Settings, thread_count
+from ....settings.presets import FEATURES
+from ...method import Example, State
+from ...specification import CURRENT, Specification
 from .predictor import RidgePredictor
 from .projection import Projection
 from .samples import CLICK, SCAN, Recipe, SampledScan

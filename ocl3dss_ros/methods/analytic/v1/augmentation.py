@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.scan import OTHER, Labels, Scan
+from ....core.scan import OTHER, Labels, Scan
 
 _STRETCH = (0.2, 0.2, 0.4)
 """The largest logarithm of the scale in x, y and z."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...core.scan import Array
-from ...native.kernels import kernel
-from .grid import CellGrid, Pyramid, components, sum_by
-from .shape import shapes
+from ....core.scan import Array
+from ....native.kernels import kernel
+from ..grid import CellGrid, Pyramid, components, sum_by
+from ..shape import shapes
 from .voxels import VoxelisedScan
 
 _FLAT = 0.12

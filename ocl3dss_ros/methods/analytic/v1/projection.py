@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.scan import Array
-from ...core.seeds import keyed_rng
-from ...features.extractor import FeatureRows
-from ...native.kernels import kernel
-from ...native.vectors import LANES, Floats, floats_at, gated, load, spread, store
+from ....core.scan import Array
+from ....core.seeds import keyed_rng
+from ....features.extractor import FeatureRows
+from ....native.kernels import kernel
+from ....native.vectors import LANES, Floats, floats_at, gated, load, spread, store
 
 _DEVIATION = 0.5
 """Of the weights and biases. With four inputs of about 1, a unit's sum is about 1 too."""

@@ -3,7 +3,7 @@ import pytest
 
 from ocl3dss_ros.core.scan import OTHER
 from ocl3dss_ros.core.seeds import keyed_rng
-from ocl3dss_ros.methods.analytic.ridge import RidgeSums
+from ocl3dss_ros.methods.analytic.v1.ridge import RidgeSums
 
 
 @pytest.mark.parametrize("size", [2, 128, 300])

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...core.scan import Array, Scan
-from ...native.kernels import kernel
-from ..extractor import COLOUR, INTENSITY
-from .grid import Cells, Pyramid, quantise, sum_by
-from .selection import ranked
-from .shape import moments_by, planes
+from ....core.scan import Array, Scan
+from ....native.kernels import kernel
+from ...extractor import COLOUR, INTENSITY
+from ..grid import Cells, Pyramid, quantise, sum_by
+from ..selection import ranked
+from ..shape import moments_by, planes
 
 _FITS = ((5, 2.0), (5, 1.5), (4, 1.0), (3, 1.0))
 """Each round of the ground's fit: its level, and the height that halves a voxel's weight."""

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.scan import OTHER, Array, Labels
-from ...core.seeds import keyed_rng
-from ...features.extractor import Extractor, Features, channels_of
-from ...native.threads import each
-from ...settings import Settings, thread_count
-from ..method import Example
+from ....core.scan import OTHER, Array, Labels
+from ....core.seeds import keyed_rng
+from ....features.extractor import Extractor, Features, channels_of
+from ....native.threads import each
+from ....settings import Settings, thread_count
+from ...method import Example
 from .augmentation import variant
 
 

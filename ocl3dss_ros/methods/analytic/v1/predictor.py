@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ...core.scan import UNLABELLED, Array, Prediction, Scan
-from ...features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
-from ...native.threads import each
-from ..specification import DecisionRule
+from ....core.scan import UNLABELLED, Array, Prediction, Scan
+from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
+from ....native.threads import each
+from ...specification import DecisionRule
 from .projection import Projection
 
 _VOXELS_A_THREAD = 4096
