@@ -1,6 +1,7 @@
 """A point cloud, its labels, and a prediction for it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -17,9 +18,12 @@ OTHER = 65534
 MAX_POINTS = 50_000_000
 MAX_COORDINATE = 1e9
 """Metres. Beyond any map frame: a point farther out is a fault, and counts as invalid."""
+_BLOCK = 1 << 14
+"""Points whose temporary arrays stay in the cache."""
 
 Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = NDArray[np.uint16]
+Classes: TypeAlias = Iterable[int | str] | int | str
 
 
 def require_size(points: int) -> None:
@@ -70,9 +74,25 @@ class Scan:
     @cached_property
     def valid(self) -> NDArray[np.bool_]:
         """Which points are measurements. Drivers mark no return by NaN, infinity or zeros."""
-        x, y, z = self.xyz.T
-        near = (abs(x) <= MAX_COORDINATE) & (abs(y) <= MAX_COORDINATE) & (abs(z) <= MAX_COORDINATE)
-        return near & ((x != 0) | (y != 0) | (z != 0))
+        valid = np.empty(len(self), np.bool_)
+        for start in range(0, len(self), _BLOCK):
+            x, y, z = np.abs(self.xyz[start : start + _BLOCK]).T
+            reach = np.maximum(np.maximum(x, y), z)  # NaN if any is, and then both tests fail.
+            valid[start : start + _BLOCK] = (reach > 0) & (reach <= MAX_COORDINATE)
+        return valid
+
+
+def valid_part(scan: Scan) -> Scan:
+    """The valid points. If all are, that is the scan itself and no copy."""
+    if scan.valid.all():
+        return scan
+    # On rows of three, compress is several times faster than indexing by a mask.
+    xyz, intensity, rgb = scan.xyz, scan.intensity, scan.rgb
+    return Scan(
+        xyz.compress(scan.valid, axis=0),
+        None if intensity is None else intensity[scan.valid],
+        None if rgb is None else rgb.compress(scan.valid, axis=0),
+    )
 
 
 def valid_sample(scan: Scan, values: Array, count: int) -> Array:
@@ -87,6 +107,20 @@ class Prediction:
 
     labels: Labels
     confidence: NDArray[np.float32]
+    _probabilities: Callable[[Any], Array] | None = field(default=None, repr=False)
+    """One of core/probabilities.py, or the like. It must pickle, so it is no closure."""
+
+    def probability(self, classes: Classes) -> NDArray[np.float32]:
+        """For each point, the probability of being in any of these classes, by id or by name.
+
+        It is 0 for an invalid point, and for a class that the prediction could not give.
+        """
+        if self._probabilities is None:
+            raise InputError(
+                "probability: this Prediction has only labels and confidence: "
+                "use one that Learner.predict returned"
+            )
+        return self._probabilities(classes)
 
 
 def keep_points(labels: Labels, count: int, rng: np.random.Generator) -> Labels:

@@ -1,16 +1,15 @@
 """A learner's classes: their ids, names and colours, and which of them it has learned."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.classes import MAX_CLASSES, ClassInfo, class_id, find_class, name_key, new_class
-from ..core.scan import OTHER, UNLABELLED
+from ..core.scan import OTHER, UNLABELLED, Classes
 from ..errors import InputError
 from ..methods.method import State
 from ..settings import Settings, comma_list
 
-Classes = Iterable[int | str] | int | str
 FORGOTTEN = ClassInfo("", (128, 128, 128))
 """It holds the place of a class that is gone, so that no other gets its id."""
 SKIPPED = ClassInfo("", (0, 0, 0))

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import plugins
 from ..core.classes import MAX_CLASSES, ClassInfo, class_id
-from ..core.scan import OTHER, UNLABELLED, Labels, Prediction, Scan, valid_sample
+from ..core.probabilities import ScanProbabilities, for_all_points
+from ..core.scan import OTHER, UNLABELLED, Classes, Prediction, Scan, valid_part
 from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
@@ -20,8 +21,17 @@ from ..methods.method import Example, Predictor, State, state_bytes
 from ..methods.specification import CURRENT, Specification
 from ..settings import Scope, Settings, names_in
 from ..settings.unused import unused_by_learner, warnings_for
-from .class_table import Classes, ClassTable
+from .checks import checked_labels, warn_if_coarse
+from .class_table import ClassTable
 from .clicks import ClickRecord, clicked_points, history_for
+
+
+class _Snapshot(NamedTuple):
+    """All that `predict` needs of the model, frozen."""
+
+    predictor: Predictor | None
+    learned: tuple[int, ...]
+    classes: tuple[ClassInfo, ...]
 
 
 class Learner:
@@ -50,7 +60,7 @@ class Learner:
         self._key = (OTHER, 0)
         self._in_task = False
         self._lock = RLock()
-        self._snapshot: tuple[Predictor | None, tuple[int, ...]] | None = (None, ())
+        self._snapshot: _Snapshot | None = _Snapshot(None, (), self.classes)
         return self
 
     @property
@@ -80,8 +90,8 @@ class Learner:
         OTHER means none of `classes`, given by id or name; by default, those in `labels`.
         The first label of a new class starts a task.
         """
-        labels = _checked(labels, len(scan))
-        _warn_if_coarse(scan, self.settings.voxel_size)
+        labels = checked_labels(labels, len(scan))
+        warn_if_coarse(scan, self.settings.voxel_size)
         with self._lock:
             ids = self._table.ids_of(np.unique(labels[labels < OTHER]).tolist())
             if classes is not None:
@@ -109,7 +119,7 @@ class Learner:
         """Learn that the points round `position` are of the class `name`, which may be new."""
         if not isinstance(name, str) or not name.strip() or "," in name:
             raise InputError(f"name: give a class's name, without a comma, not {name!r}")
-        _warn_if_coarse(scan, self.settings.voxel_size)
+        warn_if_coarse(scan, self.settings.voxel_size)
         scan = scan[np.flatnonzero(scan.valid)]
         labels, size = np.full(len(scan), UNLABELLED, np.uint16), self.settings.voxel_size
         points = clicked_points(scan, position, size, self._specification)
@@ -169,22 +179,25 @@ class Learner:
 
         `unknown` overrides the setting of that name.
         """
-        _warn_if_coarse(scan, self.settings.voxel_size)
-        predictor, ids = self._snapshot or self._take_snapshot()
+        warn_if_coarse(scan, self.settings.voxel_size)
+        predictor, ids, table = self._snapshot or self._take_snapshot()
         if among is not None:
             wanted = self._table.ids_of(among)
             if missing := set(wanted) - set(ids):
                 raise InputError(f"among: class {min(missing)} has not been learned")
             ids = wanted
         unknown = self.settings.unknown if unknown is None else unknown
-        result = Prediction(
-            np.full(len(scan), UNLABELLED, np.uint16), np.zeros(len(scan), np.float32)
+        valid = scan.valid
+        if predictor is None or not ids or not valid.any():
+            found = Prediction(np.empty(0, np.uint16), np.empty(0, np.float32))
+            valid = np.zeros_like(valid)
+        else:
+            found = predictor(valid_part(scan), ids, unknown)
+        return Prediction(
+            for_all_points(found.labels, valid, UNLABELLED),
+            for_all_points(found.confidence, valid, 0),
+            ScanProbabilities(table, valid, found._probabilities),
         )
-        if predictor is not None and ids and scan.valid.any():
-            valid = slice(None) if scan.valid.all() else scan.valid
-            found = predictor(scan[valid], ids, unknown)
-            result.labels[valid], result.confidence[valid] = found.labels, found.confidence
-        return result
 
     def save(self, path: str | Path) -> None:
         """Write one file, which takes the place of an earlier one only when it is whole."""
@@ -258,10 +271,10 @@ class Learner:
         else:
             self._take_snapshot()
 
-    def _take_snapshot(self) -> tuple[Predictor | None, tuple[int, ...]]:
+    def _take_snapshot(self) -> _Snapshot:
         with self._lock:
             predictor = self._history.method.snapshot() if self.learned else None
-            self._snapshot = snapshot = (predictor, self.learned)
+            self._snapshot = snapshot = _Snapshot(predictor, self.learned, self.classes)
             return snapshot
 
 
@@ -296,26 +309,3 @@ def _restored(saved: dict[str, Any], changes: dict[str, Any]) -> Settings:
         unchecked["dataset"] = saved["dataset"]
     values = {**saved, **changes, **dict.fromkeys(unchecked)}
     return Settings(**values).model_copy(update=unchecked)
-
-
-def _warn_if_coarse(scan: Scan, voxel_size: float) -> None:
-    """By the median, so that one far outlier is not taken for a map frame."""
-    reach = np.abs(valid_sample(scan, scan.xyz, 256)).max(axis=1)
-    if len(reach) and np.spacing(np.median(reach)) > voxel_size:
-        warnings.warn(
-            f"float32 is coarser than a voxel ({voxel_size} m) this far from the origin: "
-            "give the coordinates as float64, or in the sensor's frame",
-            stacklevel=3,
-        )
-
-
-def _checked(labels: Any, points: int) -> Labels:
-    labels = np.asarray(labels)
-    if labels.shape != (points,):
-        raise InputError(f"labels has shape {labels.shape} for {points} points: give one for each")
-    if points and labels.dtype.kind not in "iu":
-        raise InputError(f"labels must be integers, not {labels.dtype}")
-    wrong = labels[(labels < 0) | (labels > UNLABELLED)]
-    if len(wrong):
-        raise InputError(f"class id {wrong[0]} is out of range: use {UNLABELLED} for unlabelled")
-    return labels.astype(np.uint16)

@@ -44,7 +44,9 @@ class Predictor(Protocol):
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         """Give each point one of `among`, or with `unknown` perhaps UNLABELLED.
 
-        The scan has at least one point, and only valid ones.
+        The scan has at least one point, and only valid ones. It is the caller's own, so leave it
+        as it is. The result's third field turns ids into probabilities, as VoxelProbabilities
+        does. Without it, they are all 0.
         """
 
 

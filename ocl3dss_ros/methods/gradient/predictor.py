@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
+from ...core.probabilities import VoxelProbabilities
 from ...core.scan import UNLABELLED, Array, Prediction, Scan
 from ...networks.network import Network
 from ...networks.sparse import Engine
@@ -34,9 +36,27 @@ class NetworkPredictor:
         scores = scores[:, [0, *self.network.columns(among)]]
         best = scores[:, 1:].argmax(dim=1, keepdim=True) + 1
         # The background competes, so that a point like no class has a low confidence.
-        confidence = scores.softmax(dim=1).gather(1, best)[:, 0].cpu().numpy()
+        odds = scores.softmax(dim=1).float()
+        confidence = odds.gather(1, best)[:, 0].cpu().numpy()
         labels = np.array([UNLABELLED, *among], np.uint16)[best[:, 0].cpu().numpy()]
         if unknown:
             labels[(scores.argmax(dim=1) == 0).cpu().numpy()] = UNLABELLED
         inverse = scene.voxels.inverse.cpu().numpy()[cell]
-        return Prediction(labels[inverse], confidence[inverse])
+        probabilities = _DeviceProbabilities(odds[:, 1:].T, among, inverse)
+        return Prediction(labels[inverse], confidence[inverse], probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class _DeviceProbabilities:
+    """VoxelProbabilities that stay on the network's device until they are asked for."""
+
+    values: torch.Tensor
+    ids: Sequence[int]
+    of_point: Array
+
+    def __call__(self, ids: Sequence[int]) -> Array:
+        return VoxelProbabilities(self.values.cpu().numpy(), self.ids, self.of_point)(ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Whoever unpickles a prediction may have neither that device nor torch."""
+        return VoxelProbabilities, (self.values.cpu().numpy(), self.ids, self.of_point)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ....core.probabilities import probability_of
 from ....core.scan import UNLABELLED, Array, Prediction, Scan
 from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
 from ....native.threads import each
@@ -40,27 +41,45 @@ class RidgePredictor:
         labels = np.empty(len(voxels.on_ground), np.uint16)
         confidence = np.empty(len(labels), np.float32)
 
-        def label(is_ground: bool) -> None:
+        def label(is_ground: bool) -> tuple[Array, Array]:
             layer, weights = voxels.layer(is_ground), self.weights[channels][is_ground][:, columns]
             score = partial(self.projections[is_ground].scores, layer.values, weights)
             # The layers are seldom the same size, so each may use every thread for this step.
             parts = min(self.threads, len(layer.members) // _VOXELS_A_THREAD + 1)
             scores = each(lambda n: score(bool(channels & COLOUR), n, parts), range(parts), parts)
-            best, confidence[layer.members], is_known = decide(
+            best, odds, is_known = decide(
                 np.concatenate(scores), layer, is_ground, self.evidence, self.rule
             )
+            confidence[layer.members] = odds.max(axis=0)
             best = np.take(ids, best)
             labels[layer.members] = np.where(is_known, best, UNLABELLED) if unknown else best
+            return layer.members, odds
 
-        each(label, [side for side in (False, True) if side in voxels.on_ground], self.threads)
+        sides = [side for side in (False, True) if side in voxels.on_ground]
+        probabilities = _LayerProbabilities(each(label, sides, self.threads), ids, voxels.of_point)
         of_point = voxels.of_point.astype(np.intp)
-        return Prediction(labels.take(of_point), confidence.take(of_point))
+        return Prediction(labels.take(of_point), confidence.take(of_point), probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class _LayerProbabilities:
+    """VoxelProbabilities whose layers are joined only when they are asked for."""
+
+    layers: Sequence[tuple[Array, Array]]  # Each one's voxels, and their probabilities.
+    ids: Sequence[int]
+    of_point: Array
+
+    def __call__(self, ids: Sequence[int]) -> Array:
+        total = np.empty(sum(len(members) for members, _ in self.layers), np.float32)
+        for members, values in self.layers:
+            total[members] = probability_of(ids, values, self.ids)
+        return total[self.of_point]
 
 
 def decide(
     scores: Array, layer: LayerFeatures, is_ground: bool, evidence: int, rule: DecisionRule
 ) -> tuple[Array, Array, Array]:
-    """For each row of `scores`: its best column, a confidence, and whether the voxel is known."""
+    """For each row of `scores`: its best column, a column of odds, and whether it is known."""
     smoothed = layer.smooth(scores, rule.segment_share, rule.window_share)
     known = smoothed.sum(axis=0)
     # Training gave every class the same weight. This scan's own shares make the rare ones rare.
@@ -72,7 +91,7 @@ def decide(
     final = np.maximum(final, scores.T.copy() - rule.context_limit)
     # What no class explains competes too, so an unknown voxel has a low confidence.
     odds = _softmax(rule.confidence_sharpness * np.vstack([final, rule.own_score - known]))
-    return final.argmax(axis=0), odds[:-1].max(axis=0), known >= rule.least_known[is_ground]
+    return final.argmax(axis=0), odds[:-1], known >= rule.least_known[is_ground]
 
 
 def _softmax(scores: Array) -> Array:

@@ -1,0 +1,72 @@
+"""What `Prediction.probability` reads. Nothing is done for each point until it is called."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from .classes import ClassInfo, class_id
+from .scan import Array, Classes
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelProbabilities:
+    """A predictor's probabilities. It keeps the arrays, so nothing may write to them later."""
+
+    values: Array  # A row for each of `ids`, and a column for each voxel.
+    ids: Sequence[int]
+    of_point: Array
+
+    def __call__(self, ids: Sequence[int]) -> Array:
+        return probability_of(ids, self.values, self.ids)[self.of_point]
+
+
+def probability_of(wanted: Sequence[int], values: Array, ids: Sequence[int]) -> Array:
+    """For each column of `values`, whose rows are of `ids`, the sum over the `wanted` ones."""
+    total, chosen = np.zeros(values.shape[1], np.float32), set(wanted)
+    for row, number in enumerate(ids):
+        if number in chosen:
+            total += values[row]
+    return np.minimum(total, 1, out=total)  # Rounding can take a sum past 1.
+
+
+@dataclass(frozen=True, eq=False)
+class ScanProbabilities:
+    """A learner's probabilities: by id or name, and for invalid points too."""
+
+    table: Sequence[ClassInfo]
+    valid: Array
+    of_valid: Callable[[Sequence[int]], Array] | None
+    """The predictor's, for the valid points. None if it had no class to give."""
+
+    def __call__(self, classes: Classes) -> Array:
+        is_one = isinstance(classes, str) or not np.iterable(classes)
+        items: Iterable[Any] = [classes] if is_one else classes  # type: ignore[assignment]
+        ids = sorted({self._id_of(item) for item in items})
+        if self.of_valid is None or not ids:
+            return np.zeros(len(self.valid), np.float32)
+        return for_all_points(self.of_valid(ids), self.valid, 0)
+
+    def _id_of(self, item: Any) -> int:
+        if isinstance(item, str):
+            return class_id(self.table, item)
+        try:
+            number = operator.index(item)
+        except TypeError:
+            raise InputError(f"classes: give ids or names, not {item!r}") from None
+        if not 0 <= number < len(self.table):
+            hint = f"use 0 to {len(self.table) - 1}" if self.table else "there are no classes yet"
+            raise InputError(f"class id {number} is out of range: {hint}")
+        return number
+
+
+def for_all_points(values: Array, valid: Array, otherwise: int) -> Array:
+    """The valid points' `values` in their places among all. It copies only if it has to."""
+    if len(values) == len(valid):
+        return values
+    result = np.full(len(valid), otherwise, values.dtype)
+    result[valid] = values
+    return result
