@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.scan import UNLABELLED, Labels, Scan, valid_sample
 from ..errors import InputError
+from .clicks import Position
 
 
 def warn_if_coarse(scan: Scan, voxel_size: float) -> None:
@@ -31,3 +32,14 @@ def checked_labels(labels: Any, points: int) -> Labels:
     if len(wrong):
         raise InputError(f"class id {wrong[0]} is out of range: use {UNLABELLED} for unlabelled")
     return labels.astype(np.uint16)
+
+
+def checked_position(position: Any) -> Position:
+    """A click's position, as three plain numbers."""
+    try:
+        position = np.asarray(position, np.float64).reshape(3)
+    except (TypeError, ValueError):
+        raise InputError("position: give three numbers, x, y and z") from None
+    if not np.isfinite(position).all():
+        raise InputError(f"position: give finite numbers, not {position.tolist()}")
+    return tuple(position.tolist())

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import plugins
 from ..core.classes import MAX_CLASSES, ClassInfo, class_id
 from ..core.probabilities import ScanProbabilities, for_all_points
 from ..core.scan import OTHER, UNLABELLED, Classes, Prediction, Scan, valid_part
@@ -19,11 +18,13 @@ from ..io import checkpoint
 from ..methods import make_method
 from ..methods.method import Example, Predictor, State, state_bytes
 from ..methods.specification import CURRENT, Specification
-from ..settings import Scope, Settings, names_in
+from ..settings import Settings
 from ..settings.unused import unused_by_learner, warnings_for
-from .checks import checked_labels, warn_if_coarse
+from .checks import checked_labels, checked_position, warn_if_coarse
 from .class_table import ClassTable
-from .clicks import ClickRecord, clicked_points, history_for
+from .clicks import Position, clicked_points
+from .history import ClickRecord, history_for
+from .loading import read_learner
 
 
 class _Snapshot(NamedTuple):
@@ -78,6 +79,11 @@ class Learner:
         return self._table.learned
 
     @property
+    def clicks(self) -> tuple[ClickRecord, ...]:
+        """The `number`, class `name` and `position` of every click that stands, oldest first."""
+        return tuple(self._history.records)
+
+    @property
     def memory_bytes(self) -> int:
         """All that is kept between updates, except the weights that predict."""
         with self._lock:
@@ -115,32 +121,41 @@ class Learner:
             if new or not self._waiting:
                 self._publish()
 
-    def teach(self, scan: Scan, position: Any, name: str) -> None:
+    def teach(self, scan: Scan, position: Any, name: str) -> ClickRecord:
         """Learn that the points round `position` are of the class `name`, which may be new."""
         if not isinstance(name, str) or not name.strip() or "," in name:
             raise InputError(f"name: give a class's name, without a comma, not {name!r}")
         warn_if_coarse(scan, self.settings.voxel_size)
-        scan = scan[np.flatnonzero(scan.valid)]
+        scan, position = scan[np.flatnonzero(scan.valid)], checked_position(position)
         labels, size = np.full(len(scan), UNLABELLED, np.uint16), self.settings.voxel_size
         points = clicked_points(scan, position, size, self._specification)
         with self._lock:
             table, (entries, number) = self._table, self._table.with_name(name)
             labels[points] = number
-            new = {} if number in table.started else {number: entries[number].name}
-            key = (MAX_CLASSES + number, len(self._history.of(number)))
-            made_class = entries is not table.entries
-            self._history.teach(Example(scan, labels, (number,), key), new, made_class)
+            key = (MAX_CLASSES + number, self._history.counts[number])
+            record = self._history.teach(
+                Example(scan, labels, (number,), key),
+                entries[number].name,
+                position,
+                is_new=number not in table.started,
+                made_class=entries is not table.entries,
+            )
             table.start(entries, [number])
             table.untrained = table.untrained - {number}
             self._publish()
+            return record
 
-    def undo(self) -> None:
-        """Take back the last click exactly, and the class too if that click made it."""
+    def undo(self, number: int | None = None) -> ClickRecord:
+        """Take back the last click exactly, or the one with that number, and return its record.
+
+        A class that clicks made goes with the last of them.
+        """
         with self._lock:
-            number, made_class = self._history.undo()
-            if number not in self._table.from_scans and not self._history.of(number):
-                self._table.drop(number, made_class, frees_id=True)
+            record, its_class, was_made = self._history.undo(number)
+            if its_class not in self._table.from_scans and not self._history.counts[its_class]:
+                self._table.drop(its_class, was_made, frees_id=True)
             self._publish()
+            return record
 
     def forget(self, name: str) -> None:
         """Stop predicting a class. Its clicks leave no trace, and no other class gets its id."""
@@ -150,7 +165,7 @@ class Learner:
                 raise InputError(f"class '{name}' has not been learned: there is nothing to forget")
             if any(number in example.classes for example in self._waiting):
                 self._update()
-            made_class = any(click.made_class for click in self._history.of(number))
+            made_class = number in self._history.made
             self._history.forget(number, has_scans=number in table.from_scans)
             table.drop(number, made_class, frees_id=False)
             self._publish()
@@ -206,10 +221,9 @@ class Learner:
                 "settings": self.settings.resolved(),
                 "specification": self._specification.model_dump(),
                 **self._table.state(),
-                "clicks": self._history.records,
+                **self._history.state(),
                 "waiting": [example.state() for example in self._waiting],
                 "key": list(self._key),
-                "method": self._history.method.state(),
             }
             checkpoint.write(Path(path).expanduser(), state)
 
@@ -219,30 +233,14 @@ class Learner:
 
         `allow_plugins` lets the file name a strategy or backbone to import, which runs its code.
         """
-        changeable = names_in(Scope.USE, Scope.MACHINE, Scope.PROCESS)
-        if fixed := set(changes) - set(changeable):
-            raise InputError(
-                f"{min(fixed)} cannot change in a saved learner: only {', '.join(changeable)} can"
-            )
-        state = checkpoint.read(Path(path).expanduser())
-        if "method" not in state:
-            raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
-        for kind, name in plugins.of_the_model(state["settings"]).items():
-            if not allow_plugins:
-                raise InputError(
-                    f"checkpoint: {path} needs the {kind} {name}, and importing that runs its "
-                    "code: if you trust it, allow plug-ins"
-                )
-        table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
-        settings = _restored(state["settings"], changes)
-        return cls.__new__(cls)._begin(settings, _specification(path, state), table)._restore(state)
+        settings, specification, table, state = read_learner(path, allow_plugins, changes)
+        return cls.__new__(cls)._begin(settings, specification, table)._restore(state)
 
     def _restore(self, state: State) -> "Learner":
         self._table.restore(state)
-        self._history.records = [ClickRecord(*click) for click in state["clicks"]]
+        self._history.restore(state, self.classes)
         self._waiting = [Example.restored(example) for example in state["waiting"]]
         self._key = tuple(state["key"])
-        self._history.method.restore(state["method"])
         self._publish()
         return self
 
@@ -280,32 +278,13 @@ class Learner:
 
 def blank_copy(learner: Learner) -> Learner:
     """A new learner with the same settings, and the same classes where a data set gave them."""
-    made = {click.class_id for click in learner._history.records if click.made_class}
+    made = learner._history.made
     table = [info for n, info in enumerate(learner.classes) if n not in made and info.name]
     kept = [] if learner.settings.dataset == "none" else table
     return Learner.__new__(Learner)._begin(learner.settings, CURRENT, kept)
 
 
-def _specification(path: str | Path, state: State) -> Specification:
-    """A file without one was saved by release 0.1.0, whose specification the defaults are."""
-    try:
-        specification = Specification(**state.get("specification", {}))
-        specification.make_extractor(state["settings"]["voxel_size"])
-    except (ValueError, KeyError):
-        raise InputError(
-            f"checkpoint: {path} has features or a decision rule that this release lacks: "
-            "upgrade ocl3dss_ros"
-        ) from None
-    return specification
-
-
-def _restored(saved: dict[str, Any], changes: dict[str, Any]) -> Settings:
-    """The file has the class table, so where that came from is not checked again.
-
-    A data set's plug-in may be gone, and release 0.1.0 accepted names that now count as one.
-    """
-    unchecked = {} if "classes" in changes else {"classes": saved["classes"]}
-    if "dataset" in plugins.named_in(saved) and not changes.get("classes"):
-        unchecked["dataset"] = saved["dataset"]
-    values = {**saved, **changes, **dict.fromkeys(unchecked)}
-    return Settings(**values).model_copy(update=unchecked)
+def list_last_click_at(learner: Learner, position: Position) -> None:
+    """For a caller who rotated the click with its cloud: its record shows it as it was made."""
+    records = learner._history.records
+    records[-1] = records[-1]._replace(position=checked_position(position))

@@ -51,7 +51,11 @@ class Predictor(Protocol):
 
 
 class Method(Protocol):
-    """A way of learning. One may also have `teach`, `undo` and `forget`, for clicks."""
+    """A way of learning.
+
+    One may also keep a list of clicks, oldest first. Then `teach(example)` appends one,
+    `undo(index)` takes back the one at that place, and `forget(class_id)` all of a class.
+    """
 
     def start_task(self, classes: Mapping[int, str]) -> None:
         """Called with a task's class ids and names, before any example has a new one."""

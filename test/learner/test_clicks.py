@@ -3,6 +3,7 @@ import pytest
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
+from ocl3dss_ros.io import checkpoint
 from ocl3dss_ros.learner.clicks import clicked_points
 from ocl3dss_ros.methods.specification import CURRENT
 
@@ -74,6 +75,101 @@ def test_undo_is_exact(strategy):
         learner.undo()
 
 
+def test_clicks_are_listed_and_no_number_comes_twice(tmp_path):
+    learner = taught("analytic", (GROUND, "ground"), (np.float32(POST), "post"), (BOX, "box"))
+    assert learner.teach(SCAN, BOX, " BOX") == learner.undo() == (4, "box", BOX)
+    learner.forget("box")
+    learner.save(tmp_path / "saved")
+    loaded = Learner.load(tmp_path / "saved")
+    assert loaded.clicks == learner.clicks == ((1, "ground", GROUND), (2, "post", POST))
+    record = loaded.teach(SCAN, (-2.996, -0.001, 0.25), "post")
+    assert (record.number, record.name, record.position) == (5, "post", (-2.996, -0.001, 0.25))
+    assert str(record) == "click 5 (post at -3.0, 0.0, 0.25)"
+
+
+@EITHER
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_deleting_any_click_is_as_if_it_had_never_been(strategy, number):
+    clicks = [(BOX, "box"), (GROUND, "ground"), (POST, "box"), (BOX, "box")]
+    learner = taught(strategy, *clicks, classes="ground,box")
+    position, name = clicks.pop(number - 1)
+    assert learner.undo(number) == (number, name, position)
+    twin = taught(strategy, *clicks, classes="ground,box")
+    assert (outcome(learner), learner.learned) == (outcome(twin), twin.learned)
+    for each in (learner, twin):
+        each.teach(SCAN, POST, "box")
+        each.undo(each.clicks[1].number)
+    assert outcome(learner) == outcome(twin)
+
+
+@EITHER
+def test_a_made_class_goes_with_the_last_of_its_clicks(strategy):
+    clicks = [(GROUND, "ground"), (BOX, "box"), (POST, "post"), (BOX, "box"), (POST, "post")]
+    learner = taught(strategy, *clicks)
+    learner.undo(2)
+    learner.undo(3)
+    assert (names(learner), learner.learned) == (["ground", "box", "post"], (0, 1, 2))
+    learner.undo(4)
+    assert (names(learner), learner.learned) == (["ground", "", "post"], (0, 2))
+    learner.undo(5)
+    assert (names(learner), outcome(learner)) == (
+        ["ground", ""],
+        outcome(taught(strategy, clicks[0])),
+    )
+
+
+@pytest.mark.parametrize("number", [0, -1, 2, 4, 10**30, 1.0, "1", True])
+def test_a_number_that_no_click_has_is_refused_and_changes_nothing(number):
+    learner = taught("analytic", (GROUND, "ground"), (BOX, "box"), (POST, "post"))
+    learner.undo(np.int64(2))
+    before = outcome(learner), learner.clicks
+    with pytest.raises(InputError, match=f"no click {number}:|not {number!r}"):
+        learner.undo(number)
+    assert (outcome(learner), learner.clicks) == before
+
+
+def test_a_network_deletes_only_the_clicks_that_it_has_copies_for():
+    learner, twin = (taught("ft", (GROUND, "ground")) for _ in range(2))
+    for each, positions in [(learner, (POST, BOX)), (twin, (BOX,))]:
+        each.learn(SCAN[::4], TRUTH[::4])
+        for position in positions:
+            each.teach(SCAN, position, "box")
+    with pytest.raises(InputError, match="strategy: ft cannot undo click 1 exactly"):
+        learner.undo(1)
+    learner.undo(2)
+    assert outcome(learner) == outcome(twin)
+
+
+def test_a_network_that_fails_to_learn_the_later_clicks_again_keeps_them_all(monkeypatch):
+    learner = taught("ft", (GROUND, "ground"), (BOX, "box"), (POST, "post"))
+    before = outcome(learner), learner.clicks
+
+    def update(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(type(learner._history.method), "update", update)
+        learner.undo(1)
+    learner.teach(SCAN, BOX, "box")
+    learner.undo()
+    assert (outcome(learner), learner.clicks) == before
+
+
+def test_a_file_has_its_clicks_as_release_0_1_0_reads_and_writes_them(tmp_path):
+    learner = taught("analytic", (BOX, "box"), (GROUND, "ground"), (BOX, "box"), (POST, "box"))
+    learner.undo(1)
+    learner.save(path := tmp_path / "saved")
+    state = checkpoint.read(path)
+    assert state["clicks"] == [[1, True], [0, True], [0, False]]
+    del state["click_records"]
+    checkpoint.write(path, state)
+    loaded = Learner.load(path)
+    assert loaded.clicks == ((1, "ground", None), (2, "box", None), (3, "box", None))
+    assert [str(loaded.undo(number)) for number in (2, 3)] == ["click 2 (box)", "click 3 (box)"]
+    assert names(loaded) == ["", "ground"]
+    assert loaded.teach(SCAN, POST, "post").number == 4
+
+
 @EITHER
 def test_forget_is_exact(strategy):
     given = {"classes": "ground,box,post"}
@@ -105,7 +201,7 @@ def test_a_network_refuses_what_it_cannot_take_back():
     learner = taught("ft", (GROUND, "ground"))
     learner.learn(SCAN, TRUTH)
     before = outcome(learner)
-    for action in (learner.undo, lambda: learner.forget("ground")):
+    for action in (learner.undo, lambda: learner.undo(1), lambda: learner.forget("ground")):
         with pytest.raises(InputError, match=r"strategy: ft cannot .* exactly"):
             action()
     assert outcome(learner) == before

@@ -51,8 +51,8 @@ class Analytic:
         # Keyed by what was clicked, not when, so that the order of clicks does not matter.
         self._clicks.append(self._sample(example, CLICK, crc32(points.astype("<i8").tobytes())))
 
-    def undo(self) -> None:
-        self._clicks.pop()
+    def undo(self, index: int) -> None:
+        del self._clicks[index]
 
     def forget(self, class_id: int) -> None:
         """Its clicks leave no trace. What scans taught of it stays, as examples of the unknown."""

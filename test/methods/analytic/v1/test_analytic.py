@@ -187,7 +187,7 @@ def test_a_restored_learner_predicts_learns_and_undoes_the_same(tmp_path):
     assert_same(predict(restored), predict(method))
     for each in (method, restored):
         each.update(list(task(CRATE)))
-        each.undo()
+        each.undo(0)
     assert_same(predict(restored), predict(method))
 
 
@@ -209,7 +209,7 @@ def test_undo_and_forget_leave_no_trace_of_clicks():
     method.teach(click(BUSH, 1))
     method.forget(BUSH)
     assert set(predict(method).labels) == {PAVING, WALL, CRATE}
-    method.undo()
+    method.undo(0)
     assert_same(predict(method), before)
 
 
