@@ -4,11 +4,15 @@ import re
 from argparse import REMAINDER, ArgumentTypeError, Namespace
 from typing import Any
 
+from ..errors import InputError
 from ..settings.reference import LIVE_HELP
 from ..settings.unused import ONLY_OF_BENCHMARKS
 from .flags import add_settings, given_flags
 
-_SERVICES = ("hold", "release", "undo", "forget", "save", "pause", "resume", "reset")
+_SERVICES = (
+    *("hold", "release", "clicks", "undo", "delete", "forget"),
+    *("save", "pause", "resume", "reset"),
+)
 
 
 def add_to(commands: Any) -> None:
@@ -35,6 +39,9 @@ def add_to(commands: Any) -> None:
     about = "Call a service of a live node."
     call = commands.add_parser("call", help=about, description=about)
     call.add_argument("service", choices=_SERVICES)
+    call.add_argument(
+        "number", nargs="?", type=_number, help="For undo or delete: the click to take back."
+    )
     call.set_defaults(run=_call)
 
     for parser in (teach, call):
@@ -49,6 +56,12 @@ def _position(text: str) -> tuple[float, float, float]:
     except ValueError:
         raise ArgumentTypeError(f"'{text.strip()}' is not three numbers") from None
     return x, y, z
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,17}", text.strip()):  # A ROS integer has 64 bits.
+        raise ArgumentTypeError(f"'{text.strip()}' is not a click's number, which starts from 1")
+    return int(text)
 
 
 def _node(name: str) -> str:
@@ -76,8 +89,10 @@ def _teach(options: Namespace) -> int:
 
 
 def _call(options: Namespace) -> int:
+    if options.number and options.service not in ("undo", "delete"):
+        raise InputError(f"{options.service} takes no number: only undo and delete do")
     with _remote(options.node) as node:
-        print(node.call(options.service))
+        print(node.delete(options.number) if options.number else node.call(options.service))
     return 0
 
 

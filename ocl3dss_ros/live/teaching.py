@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.classes import find_class
 from ..errors import InputError, suggestion
-from ..learner import Learner
+from ..learner.learner import Learner, list_last_click_at
 from ..settings import Settings, comma_list
 from .labels import require_frame
 from .learning import LearningThread
@@ -90,13 +90,13 @@ class Teaching:
             try:
                 if is_paused:
                     raise InputError("learning is paused: call resume")
-                self._teach(click)
+                number = self._teach(click)
             except Exception as error:
                 self.last_click = f"click refused: {cause_of(error)}"
                 self._status.warn(self.last_click, throttle=False)
                 self._status.count("clicks_refused")
                 raise
-            self.last_click = f"taught {click.name}"
+            self.last_click = f"taught {click.name} (click {number})"
             self._status.count("clicks")
             self._status.inform(self.last_click)
             return self.last_click
@@ -104,7 +104,26 @@ class Teaching:
         return self._change(teach)
 
     def undo(self) -> Future[str]:
-        return self._change(lambda: self.learner.undo(), "undid the last click")
+        return self._change(lambda: f"undid {self.learner.undo()}")
+
+    def delete(self, number: int) -> Future[str]:
+        """Take back the click with that number. 0 means that none is chosen, never the last."""
+
+        def delete() -> str:
+            if not number:
+                raise InputError("no click is chosen: set the parameter click_number")
+            return f"undid {self.learner.undo(number)}"
+
+        return self._change(delete)
+
+    def clicks(self) -> Future[str]:
+        """Their number, and then a line for each."""
+
+        def listing() -> str:
+            clicks = self.learner.clicks
+            return "\n".join([f"{len(clicks)} click{'s' * (len(clicks) != 1)}", *map(str, clicks)])
+
+        return self.learning.request(listing)
 
     def forget(self, name: str | None) -> Future[str]:
         return self._change(lambda: self.learner.forget(_chosen(name)), f"forgot {name}")
@@ -146,14 +165,18 @@ class Teaching:
         self.poll(at_once=True)
         return self.learning.request_save()
 
-    def _teach(self, click: Click) -> None:
+    def _teach(self, click: Click) -> int:
         name, cloud, position, frame = click
         if cloud is None:
             raise InputError("no cloud has arrived yet")
         if frame is not None:
             require_frame(frame, cloud.header.frame_id, "set RViz's Fixed Frame to")
         up = self.settings.up
-        self.learner.teach(upright(cloud.scan, up), rotate(np.array(position), up), _chosen(name))
+        scan, rotated = upright(cloud.scan, up), rotate(np.array(position, np.float64), up)
+        number = self.learner.teach(scan, rotated, _chosen(name)).number
+        # Not rotated back when it is listed, because `up` may be another by then.
+        list_last_click_at(self.learner, position)
+        return number
 
     def _change(self, change: Callable[[], str | None], done: str = "") -> Future[str]:
         def action() -> str:

@@ -10,6 +10,8 @@ from .launching import STARTED_TOGETHER
 
 WAIT_FOR_PLAYER = "wait_for_player"
 """A ROS parameter that is no setting: true makes the learner skip live mode."""
+CLICK_NUMBER = "click_number"
+"""The live node's parameter for ~/delete. It is no setting, so no start and no file has it."""
 _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _NO_SETTINGS = (*_OF_ROS, WAIT_FOR_PLAYER, STARTED_TOGETHER)
 

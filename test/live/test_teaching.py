@@ -51,7 +51,7 @@ def test_each_click_teaches_its_own_class_on_its_own_cloud(teaching):
     teaching.change_settings({"teach_class": "something else"})
     answers = [teaching.click(click) for click in (*clicks, Click("post", CLOUD, POST))]
     assert [answer.result(60) for answer in answers] == [
-        f"taught {n}" for n in ("ground", "box", "post")
+        f"taught {name} (click {n})" for n, name in enumerate(("ground", "box", "post"), 1)
     ]
     teaching.undo()
     twin = Learner(live_settings(SMALL))
@@ -60,6 +60,32 @@ def test_each_click_teaches_its_own_class_on_its_own_cloud(teaching):
     assert outcome(saved(teaching)) == outcome(twin)
     teaching.forget("box")
     assert saved(teaching).learned == (0,)
+
+
+def test_any_click_is_listed_and_deleted(teaching):
+    assert teaching.clicks().result(60) == "0 clicks"
+    for name, position in [("ground", GROUND), ("box", BOX), ("post", POST)]:
+        teaching.click(Click(name, CLOUD, position))
+    assert teaching.delete(2).result(60) == "undid click 2 (box at 2.0, 2.5, -1.1)"
+    for number, reason in [(0, "no click is chosen"), (2, "there is no click 2")]:
+        with pytest.raises(InputError, match=reason):
+            teaching.delete(number).result(60)
+    assert teaching.undo().result(60) == "undid click 3 (post at -3.0, 0.0, -0.5)"
+    changes = teaching.learning.changes
+    assert teaching.clicks().result(60) == "1 click\nclick 1 (ground at 3.0, -2.0, -1.5)"
+    assert teaching.learning.changes == changes
+
+
+def test_a_click_is_listed_as_it_was_made_whatever_is_up(tmp_path, status):
+    optical = decode(message(scan_fields(Scan(SCAN.xyz[:, [0, 2, 1]] * np.float32([1, -1, 1])))))
+    for up in ("-y", "0.1,-1,0"):
+        file, learner = opened(tmp_path / "model", up=up)
+        teaching = Teaching(learner, file, status)
+        teaching.click(Click("box", optical, (2.0, 1.1, 2.5))).result(60)
+        listed = teaching.clicks().result(60).splitlines()
+        teaching.learning.stop(save=True)
+        file.close()
+    assert listed == ["2 clicks", *(f"click {n} (box at 2.0, 1.1, 2.5)" for n in (1, 2))]
 
 
 @pytest.mark.parametrize(

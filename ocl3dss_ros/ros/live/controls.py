@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from rcl_interfaces.msg import SetParametersResult
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...live.status import cause_of
 from ...live.teaching import Teaching
 from ...settings import Settings
-from ..parameters import declare_settings
+from ..parameters import CLICK_NUMBER, declare_settings
 
 
 class Services:
@@ -44,7 +44,7 @@ class Services:
                 response.message, response.success = answer.result(), True
             except Exception as error:
                 response.message, response.success = cause_of(error), False
-            self._node.get_logger().info(response.message)
+            self._node.get_logger().info(response.message.partition("\n")[0])  # Not a whole list.
             return response
 
         return serve
@@ -56,7 +56,13 @@ class Parameters:
     def __init__(self, node: Node, teaching: Teaching) -> None:
         self._node, self._teaching = node, teaching
         self._added = declare_settings(node, teaching.settings, read_only=False)
+        about = ParameterDescriptor(description="The click that the service ~/delete takes back.")
+        self._added.append(node.declare_parameter(CLICK_NUMBER, 0, about).name)
         node.add_on_set_parameters_callback(self._change)
+
+    @property
+    def click_number(self) -> int:
+        return self._node.get_parameter_or(CLICK_NUMBER).value or 0
 
     def close(self) -> None:
         self._node.remove_on_set_parameters_callback(self._change)

@@ -44,6 +44,7 @@ class LiveNode:
         self._segmented_for: tuple[Any, ...] = ()
         self._clicks_reported = 0
         self._frame, self._heard_at = "", time.monotonic()
+        parameters = Parameters(node, teaching)
         services = {
             "save": teaching.save,
             "pause": teaching.pause,
@@ -52,9 +53,11 @@ class LiveNode:
             "hold": lambda: teaching.hold(f"the cloud on {self._held.topic_name}"),
             "release": teaching.release,
             "undo": teaching.undo,
+            "clicks": teaching.clicks,
+            "delete": lambda: teaching.delete(parameters.click_number),
             "forget": lambda: teaching.forget(teaching.settings.teach_class),
         }
-        self._controls = Parameters(node, teaching), Services(node, services)
+        self._controls = parameters, Services(node, services)
         topic = learner.settings.topic or "points"
         self._points = Subscriber(node, PointCloud2, topic, self._on_cloud, 10, history=1)
         # Once each, or a click would count twice where one is remapped to the other.

@@ -18,6 +18,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ...errors import InputError
+from ..parameters import CLICK_NUMBER
 from ..profiles import node_environment
 
 _PATIENCE = 120.0
@@ -34,21 +35,25 @@ class Remote:
         self._node, self._name = node, f"/{name.strip('/')}"
         self._facts: dict[str, str] = {}
 
-    def call(self, service: str) -> str:
-        answer = self._ask(Trigger, service, Trigger.Request())
+    def call(self, service: str, *parameters: Parameter) -> str:
+        """Call a service, straight after setting the `parameters` that it reads."""
+        client = self._client(Trigger, service)
+        if parameters:
+            self._set(parameters)
+        else:
+            self._require_only_one()
+        answer = self._ask(client, Trigger.Request())
         if not answer.success:
             raise InputError(answer.message)
         return answer.message
 
+    def delete(self, number: int) -> str:
+        return self.call("delete", Parameter(CLICK_NUMBER, value=number))
+
     def choose(self, name: str) -> None:
-        choice = Parameter("teach_class", value=name).to_parameter_msg()
         # Parameters answer while the node warms up, and its own services only afterwards.
-        self._wait(self._node.create_client(Trigger, f"{self._name}/hold").service_is_ready)
-        answer = self._ask(
-            SetParameters, "set_parameters", SetParameters.Request(parameters=[choice])
-        )
-        if not answer.results[0].successful:
-            raise InputError(answer.results[0].reason)
+        self._client(Trigger, "hold")
+        self._set([Parameter("teach_class", value=name)])
 
     def click(self, positions: Sequence[Sequence[float]]) -> Iterator[str]:
         """Yields what the node says of each."""
@@ -101,10 +106,20 @@ class Remote:
             if entry.name == self._name:
                 self._facts = {item.key: item.value for item in entry.values}
 
-    def _ask(self, kind: Any, service: str, request: Any) -> Any:
+    def _set(self, parameters: Sequence[Parameter]) -> None:
+        client = self._client(SetParameters, "set_parameters")
+        self._require_only_one()
+        request = SetParameters.Request(parameters=[p.to_parameter_msg() for p in parameters])
+        for result in self._ask(client, request).results:
+            if not result.successful:
+                raise InputError(result.reason)
+
+    def _client(self, kind: Any, service: str) -> Any:
         client: Any = self._node.create_client(kind, f"{self._name}/{service}")
         self._wait(client.service_is_ready)
-        self._require_only_one()
+        return client
+
+    def _ask(self, client: Any, request: Any) -> Any:
         answer = client.call_async(request)
         self._wait(answer.done)
         return answer.result()

@@ -156,6 +156,33 @@ def test_clicks_teach_as_the_python_api_does(robot, twin):
     assert [robot.call("undo").success for _ in range(2)] == [True, False]
 
 
+def test_any_click_is_deleted_by_its_number_and_undo_means_the_last(robot, twin):
+    robot.teach({**CLICKS, "post": [POST, POST]})
+    assert "taught post (click 4)" in robot.log
+    assert not robot.set("click_number", "one").successful
+    assert robot.set("click_number", 1).successful
+    assert robot.call("undo").message == "undid click 4 (post at -3.0, 0.0, -0.5)"
+    assert robot.call("delete").message == "undid click 1 (ground at 3.0, -2.0, -1.5)"
+    assert not robot.call("delete").success
+
+    def call(*words):
+        node = f"--node={robot.namespace}/learner_node"
+        return ending(start("-m", "ocl3dss_ros", "call", *words, node))
+
+    box, post = "click 2 (box at 2.0, 2.5, -1.1)", "click 3 (post at -3.0, 0.0, -0.5)"
+    for words, expected, text in [
+        (["clicks"], 0, f"2 clicks\n{box}\n{post}\n"),
+        (["undo", "2"], 0, f"undid {box}\n"),
+        (["undo", "2"], 2, "there is no click 2"),
+        (["undo", "0"], 2, "'0' is not a click's number"),
+        (["reset", "3"], 2, "reset takes no number"),
+    ]:
+        status, printed = call(*words)
+        assert status == expected and text in printed, printed
+    twin.teach(SCAN, POST, "post")
+    assert_same(robot, twin)
+
+
 def test_a_click_is_refused_with_the_reason(robot):
     def refused(reason, *click):
         robot.click(*click)
