@@ -65,8 +65,10 @@ class Scan:
         return len(self.xyz)
 
     def __getitem__(self, points: Array | slice) -> "Scan":
+        # On rows of three, take is several times faster than indexing.
+        is_list = isinstance(points, np.ndarray) and points.dtype.kind in "iu"
         return Scan(
-            self.xyz[points],
+            self.xyz.take(points, axis=0) if is_list else self.xyz[points],  # type: ignore[arg-type]
             None if self.intensity is None else self.intensity[points],
             None if self.rgb is None else self.rgb[points],
         )

@@ -1,12 +1,14 @@
 """The protocol of a feature extractor. It is all that a method knows of its features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ..core.scan import Array, Scan
 
 INTENSITY, COLOUR = 1, 2
 """Bits that name a scan's channels."""
+UNIT = 64
+"""What stands for 1 in a feature that is stored as int8."""
 
 
 class FeatureRows(NamedTuple):
@@ -55,6 +57,46 @@ class Extractor(Protocol):
 
     def __call__(self, scan: Scan, channels: int = 0) -> Features:
         """The scan has only valid points. Of its channels, those in `channels` are read."""
+
+
+class Region(Protocol):
+    """A scan as voxels, where a click can spread. A layer's `values` are int8, in `UNIT`s."""
+
+    of_point: Array
+    on_ground: Array
+
+    def layer(self, is_ground: bool) -> LayerFeatures: ...
+
+    def spread(self, point: int) -> Array:
+        """For each voxel, the odds that a click on that point means it too."""
+
+
+class Tile(Protocol):
+    """A part of a cloud, with a margin that is wide enough to describe it as the whole would."""
+
+    own: int  # How many of its points, the first ones, are its own. The others are its margin.
+
+    @property
+    def points(self) -> Array | slice:
+        """Their places in the cloud."""
+
+    def scan(self) -> Scan: ...
+
+    def features(self) -> Region: ...
+
+
+class TiledExtractor(Protocol):
+    """An extractor whose features depend only on what is near, so that it takes any cloud."""
+
+    def rows(self, is_ground: bool) -> FeatureRows: ...
+
+    def __call__(self, scan: Scan, channels: int = 0) -> Region: ...
+
+    def tiles(self, scan: Scan, channels: int = 0) -> Sequence[Tile]:
+        """Each point is one tile's own. An ordinary scan is a single tile."""
+
+    def around(self, scan: Scan, channels: int, point: int) -> tuple[Tile, int]:
+        """A tile that has the surroundings of a point, and that point's place in it."""
 
 
 def channels_of(scan: Scan) -> int:

@@ -14,11 +14,12 @@ from ..core.scan import Array
 from ..errors import InputError
 from .files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest. Only a model of version 2 needs it, so release 0.1.0 still reads all else."""
 _ARRAY = "$array"
 
 
-def write(path: Path, state: dict[str, Any]) -> None:
+def write(path: Path, state: dict[str, Any], version: int = 1) -> None:
     """Save `state`, which is nested dicts and lists of JSON values and NumPy arrays."""
     require_replaceable(path)
     arrays: dict[str, Array] = {}
@@ -32,7 +33,7 @@ def write(path: Path, state: dict[str, Any]) -> None:
 
     text = json.dumps(state, default=set_aside)
     header = {
-        "ocl3dss_format_version": str(FORMAT_VERSION),
+        "ocl3dss_format_version": str(version),
         "state": text,
         "sha256": _checksum(text, arrays.values()),
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.scan import Array, Scan
 from ..errors import InputError
-from ..methods.specification import Specification
+from ..methods.specification import AnySpecification, SpecificationV2
 
 Position: TypeAlias = tuple[float, float, float]
 
@@ -19,11 +19,11 @@ _LEAST_REACH = 0.25
 
 
 def clicked_points(
-    scan: Scan, position: Position, voxel_size: float, specification: Specification
+    scan: Scan, position: Position, voxel_size: float, specification: AnySpecification
 ) -> Array:
     """The points round the nearest one, on its side of the line between ground and objects.
 
-    The scan has only valid points.
+    The scan has only valid points. Version 2 gets only the nearest, and spreads it by itself.
     """
     if not len(scan):
         raise InputError("the cloud has no valid point to click on")
@@ -35,6 +35,8 @@ def clicked_points(
             f"the click is {distances[nearest]:.3g} m from the nearest point: "
             f"click within {reach:g} m of one"
         )
+    if isinstance(specification, SpecificationV2):
+        return np.array([nearest])
     points = np.flatnonzero(_distances(scan.xyz, scan.xyz[nearest]) <= radius)
     voxels = specification.make_extractor(voxel_size)(scan)
     on_ground = voxels.on_ground[voxels.of_point[points]]

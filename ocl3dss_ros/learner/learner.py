@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
 from ..methods.method import Example, Predictor, State, state_bytes
-from ..methods.specification import CURRENT, Specification
+from ..methods.specification import AnySpecification, new_specification
 from ..settings import Settings
 from ..settings.unused import unused_by_learner, warnings_for
 from .checks import checked_labels, checked_position, warn_if_coarse
@@ -46,10 +46,10 @@ class Learner:
         values = dict(settings)
         for warning in warnings_for(values, unused_by_learner(values)).values():
             warnings.warn(warning, stacklevel=2)
-        self._begin(settings, CURRENT, classes_of(settings))
+        self._begin(settings, new_specification(settings.strategy), classes_of(settings))
 
     def _begin(
-        self, settings: Settings, specification: Specification, table: Sequence[ClassInfo]
+        self, settings: Settings, specification: AnySpecification, table: Sequence[ClassInfo]
     ) -> "Learner":
         """The constructor without the data set, which may be gone when a learner is loaded."""
         self.settings, self._specification = settings, specification
@@ -225,7 +225,7 @@ class Learner:
                 "waiting": [example.state() for example in self._waiting],
                 "key": list(self._key),
             }
-            checkpoint.write(Path(path).expanduser(), state)
+            checkpoint.write(Path(path).expanduser(), state, self._specification.version)
 
     @classmethod
     def load(cls, path: str | Path, *, allow_plugins: bool = False, **changes: Any) -> "Learner":
@@ -281,7 +281,8 @@ def blank_copy(learner: Learner) -> Learner:
     made = learner._history.made
     table = [info for n, info in enumerate(learner.classes) if n not in made and info.name]
     kept = [] if learner.settings.dataset == "none" else table
-    return Learner.__new__(Learner)._begin(learner.settings, CURRENT, kept)
+    specification = new_specification(learner.settings.strategy)
+    return Learner.__new__(Learner)._begin(learner.settings, specification, kept)
 
 
 def list_last_click_at(learner: Learner, position: Position) -> None:

@@ -8,7 +8,7 @@ from ..core.classes import ClassInfo
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods.method import State
-from ..methods.specification import Specification
+from ..methods.specification import AnySpecification, saved_specification
 from ..settings import Scope, Settings, names_in
 
 
@@ -16,7 +16,7 @@ class SavedLearner(NamedTuple):
     """What a learner is built from, and the file's whole state."""
 
     settings: Settings
-    specification: Specification
+    specification: AnySpecification
     table: list[ClassInfo]
     state: State
 
@@ -42,17 +42,15 @@ def read_learner(path: str | Path, allow_plugins: bool, changes: dict[str, Any])
     return SavedLearner(settings, _specification(path, state), table, state)
 
 
-def _specification(path: str | Path, state: State) -> Specification:
+def _specification(path: str | Path, state: State) -> AnySpecification:
     """A file without one was saved by release 0.1.0, whose specification the defaults are."""
     try:
-        specification = Specification(**state.get("specification", {}))
-        specification.make_extractor(state["settings"]["voxel_size"])
-    except (ValueError, KeyError):
+        return saved_specification(state.get("specification", {}))
+    except ValueError:
         raise InputError(
             f"checkpoint: {path} has features or a decision rule that this release lacks: "
             "upgrade ocl3dss_ros"
         ) from None
-    return specification
 
 
 def _restored(saved: dict[str, Any], changes: dict[str, Any]) -> Settings:

@@ -14,7 +14,7 @@ from .. import plugins
 from ..errors import InputError
 from ..settings import Settings
 from .method import Method
-from .specification import Specification
+from .specification import AnySpecification, SpecificationV2
 
 _GRADIENT = {
     "ft": ("ft", "FineTuning"),
@@ -29,13 +29,19 @@ _GRADIENT = {
 }
 
 
-def make_method(settings: Settings, specification: Specification, names: Sequence[str]) -> Method:
+def make_method(
+    settings: Settings, specification: AnySpecification, names: Sequence[str]
+) -> Method:
     """Make a method that has learned nothing. `names` are of the classes that it may learn."""
     # Imported on use: analytic needs no torch.
-    if settings.strategy == "analytic":
-        from .analytic.v1.method import Analytic
+    if isinstance(specification, SpecificationV2):
+        from .analytic.method import Analytic
 
         return Analytic(settings, specification)
+    if settings.strategy == "analytic":
+        from .analytic.v1.method import AnalyticV1
+
+        return AnalyticV1(settings, specification)
     require_torch(settings.strategy)
     from .gradient.strategy import Strategy
     from .gradient.trainer import Trainer

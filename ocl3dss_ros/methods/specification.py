@@ -1,19 +1,20 @@
 """What a model's predictions depend on, beside its settings and what it has learned.
 
-Every checkpoint holds its model's. The defaults here are those of release 0.1.0, whose files hold
-none, so they never change: a later design is a new value of CURRENT.
+Every checkpoint holds its model's. The defaults of version 1 are those of release 0.1.0, whose
+files hold none, so they never change.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from pydantic import BaseModel
 
 if TYPE_CHECKING:
-    from ..features.extractor import Extractor
+    from ..features.extractor import Extractor, TiledExtractor
 
 
 class DecisionRule(BaseModel, frozen=True, extra="forbid"):
-    """The constants by which the analytic learner gets from its sums to a label."""
+    """The constants by which version 1 of the analytic learner gets from its sums to a label."""
 
     least_penalty: float = 4e-6
     """The ridge penalty for each feature and unit of weight, however much was learned."""
@@ -42,18 +43,68 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
     """The inverse temperature of the softmax that gives the confidence."""
 
 
-class Specification(BaseModel, frozen=True, extra="forbid"):
-    """A model's feature extractor, that extractor's version, and its decision rule."""
+class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
+    """The constants by which version 2 gets from its samples to probabilities."""
 
-    extractor: str = "geometric"
-    version: int = 1
+    least_penalty: float = 7e-6
+    """The ridge penalty for each feature and class, however much was learned."""
+    added_penalty: float = 2e-4  # What is added to it, divided by a class's mean number of clicks.
+    clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
+    overruling_clicks: float = 3
+    """So many clicks on a class weigh as much as all of its scans. More share that weight."""
+    background_weight: float = 1
+    """Of a class's background in its detector, where its own samples weigh 1."""
+    detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
+    segment_share: float = 0.4
+    window_share: float = 0.3
+    """These two are the shares of a voxel's smoothed score that come from its surroundings."""
+    context_limit: float = 0.3
+    """The most that its surroundings take from a score, so that a small, clear thing survives."""
+    vote_sharpness: float = 12
+    """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
+    least_share: float = 0.01  # Added to every share, so that a class without votes can still win.
+    prior_weight: tuple[float, float] = (0.12, 0.06)
+    """The weight of the logarithm of a class's share: raised, and on the ground."""
+    sharpness: float = 5
+    """The inverse temperature of the softmax that gives the probabilities."""
+    least_known: float = 0.3  # The sum of the detectors' scores at which a voxel is half known.
+    known_sharpness: float = 15  # The slope of the logistic function that says how known it is.
+
+
+class Specification(BaseModel, frozen=True, extra="forbid"):
+    """Version 1: of every network, and of the analytic models of release 0.1.0."""
+
+    extractor: Literal["geometric"] = "geometric"
+    version: Literal[1] = 1
     decision: DecisionRule = DecisionRule()
 
     def make_extractor(self, voxel_size: float) -> "Extractor":
-        from ..features import EXTRACTORS  # Numba is slow to import.
+        from ..features.geometric.v1 import GeometricExtractor  # Numba is slow to import.
 
-        return EXTRACTORS[self.extractor, self.version](voxel_size)
+        return GeometricExtractor(voxel_size)
 
 
-CURRENT = Specification()
-"""That of a new model."""
+class SpecificationV2(BaseModel, frozen=True, extra="forbid"):
+    """Version 2: of a new analytic model."""
+
+    extractor: Literal["geometric"] = "geometric"
+    version: Literal[2] = 2
+    decision: DecisionRuleV2 = DecisionRuleV2()
+
+    def make_extractor(self, voxel_size: float) -> "TiledExtractor":
+        from ..features.geometric.v2 import GeometricExtractorV2
+
+        return GeometricExtractorV2(voxel_size)
+
+
+AnySpecification: TypeAlias = Specification | SpecificationV2
+
+
+def new_specification(strategy: str) -> AnySpecification:
+    """That of a new model."""
+    return SpecificationV2() if strategy == "analytic" else Specification()
+
+
+def saved_specification(saved: Mapping[str, Any]) -> AnySpecification:
+    """Raises ValueError for one that this release lacks."""
+    return (SpecificationV2 if saved.get("version") == 2 else Specification)(**saved)

@@ -1,6 +1,7 @@
 """Plain threads, which serve because the kernels release the GIL."""
 
 import ctypes
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -13,8 +14,31 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """Map `work` over the items, on threads of this call's own, so that it never has to queue."""
     if threads < 2 or len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    # The caller takes its share, as it is awake: a sleeping core can take a millisecond to start.
+    results: dict[int, R] = {}
+    waiting = deque(enumerate(items))
+
+    def drain() -> None:
+        try:
+            while entry := _next(waiting):
+                results[entry[0]] = work(entry[1])
+        finally:
+            waiting.clear()
+
+    helpers = min(threads, len(items)) - 1
+    with ThreadPoolExecutor(helpers) as pool:
+        others = [pool.submit(drain) for _ in range(helpers)]
+        drain()
+    for other in others:
+        other.result()
+    return [results[number] for number in range(len(items))]
+
+
+def _next(waiting: deque[T]) -> T | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def share_one_heap() -> None:

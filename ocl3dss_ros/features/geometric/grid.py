@@ -11,6 +11,9 @@ _BITS = 21
 _AXIS = (1 << _BITS) - 1
 _MIDDLE = 1 << (_BITS - 1)
 _REACH = _MIDDLE - 1024  # The margin keeps a neighbour's key from wrapping at any level.
+_POINTS_AT_ONCE = 1 << 16
+_SHIFT = _MIDDLE + 0.4142135
+"""Its odd part keeps round coordinates, and a floor at the median, off the faces of cells."""
 _LOW_BITS = 1 | 1 << _BITS | 1 << 2 * _BITS
 
 
@@ -20,7 +23,8 @@ class Cells:
     def __init__(self, keys: Array) -> None:
         unique, self.of_finer = np.empty_like(keys), np.empty(len(keys), np.uint32)
         """`of_finer` gives the cell of each of the keys that these cells were made from."""
-        self.keys = unique[: _number(keys, _order(keys), unique, self.of_finer)]
+        self.order = _order(keys)  # Of those keys. It is stable.
+        self.keys = unique[: _number(keys, self.order, unique, self.of_finer)]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -29,6 +33,15 @@ class Cells:
     def storeys(self) -> Array:
         """Each cube's z, in cells."""
         return self.keys & _AXIS
+
+    @property
+    def plan(self) -> Array:
+        """Each column's x and y, in cells."""
+        return np.stack([self.keys >> _BITS, self.keys & _AXIS], axis=1)
+
+    def middles(self, level: int) -> Array:
+        """The x and y of each column's middle, if these are the columns of that level."""
+        return ((self.plan + 0.5) * 2**level - _SHIFT).astype(np.float32)
 
     def columns(self) -> "CellGrid":
         return CellGrid(self.keys >> _BITS, flat=True)
@@ -100,17 +113,44 @@ class Pyramid:
         return gather(grid.highest_around(highest_by(cells, values, len(grid))), cells)
 
 
-def quantise(xyz: Array, voxel_size: float) -> tuple[Cells, Array]:
-    """The finest grid, and the points in units of its cells, measured from their median.
+class Segments:
+    """A division of a layer's voxels into connected groups."""
 
-    The median makes everything independent of the origin. Points beyond the keys' reach, a
-    million cells, are drawn in to it.
-    """
+    def __init__(self, of_voxel: Array) -> None:
+        self.of_voxel = of_voxel
+        self.sizes = np.bincount(of_voxel).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def means(self, rows: Array) -> Array:
+        return sum_by(self.of_voxel, rows, len(self)) / self.sizes[:, None]
+
+
+def median_of(xyz: Array) -> Array:
+    """The median of each axis. A grid that starts there does not depend on the origin."""
     middle = np.array([len(xyz) // 2])
-    centre = np.concatenate([ranked(axis, middle) for axis in xyz.T])
+    return np.concatenate([ranked(axis, middle) for axis in xyz.T])
+
+
+def quantise(xyz: Array, voxel_size: float, centre: Array) -> tuple[Cells, Array]:
+    """The finest grid, and the points in units of its cells, measured from `centre`.
+
+    Points beyond the keys' reach, a million cells, are drawn in to it.
+    """
     keys, points = np.empty(len(xyz), np.int64), xyz.astype(np.float64)
     _locate(centre, voxel_size, points, keys)
     return Cells(keys), points
+
+
+def column_keys(xyz: Array, voxel_size: float, centre: Array, level: int) -> Array:
+    """The key of each point's column at a level of the grid that `quantise` makes."""
+    keys = np.empty(len(xyz), np.int64)
+    for start in range(0, len(xyz), _POINTS_AT_ONCE):
+        part = keys[start : start + _POINTS_AT_ONCE]
+        _locate(centre, voxel_size, xyz[start : start + _POINTS_AT_ONCE].astype(np.float64), part)
+        part[:] = part >> 2 * _BITS + level << _BITS | (part >> _BITS & _AXIS) >> level
+    return keys
 
 
 def gather(values: Array, cells: Array) -> Array:
@@ -151,8 +191,7 @@ def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
         for axis in range(3):
             position = min(max((points[i, axis] - centre[axis]) / size, -_REACH), _REACH)
             points[i, axis] = position
-            # The odd shift keeps round coordinates, and a floor at the median, off cell faces.
-            key = key << _BITS | int(position + (_MIDDLE + 0.4142135))
+            key = key << _BITS | int(position + _SHIFT)
         keys[i] = key
 
 

@@ -12,7 +12,7 @@ from ocl3dss_ros.features.geometric.shape import footprints, moments_by, planes,
 
 def scattered():
     """A grid, and the integer coordinates of its cells."""
-    cells, _ = quantise(keyed_rng(0, "cells").uniform(-8, 8, (600, 3)), 1.0)
+    cells, _ = quantise(keyed_rng(0, "cells").uniform(-8, 8, (600, 3)), 1.0, np.zeros(3))
     return CellGrid(cells.keys), (cells.keys[:, None] >> [42, 21, 0]) % 2**21
 
 

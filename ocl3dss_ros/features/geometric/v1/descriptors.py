@@ -9,30 +9,15 @@ from itertools import accumulate
 import numpy as np
 
 from ....core.scan import Array
-from ....native.kernels import kernel
 from ...extractor import FeatureRows
 from ..grid import gather, highest_by, sum_by
 from ..shape import footprints, planes, shapes
+from ..squashing import deviation, magnitude, with_sign
 from .layers import Layer
 
 Rows = Iterator[Array]
 _SECTORS, _RINGS = 180, 128
 """Of the polar grid in which `rays` walks outwards. A ring is two voxels wide."""
-
-
-@kernel
-def _signed(value: Array, half: float) -> Array:
-    return value / (np.abs(value) + np.float32(half))
-
-
-@kernel
-def _size(value: Array, typical: float) -> Array:
-    """-1 at nothing, 0 at `typical`, and towards 1 beyond it."""
-    return (value + value) / (np.abs(value) + np.float32(typical)) - np.float32(1)
-
-
-def _deviation(mean: Array, mean_square: Array) -> Array:
-    return np.sqrt(np.maximum(mean_square - mean * mean, 0))
 
 
 def _spread(cells: Array, *rows: Array) -> Rows:
@@ -48,20 +33,20 @@ def shape(layer: Layer) -> Rows:
         rows = (
             4 * s.long / size - 3.5,
             3 * s.wide / size - 1.5,
-            _size(s.thick, 0.08 * size),
-            _size(s.tall, 0.25 * size),
+            magnitude(s.thick, 0.08 * size),
+            magnitude(s.tall, 0.25 * size),
             2 * s.normal_z - 1,
             2 * s.axis_z - 1,
             0.8 * np.log((s.weight + 0.1) / (9 * 3.2**level)) + 0.3,
         )
         yield from _spread(cells, *rows) if level else rows
-        yield _signed(layer.z - (gather(s.z, cells) if level else s.z), 0.3 * size)
+        yield with_sign(layer.z - (gather(s.z, cells) if level else s.z), 0.3 * size)
 
 
 def texture(layer: Layer) -> Rows:
     """Fine shape, averaged over wider windows: it tells grass from paving, leaves from walls."""
     local = layer.local_shapes
-    fine = [_size(local.thick, 0.08), 2 * local.normal_z - 1, _size(local.tall, 0.25)]
+    fine = [magnitude(local.thick, 0.08), 2 * local.normal_z - 1, magnitude(local.tall, 0.25)]
     levels = (1, 2, 3)
     means = layer.means(1.5 * np.stack([*fine, 2 * local.wide - 1], axis=1), levels)
     for level, mean in zip(levels, means, strict=True):
@@ -71,19 +56,21 @@ def texture(layer: Layer) -> Rows:
     own, counts = shapes(layer.moments), layer.counts
     spare, some, many = np.minimum(counts - 1, 6), counts > 2, counts > 4
     rows = [spare, spare * own.tall, some, some * own.wide, many, many * own.thick]
-    yield from (_size(own.tall, 0.05), np.log(counts) / 1.5 - 1)
+    yield from (magnitude(own.tall, 0.05), np.log(counts) / 1.5 - 1)
     for level, mean in enumerate(layer.means(np.stack(rows, axis=1), (0, 1, 2))):
         scatter = mean[1::2] / (mean[::2] + 0.01)
-        sizes = (2 * _size(s, usual) for s, usual in zip(scatter, (0.03, 0.06, 0.025), strict=True))
+        sizes = (
+            2 * magnitude(s, usual) for s, usual in zip(scatter, (0.03, 0.06, 0.025), strict=True)
+        )
         yield from _spread(layer.pyramid.cells[level], mean[0] / 2 - 1.5, *sizes)
 
 
 def height(layer: Layer) -> Rows:
     """The height above the fine and the wide ground planes."""
-    yield _signed(layer.height, 0.5)
-    yield _signed(layer.voxels.wide_height.take(layer.members), 2)
+    yield with_sign(layer.height, 0.5)
+    yield with_sign(layer.voxels.wide_height.take(layer.members), 2)
     if not layer.is_ground:
-        yield _size(layer.height, 4)
+        yield magnitude(layer.height, 4)
         yield np.clip(layer.height / 6 - 1, -1.3, 1.5)
 
 
@@ -94,14 +81,16 @@ def relief(layer: Layer) -> Rows:
         cells, fit = layer.pyramid.cells[level], planes(layer.window_moments[level], 0.1 * 2**level)
         above = fit.height(cells, layer.xyz)
         slope = np.sqrt(fit.slope_x**2 + fit.slope_y**2)
-        yield 1.5 * _signed(above, 0.06 * 1.6**level)
-        yield from _spread(cells, _size(fit.roughness, 0.04 * 1.6**level), _size(slope, 0.05))
+        yield 1.5 * with_sign(above, 0.06 * 1.6**level)
+        yield from _spread(
+            cells, magnitude(fit.roughness, 0.04 * 1.6**level), magnitude(slope, 0.05)
+        )
         aside = (x - gather(fit.x, cells)) ** 2 + (y - gather(fit.y, cells)) ** 2
-        yield _size(np.sqrt(aside, dtype=np.float32), 0.4 * 2**level)
+        yield magnitude(np.sqrt(aside, dtype=np.float32), 0.4 * 2**level)
         if level >= 3:
             for signed in (above, -above):
                 peak = layer.pyramid.highest(np.where(layer.is_flat, signed, -5), level - 2)
-                yield 3 * _signed(peak - signed, 0.3) - 1
+                yield 3 * with_sign(peak - signed, 0.3) - 1
 
 
 def columns(layer: Layer) -> Rows:
@@ -118,27 +107,31 @@ def columns(layer: Layer) -> Rows:
     cells = layer.columns.cells[0]
     top = highest_by(cells, layer.height, len(pyramid.grids[0])).take(cells)
     depth = highest_by(pyramid.cells[0], -voxels.height, len(pyramid.grids[0])).take(cells)
-    yield from (_size(top, 8), _size(top - layer.height, 2), _size(layer.height + depth, 2))
-    yield _size(np.bincount(cells).astype(np.float32).take(cells) - 1, 3)
+    yield from (
+        magnitude(top, 8),
+        magnitude(top - layer.height, 2),
+        magnitude(layer.height + depth, 2),
+    )
+    yield magnitude(np.bincount(cells).astype(np.float32).take(cells) - 1, 3)
     for level in range(4):
         yield np.minimum(layer.columns.highest(layer.height, level) / 7 - 1, 1.5)
-        yield _size(layer.height + layer.columns.highest(-layer.height, level), 1 + level / 2)
+        yield magnitude(layer.height + layer.columns.highest(-layer.height, level), 1 + level / 2)
 
 
 def segments(layer: Layer) -> Rows:
     """The size and texture of the patch, or of the slice and the object, that a voxel is in."""
     local, scale = layer.local_shapes, 5 if layer.is_ground else 1
-    fine = 1.5 * np.stack([_size(local.thick, 0.08), 2 * local.normal_z - 1], axis=1)
+    fine = 1.5 * np.stack([magnitude(local.thick, 0.08), 2 * local.normal_z - 1], axis=1)
     divisions = [layer.segments] if layer.is_ground else [layer.segments, layer.objects()]
     for parts in divisions:
         long, wide = footprints(sum_by(parts.of_voxel, layer.moments, len(parts)))
-        extent = 1.5 * _size(long, 3 * scale), 1.5 * _size(wide, scale)
+        extent = 1.5 * magnitude(long, 3 * scale), 1.5 * magnitude(wide, scale)
         count = np.minimum(np.log(parts.sizes) / 3 - 1.3, 2)
         yield from _spread(parts.of_voxel, count, *extent, *parts.means(fine).T)
     for objects in divisions[1:]:
         top = highest_by(objects.of_voxel, layer.height, len(objects))
         bottom = -highest_by(objects.of_voxel, -layer.height, len(objects))
-        yield from _spread(objects.of_voxel, np.minimum(top / 7 - 1.3, 1.5), _size(bottom, 3))
+        yield from _spread(objects.of_voxel, np.minimum(top / 7 - 1.3, 1.5), magnitude(bottom, 3))
 
 
 def rays(layer: Layer) -> Rows:
@@ -152,10 +145,10 @@ def rays(layer: Layer) -> Rows:
     count, step, z = sums.T.reshape(3, _RINGS, _SECTORS).copy()
     step /= np.maximum(count, 1)
     passed = count.cumsum(axis=0)
-    yield 2 * _size(step.cumsum(axis=0).take(cells), 0.4)
-    yield 2 * _size(np.maximum.accumulate(step).take(cells), 0.1)
-    yield 1.5 * _signed(layer.z - z.cumsum(axis=0).take(cells) / passed.take(cells), 0.5)
-    yield 2 * _size((passed[-1] - passed + count).take(cells), 20)
+    yield 2 * magnitude(step.cumsum(axis=0).take(cells), 0.4)
+    yield 2 * magnitude(np.maximum.accumulate(step).take(cells), 0.1)
+    yield 1.5 * with_sign(layer.z - z.cumsum(axis=0).take(cells) / passed.take(cells), 0.5)
+    yield 2 * magnitude((passed[-1] - passed + count).take(cells), 20)
 
 
 def intensity(layer: Layer) -> Rows:
@@ -164,16 +157,16 @@ def intensity(layer: Layer) -> Rows:
         return
     own = layer.voxels.intensity.take(layer.members, axis=0)
     spare = np.minimum(layer.counts - 1, 6)
-    rows = np.stack([*own.T, spare, spare * _deviation(*own.T)], axis=1)
+    rows = np.stack([*own.T, spare, spare * deviation(*own.T)], axis=1)
     yield 2 * own[:, 0]
     yield 2 * layer.segments.means(own)[:, 0].take(layer.segments.of_voxel)
     brightness = []
     for level, (mean, square, weight, grain) in enumerate(layer.means(rows, (0, 1, 2, 3))):
         cells = layer.pyramid.cells[level]
         brightness.append(gather(2 * mean, cells))
-        yield from _spread(cells, 2 * _size(_deviation(mean, square), 0.25))
+        yield from _spread(cells, 2 * magnitude(deviation(mean, square), 0.25))
         if level < 3:
-            yield from _spread(cells, 2 * _size(grain / (weight + 0.01), 0.15))
+            yield from _spread(cells, 2 * magnitude(grain / (weight + 0.01), 0.15))
     yield from brightness
     yield from (2 * (brightness[0] - wider) for wider in brightness[2:])
 
@@ -187,7 +180,7 @@ def colour(layer: Layer) -> Rows:
     yield from _spread(layer.segments.of_voxel, *2 * layer.segments.means(own).T[[0, 2, 3]])
     levels = (0, 2, 3)
     for level, (mean, square, *hues) in zip(levels, layer.means(own, levels), strict=True):
-        contrast = _size(_deviation(mean, square), 0.1)
+        contrast = magnitude(deviation(mean, square), 0.1)
         yield from _spread(layer.pyramid.cells[level], *2 * np.stack([mean, contrast, *hues]))
 
 

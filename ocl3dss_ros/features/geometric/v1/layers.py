@@ -4,26 +4,12 @@ import numpy as np
 
 from ....core.scan import Array
 from ....native.kernels import kernel
-from ..grid import CellGrid, Pyramid, components, sum_by
+from ..grid import CellGrid, Pyramid, Segments, components
 from ..shape import shapes
 from .voxels import VoxelisedScan
 
 _FLAT = 0.12
 """The deviation in z of paving, and the largest step within it: less than a kerb."""
-
-
-class Segments:
-    """A division of a layer's voxels into connected groups."""
-
-    def __init__(self, of_voxel: Array) -> None:
-        self.of_voxel = of_voxel
-        self.sizes = np.bincount(of_voxel).astype(np.float32)
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def means(self, rows: Array) -> Array:
-        return sum_by(self.of_voxel, rows, len(self)) / self.sizes[:, None]
 
 
 class Layer:

@@ -5,7 +5,8 @@ import numpy as np
 from ....core.scan import Array, Scan
 from ....native.kernels import kernel
 from ...extractor import COLOUR, INTENSITY
-from ..grid import Cells, Pyramid, quantise, sum_by
+from ..colour import colours
+from ..grid import Pyramid, median_of, quantise, sum_by
 from ..selection import ranked
 from ..shape import moments_by, planes
 
@@ -19,7 +20,7 @@ class VoxelisedScan:
     """Each voxel's moments and appearance, its height above the ground, and its layer."""
 
     def __init__(self, scan: Scan, size: float, channels: int) -> None:
-        self.grid, points = quantise(scan.xyz, size)
+        self.grid, points = quantise(scan.xyz, size, median_of(scan.xyz))
         self.of_point = self.grid.of_finer
         ones = np.ones(len(scan), np.float32)
         self.moments = moments_by(self.of_point, points, ones, len(self.grid))
@@ -32,7 +33,7 @@ class VoxelisedScan:
             ranks = ranks_of(scan.intensity)
             self.intensity = sum_by(self.of_point, ranks, len(self.grid)) / self.counts[:, None]
         if channels & COLOUR and scan.rgb is not None:
-            self.colour = colours(scan.rgb, self.grid, self.counts)
+            self.colour = colours(scan.rgb, self.of_point, self.counts)
         self.columns = Pyramid.over(self.grid.columns(), 6)
         stack = self._stacked_above()
         self.height, self.wide_height = self._heights(stack)
@@ -80,15 +81,6 @@ def ranks_of(intensity: Array) -> Array:
     ranks = np.empty((len(intensity), 2), np.float32)
     _rank(np.array(intensity), ranked(intensity, places).astype(np.float32), ranks)
     return ranks
-
-
-def colours(rgb: Array, voxels: Cells, counts: Array) -> Array:
-    """Each voxel's brightness from -1 to 1, its square, and two hues that shade does not change."""
-    red, green, blue = (sum_by(voxels.of_finer, rgb.astype(np.float32), len(voxels)).T) / counts
-    total = red + green + blue
-    brightness = total / 382.5 - 1
-    hues = 5 * (red - blue) / (total + 30), 5 * (2 * green - red - blue) / (total + 30)
-    return np.stack([brightness, brightness**2, *np.tanh(hues)], axis=1)
 
 
 @kernel

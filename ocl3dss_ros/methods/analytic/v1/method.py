@@ -13,23 +13,23 @@ from ....errors import InputError
 from ....settings import Settings, thread_count
 from ....settings.presets import FEATURES
 from ...method import Example, State
-from ...specification import CURRENT, Specification
+from ...specification import Specification
 from .predictor import RidgePredictor
-from .projection import Projection
+from .projection import draw_projection
 from .samples import CLICK, SCAN, Recipe, SampledScan
 from .statistics import Statistics
 
 
-class Analytic:
-    """The default method. It keeps clicks apart from what scans taught, so each can be undone."""
+class AnalyticV1:
+    """Version 1. It keeps clicks apart from what scans taught, so each can be undone."""
 
-    def __init__(self, settings: Settings, specification: Specification = CURRENT) -> None:
+    def __init__(self, settings: Settings, specification: Specification) -> None:
         self._settings, self._threads = settings, thread_count(settings)
         self._specification = specification
         self._extractor = specification.make_extractor(settings.voxel_size)
         size = settings.features or FEATURES
         projections = [
-            Projection.draw(settings.seed, is_ground, self._extractor.rows(is_ground), size)
+            draw_projection(settings.seed, is_ground, self._extractor.rows(is_ground), size)
             for is_ground in (False, True)
         ]
         self._scans = Statistics(projections, self._threads)

@@ -11,7 +11,7 @@ from ....core.scan import UNLABELLED, Array, Prediction, Scan
 from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
 from ....native.threads import each
 from ...specification import DecisionRule
-from .projection import Projection
+from ..projection import Projection
 
 _VOXELS_A_THREAD = 4096
 
@@ -43,12 +43,12 @@ class RidgePredictor:
 
         def label(is_ground: bool) -> tuple[Array, Array]:
             layer, weights = voxels.layer(is_ground), self.weights[channels][is_ground][:, columns]
-            score = partial(self.projections[is_ground].scores, layer.values, weights)
+            score = partial(self.projections[is_ground].scores, layer.values, [weights])
             # The layers are seldom the same size, so each may use every thread for this step.
             parts = min(self.threads, len(layer.members) // _VOXELS_A_THREAD + 1)
             scores = each(lambda n: score(bool(channels & COLOUR), n, parts), range(parts), parts)
             best, odds, is_known = decide(
-                np.concatenate(scores), layer, is_ground, self.evidence, self.rule
+                np.hstack(scores).T.copy(), layer, is_ground, self.evidence, self.rule
             )
             confidence[layer.members] = odds.max(axis=0)
             best = np.take(ids, best)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dtrtri
 
 from ....core.scan import OTHER, Array
+from ..linear_algebra import cholesky
 
 _BAND = 128
 
@@ -64,18 +64,12 @@ class RidgeSums:
         ]
 
     def _factor(self, penalty: float) -> Array:
-        """Cholesky's, a band of columns at a time: twice as fast as NumPy's own."""
         factor = np.zeros((self.size, self.size))
         for band in self.bands:
             end = band.shape[1]
             factor[end - len(band) : end, :end] = band
         factor[np.diag_indices(self.size)] += penalty
-        for top in range(0, self.size, _BAND):
-            own, end = slice(top, top + _BAND), top + _BAND
-            columns = factor[top:, own] - factor[top:, :top] @ factor[own, :top].T
-            factor[own, own] = corner = np.linalg.cholesky(columns[:_BAND])
-            factor[end:, own] = columns[_BAND:] @ dtrtri(corner, lower=True)[0].T
-        return factor
+        return cholesky(factor)
 
     def state(self) -> dict[str, Any]:
         totals = {str(class_id): total.copy() for class_id, total in self.totals.items()}

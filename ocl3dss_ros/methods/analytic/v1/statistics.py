@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cache
-from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ....core.scan import Array
-from ....native.threads import each
 from ...specification import DecisionRule
-from .projection import Projection, geometric_size
+from ..linear_algebra import in_parallel
+from ..projection import Projection
+from .projection import geometric_size
 from .ridge import RidgeSums
 from .samples import SampledScan, Samples
 
 R = TypeVar("R")
 _ROWS_AT_ONCE = 2048
-_BLAS_LOCK = Lock()
-_blas = cache(ThreadpoolController)
 
 
 class Statistics:
@@ -92,10 +88,7 @@ class Statistics:
         return [(weights * scale).astype(np.float32) for weights in layers]
 
     def _by_layer(self, work: Callable[[int], R]) -> list[R]:
-        # BLAS threads would change the rounding, and spin while a prediction needs the cores.
-        # The limit is the process's, so learners take turns with it.
-        with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
-            return each(work, range(len(self.sums)), self._threads)
+        return in_parallel(work, range(len(self.sums)), self._threads)
 
     def state(self) -> dict[str, Any]:
         return {

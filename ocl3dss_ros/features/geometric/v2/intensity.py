@@ -1,0 +1,40 @@
+"""Intensity as ranks, which are the same on any scale."""
+
+import numpy as np
+
+from ....core.scan import Array
+from ....native.kernels import kernel
+from ..selection import ranked
+
+_QUANTILES = 64
+
+
+def intensity_scale(intensity: Array) -> Array:
+    """Evenly spaced quantiles, then the lowest value, and last where the top hundredth starts."""
+    count = len(intensity)
+    places = (2 * np.arange(_QUANTILES) + 1) * count // (2 * _QUANTILES)
+    return ranked(intensity, np.append(places, [0, count * 99 // 100])).astype(np.float32)
+
+
+def intensity_sums(intensity: Array, scale: Array, of_point: Array, count: int) -> Array:
+    """For each of `count` groups, the sums of four things about its points' intensity.
+
+    They are the rank from -1 to 1, its square, being the lowest of all, as the returns from glass
+    and dark paint are, and being among the highest, as those from signs and number plates are.
+    """
+    sums = np.zeros((count, 4), np.float32)
+    _add_ranks(np.ascontiguousarray(intensity), scale, of_point, sums)
+    return sums
+
+
+@kernel
+def _add_ranks(values: Array, scale: Array, groups: Array, sums: Array) -> None:
+    for i in range(len(values)):
+        value, group, balance = values[i], groups[i], np.int32(0)
+        for k in range(_QUANTILES):
+            balance = np.int32(balance + (scale[k] < value) - (scale[k] > value))
+        rank = np.float32(balance) / np.float32(_QUANTILES)
+        sums[group, 0] += rank
+        sums[group, 1] += rank * rank
+        sums[group, 2] += np.float32(value <= scale[_QUANTILES])
+        sums[group, 3] += np.float32(value > scale[_QUANTILES + 1])

@@ -1,0 +1,122 @@
+"""A scan as two layers: columns of ground, and the voxels that are raised above it.
+
+Each of them is one point with one appearance, however many points fell into it, so that nothing
+later depends on how densely the cloud was sampled. Lengths are in voxels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....core.scan import Array, Scan
+from ....native.kernels import kernel
+from ...extractor import COLOUR, INTENSITY
+from ..colour import colours
+from ..grid import Pyramid, gather, median_of, quantise, sum_by
+from ..shape import moments_by
+from .intensity import intensity_scale, intensity_sums
+from .terrain import find_ground
+
+LEVELS = 6
+
+
+class Reference(NamedTuple):
+    """What all parts of a cloud share: where the grid starts, and the scale of intensity."""
+
+    centre: Array
+    intensity: Array | None
+    has_colour: bool
+
+    @classmethod
+    def of(cls, scan: Scan, channels: int) -> "Reference":
+        lit = scan.intensity if channels & INTENSITY else None
+        scale = None if lit is None else intensity_scale(lit)
+        return cls(median_of(scan.xyz), scale, bool(channels & COLOUR))
+
+
+class Voxels(NamedTuple):
+    """One layer's voxels, in the order of their keys."""
+
+    xyz: Array
+    height: Array
+    columns: Pyramid
+    intensity: Array | None
+    colour: Array | None
+
+
+class Scene:
+    """The two layers. The raised voxels are numbered first, and the ground's after them."""
+
+    def __init__(self, scan: Scan, size: float, reference: Reference) -> None:
+        grid, points = quantise(scan.xyz, size, reference.centre)
+        moments = moments_by(grid.of_finer, points, np.ones(len(scan), np.float32), len(grid))
+        columns = Pyramid.over(grid.columns(), LEVELS)
+        self.terrain, height, on_ground = find_ground(
+            grid, columns, moments[:, 1:4] / moments[:, :1]
+        )
+        raised, low = np.flatnonzero(~on_ground), np.flatnonzero(on_ground)
+        # Noise spills a flat ground into the voxels above and below, so a column's are joined.
+        is_first = np.diff(columns.cells[0].take(low), prepend=-1) != 0
+        numbers = np.empty(len(grid), np.uint32)
+        numbers[raised], numbers[low] = np.arange(len(raised)), len(raised) - 1 + is_first.cumsum()
+        members = np.concatenate([raised, low[is_first]])
+        self.of_point = gather(numbers, grid.of_finer)
+        self.on_ground = np.arange(len(members)) >= len(raised)
+        sums = sum_by(numbers, moments[:, :4], len(members))
+        self.counts = sums[:, 0].astype(np.float32)
+        xyz, intensity, colour = sums[:, 1:] / sums[:, :1], None, None
+        if reference.intensity is not None and scan.intensity is not None:
+            lit = intensity_sums(scan.intensity, reference.intensity, self.of_point, len(members))
+            intensity = lit / self.counts[:, None]
+        if reference.has_colour and scan.rgb is not None:
+            colour = colours(scan.rgb, self.of_point, self.counts)
+        self.columns = columns.of(members)
+        height = self.terrain.height(self.columns, xyz)
+        self.raised, self.ground = (
+            Voxels(
+                xyz[part],
+                height[part],
+                Pyramid(columns.grids, self.columns.cells[0][part]),
+                None if intensity is None else intensity[part],
+                None if colour is None else colour[part],
+            )
+            for part in (slice(len(raised)), slice(len(raised), None))
+        )
+        self.keys = grid.keys.take(raised)
+        self.moments = moments.take(raised, axis=0) / self.counts[: len(raised), None]
+        self.steps = self._steps()
+
+    def _steps(self) -> Array:
+        """How much the ground's height varies round each of its columns, apart from its slope."""
+        ground = self.ground
+        grid, cells = ground.columns.grids[0], ground.columns.cells[0]
+        numbers = np.full(len(grid), -1, np.int32)
+        numbers[cells] = np.arange(len(cells))
+        planes = self.terrain.rows, ground.columns.cells[self.terrain.level]
+        steps = np.empty(len(cells), np.float32)
+        _deviations(*grid.neighbours, cells, numbers, ground.xyz, *planes, steps)
+        return steps
+
+
+@kernel
+def _deviations(
+    starts: Array,
+    around: Array,
+    cells: Array,
+    numbers: Array,
+    xyz: Array,
+    planes: Array,
+    plane_of: Array,
+    out: Array,
+) -> None:
+    for i, cell in enumerate(cells):
+        slope_x, slope_y = planes[plane_of[i], 1], planes[plane_of[i], 2]
+        count, total, squares = 0, 0.0, 0.0
+        for n in range(starts[cell], starts[cell + 1]):
+            j = numbers[around[np.uint64(n)]]
+            if j >= 0:
+                rise = xyz[j, 2] - xyz[i, 2]
+                rise -= slope_x * (xyz[j, 0] - xyz[i, 0]) + slope_y * (xyz[j, 1] - xyz[i, 1])
+                count, total, squares = count + 1, total + rise, squares + rise * rise
+        out[i] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))

@@ -1,0 +1,119 @@
+"""All that the learner remembers: for each class, samples from its scans and from each click."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import InputError
+from ..method import State
+from .samples import Lesson, Samples
+from .sampling import FROM_SCANS
+
+MOST_CLICKS = FROM_SCANS[0]
+"""Of a class. With more, some would have no sample among those that are solved."""
+
+
+class KeptClick(NamedTuple):
+    """A click's class and samples."""
+
+    class_id: int
+    lesson: Lesson
+
+    @property
+    def identity(self) -> tuple[int, float]:
+        return self.class_id, float(self.lesson.own.ranks[0])
+
+
+class Taught(NamedTuple):
+    """What stands for a class in a solve: a bounded lesson from its scans, and one from clicks."""
+
+    scans: Lesson | None
+    clicks: Lesson | None
+    click_count: int
+
+    @property
+    def scan_count(self) -> int:
+        """Every scan gave as many samples, so the highest rank that is left tells their number."""
+        return round(self.scans.own.count / self.scans.own.ranks[-1]) if self.scans else 0
+
+
+class Memory:
+    """Classes never mix here, so each can be dropped or joined with another's exactly."""
+
+    def __init__(self) -> None:
+        self._scans: dict[int, Lesson] = {}
+        self._clicks: list[KeptClick] = []
+        self._taught: dict[int, Taught] = {}  # Of the classes that have not changed since.
+
+    @property
+    def nbytes(self) -> int:
+        lessons = [*self._scans.values(), *(click.lesson for click in self._clicks)]
+        lessons += [taught.clicks for taught in self._taught.values() if taught.clicks]
+        return sum(lesson.nbytes for lesson in lessons)
+
+    def add_scan(self, class_id: int, lesson: Lesson) -> None:
+        self._scans[class_id] = _lowest([self._scans.get(class_id, lesson), lesson])
+        self._taught.pop(class_id, None)
+
+    def add_click(self, class_id: int, lesson: Lesson) -> None:
+        if sum(click.class_id == class_id for click in self._clicks) >= MOST_CLICKS:
+            raise InputError(
+                f"a class takes at most {MOST_CLICKS:,} clicks: delete some, or teach it by labels"
+            )
+        self._clicks.append(KeptClick(class_id, lesson))
+        self._taught.pop(class_id, None)
+
+    def drop_click(self, index: int) -> None:
+        self._taught.pop(self._clicks.pop(index).class_id, None)
+
+    def drop_class(self, class_id: int) -> None:
+        self._clicks = [click for click in self._clicks if click.class_id != class_id]
+        self._scans.pop(class_id, None)
+        self._taught.pop(class_id, None)
+
+    def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:
+        """Add what only `other` has, whose classes get `ids`. Returns which of its clicks came."""
+        for class_id, lesson in other._scans.items():
+            self.add_scan(ids[class_id], lesson)
+        shared, added = Counter(click.identity for click in self._clicks), []
+        for index, (class_id, lesson) in enumerate(other._clicks):
+            click = KeptClick(ids[class_id], lesson)
+            shared[click.identity] -= 1
+            if shared[click.identity] < 0:
+                self.add_click(*click)
+                added.append(index)
+        return added
+
+    def taught(self) -> dict[int, Taught]:
+        """By rising id. A class that has not changed has the same object as the last time."""
+        clicks: dict[int, list[Lesson]] = {}
+        for class_id, lesson in self._clicks:
+            clicks.setdefault(class_id, []).append(lesson)
+        for class_id in {*self._scans, *clicks} - {*self._taught}:
+            own = clicks.get(class_id, [])
+            joined = _lowest(own) if own else None
+            self._taught[class_id] = Taught(self._scans.get(class_id), joined, len(own))
+        return dict(sorted(self._taught.items()))
+
+    def state(self) -> State:
+        state: State = {"scans": [[n, lesson.state()] for n, lesson in sorted(self._scans.items())]}
+        # As a few long arrays, because thousands of short ones are slow to write.
+        lessons = [click.lesson for click in self._clicks]
+        state["clicks"] = [[n, own.count, rest.count] for n, (own, rest) in self._clicks]
+        if lessons:
+            state["of_clicks"] = Lesson(*map(Samples.joined, zip(*lessons, strict=True))).state()
+        return state
+
+    def restore(self, state: State) -> None:
+        self._scans = {class_id: Lesson.restored(saved) for class_id, saved in state["scans"]}
+        starts = np.zeros(2, int)
+        for class_id, *counts in state["clicks"]:
+            parts = map(Samples.part, Lesson.restored(state["of_clicks"]), starts, starts + counts)
+            self._clicks.append(KeptClick(class_id, Lesson(*parts)))
+            starts += counts
+
+
+def _lowest(lessons: Sequence[Lesson]) -> Lesson:
+    return Lesson(*map(Samples.lowest, zip(*lessons, strict=True), FROM_SCANS))

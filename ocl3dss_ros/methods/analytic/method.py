@@ -1,0 +1,76 @@
+"""Class-balanced ridge regression on fixed features, solved from a bounded sample of each class.
+
+The sample does not depend on order, so nothing is forgotten. docs/analytic.md explains the parts.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...core.scan import OTHER
+from ...settings import Settings, thread_count
+from ...settings.presets import FEATURES
+from ..method import Example, State
+from ..specification import SpecificationV2
+from .linear_algebra import in_parallel
+from .memory import Memory
+from .predictor import AnalyticPredictor
+from .sampling import Sampler
+from .solver import LayerSolver
+from .units import RandomLayer
+
+
+class Analytic:
+    """The default method. Its predictions follow from its memory alone, however that came about."""
+
+    def __init__(self, settings: Settings, specification: SpecificationV2) -> None:
+        self._threads, self._rule = thread_count(settings), specification.decision
+        self._extractor = extractor = specification.make_extractor(settings.voxel_size)
+        self._sampler = Sampler(extractor, settings.voxel_size, settings.seed, self._threads)
+        self.memory, size = Memory(), settings.features or FEATURES
+        # The ground has fewer descriptors and fewer classes, and gains nothing from more units.
+        sizes = {False: size, True: max(size // 4, min(size, 256))}
+        self._use([RandomLayer.draw(settings.seed, g, extractor.rows(g), sizes[g]) for g in sizes])
+
+    def start_task(self, classes: Mapping[int, str]) -> None:
+        """A class needs no room until its first label."""
+
+    def update(self, batch: Sequence[Example]) -> None:
+        for example in batch:
+            if (example.labels < OTHER).any():
+                for class_id, lesson in self._sampler.of_scan(example.scan, example.labels):
+                    self.memory.add_scan(class_id, lesson)
+
+    def teach(self, example: Example) -> None:
+        """Learn a click, which labels one point."""
+        point = int(np.argmin(example.labels))
+        self.memory.add_click(example.classes[0], self._sampler.of_click(example.scan, point))
+
+    def undo(self, index: int) -> None:
+        self.memory.drop_click(index)
+
+    def forget(self, class_id: int) -> None:
+        self.memory.drop_class(class_id)
+
+    def snapshot(self) -> AnalyticPredictor:
+        taught = self.memory.taught()
+        solvers = self._solvers if taught else []
+        layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
+        return AnalyticPredictor(self._extractor, self._rule, self._threads, [*taught], layers)
+
+    def state(self) -> State:
+        # The layers are saved because another NumPy may draw other numbers from the same seed.
+        return {"layers": [s.layer._asdict() for s in self._solvers], **self.memory.state()}
+
+    def restore(self, state: State) -> None:
+        self._use([RandomLayer(**arrays) for arrays in state["layers"]])
+        self.memory.restore(state)
+
+    def memory_bytes(self) -> int:
+        return self.memory.nbytes + sum(solver.nbytes for solver in self._solvers)
+
+    def _use(self, layers: Sequence[RandomLayer]) -> None:
+        self._solvers = [
+            LayerSolver(layer, is_ground, self._extractor.rows(is_ground))
+            for layer, is_ground in zip(layers, (False, True), strict=True)
+        ]
