@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -46,13 +47,18 @@ def write(path: Path, state: dict[str, Any], version: int = 1) -> None:
 
 def require_replaceable(path: Path) -> None:
     """Refuse to write over a damaged, newer or foreign file, which may be an only copy."""
-    if path.is_file() and path.stat().st_size:
+    if os.path.isfile(path) and path.stat().st_size:
         read(path)
 
 
 def read(path: Path) -> dict[str, Any]:
     """Load a state, or say why the file is no sound checkpoint."""
-    if not path.is_file():
+    return read_with_format(path)[0]
+
+
+def read_with_format(path: Path) -> tuple[dict[str, Any], int]:
+    """As `read`, with the file's format version."""
+    if not os.path.isfile(path):  # Path's own raises for a name that is too long.
         raise InputError(f"checkpoint: {path} is not a file: give one that a learner saved")
     if not path.stat().st_size:
         raise _refusal(path, "is empty, so it was damaged or never written")
@@ -72,9 +78,10 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"checkpoint: cannot read {path}: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise _refusal(path, f"is truncated, damaged or no checkpoint ({error})") from None
-    return json.loads(
+    state = json.loads(
         header["state"], object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item
     )
+    return state, version
 
 
 def _refusal(path: Path, fault: str) -> InputError:

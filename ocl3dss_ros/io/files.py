@@ -26,7 +26,7 @@ def cache_folder() -> Path:
 
 def require_writable(setting: str, path: Path) -> None:
     """Refuse a file that could not be written, before a long run and not after it."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(f"{setting}: {path} is a folder, where a file must go: choose another")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,17 @@ class ClickRecord(NamedTuple):
         return f"click {self.number} ({self.name} at {place})"
 
 
+def saved_records(state: State, table: Sequence[ClassInfo]) -> list[ClickRecord]:
+    """The clicks in a learner's state. Those of release 0.1.0 are numbered in their order."""
+    saved, count = state.get("click_records", {}), len(state["clicks"])
+    numbers = saved.get("numbers", range(1, count + 1))
+    positions = saved.get("positions", [None] * count)
+    return [
+        ClickRecord(number, table[class_id].name, position and tuple(position))
+        for number, (class_id, _), position in zip(numbers, state["clicks"], positions, strict=True)
+    ]
+
+
 class ClickHistory:
     """The clicks of a method that has `teach`, `undo` and `forget` of its own, as Analytic has."""
 
@@ -53,12 +64,16 @@ class ClickHistory:
         """Learn a click on the class `name`. `is_new` says that the method lacks that class."""
         class_id = example.classes[0]
         self._learn(example, {class_id: name} if is_new else {})
+        if made_class:
+            self.made.add(class_id)
+        return self.record(class_id, name, position)
+
+    def record(self, class_id: int, name: str, position: Position | None) -> ClickRecord:
+        """Give the next number to a click that the method has just got."""
         self._last_number += 1
         self.records.append(ClickRecord(self._last_number, name, position))
         self.class_ids.append(class_id)
         self.counts[class_id] += 1
-        if made_class:
-            self.made.add(class_id)
         return self.records[-1]
 
     def undo(self, number: int | None) -> tuple[ClickRecord, int, bool]:
@@ -98,15 +113,8 @@ class ClickHistory:
     def restore(self, state: State, table: Sequence[ClassInfo]) -> None:
         self.class_ids = [class_id for class_id, _ in state["clicks"]]
         self.made = {class_id for class_id, made_class in state["clicks"] if made_class}
-        self.counts, count = Counter(self.class_ids), len(self.class_ids)
-        saved = state.get("click_records", {})
-        self._last_number = saved.get("last_number", count)
-        numbers = saved.get("numbers", range(1, count + 1))
-        positions = saved.get("positions", [None] * count)
-        self.records = [
-            ClickRecord(number, table[class_id].name, position and tuple(position))
-            for number, class_id, position in zip(numbers, self.class_ids, positions, strict=True)
-        ]
+        self.counts, self.records = Counter(self.class_ids), saved_records(state, table)
+        self._last_number = state.get("click_records", {}).get("last_number", len(self.records))
         self.method.restore(state["method"])
 
     def _index_of(self, number: Any) -> int:

@@ -29,17 +29,36 @@ def read_learner(path: str | Path, allow_plugins: bool, changes: dict[str, Any])
             f"{min(fixed)} cannot change in a saved learner: only {', '.join(changeable)} can"
         )
     state = checkpoint.read(Path(path).expanduser())
-    if "method" not in state:
-        raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
+    require_learner(path, state)
     for kind, name in plugins.of_the_model(state["settings"]).items():
         if not allow_plugins:
             raise InputError(
                 f"checkpoint: {path} needs the {kind} {name}, and importing that runs its "
                 "code: if you trust it, allow plug-ins"
             )
-    table = [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
+    return saved_learner(path, state, changes)
+
+
+def require_learner(path: str | Path, state: State) -> None:
+    """Refuse a checkpoint of something else, such as a benchmark's scores."""
+    if "method" not in state:
+        raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
+
+
+def saved_learner(path: str | Path, state: State, changes: dict[str, Any]) -> SavedLearner:
+    """The parts of a learner's state. It imports no plug-in."""
     settings = _restored(state["settings"], changes)
-    return SavedLearner(settings, _specification(path, state), table, state)
+    return SavedLearner(settings, _specification(path, state), saved_classes(state), state)
+
+
+def saved_classes(state: State) -> list[ClassInfo]:
+    """A learner's class table, by id."""
+    return [ClassInfo(name, tuple(color)) for name, color in state["classes"]]
+
+
+def model_version(state: State) -> int:
+    """The version of a learner's specification. Release 0.1.0 saved none."""
+    return state.get("specification", {}).get("version", 1)
 
 
 def _specification(path: str | Path, state: State) -> AnySpecification:
