@@ -3,6 +3,7 @@
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from ..errors import InputError, suggestion
@@ -38,6 +39,11 @@ class Parser(ArgumentParser):
             hint = suggestion(flag, [*shown, *self.hidden], f"see {self.prog} --help")
             raise InputError(f"unknown setting '{flag}': {hint}")
         return options, rest
+
+
+def path_argument(text: str) -> Path:
+    """A path, without the space that `Parser` puts before one that starts like a number."""
+    return Path(text.removeprefix(" ")).expanduser()
 
 
 def flag_of(name: str) -> str:

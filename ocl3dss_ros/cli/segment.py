@@ -2,14 +2,13 @@
 
 import logging
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..io.files import require_writable
 from ..settings import Settings
 from ..settings.unused import unused_by_learner, warnings_for
-from .flags import add_settings, given_flags
+from .flags import add_settings, given_flags, path_argument
 
 _OF_THE_INPUT = ("topic", "up", "keep_fields")
 _OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
@@ -35,12 +34,12 @@ def add_to(commands: Any) -> None:
         description=about,
         usage="%(prog)s CHECKPOINT INPUT... --output PATH [--SETTING VALUE ...]",
     )
-    parser.add_argument("saved", metavar="CHECKPOINT", type=_path, help="A saved learner.")
+    parser.add_argument("saved", metavar="CHECKPOINT", type=path_argument, help="A saved learner.")
     parser.add_argument(
         "sources",
         metavar="INPUT",
         nargs="+",
-        type=_path,
+        type=path_argument,
         help="A ROS 1 or ROS 2 bag; or .pcd, .ply, .las, .laz, .npy and .bin files or folders.",
     )
     parser.add_argument(
@@ -71,16 +70,12 @@ def add_to(commands: Any) -> None:
     parser.set_defaults(run=_run)
 
 
-def _path(text: str) -> Path:
-    return Path(text.removeprefix(" ")).expanduser()
-
-
 def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
     from ..live.offline import OfflineJob
 
-    output = _path(options.output)
+    output = path_argument(options.output)
     of_input = given_flags(options, _OF_THE_INPUT)
     given = Settings(**of_input)
     bags = [source for source in options.sources if is_bag(source)]
