@@ -13,6 +13,7 @@ from .. import plugins
 from ..errors import InputError
 from ..io import checkpoint
 from ..learner import Learner
+from ..learner.loading import model_version
 from ..settings import Scope, Settings, names_in
 from ..settings.unused import unused_by_live_node, warnings_for, without_unused
 
@@ -79,13 +80,21 @@ class Store:
             self._lock.close()
 
     def _load(self, settings: Settings, explicit: Mapping[str, Any]) -> Learner:
-        saved, wanted = checkpoint.read(self.path).get("settings", {}), settings.resolved()
+        state = checkpoint.read(self.path)
+        saved, wanted = state.get("settings", {}), settings.resolved()
         self._check(saved, wanted, explicit)
         # The topic, the mounting and the hardware belong to this run, not to the model.
         changes = dict.fromkeys(names_in(Scope.MACHINE, Scope.PROCESS), "")  # Empty is the default.
         changes |= {name: wanted[name] for name in explicit if name not in _OF_THE_MODEL}
         is_trusted = all(kind in explicit for kind in plugins.of_the_model({**wanted, **saved}))
-        return Learner.load(self.path, allow_plugins=is_trusted, **changes)
+        learner = Learner.load(self.path, allow_plugins=is_trusted, **changes)
+        if learner.settings.strategy == "analytic" and model_version(state) == 1:
+            self._warn(
+                f"{self.path} is a version 1 model from release 0.1.0, which works as it did but "
+                "cannot be merged: for version 2, call reset or give a new checkpoint, and teach "
+                "it again"
+            )
+        return learner
 
     def _check(
         self, saved: Mapping[str, Any], wanted: Mapping[str, Any], explicit: Mapping[str, Any]
