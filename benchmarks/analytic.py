@@ -12,11 +12,13 @@ from typing import Any
 
 import analytic_trials as trials
 import numpy as np
-from analytic_held_out import ablation, robustness
+from analytic_held_out import ablation, calibration, robustness, robustness_on_08
+from analytic_speed import maps, speed
+from analytic_teaching import click_time, clicks, late_class, merge
 from analytic_trials import CAR, ROAD, Sample, report
 
 from ocl3dss_ros import Learner, Settings
-from ocl3dss_ros.benchmark import run as benchmark_run
+from ocl3dss_ros.benchmark.run import run as benchmark_run
 from ocl3dss_ros.core.scan import OTHER, UNLABELLED
 from ocl3dss_ros.errors import InputError
 
@@ -27,25 +29,24 @@ def run(settings: Settings) -> dict[str, Any]:
 
 
 def accuracy(sample: Sample, seeds: Sequence[int]) -> None:
+    start = time.perf_counter()
     runs = [run(sample.settings(seed=seed)) for seed in seeds]
-    report("final mIoU", (results["miou"][-1] for results in runs), "62 or more")
+    report("seconds for the whole run", [(time.perf_counter() - start) / len(seeds)], "90 or less")
+    report("final mIoU", (results["miou"][-1] for results in runs), "63 or more")
     for column, name in enumerate(runs[0]["classes"]):
         report(f"  {name}", (results["iou"][-1][column] for results in runs))
+    report("MB of memory_bytes", (results["memory_bytes"] / 1e6 for results in runs), "50 or less")
+
+
+def few_labels(sample: Sample, seeds: Sequence[int]) -> None:
     sparse = (run(sample.settings(seed=seed, label_points=10))["miou"][-1] for seed in seeds)
     report("final mIoU, label_points 10", sparse, "52 or more")
-    orders = [[results["miou"][-1] for results in runs]] + [
-        [run(sample.settings(seed=seed, order=order))["miou"][-1] for seed in seeds]
-        for order in ("easy_to_difficult", "difficult_to_easy")
-    ]
-    report("spread of the three orders' final mIoU", np.ptp(orders, axis=0), "0.5 or less")
 
 
-def memory(sample: Sample, seeds: Sequence[int]) -> None:
-    for scans in (3, 30):
-        results = run(sample.settings(seed=seeds[0], scenes_per_task=scans, val_scenes=1))
-        print(
-            f"memory_bytes, {scans} scans a task: {results['memory_bytes']:,}  under 50 MB, equal"
-        )
+def order(sample: Sample, seeds: Sequence[int]) -> None:
+    orders = ("standard", "easy_to_difficult", "difficult_to_easy")
+    found = [run(sample.settings(seed=seeds[0], order=order))["miou"][-1] for order in orders]
+    report("spread of the three orders' final mIoU", [np.ptp(found)], "0.5 or less", digits=3)
 
 
 def unknown(sample: Sample, seeds: Sequence[int]) -> None:
@@ -66,23 +67,17 @@ def unknown(sample: Sample, seeds: Sequence[int]) -> None:
         report("  % of the other classes unknown", others, "85 or more")
 
 
-def speed(sample: Sample, seeds: Sequence[int]) -> None:
-    report("the whole run, s", (_seconds(run, sample.settings(seed=s)) for s in seeds), "90")
-
-
-def _seconds(work: Any, *arguments: Any) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
 def synthetic(_: Sample, seeds: Sequence[int]) -> None:
     for world in ("street", "rooms"):
         runs = (run(Settings(dataset=world, seed=seed)) for seed in seeds)
         report(f"final mIoU on the synthetic {world}", (results["miou"][-1] for results in runs))
 
 
-PARTS = (accuracy, memory, unknown, speed, robustness, ablation, synthetic)
+PARTS = (
+    *(accuracy, few_labels, order, unknown, synthetic),
+    *(robustness, robustness_on_08, calibration, ablation),
+    *(late_class, clicks, merge, click_time, speed, maps),
+)
 
 
 def main() -> None:

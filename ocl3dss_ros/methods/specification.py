@@ -46,15 +46,17 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
 class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 2 gets from its samples to probabilities."""
 
-    least_penalty: float = 7e-6
+    least_penalty: float = 1e-5
     """The ridge penalty for each feature and class, however much was learned."""
     added_penalty: float = 2e-4  # What is added to it, divided by a class's mean number of clicks.
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
-    background_weight: float = 1
+    background_weight: float = 4
     """Of a class's background in its detector, where its own samples weigh 1."""
     detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
+    detector_noise: float = 0.2
+    """Taken from each detector's score before they are summed, so that many do not add up."""
     segment_share: float = 0.4
     window_share: float = 0.3
     """These two are the shares of a voxel's smoothed score that come from its surroundings."""
@@ -63,12 +65,12 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     vote_sharpness: float = 12
     """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
     least_share: float = 0.01  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.12, 0.06)
+    prior_weight: tuple[float, float] = (0.15, 0.08)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
-    sharpness: float = 5
-    """The inverse temperature of the softmax that gives the probabilities."""
-    least_known: float = 0.3  # The sum of the detectors' scores at which a voxel is half known.
-    known_sharpness: float = 15  # The slope of the logistic function that says how known it is.
+    sharpness: tuple[float, float] = (7, 7)
+    """The inverse temperature of the softmax that gives the probabilities, by layer."""
+    least_known: float = 0.2  # The sum of the detectors' scores at which a voxel is half known.
+    known_sharpness: float = 20  # The slope of the logistic function that says how known it is.
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):

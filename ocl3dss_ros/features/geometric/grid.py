@@ -1,11 +1,13 @@
 """Sparse grids of cubes or of vertical columns, and sums over their cells and neighbours."""
 
+from copy import copy
+
 import numpy as np
 
 from ...core.scan import Array
 from ...native.kernels import kernel
 from ...native.quads import plus, put, zeros
-from .selection import ranked
+from .selection import median
 
 _BITS = 21
 _AXIS = (1 << _BITS) - 1
@@ -23,8 +25,11 @@ class Cells:
     def __init__(self, keys: Array) -> None:
         unique, self.of_finer = np.empty_like(keys), np.empty(len(keys), np.uint32)
         """`of_finer` gives the cell of each of the keys that these cells were made from."""
-        self.order = _order(keys)  # Of those keys. It is stable.
-        self.keys = unique[: _number(keys, self.order, unique, self.of_finer)]
+        # Neighbours in a list are mostly in one cell, so only the first of each run is sorted.
+        runs = unique[: _runs(keys, unique, self.of_finer)].copy()
+        cells = np.empty(len(runs), np.uint32)
+        self.keys = unique[: _number(runs, _order(runs), unique, cells)]
+        _gather(cells, self.of_finer, self.of_finer)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -41,7 +46,8 @@ class Cells:
 
     def middles(self, level: int) -> Array:
         """The x and y of each column's middle, if these are the columns of that level."""
-        return ((self.plan + 0.5) * 2**level - _SHIFT).astype(np.float32)
+        middles = self.plan - (_MIDDLE >> level)
+        return middles.astype(np.float32) * 2**level + (2**level / 2 + _MIDDLE - _SHIFT)
 
     def columns(self) -> "CellGrid":
         return CellGrid(self.keys >> _BITS, flat=True)
@@ -96,6 +102,12 @@ class Pyramid:
         """The same grids, for fewer voxels."""
         return Pyramid(self.grids, self.cells[0].take(voxels))
 
+    def part(self, voxels: slice) -> "Pyramid":
+        """The same grids, for a range of the voxels."""
+        other = copy(self)
+        other.cells = [cells[voxels] for cells in self.cells]
+        return other
+
     def sums(self, rows: Array, levels: tuple[int, ...]) -> list[Array]:
         """At each of the rising `levels`, the sum of the voxels' rows in every cell's window."""
         rows = sum_by(self.cells[levels[0]], rows, len(self.grids[levels[0]]))
@@ -129,8 +141,7 @@ class Segments:
 
 def median_of(xyz: Array) -> Array:
     """The median of each axis. A grid that starts there does not depend on the origin."""
-    middle = np.array([len(xyz) // 2])
-    return np.concatenate([ranked(axis, middle) for axis in xyz.T])
+    return np.array([median(axis) for axis in xyz.T])
 
 
 def quantise(xyz: Array, voxel_size: float, centre: Array) -> tuple[Cells, Array]:
@@ -193,6 +204,16 @@ def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
             points[i, axis] = position
             key = key << _BITS | int(position + _SHIFT)
         keys[i] = key
+
+
+@kernel
+def _runs(keys: Array, firsts: Array, runs: Array) -> int:
+    count, last = 0, -1
+    for i, key in enumerate(keys):
+        count += key != last
+        last = firsts[count - 1] = key
+        runs[i] = count - 1
+    return count
 
 
 @kernel

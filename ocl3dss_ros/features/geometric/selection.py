@@ -5,7 +5,18 @@ import numpy as np
 from ...core.scan import Array
 from ...native.kernels import kernel
 
-_BINS = 4096
+_BINS, _SAMPLE = 4096, 2048
+
+
+def median(values: Array) -> float:
+    """`np.sort(values)[len(values) // 2]`. A sample brackets it, and a pass keeps the near."""
+    middle, sample = len(values) // 2, np.sort(values[:: len(values) // _SAMPLE | 1])
+    low, high = sample[len(sample) * 9 // 20], sample[len(sample) * 11 // 20]
+    near = np.empty(len(values), values.dtype)
+    below, count = _between(values, low, high, near)
+    if not below <= middle < below + count:
+        return float(np.partition(values, middle)[middle])
+    return float(np.partition(near[:count], middle - below)[middle - below])
 
 
 def ranked(values: Array, places: Array) -> Array:
@@ -33,3 +44,13 @@ def _bin(
         bins[i] = n = np.uint16((value - low) / span * (_BINS - 1))
         counts[n] += 1
         least[n], most[n] = min(least[n], value), max(most[n], value)
+
+
+@kernel
+def _between(values: Array, low: float, high: float, near: Array) -> tuple[int, int]:
+    below = count = 0
+    for i in range(len(values)):
+        value = near[np.uint64(count)] = values[i]
+        below += value < low
+        count += (value >= low) & (value <= high)
+    return below, count

@@ -13,14 +13,14 @@ _SENSOR_HEIGHT = 7.5
 _LEAN, _RAMP = np.radians(8), 0.4
 
 
-class Variant(NamedTuple):
+class VariedScan(NamedTuple):
     """A changed scan, and the point of the original that each of its points came from."""
 
     scan: Scan
     sources: Array
 
 
-def sparser(scan: Scan, voxel_size: float, rng: np.random.Generator) -> Variant:
+def sparser(scan: Scan, voxel_size: float, rng: np.random.Generator) -> VariedScan:
     """With fewer beams and points; half of the time, also with noisy ranges and fading light."""
     xyz = _from_the_sensor(scan, voxel_size)
     # A cloud names neither its sensor nor its beams. A point over the middle, and cones, stand in.
@@ -40,10 +40,10 @@ def sparser(scan: Scan, voxel_size: float, rng: np.random.Generator) -> Variant:
             # Only ranks matter, and factors up to 1 cannot overflow.
             fading = ranges ** rng.uniform(-0.6, 0.3)
             intensity = intensity * (fading / fading.max())
-    return Variant(Scan((_reshaping(rng) @ xyz).T, intensity, thinned.rgb), sources)
+    return VariedScan(Scan((_reshaping(rng) @ xyz).T, intensity, thinned.rgb), sources)
 
 
-def rougher(scan: Scan, voxel_size: float, rng: np.random.Generator) -> Variant:
+def rougher(scan: Scan, voxel_size: float, rng: np.random.Generator) -> VariedScan:
     """Merged with a blurred copy of itself, bent into a ramp, and seen from a leaning mount."""
     xyz = _from_the_sensor(scan, voxel_size)
     blur = rng.standard_normal(xyz.shape, np.float32) * np.float32(rng.uniform(0, 0.175))
@@ -54,7 +54,7 @@ def rougher(scan: Scan, voxel_size: float, rng: np.random.Generator) -> Variant:
     sources = np.tile(np.arange(len(scan)), 2)
     twice = scan[sources]
     leaning = _rotation(rng.uniform(0, _LEAN), 1, 2) @ xyz
-    return Variant(Scan(leaning.T, twice.intensity, twice.rgb), sources)
+    return VariedScan(Scan(leaning.T, twice.intensity, twice.rgb), sources)
 
 
 def _from_the_sensor(scan: Scan, voxel_size: float) -> Array:

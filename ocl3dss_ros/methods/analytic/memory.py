@@ -60,7 +60,8 @@ class Memory:
     def add_click(self, class_id: int, lesson: Lesson) -> None:
         if sum(click.class_id == class_id for click in self._clicks) >= MOST_CLICKS:
             raise InputError(
-                f"a class takes at most {MOST_CLICKS:,} clicks: delete some, or teach it by labels"
+                f"class id {class_id} has the most that a class takes, {MOST_CLICKS:,} clicks: "
+                "delete some, or teach it by labels"
             )
         self._clicks.append(KeptClick(class_id, lesson))
         self._taught.pop(class_id, None)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -37,26 +38,24 @@ class AnalyticPredictor:
         pieces, of_point = self._scores(scan, [self.ids.index(class_id) for class_id in ids])
         priors = [class_priors(pieces[side::2], bool(side), self.rule) for side in (0, 1)]
 
-        def decided(number: int) -> tuple[Array, Array]:
-            best, confidence, is_known = decide(pieces[number], priors[number % 2], self.rule)
-            labels = np.array(ids, np.uint16).take(best)
-            return np.where(is_known, labels, UNLABELLED) if unknown else labels, confidence
-
-        found = zip(*each(decided, range(len(pieces)), self.threads), strict=True)
-        labels, confidence = (np.concatenate(parts).take(of_point) for parts in found)
+        sides = zip(pieces, cycle((False, True)), cycle(priors))
+        decided = [decide(*side, self.rule) for side in sides]
+        best, confidence, is_known = map(np.concatenate, zip(*decided, strict=True))
+        labels = np.array(ids, np.uint16).take(best)
+        if unknown:
+            labels[~is_known] = UNLABELLED
+        labels, confidence = labels.take(of_point), confidence.take(of_point)
         return Prediction(labels, confidence, _Probabilities(pieces, ids, of_point))
 
     def _scores(self, scan: Scan, columns: list[int]) -> tuple[list[Array], Array]:
         """The scores of each tile's two layers in turn, and each point's place in them all."""
         channels = channels_of(scan) & max(self.layers[0])
-        pieces, of_point = [], np.empty(len(scan), np.intp)
+        pieces: list[Array] = []
+        of_point = np.empty(len(scan), np.intp)
         for tile in steps(self.extractor.tiles(scan, channels), "tiles"):
             region = tile.features()
-            scores = each(
-                lambda side, region=region: self._layer_scores(region, side, channels, columns),
-                (False, True),
-                self.threads,
-            )
+            score = partial(self._layer_scores, region, channels, columns)
+            scores = each(score, (False, True), self.threads)
             if isinstance(points := tile.points, slice):
                 return scores, region.of_point.astype(np.intp)
             is_own = np.zeros(len(region.on_ground), bool)
@@ -68,7 +67,7 @@ class AnalyticPredictor:
         return pieces, of_point
 
     def _layer_scores(
-        self, region: Region, is_ground: bool, channels: int, columns: list[int]
+        self, region: Region, channels: int, columns: list[int], is_ground: bool
     ) -> Array:
         """A column a voxel: a score for each class, and last how well any class explains it."""
         if is_ground not in region.on_ground:
@@ -79,7 +78,7 @@ class AnalyticPredictor:
         parts = min(self.threads, len(layer.members) // _VOXELS_A_THREAD + 1)
         both = np.hstack(each(lambda part: score(part, parts), range(parts), parts))
         scores, detected, rule = both[: len(columns) + 1], both[len(columns) :], self.rule
-        scores[-1] = np.maximum(detected, 0).sum(axis=0)
+        scores[-1] = np.maximum(detected - rule.detector_noise, 0).sum(axis=0)
         smoothed = layer.smooth(scores.T, rule.segment_share, rule.window_share)
         return np.maximum(smoothed, scores - rule.context_limit, out=smoothed)
 

@@ -35,7 +35,8 @@ class Projection(NamedTuple):
         start, stop = (values.shape[1] * end // parts for end in (part, part + 1))
         triples = [(w, k) for w in weights for k in range(0, w.shape[1], _CLASSES)]
         depths = np.array([len(w) for w, _ in triples])
-        packed, rows = np.zeros((len(triples), depths.max(), _CLASSES), np.float32), []
+        packed = np.zeros((len(triples), depths.max(), _CLASSES), np.float32)
+        rows: list[int] = []  # Those of the padded triples that are a class's.
         for number, (w, k) in enumerate(triples):
             width = min(_CLASSES, w.shape[1] - k)
             packed[number, : len(w), :width] = w[:, k : k + width]

@@ -48,7 +48,7 @@ class Sampler:
             for class_id in np.flatnonzero(np.bincount(own[own < OTHER])).tolist():
                 points = np.flatnonzero(own == class_id)
                 counts = np.bincount(region.of_point[points], minlength=len(region.on_ground))
-                rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8")))
+                rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))
                 # Between points, which are scored, and voxels, which vary more.
                 yield class_id, _lesson(views, np.sqrt(counts), channels, FROM_SCANS, rng)
 
@@ -64,7 +64,7 @@ class Sampler:
         """The views of a tile, and a checksum of its points."""
         scan, key = tile.scan(), 0
         for array in (scan.xyz, scan.intensity, scan.rgb):
-            key = key if array is None else crc32(array, key)
+            key = key if array is None else crc32(np.ascontiguousarray(array).data, key)
 
         def view(number: int) -> _View:
             if (vary := [*_VARIANTS][number]) is None:

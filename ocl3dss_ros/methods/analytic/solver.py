@@ -56,8 +56,8 @@ class LayerSolver:
             n: kept.get(n) or (each, self._detector(each, few, subsets, rule))
             for n, each in taught.items()
         }
-        clicks = sum(t.click_count + rule.clicks_a_scan * t.scan_count for t in taught.values())
-        penalty = rule.least_penalty + rule.added_penalty * len(taught) / clicks
+        evidence = sum(_evidence(each, rule) for each in taught.values()) / len(taught)
+        penalty = rule.least_penalty + rule.added_penalty / evidence
         solved = {}
         for subset in subsets:
             places, first = units.reading(subset), few.reading(subset)
@@ -87,7 +87,8 @@ class LayerSolver:
         self, taught: Taught, units: Units, subsets: Sequence[int], rule: DecisionRuleV2
     ) -> dict[int, Array]:
         """Weights that score 1 on a class and 0 on its own background. No other class has a say."""
-        gram, target, shared = np.zeros((len(units.channels),) * 2), 0.0, self._channels
+        size, shared = len(units.channels), self._channels
+        gram, target = np.zeros((size, size)), np.zeros(size)
         for (own, background), weight in _lessons(taught, rule):
             against = weight * rule.background_weight
             for is_own, (samples, total) in enumerate([(background, against), (own, weight)]):
@@ -97,8 +98,7 @@ class LayerSolver:
                 gram += each * (outputs @ outputs.T).astype(np.float64)
                 target += is_own * each * outputs.sum(axis=1, dtype=np.float64)
             shared &= int(np.bitwise_and.reduce(own.channels))
-        evidence = taught.click_count + rule.clicks_a_scan * taught.scan_count
-        penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / evidence
+        penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / _evidence(taught, rule)
         weights = {}
         for subset in subsets:
             places, weights[subset] = units.reading(subset & shared), np.zeros(len(gram))
@@ -109,6 +109,11 @@ class LayerSolver:
 
     def _of_this_layer(self, samples: Samples) -> Samples:
         return samples.take(np.flatnonzero(samples.on_ground == self._is_ground))
+
+
+def _evidence(taught: Taught, rule: DecisionRuleV2) -> float:
+    """How much a class was taught, in clicks."""
+    return taught.click_count + rule.clicks_a_scan * taught.scan_count
 
 
 def _lessons(taught: Taught, rule: DecisionRuleV2) -> list[tuple[Lesson, float]]:

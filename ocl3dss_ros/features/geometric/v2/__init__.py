@@ -9,7 +9,7 @@ from ...extractor import FeatureRows, LayerFeatures, Region, Tile
 from .ground import GroundLayer
 from .layer import rows_of
 from .raised import RaisedLayer
-from .scene import LEVELS, Reference, Scene
+from .scene import LEVELS, LayeredScan, Reference
 from .spreading import over_ground, over_object
 from .tiles import MARGIN, MOST_POINTS, Blocks
 
@@ -78,7 +78,7 @@ class _Region:
     """A scene whose layers are made and described on request."""
 
     def __init__(self, scan: Scan, voxel_size: float, reference: Reference) -> None:
-        self._scene = Scene(scan, voxel_size, reference)
+        self._scene = LayeredScan(scan, voxel_size, reference)
         self.of_point, self.on_ground = self._scene.of_point, self._scene.on_ground
 
     def layer(self, is_ground: bool) -> LayerFeatures:

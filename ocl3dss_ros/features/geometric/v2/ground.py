@@ -6,38 +6,23 @@ import numpy as np
 
 from ....core.scan import Array
 from ....native.kernels import kernel
-from ..grid import Segments, components, gather, sum_by
+from ..grid import Segments, components, gather, highest_by, sum_by
 from ..shape import moments_by
 from ..squashing import magnitude, with_sign
 from .distances import NOWHERE, distances
-from .layer import Groups, LayerInScene, Rows, colour, window_means
-from .planes import Planes, fit, window_moments
-from .scene import Scene
+from .layer import Groups, Rows, SceneLayer, colour
+from .planes import PlaneFits, fit, window_moments
+from .scene import LayeredScan
 
 FLAT = 0.12
-"""The deviation in height of paving, and the largest step within it: less than a kerb."""
+"""The deviation in height of paving: less than that of a kerb."""
 _LOW_LEVELS, _LOW_ROUNDS = (3, 4), 2
 
 
 def intensity(layer: "GroundLayer") -> Iterator[Rows]:
-    """The mean rank at four levels, and its contrast with the lowest paving nearby."""
-    if (own := layer.voxels.intensity) is None:
-        return
-    means = [*layer.means(own.T[:1], (0, 2, 3, 5))]
-    yield from (Rows(2 * mean, cells) for mean, cells in means)
-    [((lowest,), cells)] = layer.means(own.T[:1], _LOW_LEVELS[-1:], layer.lowest[-1][1])
-    yield Rows([4 * (gather(means[0][0][0], means[0][1]) - gather(lowest, cells))])
-
-
-def relief(layer: "GroundLayer") -> Iterator[Rows]:
-    """How rough the ground is, and how its slope departs from that of wider windows."""
-    planes, cells = layer.planes, layer.columns.cells
-    yield Rows([with_sign(layer.height, 0.5)])
-    yield Rows([1.5 * magnitude(planes[3].roughness, 0.15)], cells[3])
-    for level in (0, 2):
-        wider = planes[level + 2].under(layer.columns, level)
-        x, y = (planes[level].rows - wider)[:, 1:3].T.astype(np.float32)
-        yield Rows([1.5 * magnitude(np.sqrt(x * x + y * y), 0.03)], cells[level])
+    """The mean rank at four levels."""
+    if (own := layer.voxels.intensity) is not None:
+        yield from (Rows(2 * mean, cells) for mean, cells in layer.means(own.T[:1], (0, 2, 3, 5)))
 
 
 def texture(layer: "GroundLayer") -> Iterator[Rows]:
@@ -53,15 +38,20 @@ def texture(layer: "GroundLayer") -> Iterator[Rows]:
 
 def elevation(layer: "GroundLayer") -> Iterator[Rows]:
     """The height above the lowest paving in two wide windows: a road lies lowest."""
-    heights = []
-    for level, (height, _) in zip(_LOW_LEVELS, layer.lowest, strict=True):
+    columns, heights = layer.columns, []
+    for level in _LOW_LEVELS:
+        height = layer.above_lowest_paving(level)
         # At the foot of a ramp no plane fits, and the height says nothing.
-        misfit = gather(layer.planes[level].roughness, layer.columns.cells[level])
-        heights.append(
-            2 * with_sign(height - 0.15, 0.35) / (1 + np.square(misfit / (0.04 * 2**level)))
-        )
-    yield Rows(heights)
+        misfit = gather(layer.planes[level].roughness, columns.cells[level]) / (0.035 * 2**level)
+        heights.append(2 * with_sign(height - 0.12, 0.3) / (1 + misfit * misfit))
+        if level == _LOW_LEVELS[0]:
+            depth = np.where(layer.is_flat, -height, np.float32(-9))
+            rises = (height + columns.highest(depth, near) - 0.2 for near in (2, 3))
+            yield Rows([2 * with_sign(rise, 0.3) for rise in rises])
+    yield Rows(heights[1:])
     yield from map(Rows._make, layer.means(heights, (2,)))
+    patches = layer.segments
+    yield Rows(patches.means(heights[0][:, None]).T, patches.of_voxel)
 
 
 def clearance(layer: "GroundLayer") -> Iterator[Rows]:
@@ -69,42 +59,39 @@ def clearance(layer: "GroundLayer") -> Iterator[Rows]:
     height, steps, columns = layer.scene.raised.height, layer.scene.steps, layer.columns
     is_low = (height > -1) & (height < 5)
     rough = layer.distance_to(steps > 0.08, is_low, 2)
-    kerbs = layer.distance_to(steps > 0.15, is_low, 1)
+    edges = layer.distance_to(steps > FLAT, is_low, 1)
+    kerbs = layer.distance_to(steps > FLAT, np.zeros_like(is_low), 2)
     objects = layer.distance_to(np.zeros(len(layer), bool), (height > 1.5) & (height < 8), 2)
-    widths = columns.highest(rough, 3), columns.highest(kerbs, 2)
-    yield Rows([2 * magnitude(kerbs, 4), *(2 * magnitude(width, 6) for width in widths)])
-    yield Rows([2 * magnitude(objects, 6), 2 * magnitude(columns.highest(objects, 4) - objects, 5)])
+    yield Rows([2 * magnitude(edges, 4), 2 * magnitude(columns.highest(rough, 3), 6)])
+    yield Rows([2 * magnitude(kerbs, 6), 2 * magnitude(columns.highest(objects, 4) - objects, 5)])
+    yield from map(Rows._make, layer.means([2 * magnitude(edges, 4)], (2,)))
 
 
 def surroundings(layer: "GroundLayer") -> Iterator[Rows]:
-    """How much of the ground round about is in sight, and what stands on it."""
-    raised, cells = layer.scene.raised, layer.columns.cells
-    for level in (1, 2, 3):
-        yield Rows([np.sqrt(layer.counts[level] / 4**level) - 1.8], cells[level])
-    tall = 2 * magnitude(np.maximum(raised.height, 0), 5)
-    yield Rows(window_means(raised.columns, [tall], (3,), prior=0.3)[0], cells[3])
-    near = window_means(raised.columns, [np.ones_like(tall)], (1,), raised.height < 5, prior=4)
-    yield Rows(3 * near[0] - 1, cells[1])
+    """How much of the ground round about is in sight, and what stands on it, near and far."""
+    raised, cells, counts = layer.scene.raised, layer.columns.cells, layer.counts
+    for level in (1, 3):
+        yield Rows([np.sqrt(counts[level] / 4**level) - 1.8], cells[level])
+    is_low = raised.height < 5
+    near, far = raised.columns.sums(np.array([is_low, ~is_low], np.float32).T, (1, 4))
+    yield Rows([3 * near[:, 0] / (near[:, 0] + 4) - 1], cells[1])
+    shares = np.array([counts[4], far[:, 0]]) / (counts[4] + far[:, 0] + far[:, 1])
+    yield Rows(2.5 * np.sqrt(shares) - 1, cells[4])
+    grid = layer.columns.grids[4]
+    top = grid.highest_around(highest_by(raised.columns.cells[4], raised.height, len(grid)))
+    yield Rows([1.5 * magnitude(np.maximum(top, 0), 5)], cells[4])
 
 
-GROUPS: Groups = {
-    intensity: 5,
-    colour: 15,
-    relief: 4,
-    texture: 5,
-    elevation: 4,
-    clearance: 5,
-    surroundings: 5,
-}
+GROUPS: Groups = {intensity: 4, colour: 15, texture: 5, elevation: 6, clearance: 5, surroundings: 6}
 
 
-class GroundLayer(LayerInScene):
+class GroundLayer(SceneLayer):
     """The ground's columns, with a plane for each of their windows."""
 
     groups = GROUPS
     smoothing_level = 2
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: LayeredScan) -> None:
         super().__init__(scene, scene.ground)
         self.pyramid = columns = self.columns
         ones = np.ones(len(self), np.float32)
@@ -114,12 +101,11 @@ class GroundLayer(LayerInScene):
             moments = sum_by(grid.of_finer, moments, len(grid))
             windows.append(grid.around(moments))
         self.counts = [moments[:, 0].astype(np.float32) for moments in windows]
-        self.planes: dict[int, Planes] = {}
+        self.planes: dict[int, PlaneFits] = {}
         wider = None
         for level in (4, 3, 2, 0):
             self.planes[level] = wider = fit(columns, level, windows[level], wider, 0.1 * 2**level)
         self.is_flat = scene.steps < FLAT
-        self.lowest = [self._lowest_paving(level) for level in _LOW_LEVELS]
         self.segments = self._patches()
         self._middles = {level: columns.grids[level].middles(level) for level in (1, 2, 3, 4)}
 
@@ -131,8 +117,8 @@ class GroundLayer(LayerInScene):
         found = distances(self.columns, self._middles, sources, level)
         return gather(found, self.columns.cells[level])
 
-    def _lowest_paving(self, level: int) -> tuple[Array, Array]:
-        """The height above planes that sink onto flat ground, and each column's weight in them."""
+    def above_lowest_paving(self, level: int) -> Array:
+        """The height above planes that sink, round by round, onto flat ground."""
         planes = self.planes[level]
         paving = np.where(self.is_flat, np.float32(1), np.float32(0.02))
         height = planes.height(self.columns, self.xyz)
@@ -140,14 +126,14 @@ class GroundLayer(LayerInScene):
             weights = paving / (1 + np.square(np.maximum(height, 0) / FLAT))
             moments = window_moments(self.columns, level, self.xyz, weights)
             height = fit(self.columns, level, moments, planes, 2).height(self.columns, self.xyz)
-        return height, weights
+        return height
 
     def _patches(self) -> Segments:
         """Stretches of flat ground between kerbs. Rough ground is left in single columns."""
         grid, cells = self.columns.grids[0], self.columns.cells[0]
-        level = np.full(len(grid), np.nan, np.float32)
-        level[cells] = np.where(self.is_flat, np.float32(0), np.float32(np.nan))
-        groups = gather(components(grid, level, 0.0), cells)
+        joins = np.full(len(grid), np.nan, np.float32)
+        joins[cells[self.is_flat]] = 0
+        groups = gather(components(grid, joins, 0.0), cells)
         # Columns without ground leave gaps in the numbers.
         used = np.cumsum(np.bincount(groups) > 0, dtype=np.uint32)
         return Segments(gather(used, groups) - np.uint32(1))

@@ -4,7 +4,7 @@ Level l has cells of 2^l voxels, and a cell's window is itself and its neighbour
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,13 +13,16 @@ from ....native.kernels import kernel
 from ...extractor import UNIT, FeatureRows
 from ..grid import Pyramid, Segments, sum_by
 from ..squashing import deviation, magnitude
-from .scene import Scene, Voxels
+from .scene import LayeredScan, LayerVoxels
+
+Table: TypeAlias = Sequence[Array] | Array
+"""Rows of equal length."""
 
 
 class Rows(NamedTuple):
     """Some descriptors, each from about -1 to 1: of the voxels, or of their cells."""
 
-    values: Sequence[Array]
+    values: Table
     cells: Array | None = None
 
 
@@ -36,7 +39,7 @@ def rows_of(groups: Groups) -> FeatureRows:
 
 def window_means(
     pyramid: Pyramid,
-    rows: Sequence[Array],
+    rows: Table,
     levels: tuple[int, ...],
     weights: Array | None = None,
     prior: float = 1e-3,
@@ -60,7 +63,7 @@ def window_means(
     return means
 
 
-class LayerInScene:
+class SceneLayer:
     """A layer's voxels, with the windows and the segments that hold no others."""
 
     groups: Groups
@@ -68,7 +71,7 @@ class LayerInScene:
     segments: Segments
     smoothing_level: int
 
-    def __init__(self, scene: Scene, voxels: Voxels) -> None:
+    def __init__(self, scene: LayeredScan, voxels: LayerVoxels) -> None:
         self.scene, self.voxels = scene, voxels
         self.xyz, self.height, self.columns = voxels.xyz, voxels.height, voxels.columns
 
@@ -76,7 +79,7 @@ class LayerInScene:
         return len(self.xyz)
 
     def means(
-        self, rows: Sequence[Array], levels: tuple[int, ...], weights: Array | None = None
+        self, rows: Table, levels: tuple[int, ...], weights: Array | None = None
     ) -> Iterator[tuple[Array, Array]]:
         """At each level, `window_means` and each voxel's cell."""
         means = window_means(self.pyramid, rows, levels, weights)
@@ -107,7 +110,7 @@ class LayerInScene:
         return smoothed
 
 
-def colour(layer: LayerInScene) -> Iterator[Rows]:
+def colour(layer: SceneLayer) -> Iterator[Rows]:
     """Brightness, contrast and two hues, of the voxel and of its windows."""
     if (own := layer.voxels.colour) is not None:
         yield Rows(2 * own.T[[0, 2, 3]])

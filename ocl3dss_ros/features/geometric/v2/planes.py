@@ -11,7 +11,7 @@ from ..grid import Pyramid
 from ..shape import moments_by
 
 
-class Planes(NamedTuple):
+class PlaneFits(NamedTuple):
     """The least-squares fits of one level, in which z = offset + slope_x x + slope_y y."""
 
     level: int
@@ -39,10 +39,10 @@ def fit(
     columns: Pyramid,
     level: int,
     windows: Array,
-    prior: Planes | None,
+    prior: PlaneFits | None,
     stiffness: float,
     doubt: float = 1e-6,
-) -> Planes:
+) -> PlaneFits:
     """Fit a plane to each row of window moments.
 
     Where the points leave it open, as one beam's do, it follows the `prior`, so that a slope is
@@ -52,7 +52,7 @@ def fit(
     rows = np.empty((len(windows), 4))
     before = prior.under(columns, level) if prior else np.zeros_like(rows)
     _fit(windows, before, float(stiffness), float(doubt if prior else 0), rows)
-    return Planes(level, rows)
+    return PlaneFits(level, rows)
 
 
 def window_moments(columns: Pyramid, level: int, xyz: Array, weights: Array) -> Array:

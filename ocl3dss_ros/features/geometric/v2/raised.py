@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
-from ..grid import CellGrid, Pyramid, Segments, components, gather, highest_by, sum_by
-from ..shape import footprints, shapes
+from ..grid import CellGrid, Pyramid, Segments, components, gather, highest_by
+from ..shape import shapes
 from ..squashing import deviation, magnitude
-from .layer import Groups, LayerInScene, Rows, colour, window_means
-from .scene import Scene
+from .layer import Groups, Rows, SceneLayer, colour, window_means
+from .scene import LayeredScan
 
 
 def intensity(layer: "RaisedLayer") -> Iterator[Rows]:
@@ -79,14 +79,6 @@ def surroundings(layer: "RaisedLayer") -> Iterator[Rows]:
     yield from map(Rows._make, layer.of_ground([2 * magnitude(scene.steps, 0.06)], (2, 3)))
 
 
-def slices(layer: "RaisedLayer") -> Iterator[Rows]:
-    """The length and the texture of what hangs together within two storeys."""
-    parts = layer.segments
-    long, _ = footprints(sum_by(parts.of_voxel, layer.scene.moments, len(parts)))
-    rows = 1.5 * magnitude(long, 3), parts.means(layer.thickness[:, None])[:, 0]
-    yield Rows(rows, parts.of_voxel)
-
-
 GROUPS: Groups = {
     intensity: 13,
     colour: 15,
@@ -94,21 +86,21 @@ GROUPS: Groups = {
     texture: 10,
     skyline: 9,
     surroundings: 11,
-    slices: 2,
 }
 
 
-class RaisedLayer(LayerInScene):
+class RaisedLayer(SceneLayer):
     """The voxels that stand on the ground, with windows of cubes."""
 
     groups = GROUPS
     smoothing_level = 1
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: LayeredScan) -> None:
         super().__init__(scene, scene.raised)
         self.pyramid = Pyramid.over(CellGrid(scene.keys), 4)
         self.shapes = [shapes(sums) for sums in self.pyramid.sums(scene.moments, (0, 1, 2, 3))]
         self.thickness = 1.5 * magnitude(self.shapes[0].thick, 0.08)
+        # What hangs together within two storeys, which parts a trunk from its crown.
         grid = self.pyramid.grids[1]
         storeys = components(grid, grid.storeys.astype(np.float32), 0.0)
         self.segments = Segments(gather(storeys, self.pyramid.cells[1]))

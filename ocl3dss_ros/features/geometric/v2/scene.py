@@ -35,7 +35,7 @@ class Reference(NamedTuple):
         return cls(median_of(scan.xyz), scale, bool(channels & COLOUR))
 
 
-class Voxels(NamedTuple):
+class LayerVoxels(NamedTuple):
     """One layer's voxels, in the order of their keys."""
 
     xyz: Array
@@ -45,16 +45,14 @@ class Voxels(NamedTuple):
     colour: Array | None
 
 
-class Scene:
+class LayeredScan:
     """The two layers. The raised voxels are numbered first, and the ground's after them."""
 
     def __init__(self, scan: Scan, size: float, reference: Reference) -> None:
         grid, points = quantise(scan.xyz, size, reference.centre)
         moments = moments_by(grid.of_finer, points, np.ones(len(scan), np.float32), len(grid))
         columns = Pyramid.over(grid.columns(), LEVELS)
-        self.terrain, height, on_ground = find_ground(
-            grid, columns, moments[:, 1:4] / moments[:, :1]
-        )
+        self.terrain, on_ground = find_ground(grid, columns, _centroids(moments))
         raised, low = np.flatnonzero(~on_ground), np.flatnonzero(on_ground)
         # Noise spills a flat ground into the voxels above and below, so a column's are joined.
         is_first = np.diff(columns.cells[0].take(low), prepend=-1) != 0
@@ -63,28 +61,28 @@ class Scene:
         members = np.concatenate([raised, low[is_first]])
         self.of_point = gather(numbers, grid.of_finer)
         self.on_ground = np.arange(len(members)) >= len(raised)
-        sums = sum_by(numbers, moments[:, :4], len(members))
-        self.counts = sums[:, 0].astype(np.float32)
-        xyz, intensity, colour = sums[:, 1:] / sums[:, :1], None, None
+        moments = sum_by(numbers, moments, len(members))
+        self.counts = moments[:, 0].astype(np.float32)
+        xyz, intensity, colour = _centroids(moments), None, None
         if reference.intensity is not None and scan.intensity is not None:
             lit = intensity_sums(scan.intensity, reference.intensity, self.of_point, len(members))
-            intensity = lit / self.counts[:, None]
+            intensity = _shares(lit, self.counts)
         if reference.has_colour and scan.rgb is not None:
             colour = colours(scan.rgb, self.of_point, self.counts)
         self.columns = columns.of(members)
         height = self.terrain.height(self.columns, xyz)
         self.raised, self.ground = (
-            Voxels(
+            LayerVoxels(
                 xyz[part],
                 height[part],
-                Pyramid(columns.grids, self.columns.cells[0][part]),
+                self.columns.part(part),
                 None if intensity is None else intensity[part],
                 None if colour is None else colour[part],
             )
             for part in (slice(len(raised)), slice(len(raised), None))
         )
         self.keys = grid.keys.take(raised)
-        self.moments = moments.take(raised, axis=0) / self.counts[: len(raised), None]
+        self.moments = _shares(moments[: len(raised)], self.counts)
         self.steps = self._steps()
 
     def _steps(self) -> Array:
@@ -97,6 +95,24 @@ class Scene:
         steps = np.empty(len(cells), np.float32)
         _deviations(*grid.neighbours, cells, numbers, ground.xyz, *planes, steps)
         return steps
+
+
+@kernel
+def _centroids(moments: Array) -> Array:
+    xyz = np.empty((len(moments), 3))
+    for i in range(len(moments)):
+        for k in range(3):
+            xyz[i, k] = moments[i, k + 1] / moments[i, 0]
+    return xyz
+
+
+@kernel
+def _shares(sums: Array, counts: Array) -> Array:
+    """Divide each row by its count, in place. NumPy is slow on such short rows."""
+    for i in range(len(sums)):
+        for k in range(sums.shape[1]):
+            sums[i, k] /= counts[i]
+    return sums
 
 
 @kernel

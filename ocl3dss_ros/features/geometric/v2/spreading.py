@@ -9,32 +9,31 @@ from ..grid import CellGrid, Pyramid
 from ..shape import shapes
 from ..squashing import magnitude
 from .layer import window_means
-from .scene import Scene
+from .scene import LayeredScan, LayerVoxels
 
-P = dict(gr=12, gs=30, gi=6, rr=12, rt=3, ri=3, rn=2, fall=2, gl=1, rl=0, rh=0.0)
+_GROUND_REACH, _OBJECT_REACH = 30, 20
+"""In voxels, along a surface that does not change."""
 
 
-def over_ground(scene: Scene, voxel: int) -> Array:
+def over_ground(scene: LayeredScan, voxel: int) -> Array:
     """The odds of each column of the ground. Kerbs and changes of texture and shade stop a path."""
-    ground = scene.ground
-    traits = [P["gs"] * np.minimum(scene.steps, 0.2)]
-    traits += [P["gi"] * ground.intensity[:, 0]] if ground.intensity is not None else []
-    traits += [*P["gi"] * ground.colour.T[[0, 2, 3]]] if ground.colour is not None else []
-    return _odds(ground.columns, P["gl"], traits, voxel, P["gr"])
+    traits = [50 * np.minimum(scene.steps, 0.2), *(6 * row for row in _appearance(scene.ground))]
+    return _odds(scene.ground.columns, 1, traits, voxel, _GROUND_REACH)
 
 
-def over_object(scene: Scene, voxel: int) -> Array:
+def over_object(scene: LayeredScan, voxel: int) -> Array:
     """The odds of each raised voxel. Gaps stop a path, and so do changes of shape and shade."""
-    raised, pyramid = scene.raised, Pyramid.over(CellGrid(scene.keys), 2)
+    pyramid = Pyramid.over(CellGrid(scene.keys), 1)
     local = shapes(pyramid.sums(scene.moments, (0,))[0])
-    traits = [
-        P["rt"] * magnitude(local.thick, 0.15),
-        P["rn"] * local.normal_z,
-        P["rh"] * raised.height,
-    ]
-    traits += [P["ri"] * raised.intensity[:, 0]] if raised.intensity is not None else []
-    traits += [*P["ri"] * raised.colour.T[[0, 2, 3]]] if raised.colour is not None else []
-    return _odds(pyramid, P["rl"], traits, voxel, P["rr"])
+    traits = [4 * magnitude(local.thick, 0.15), 2 * local.normal_z]
+    traits += [3 * row for row in _appearance(scene.raised)]
+    return _odds(pyramid, 0, traits, voxel, _OBJECT_REACH)
+
+
+def _appearance(voxels: LayerVoxels) -> list[Array]:
+    """The rank of intensity, and the brightness and hues, as far as the cloud has them."""
+    rows = [] if voxels.intensity is None else [voxels.intensity[:, 0]]
+    return rows if voxels.colour is None else [*rows, *voxels.colour.T[[0, 2, 3]]]
 
 
 def _odds(pyramid: Pyramid, level: int, traits: list[Array], voxel: int, reach: float) -> Array:
@@ -48,6 +47,8 @@ def _odds(pyramid: Pyramid, level: int, traits: list[Array], voxel: int, reach: 
     counts = np.bincount(cells, minlength=len(grid))
     costs = 2**level * (1 + np.bincount(cells, unlike, len(grid)) / np.maximum(counts, 1))
     starts, around = grid.neighbours
-    steps = csr_array((np.where(counts, costs, np.inf).take(around), around, starts))
+    steps = csr_array(
+        (np.where(counts, costs, np.inf).take(around), around, starts), (len(grid),) * 2
+    )
     lengths = dijkstra(steps, indices=cells[voxel], limit=reach).take(cells)
-    return np.maximum(1 - lengths / reach, 0) ** P["fall"] / (1 + unlike)
+    return np.maximum(1 - lengths / reach, 0) ** 2 / (1 + unlike)

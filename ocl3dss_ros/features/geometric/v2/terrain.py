@@ -4,7 +4,7 @@ import numpy as np
 
 from ....core.scan import Array
 from ..grid import Cells, Pyramid, gather, highest_by
-from .planes import Planes, fit, window_moments
+from .planes import PlaneFits, fit, window_moments
 
 _ROUNDS = ((5, 2.0, 5.0), (5, 1.5, 5.0), (4, 1.0, 3.0), (3, 1.0, 2.0))
 """Each fit's level, and the height above and the depth below it that halve a voxel's weight."""
@@ -15,8 +15,8 @@ _DEEPEST = 2.25
 """What lies deeper under the ground is a reflection."""
 
 
-def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[Planes, Array, Array]:
-    """The ground's planes, each voxel's height above them, and whether it is of the ground."""
+def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[PlaneFits, Array]:
+    """The ground's planes, and whether each voxel is part of the ground."""
     z = xyz[:, 2].astype(np.float32)
     stack = _stacked_above(grid, z)
     cells = columns.cells[_SEED_LEVEL]
@@ -27,7 +27,7 @@ def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[Planes, Arra
     height = planes.height(columns, xyz)
     # The foot of a wall or a trunk is low, but it belongs to what stands on it.
     is_low = (height < _SURELY_GROUND) | (height < _MAYBE_GROUND) & (stack < _TALLEST_STACK)
-    return planes, height, is_low & (height > -_DEEPEST)
+    return planes, is_low & (height > -_DEEPEST)
 
 
 def _stacked_above(grid: Cells, z: Array) -> Array:
@@ -36,7 +36,7 @@ def _stacked_above(grid: Cells, z: Array) -> Array:
     return np.repeat(z[tops], np.diff(tops, prepend=-1)) - z
 
 
-def _sink(columns: Pyramid, xyz: Array, trust: Array) -> Planes:
+def _sink(columns: Pyramid, xyz: Array, trust: Array) -> PlaneFits:
     """Planes that settle, round by round, on the lowest wide surface. Outliers lose weight."""
     planes, weights = None, trust
     for level, above, below in _ROUNDS:

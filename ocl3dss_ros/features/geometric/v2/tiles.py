@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
+from ....native.kernels import kernel
 from ..grid import Cells, column_keys
 from .scene import LEVELS
 
@@ -22,7 +23,8 @@ class Blocks:
         cells = Cells(column_keys(xyz, voxel_size, centre, LEVELS - 1))
         self._plan, self._counts = cells.plan, np.bincount(cells.of_finer)
         self._starts = self._counts.cumsum() - self._counts
-        self._order = cells.order
+        self._order = np.empty(len(xyz), np.uint32)
+        _sort(cells.of_finer, self._starts.copy(), self._order)
 
     def count(self, blocks: Array) -> int:
         return int(self._counts[blocks].sum())
@@ -52,3 +54,10 @@ class Blocks:
         is_first = plan[:, axis] < max(middle, low[axis] + 1)
         for half in (is_first, ~is_first):
             yield from self._halved(own[half], np.concatenate([margin, own[~half]]))
+
+
+@kernel
+def _sort(blocks: Array, free: Array, order: Array) -> None:
+    for point, block in enumerate(blocks):
+        order[free[block]] = point
+        free[block] += 1

@@ -14,7 +14,7 @@ from ...method import Example
 from .augmentation import variant
 
 
-class Samples(NamedTuple):
+class WeightedSamples(NamedTuple):
     """The weighted samples of one layer."""
 
     values: Array  # A column of descriptors a sample.
@@ -22,7 +22,7 @@ class Samples(NamedTuple):
     labels: Labels
 
     @classmethod
-    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+    def joined(cls, parts: Sequence["WeightedSamples"]) -> "WeightedSamples":
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
@@ -36,7 +36,7 @@ class Quota(NamedTuple):
 
 def sample(
     voxels: Features, labels: Labels, quotas: Mapping[int, Quota], rng: np.random.Generator
-) -> list[Samples]:
+) -> list[WeightedSamples]:
     """Draw voxels of each class, by layer. Those for OTHER come from all without a class."""
     labelled = np.flatnonzero(labels < OTHER)
     cells, ids = voxels.of_point[labelled], labels[labelled]
@@ -51,12 +51,12 @@ def sample(
             np.where(voxels.on_ground, odds, quota.raised * odds), quota.rows, rng
         )
         weights = (quota.weight * shares).astype(np.float32)
-        drawn.append(Samples(picked, weights, np.full(len(picked), class_id, np.uint16)))
-    everywhere, samples = Samples.joined(drawn), []
+        drawn.append(WeightedSamples(picked, weights, np.full(len(picked), class_id, np.uint16)))
+    everywhere, samples = WeightedSamples.joined(drawn), []
     for is_ground in (False, True):
         layer = voxels.layer(is_ground)
         is_here = voxels.on_ground[everywhere.values] == is_ground
-        here = Samples(*(array[is_here] for array in everywhere))
+        here = WeightedSamples(*(array[is_here] for array in everywhere))
         columns = np.searchsorted(layer.members, here.values)
         samples.append(here._replace(values=layer.values.take(columns, axis=1)))
     return samples
@@ -93,7 +93,7 @@ CLICK = Recipe(16, Quota(0.07, 12, raised=4), variants=3, variant_share=0.6, evi
 class SampledScan(NamedTuple):
     """All that is kept of a labelled scan or a click: samples of it, and of variants of it."""
 
-    layers: list[Samples]
+    layers: list[WeightedSamples]
     classes: tuple[int, ...]
     channels: int
     evidence: int
@@ -112,7 +112,7 @@ class SampledScan(NamedTuple):
         # A generator for each view, because they are sampled in any order.
         rngs = keyed_rng(settings.seed, "analytic", *key).spawn(1 + recipe.variants)
 
-        def view(number: int) -> list[Samples]:
+        def view(number: int) -> list[WeightedSamples]:
             seen, names = scan, labels
             if number:
                 degrade = rngs[number].random() < recipe.degraded
@@ -126,7 +126,7 @@ class SampledScan(NamedTuple):
             return sample(extractor(seen, channels), names, quotas, rngs[number])
 
         views = each(view, range(len(rngs)), thread_count(settings))
-        layers = [Samples.joined(parts) for parts in zip(*views, strict=True)]
+        layers = [WeightedSamples.joined(parts) for parts in zip(*views, strict=True)]
         return cls(layers, classes, channels, int(np.minimum(counts, recipe.evidence).sum()))
 
     def content(self) -> bytes:
@@ -137,5 +137,5 @@ class SampledScan(NamedTuple):
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "SampledScan":
-        layers = [Samples(**layer) for layer in state["layers"]]
+        layers = [WeightedSamples(**layer) for layer in state["layers"]]
         return cls(layers, tuple(state["classes"]), state["channels"], state["evidence"])

@@ -12,7 +12,7 @@ from ..linear_algebra import in_parallel
 from ..projection import Projection
 from .projection import geometric_size
 from .ridge import RidgeSums
-from .samples import SampledScan, Samples
+from .samples import SampledScan, WeightedSamples
 
 R = TypeVar("R")
 _ROWS_AT_ONCE = 2048
@@ -31,7 +31,9 @@ class Statistics:
 
     def add(self, scans: Sequence[SampledScan]) -> None:
         def add_layer(layer: int) -> None:
-            values, weights, labels = Samples.joined([sampled.layers[layer] for sampled in scans])
+            values, weights, labels = WeightedSamples.joined(
+                [sampled.layers[layer] for sampled in scans]
+            )
             for start in range(0, len(labels), _ROWS_AT_ONCE):
                 part = slice(start, start + _ROWS_AT_ONCE)
                 features = self.projections[layer].features(values[:, part])
