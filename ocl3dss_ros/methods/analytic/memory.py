@@ -36,7 +36,7 @@ class Taught(NamedTuple):
     @property
     def scan_count(self) -> int:
         """Every scan gave as many samples, so the highest rank that is left tells their number."""
-        return round(self.scans.own.count / self.scans.own.ranks[-1]) if self.scans else 0
+        return round(self.scans.own.size / self.scans.own.ranks[-1]) if self.scans else 0
 
 
 class Memory:
@@ -102,7 +102,7 @@ class Memory:
         state: State = {"scans": [[n, lesson.state()] for n, lesson in sorted(self._scans.items())]}
         # As a few long arrays, because thousands of short ones are slow to write.
         lessons = [click.lesson for click in self._clicks]
-        state["clicks"] = [[n, own.count, rest.count] for n, (own, rest) in self._clicks]
+        state["clicks"] = [[n, own.size, rest.size] for n, (own, rest) in self._clicks]
         if lessons:
             state["of_clicks"] = Lesson(*map(Samples.joined, zip(*lessons, strict=True))).state()
         return state

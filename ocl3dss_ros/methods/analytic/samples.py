@@ -31,7 +31,7 @@ class Samples(NamedTuple):
         return everything.take(np.unique(everything.ranks, return_index=True)[1][:count])
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.ranks)
 
     @property

@@ -73,8 +73,8 @@ class LayerSolver:
         for class_id, each in taught.items():
             for (own, background), weight in _lessons(each, rule):
                 parts.append(here := self._of_this_layer(own))
-                weights.append(np.full(here.count, round(WHOLE * weight / own.count)))
-                labels.append(np.full(here.count, class_id, np.uint16))
+                weights.append(np.full(here.size, round(WHOLE * weight / own.size)))
+                labels.append(np.full(here.size, class_id, np.uint16))
                 backgrounds.append(background)
         samples, of_class = Samples.joined(parts), np.concatenate(labels)
         if (samples.channels != self._channels).any():
@@ -94,7 +94,7 @@ class LayerSolver:
             for is_own, (samples, total) in enumerate([(background, against), (own, weight)]):
                 samples = samples.part(0, _DETECTOR_SAMPLES)
                 outputs = units.outputs(self._of_this_layer(samples).values)
-                each = total / max(samples.count, 1)
+                each = total / max(samples.size, 1)
                 gram += each * (outputs @ outputs.T).astype(np.float64)
                 target += is_own * each * outputs.sum(axis=1, dtype=np.float64)
             shared &= int(np.bitwise_and.reduce(own.channels))
