@@ -46,7 +46,7 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
 class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 2 gets from its samples to probabilities."""
 
-    least_penalty: float = 1e-5
+    least_penalty: float = 7e-6
     """The ridge penalty for each feature and class, however much was learned."""
     added_penalty: float = 2e-4  # What is added to it, divided by a class's mean number of clicks.
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
@@ -57,15 +57,15 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
     detector_noise: float = 0.2
     """Taken from each detector's score before they are summed, so that many do not add up."""
-    segment_share: float = 0.4
-    window_share: float = 0.3
+    segment_share: float = 0.35
+    window_share: float = 0.25
     """These two are the shares of a voxel's smoothed score that come from its surroundings."""
     context_limit: float = 0.3
     """The most that its surroundings take from a score, so that a small, clear thing survives."""
     vote_sharpness: float = 12
     """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
     least_share: float = 0.01  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.15, 0.08)
+    prior_weight: tuple[float, float] = (0.12, 0.07)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""

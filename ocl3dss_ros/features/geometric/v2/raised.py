@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
-from ..grid import CellGrid, Pyramid, Segments, components, gather, highest_by
-from ..shape import shapes
+from ..grid import CellGrid, Pyramid, Segments, components, gather, highest_by, sum_by
+from ..shape import footprints, shapes
 from ..squashing import deviation, magnitude
 from .layer import Groups, Rows, SceneLayer, colour, window_means
 from .scene import LayeredScan
@@ -24,6 +24,7 @@ def intensity(layer: "RaisedLayer") -> Iterator[Rows]:
         rows += [3 * np.sqrt(darkest) - 1] if level < 3 else []
         rows += [3 * np.sqrt(brightest) - 0.5] if level in (1, 2) else []
         yield Rows(rows, cells)
+    yield Rows(2 * layer.segments.means(own).T[:1], layer.segments.of_voxel)
     for mean, cells in layer.of_ground([ground.intensity[:, 0]], (2, 3)):
         yield Rows(2 * mean, cells)
 
@@ -79,13 +80,22 @@ def surroundings(layer: "RaisedLayer") -> Iterator[Rows]:
     yield from map(Rows._make, layer.of_ground([2 * magnitude(scene.steps, 0.06)], (2, 3)))
 
 
+def slices(layer: "RaisedLayer") -> Iterator[Rows]:
+    """The footprint and the texture of the segment that a voxel is in."""
+    parts = layer.segments
+    long, wide = footprints(sum_by(parts.of_voxel, layer.scene.moments, len(parts)))
+    texture = parts.means(layer.thickness[:, None])[:, 0]
+    yield Rows([1.5 * magnitude(long, 3), 1.5 * magnitude(wide, 1), texture], parts.of_voxel)
+
+
 GROUPS: Groups = {
-    intensity: 13,
+    intensity: 14,
     colour: 15,
     shape: 18,
     texture: 10,
     skyline: 9,
     surroundings: 11,
+    slices: 3,
 }
 
 
