@@ -128,7 +128,7 @@ def test_live_runs_without_torch_from_a_read_only_install_and_home(tmp_path):
 
 
 def test_cached_kernels_are_named_for_every_source_that_they_are_built_from(tmp_path, monkeypatch):
-    from ocl3dss_ros.methods.analytic.v1 import projection
+    from ocl3dss_ros.methods.analytic import projection
     from ocl3dss_ros.networks.sparse.cpu import parallel
 
     kernels = [each.py_func for each in vars(projection).values() if hasattr(each, "py_func")]

@@ -12,7 +12,7 @@ from ocl3dss_ros.benchmark.dry_run import estimate
 from ocl3dss_ros.benchmark.folder import RunFolder
 from ocl3dss_ros.benchmark.run import run
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.methods.analytic.v1.method import Analytic
+from ocl3dss_ros.methods.analytic.method import Analytic
 
 
 @pytest.fixture
@@ -140,10 +140,13 @@ def test_a_new_run_does_not_replace_a_checkpoint(toy, tmp_path):
 
 @pytest.mark.parametrize("values", [{"scenario": "domain"}, {"blur": 0.5}], ids=str)
 def test_no_two_examples_share_a_key(toy, monkeypatch, values):
-    keys, sample = [], Analytic._sample
-    monkeypatch.setattr(
-        Analytic, "_sample", lambda *given: keys.append(given[1].key) or sample(*given)
-    )
+    keys, update = [], Analytic.update
+
+    def noting_keys(method, batch):
+        keys.extend(example.key for example in batch)
+        update(method, batch)
+
+    monkeypatch.setattr(Analytic, "update", noting_keys)
     assert run(toy(**values))["counts"]["trained"] == len(set(keys))
 
 

@@ -5,7 +5,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.io import checkpoint
 from ocl3dss_ros.learner.clicks import clicked_points
-from ocl3dss_ros.methods.specification import CURRENT
+from ocl3dss_ros.methods.specification import Specification
 
 EITHER = pytest.mark.parametrize("strategy", ["analytic", "partial_er"])
 
@@ -30,13 +30,13 @@ def names(learner):
 def test_a_click_on_an_object_stays_off_the_ground():
     near = np.linalg.norm(SCAN.xyz - BOX, axis=1) < 0.5
     assert (TRUTH[near] == 0).any()
-    labelled = TRUTH[clicked_points(SCAN, BOX, 0.2, CURRENT)]
+    labelled = TRUTH[clicked_points(SCAN, BOX, 0.2, Specification())]
     assert len(labelled) > 100
     assert (labelled == 1).all()
 
 
 def test_a_click_on_the_ground_stays_off_the_object():
-    points = clicked_points(SCAN, (1.7, 2.5, -1.5), 0.2, CURRENT)
+    points = clicked_points(SCAN, (1.7, 2.5, -1.5), 0.2, Specification())
     assert len(points) > 10
     assert SCAN.xyz[points, 2].max() < -1.4
 

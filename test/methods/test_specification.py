@@ -1,118 +1,91 @@
 """A model keeps the features and the decision rule that it was made with."""
 
-import lzma
-from pathlib import Path
-
 import numpy as np
 import pytest
+from model_files import released, saved, small
 from teaching_scene import BOX, SCAN, TRUTH
 
-from ocl3dss_ros import InputError, Learner, Settings, features
-from ocl3dss_ros.features.extractor import FeatureRows, LayerFeatures
+from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.methods.specification import DecisionRule, Specification
+from ocl3dss_ros.methods.specification import DecisionRule, DecisionRuleV2, Specification
 
-RELEASED = Path(__file__).parents[1] / "released" / "0.1.0-colour"
-NEXT = Specification(version=2, decision=DecisionRule(own_score=0.9, confidence_sharpness=3))
-
-
-class Pointwise:
-    """An extractor unlike the geometric one in every way: a voxel a point, and four rows."""
-
-    def __init__(self, voxel_size, scan=None):
-        if scan:
-            self.scan, self.of_point = scan, np.arange(len(scan))
-            self.on_ground = scan.xyz[:, 2] < -1.4
-
-    def rows(self, is_ground):
-        return FeatureRows(geometry=range(2), colour=range(2, 3), intensity=range(3, 4))
-
-    def __call__(self, scan, channels=0):
-        return Pointwise(None, scan)
-
-    def layer(self, is_ground):
-        members = np.flatnonzero(self.on_ground == is_ground)
-        x, _, z = self.scan.xyz[members].T
-        values = np.array([x / 4, z, 0 * z, self.scan.intensity[members]], np.float32)
-        return LayerFeatures(members, np.ones(len(z)), values, lambda scores, *_: scores.T)
-
-    def whole_object(self, points):
-        return points
+NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
 
 
-@pytest.fixture
-def next_release(monkeypatch):
-    monkeypatch.setitem(features.EXTRACTORS, ("geometric", 2), Pointwise)
-    monkeypatch.setattr("ocl3dss_ros.learner.learner.CURRENT", NEXT)
-    return monkeypatch
-
-
-def confidence(learner):
-    return learner.predict(SCAN).confidence.tobytes()
-
-
-@pytest.mark.parametrize("strategy", ["analytic", "partial_er"])
-def test_a_released_model_predicts_and_learns_the_same_in_a_later_release(
-    strategy, tmp_path, request
-):
-    path = tmp_path / "model"
-    path.write_bytes(lzma.decompress((RELEASED / f"{strategy}.safetensors.xz").read_bytes()))
-
-    def life():
-        before = confidence(learner := Learner.load(path))
-        learner.teach(SCAN, BOX, "box")
-        learner.save(tmp_path / "again")
-        return before, confidence(Learner.load(tmp_path / "again"))
-
-    today = life()
-    request.getfixturevalue("next_release")
-    assert life() == today
-
-
-@pytest.mark.parametrize("values", [{"features": 64}, {"strategy": "partial_er"}], ids=str)
-def test_any_extractor_serves_both_kinds_of_method(values, next_release, tmp_path):
-    learner = Learner(Settings(dataset="none", threads=1, **values))
-    for _ in range(8):
-        learner.learn(SCAN[::4], TRUTH[::4])
+def state_of(folder):
+    """The state of a learner that has had scans and a click."""
+    learner = small(features=32)
+    for first in range(3):
+        learner.learn(SCAN[first::100], TRUTH[first::100])
     learner.teach(SCAN, BOX, "class 1")
-    assert np.mean(learner.predict(SCAN).labels == TRUTH) > 0.85
-    learner.save(path := tmp_path / "model")
-    assert Specification(**checkpoint.read(path)["specification"]) == NEXT
-    assert confidence(Learner.load(path)) == confidence(learner)
-
-    next_release.undo()
-    with pytest.raises(InputError, match="this release lacks: upgrade"):
-        Learner.load(path)
-
-
-@pytest.mark.parametrize("name", DecisionRule.model_fields)
-def test_every_constant_of_the_decision_is_read_from_the_file(name, taught, tmp_path):
-    def outcome(decision):
-        checkpoint.write(
-            path := tmp_path / "model", {**taught, "specification": {"decision": decision}}
-        )
-        prediction = Learner.load(path).predict(SCAN, unknown=True)
-        return prediction.labels.tobytes(), prediction.confidence.tobytes()
-
-    # With few labels the upper limits hold, and hide what is below them.
-    loose = {"most_penalty": 1, "most_reliance": 1e3}
-    factor = 1e-6 if name in loose or name == "context_limit" else 0.02 if "clicks" in name else 2
-    changed = np.multiply(loose.get(name) or getattr(DecisionRule(), name), factor).tolist()
-    assert outcome({**loose, name: changed}) != outcome(loose)
-
-
-def test_a_constant_that_this_release_does_not_know_is_refused(taught, tmp_path):
-    checkpoint.write(tmp_path / "model", {**taught, "specification": {"decision": {"new": 1}}})
-    with pytest.raises(InputError, match="this release lacks: upgrade"):
-        Learner.load(tmp_path / "model")
+    return checkpoint.read(saved(learner, folder / "model"))
 
 
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
-    """The state of a learner that has had scans and a click."""
-    learner = Learner(Settings(dataset="none", features=32, threads=1))
-    for _ in range(3):
-        learner.learn(SCAN[::100], TRUTH[::100])
+    """By version."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(NEW_SPECIFICATION, lambda _: Specification())
+        old = state_of(tmp_path_factory.mktemp("old"))
+    return {1: old, 2: state_of(tmp_path_factory.mktemp("new"))}
+
+
+def outcome(state, decision, folder):
+    specification = {**state["specification"], "decision": decision}
+    checkpoint.write(path := folder / "model", {**state, "specification": specification})
+    prediction = Learner.load(path).predict(SCAN, unknown=True)
+    return prediction.labels.tobytes(), prediction.confidence.tobytes()
+
+
+@pytest.mark.parametrize(("strategy", "version"), [("analytic", 2), ("partial_er", 1)])
+def test_only_a_new_analytic_model_needs_the_new_format(strategy, version, tmp_path):
+    learner = Learner(Settings(dataset="none", strategy=strategy, threads=1))
+    state, written = checkpoint.read_with_format(saved(learner, tmp_path / "model"))
+    assert (state["specification"]["version"], written) == (version, version)
+
+
+@pytest.mark.parametrize("strategy", ["analytic", "partial_er"])
+def test_a_released_model_stays_of_version_1_as_it_learns(strategy, tmp_path):
+    learner = Learner.load(released(f"0.1.0-colour/{strategy}", tmp_path))
     learner.teach(SCAN, BOX, "box")
-    learner.save(path := tmp_path_factory.mktemp("taught") / "model")
-    return checkpoint.read(path)
+    state, written = checkpoint.read_with_format(path := saved(learner, tmp_path / "again"))
+    assert (Specification(**state["specification"]), written) == (Specification(), 1)
+    again = Learner.load(path).predict(SCAN)
+    np.testing.assert_array_equal(again.confidence, learner.predict(SCAN).confidence)
+
+
+@pytest.mark.parametrize("name", DecisionRule.model_fields)
+def test_every_constant_of_version_1_is_read_from_the_file(name, taught, tmp_path):
+    # With few labels the upper limits hold, and hide what is below them.
+    loose = {"most_penalty": 1, "most_reliance": 1e3}
+    factor = 1e-6 if name in loose or name == "context_limit" else 0.02 if "clicks" in name else 2
+    changed = np.multiply(loose.get(name) or getattr(DecisionRule(), name), factor).tolist()
+    usual = outcome(taught[1], loose, tmp_path)
+    assert outcome(taught[1], {**loose, name: changed}, tmp_path) != usual
+
+
+@pytest.fixture(scope="module")
+def usual(taught, tmp_path_factory):
+    first, second = (outcome(taught[2], {}, tmp_path_factory.mktemp("usual")) for _ in range(2))
+    assert first == second
+    return first
+
+
+@pytest.mark.parametrize("name", DecisionRuleV2.model_fields)
+def test_every_constant_of_version_2_is_read_from_the_file(name, taught, usual, tmp_path):
+    value = np.array(getattr(DecisionRuleV2(), name), float)
+    for place in np.ndindex(value.shape):
+        changed = value.copy()
+        changed[place] *= 0.01 if name == "context_limit" else 2
+        assert outcome(taught[2], {name: changed.tolist()}, tmp_path) != usual, place
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "later", [{"decision": {"new": 1}}, {"version": 3}, {"extractor": "learned"}], ids=str
+)
+def test_what_this_release_does_not_know_is_refused(version, later, taught, tmp_path):
+    specification = {**taught[version]["specification"], **later}
+    checkpoint.write(tmp_path / "model", {**taught[version], "specification": specification})
+    with pytest.raises(InputError, match="this release lacks: upgrade"):
+        Learner.load(tmp_path / "model")

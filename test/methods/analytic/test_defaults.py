@@ -2,7 +2,7 @@ import numpy as np
 from yard import yard
 
 from ocl3dss_ros import Learner, Settings
-from ocl3dss_ros.methods.analytic.v1 import method as analytic
+from ocl3dss_ros.methods.analytic import method as analytic
 
 
 def test_results_state_the_features_that_were_used():
