@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.features.geometric.grid import CellGrid, Cells, Pyramid, components, quantise
-from ocl3dss_ros.features.geometric.selection import ranked
+from ocl3dss_ros.features.geometric.selection import median, ranked
 from ocl3dss_ros.features.geometric.shape import footprints, moments_by, planes, shapes
 
 
@@ -37,6 +37,19 @@ def test_ranked_values_are_those_of_a_sort(kind):
         values = np.array(values, kind)
         places = np.array([0, *rng.integers(len(values), size=64), len(values) - 1])
         np.testing.assert_array_equal(ranked(values, places), np.sort(values)[places])
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+@pytest.mark.parametrize("count", [1, 2, 3, 20, 4097, 30000])
+def test_the_median_is_the_middle_of_a_sort(kind, count):
+    spread, places = keyed_rng(0, "median").normal(size=count), np.arange(count)
+    # A period that is the sample's stride shows the sample only one of its values.
+    periodic = [sign * (places % period) for period in (2, 3, 15) for sign in (1, -1)]
+    for values in (spread, spread.round(), places, places[::-1], 0 * places + 7, *periodic):
+        column = np.stack([values] * 3, axis=1).astype(kind)[:, 1]
+        before = column.copy()
+        assert median(column) == np.sort(before)[count // 2]
+        np.testing.assert_array_equal(column, before)
 
 
 @pytest.mark.parametrize("flat", [False, True])
