@@ -52,8 +52,9 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
+    own_score: float = 0.8  # What a class that only clicks taught scores on its own samples.
     background_weight: float = 4
-    """Of a class's background in its detector, where its own samples weigh 1."""
+    """The most that a class's background weighs in its detector, where its own samples weigh 1."""
     detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
     detector_noise: float = 0.2
     """Taken from each detector's score before they are summed, so that many do not add up."""

@@ -16,7 +16,7 @@ from .linear_algebra import in_parallel
 from .memory import Memory
 from .predictor import AnalyticPredictor
 from .sampling import Sampler
-from .solver import LayerSolver
+from .solver import LayerSolver, levelled
 from .units import RandomLayer
 
 
@@ -56,6 +56,7 @@ class Analytic:
         taught = self.memory.taught()
         solvers = self._solvers if taught else []
         layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
+        layers = levelled(layers, taught, self._rule)
         return AnalyticPredictor(self._extractor, self._rule, self._threads, [*taught], layers)
 
     def state(self) -> State:

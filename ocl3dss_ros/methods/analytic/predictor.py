@@ -72,8 +72,9 @@ class AnalyticPredictor:
         """A column a voxel: a score for each class, and last how well any class explains it."""
         if is_ground not in region.on_ground:
             return np.empty((len(columns) + 1, 0), np.float32)
-        layer, (projection, *heads) = region.layer(is_ground), self.layers[is_ground][channels]
-        score = partial(projection.scores, layer.values, [w[:, columns] for w in heads], False)
+        layer, weights = region.layer(is_ground), self.layers[is_ground][channels]
+        heads = [weights.classifier[:, columns], weights.detectors[:, columns]]
+        score = partial(weights.projection.scores, layer.values, heads, False)
         # The layers are seldom the same size, so each may use every thread for this step.
         parts = min(self.threads, len(layer.members) // _VOXELS_A_THREAD + 1)
         both = np.hstack(each(lambda part: score(part, parts), range(parts), parts))

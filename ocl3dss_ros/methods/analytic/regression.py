@@ -63,13 +63,14 @@ class Regression:
         self._totals = {number: total for number, total in self._totals.items() if total.any()}
         self._held = samples
 
-    def solve(self, ids: list[int], places: Array, penalty: float) -> Array:
-        """The weights of the units at `places`, with a column a class."""
+    def solve(self, ids: list[int], places: Array, penalty: float) -> tuple[Array, Array]:
+        """The weights of the units at `places`, with a column a class, and each one's own score."""
         nothing = np.zeros(len(self._gram))
         targets = np.stack([self._totals.get(number, nothing)[places] for number in ids], axis=1)
         gram = self._gram.take(places, axis=0)
         gram = gram if len(places) == len(nothing) else gram.take(places, axis=1)
-        return ridge(gram, targets, penalty * len(places) * len(ids) * WHOLE * SCALE**2)
+        weights = ridge(gram, targets, penalty * len(places) * len(ids) * WHOLE * SCALE**2)
+        return weights, (weights * targets).sum(axis=0) / WHOLE
 
     def _add(self, values: Array, labels: Array, weight: float) -> None:
         outputs = self.units.outputs(values)

@@ -45,12 +45,14 @@ class Sampler:
                 continue
             views, key = self._views(tile, channels)
             region = views[0].region
+            # The margin's labels are another tile's, so it is no background either.
+            sizes = np.bincount(region.of_point[: tile.own], minlength=len(region.on_ground))
             for class_id in np.flatnonzero(np.bincount(own[own < OTHER])).tolist():
                 points = np.flatnonzero(own == class_id)
                 counts = np.bincount(region.of_point[points], minlength=len(region.on_ground))
                 rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))
                 # Between points, which are scored, and voxels, which vary more.
-                yield class_id, _lesson(views, np.sqrt(counts), channels, FROM_SCANS, rng)
+                yield class_id, _lesson(views, np.sqrt(counts), sizes, channels, FROM_SCANS, rng)
 
     def of_click(self, scan: Scan, point: int) -> Lesson:
         """The lesson of the surface or the object that the point is on."""
@@ -58,7 +60,8 @@ class Sampler:
         tile, place = self._extractor.around(scan, channels, point)
         views, key = self._views(tile, channels, place)
         rng = keyed_rng(self._seed, "click", key, place)
-        return _lesson(views, views[0].region.spread(place), channels, FROM_A_CLICK, rng)
+        odds, sizes = views[0].region.spread(place), np.bincount(views[0].region.of_point)
+        return _lesson(views, odds, sizes, channels, FROM_A_CLICK, rng)
 
     def _views(self, tile: Tile, channels: int, *position: int) -> tuple[list[_View], int]:
         """The views of a tile, and a checksum of its points."""
@@ -87,17 +90,17 @@ class Sampler:
 def _lesson(
     views: list[_View],
     odds: Array,
+    sizes: Array,
     channels: int,
     counts: tuple[int, int],
     rng: np.random.Generator,
 ) -> Lesson:
-    """`odds` are those of the first view's voxels. The background is all that has none."""
+    """`odds` and `sizes` are those of the first view's voxels. Any without odds is background."""
     of_point = views[0].region.of_point.astype(np.intp)
-    sizes = np.bincount(of_point)
     drawn = []
     for chances, count in zip((odds, (odds == 0) * np.sqrt(sizes)), counts, strict=True):
         # A voxel's odds go with its points into the variants, so a single label is seldom lost.
-        of_points = (chances / sizes).take(of_point)
+        of_points = (chances / np.maximum(sizes, 1)).take(of_point)
         in_views = [np.bincount(view.region.of_point, of_points[view.sources]) for view in views]
         drawn.append(_draw(views, in_views, channels, count, rng))
     return Lesson(*drawn)

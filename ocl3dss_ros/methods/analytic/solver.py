@@ -16,6 +16,7 @@ from .samples import Lesson, Samples
 from .units import SCALE, RandomLayer, Units
 
 _DETECTOR_UNITS, _DETECTOR_SAMPLES = 256, 1024
+_MOST_GAIN = 2  # Or clicks that others contradict would spread their class everywhere.
 
 
 class LayerWeights(NamedTuple):
@@ -24,6 +25,7 @@ class LayerWeights(NamedTuple):
     projection: Projection
     classifier: Array
     detectors: Array  # They read only the first units.
+    own_scores: Array  # This layer's part of each class's mean score on its own samples.
 
 
 class LayerSolver:
@@ -51,20 +53,16 @@ class LayerSolver:
         self._regression.follow(self._training_set(taught, rule))
         few = units.take(np.arange(min(len(units.channels), _DETECTOR_UNITS)))
         subsets = [subset for subset in range(channels + 1) if subset & channels == subset]
-        kept = {n: both for n, both in self._detectors.items() if both[0] is taught.get(n)}
-        self._detectors = {
-            n: kept.get(n) or (each, self._detector(each, few, subsets, rule))
-            for n, each in taught.items()
-        }
+        self._update_detectors(taught, few, subsets, rule)
         evidence = sum(_evidence(each, rule) for each in taught.values()) / len(taught)
         penalty = rule.least_penalty + rule.added_penalty / evidence
         solved = {}
         for subset in subsets:
             places, first = units.reading(subset), few.reading(subset)
-            choosing = self._regression.solve([*taught], places, penalty)
+            choosing, own_scores = self._regression.solve([*taught], places, penalty)
             knowing = np.stack([own[subset][first] for _, own in self._detectors.values()], axis=1)
             both = choosing.astype(np.float32), knowing.astype(np.float32)
-            solved[subset] = LayerWeights(units.take(places).projection, *both)
+            solved[subset] = LayerWeights(units.take(places).projection, *both, own_scores)
         return solved
 
     def _training_set(self, taught: Mapping[int, Taught], rule: DecisionRuleV2) -> TrainingSet:
@@ -83,22 +81,47 @@ class LayerSolver:
                 _lend(samples, of_class, Samples.joined([samples, others]), channel, rows)
         return TrainingSet(samples.values, samples.ranks, np.concatenate(weights), of_class)
 
+    def _update_detectors(
+        self, taught: Mapping[int, Taught], units: Units, subsets: list[int], rule: DecisionRuleV2
+    ) -> None:
+        kept, self._detectors = self._detectors, {}
+        for class_id, each in taught.items():
+            lessons = _lessons(each, rule)
+            if not any(lesson.background.size for lesson, _ in lessons):
+                # An object that was cut out of its cloud: all that the others saw stands in.
+                others = [t for number, t in taught.items() if number != class_id]
+                seen = [part for t in others for lesson, _ in _lessons(t, rule) for part in lesson]
+                rest = Samples.lowest([lessons[0][0].background, *seen], _DETECTOR_SAMPLES)
+                lessons = [(Lesson(lesson.own, rest), weight) for lesson, weight in lessons]
+            elif class_id in kept and kept[class_id][0] is each:
+                self._detectors[class_id] = kept[class_id]
+                continue
+            penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / _evidence(each, rule)
+            weights = self._detector(lessons, units, subsets, rule.background_weight, penalty)
+            self._detectors[class_id] = each, weights
+
     def _detector(
-        self, taught: Taught, units: Units, subsets: Sequence[int], rule: DecisionRuleV2
+        self,
+        lessons: list[tuple[Lesson, float]],
+        units: Units,
+        subsets: list[int],
+        background_weight: float,
+        penalty: float,
     ) -> dict[int, Array]:
-        """Weights that score 1 on a class and 0 on its own background. No other class has a say."""
+        """Weights that score 1 on a class and 0 on its own background."""
         size, shared = len(units.channels), self._channels
         gram, target = np.zeros((size, size)), np.zeros(size)
-        for (own, background), weight in _lessons(taught, rule):
-            against = weight * rule.background_weight
+        for lesson, weight in lessons:
+            own, background = (samples.part(0, _DETECTOR_SAMPLES) for samples in lesson)
+            # Few labels leave most of a class in its own background, which then must not weigh.
+            variety = len(np.unique(own.values.view(f"V{own.values.shape[1]}"))) / _DETECTOR_SAMPLES
+            against = weight * background_weight * variety**1.5
             for is_own, (samples, total) in enumerate([(background, against), (own, weight)]):
-                samples = samples.part(0, _DETECTOR_SAMPLES)
                 outputs = units.outputs(self._of_this_layer(samples).values)
                 each = total / max(samples.size, 1)
                 gram += each * (outputs @ outputs.T).astype(np.float64)
                 target += is_own * each * outputs.sum(axis=1, dtype=np.float64)
-            shared &= int(np.bitwise_and.reduce(own.channels))
-        penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / _evidence(taught, rule)
+            shared &= int(np.bitwise_and.reduce(lesson.own.channels))
         weights = {}
         for subset in subsets:
             places, weights[subset] = units.reading(subset & shared), np.zeros(len(gram))
@@ -109,6 +132,25 @@ class LayerSolver:
 
     def _of_this_layer(self, samples: Samples) -> Samples:
         return samples.take(np.flatnonzero(samples.on_ground == self._is_ground))
+
+
+def levelled(
+    layers: Sequence[Mapping[int, LayerWeights]], taught: Mapping[int, Taught], rule: DecisionRuleV2
+) -> list[dict[int, LayerWeights]]:
+    """Scale each class that only clicks taught, until it has the same score on its own samples.
+
+    Otherwise the clicks that happened to be most alike would give the strongest class.
+    """
+    of_clicks = np.array([each.scans is None for each in taught.values()])
+
+    def scaled(weights: LayerWeights, subset: int) -> LayerWeights:
+        own = sum(layer[subset].own_scores for layer in layers)
+        factors = np.where(of_clicks, np.minimum(rule.own_score / own, _MOST_GAIN), 1).astype(
+            np.float32
+        )
+        return weights._replace(classifier=weights.classifier * factors)
+
+    return [{subset: scaled(own, subset) for subset, own in layer.items()} for layer in layers]
 
 
 def _evidence(taught: Taught, rule: DecisionRuleV2) -> float:

@@ -26,7 +26,7 @@ def solution(*history, channels=INTENSITY | COLOUR):
     regression = Regression(UNITS)
     for each in history:
         regression.follow(each)
-    return regression.solve(IDS, UNITS.reading(channels), 1e-5)
+    return regression.solve(IDS, UNITS.reading(channels), 1e-5)[0]
 
 
 def test_sums_that_followed_other_samples_equal_fresh_ones_exactly():

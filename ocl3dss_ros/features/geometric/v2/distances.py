@@ -17,6 +17,7 @@ NOWHERE = 1e9
 def distances(columns: Pyramid, middles: Mapping[int, Array], sources: Array, finest: int) -> Array:
     """From the middle of each cell of the `finest` level to the nearest of `sources`.
 
+    A coarse cell passes on only one of its sources, so about one distance in twenty is too long.
     `sources` has the x and y of one point in each of those cells, or NOWHERE. `middles` are those
     of the cells, by level.
     """

@@ -16,6 +16,7 @@ from .scene import LayeredScan
 
 FLAT = 0.12
 """The deviation in height of paving: less than that of a kerb."""
+_PLANE_LEVELS = (4, 3, 2, 0)
 _LOW_LEVELS, _LOW_ROUNDS = (3, 4), 2
 
 
@@ -70,7 +71,7 @@ def clearance(layer: "GroundLayer") -> Iterator[Rows]:
 def surroundings(layer: "GroundLayer") -> Iterator[Rows]:
     """How much of the ground round about is in sight, and what stands on it, near and far."""
     raised, cells, counts = layer.scene.raised, layer.columns.cells, layer.counts
-    for level in (1, 3):
+    for level in (2, 3):
         yield Rows([np.sqrt(counts[level] / 4**level) - 1.8], cells[level])
     is_low = raised.height < 5
     near, far = raised.columns.sums(np.array([is_low, ~is_low], np.float32).T, (1, 4))
@@ -96,14 +97,15 @@ class GroundLayer(SceneLayer):
         self.pyramid = columns = self.columns
         ones = np.ones(len(self), np.float32)
         moments = moments_by(columns.cells[0], self.xyz, ones, len(columns.grids[0]))
-        windows = [columns.grids[0].around(moments)]
-        for grid in columns.grids[1:5]:
-            moments = sum_by(grid.of_finer, moments, len(grid))
-            windows.append(grid.around(moments))
-        self.counts = [moments[:, 0].astype(np.float32) for moments in windows]
+        windows = {}
+        for level, grid in enumerate(columns.grids[:5]):
+            moments = sum_by(grid.of_finer, moments, len(grid)) if level else moments
+            if level in _PLANE_LEVELS:
+                windows[level] = grid.around(moments)
+        self.counts = {level: windows[level][:, 0].astype(np.float32) for level in (2, 3, 4)}
         self.planes: dict[int, PlaneFits] = {}
         wider = None
-        for level in (4, 3, 2, 0):
+        for level in _PLANE_LEVELS:
             self.planes[level] = wider = fit(columns, level, windows[level], wider, 0.1 * 2**level)
         self.is_flat = scene.steps < FLAT
         self.segments = self._patches()

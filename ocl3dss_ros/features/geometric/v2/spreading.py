@@ -5,29 +5,41 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from ....core.scan import Array
-from ..grid import CellGrid, Pyramid
+from ..grid import CellGrid, Pyramid, components
 from ..shape import shapes
 from ..squashing import magnitude
 from .layer import window_means
 from .scene import LayeredScan, LayerVoxels
 
-_GROUND_REACH, _OBJECT_REACH = 30, 20
+_GROUND_REACH, _OBJECT_REACH = 60, 12
 """In voxels, along a surface that does not change."""
+_SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
+"""About a car's. Anything taller may be two things, such as a trunk and its crown."""
 
 
 def over_ground(scene: LayeredScan, voxel: int) -> Array:
     """The odds of each column of the ground. Kerbs and changes of texture and shade stop a path."""
-    traits = [50 * np.minimum(scene.steps, 0.2), *(6 * row for row in _appearance(scene.ground))]
+    traits = [100 * np.minimum(scene.steps, 0.2), *(4 * row for row in _appearance(scene.ground))]
     return _odds(scene.ground.columns, 1, traits, voxel, _GROUND_REACH)
 
 
 def over_object(scene: LayeredScan, voxel: int) -> Array:
-    """The odds of each raised voxel. Gaps stop a path, and so do changes of shape and shade."""
+    """The odds of each raised voxel. Gaps stop a path, and so do changes of shape and shade.
+
+    A small object that stands free is meant as a whole.
+    """
     pyramid = Pyramid.over(CellGrid(scene.keys), 1)
     local = shapes(pyramid.sums(scene.moments, (0,))[0])
-    traits = [4 * magnitude(local.thick, 0.15), 2 * local.normal_z]
-    traits += [3 * row for row in _appearance(scene.raised)]
-    return _odds(pyramid, 0, traits, voxel, _OBJECT_REACH)
+    traits = [8 * magnitude(local.thick, 0.15), 4 * local.normal_z]
+    traits += [2 * row for row in _appearance(scene.raised)]
+    odds = _odds(pyramid, 0, traits, voxel, _OBJECT_REACH)
+    objects = components(pyramid.grids[0], np.zeros(len(odds), np.float32), 0.0)
+    inside = objects == objects[voxel]
+    plan = scene.raised.xyz[inside, :2]
+    radius = np.linalg.norm(plan - plan.mean(axis=0), axis=1).max()
+    if radius <= _SMALL_RADIUS and scene.raised.height[inside].max() <= _SMALL_HEIGHT:
+        return np.maximum(odds, 0.2 * inside)
+    return odds
 
 
 def _appearance(voxels: LayerVoxels) -> list[Array]:

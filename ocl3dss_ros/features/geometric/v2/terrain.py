@@ -3,6 +3,7 @@
 import numpy as np
 
 from ....core.scan import Array
+from ....native.kernels import kernel
 from ..grid import Cells, Pyramid, gather, highest_by
 from .planes import PlaneFits, fit, window_moments
 
@@ -11,6 +12,7 @@ _ROUNDS = ((5, 2.0, 5.0), (5, 1.5, 5.0), (4, 1.0, 3.0), (3, 1.0, 2.0))
 _SEED_LEVEL, _STIFFNESS, _DOUBT = 2, 2.0, 0.5
 _SURELY_GROUND, _MAYBE_GROUND, _TALLEST_STACK = 0.4, 0.9, 1.3
 """Below the first height a voxel is ground; below the second, unless that much stands on it."""
+_FAR = np.float32(1 << 22)  # Beyond any height that the grid has.
 _DEEPEST = 2.25
 """What lies deeper under the ground is a reflection."""
 
@@ -19,10 +21,15 @@ def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[PlaneFits, A
     """The ground's planes, and whether each voxel is part of the ground."""
     z = xyz[:, 2].astype(np.float32)
     stack = _stacked_above(grid, z)
-    cells = columns.cells[_SEED_LEVEL]
-    depth = highest_by(cells, -z, len(columns.grids[_SEED_LEVEL]))
-    seeds = np.flatnonzero(-z >= gather(depth, cells))
-    trust = np.where(stack[seeds] < 1, np.float32(1), np.float32(1e-3))
+    lowest = np.flatnonzero(np.diff(columns.cells[0], prepend=-1))
+    is_supported, floor = np.zeros(len(lowest), bool), z.take(lowest)
+    _support(*columns.grids[0].neighbours, floor, is_supported)
+    # A reflection lies alone, so it stands for its cell only where there is nothing else.
+    depth = np.where(is_supported, -floor, -floor - _FAR)
+    grid, cells = columns.grids[_SEED_LEVEL], columns.cells[_SEED_LEVEL].take(lowest)
+    chosen = np.flatnonzero(depth >= gather(highest_by(cells, depth, len(grid)), cells))
+    seeds = lowest.take(chosen)
+    trust = np.where(is_supported[chosen], np.where(stack[seeds] < 1, 1, 1e-3), 1e-6).astype("f4")
     planes = _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust)
     height = planes.height(columns, xyz)
     # The foot of a wall or a trunk is low, but it belongs to what stands on it.
@@ -47,3 +54,13 @@ def _sink(columns: Pyramid, xyz: Array, trust: Array) -> PlaneFits:
         weights = trust / (1 + np.square(np.square(np.maximum(height / above, height / -below))))
     assert planes
     return planes
+
+
+@kernel
+def _support(starts: Array, cells: Array, floor: Array, out: Array) -> None:
+    """Whether each column has a neighbour whose lowest voxel is about as low as its own."""
+    for i in range(len(floor)):
+        alike = 0
+        for n in range(starts[i], starts[i + 1]):
+            alike += abs(floor[cells[np.uint64(n)]] - floor[i]) < 1
+        out[i] = alike > 1
