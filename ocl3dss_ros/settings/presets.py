@@ -9,7 +9,7 @@ from .names import BUILT_IN
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "partial_er")
 FEATURES = 1024
-"""Of `analytic`, for each of its two layers."""
+"""Of `analytic`."""
 
 # Chosen on held-out training sequences and the synthetic street, for unet_small and AdamW.
 _DESCRIBED = {"inputs": "descriptors", "learning_rate": 5e-3, "decoder_learning_rate": 1.5e-2}

@@ -19,6 +19,9 @@ from .sampling import Sampler
 from .solver import LayerSolver, levelled
 from .units import RandomLayer
 
+_FEWEST = 256
+"""Units of a layer, unless `features` is lower still."""
+
 
 class Analytic:
     """The default method. Its predictions follow from its memory alone, however that came about."""
@@ -28,8 +31,9 @@ class Analytic:
         self._extractor = extractor = specification.make_extractor(settings.voxel_size)
         self._sampler = Sampler(extractor, settings.voxel_size, settings.seed, self._threads)
         self.memory, size = Memory(), settings.features or FEATURES
-        # The ground has fewer descriptors and fewer classes, and gains nothing from more units.
-        sizes = {False: size, True: max(size // 4, min(size, 256))}
+        # The ground has fewer descriptors and fewer classes, so a quarter of the units serves it.
+        shares = {False: size - size // 4, True: size // 4}
+        sizes = {is_ground: max(share, min(size, _FEWEST)) for is_ground, share in shares.items()}
         self._use([RandomLayer.draw(settings.seed, g, extractor.rows(g), sizes[g]) for g in sizes])
 
     def start_task(self, classes: Mapping[int, str]) -> None:

@@ -15,7 +15,7 @@ from .regression import WHOLE, Regression, TrainingSet
 from .samples import Lesson, Samples
 from .units import SCALE, RandomLayer, Units
 
-_DETECTOR_UNITS, _DETECTOR_SAMPLES = 256, 1024
+_DETECTOR_UNITS, _DETECTOR_SAMPLES = 160, 1024
 _MOST_GAIN = 2  # Or clicks that others contradict would spread their class everywhere.
 
 

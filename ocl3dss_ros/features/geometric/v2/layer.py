@@ -15,6 +15,7 @@ from ..grid import Pyramid, Segments, sum_by
 from ..squashing import deviation, magnitude
 from .scene import LayeredScan, LayerVoxels
 
+_MOST = np.float32(127)
 Table: TypeAlias = Sequence[Array] | Array
 """Rows of equal length."""
 
@@ -91,9 +92,8 @@ class SceneLayer:
         for group, size in self.groups.items():
             number = first
             for rows, cells in group(self) if len(self) else ():
-                for row in rows:
-                    _store(np.ascontiguousarray(row, np.float32), cells, values[number])
-                    number += 1
+                _store(np.ascontiguousarray(rows, np.float32), cells, values[number:])
+                number += len(rows)
             first += size
         return values
 
@@ -119,13 +119,13 @@ def colour(layer: SceneLayer) -> Iterator[Rows]:
 
 
 @kernel
-def _store(row: Array, cells: Array | None, out: Array) -> None:
-    whole = out if cells is None else np.empty(len(row), np.int8)
-    for i in range(len(row)):
-        whole[i] = np.int8(np.rint(min(max(row[i] * np.float32(UNIT), -127), np.float32(127))))
-    if cells is not None:
-        for i in range(len(cells)):
-            out[i] = whole[cells[i]]
+def _store(rows: Array, cells: Array | None, out: Array) -> None:
+    whole = np.empty(rows.shape[1], np.int8)
+    for k in range(len(rows)):
+        for i in range(len(whole)):
+            whole[i] = np.rint(min(max(rows[k, i] * np.float32(UNIT), -_MOST), _MOST))
+        for i in range(out.shape[1]):
+            out[k, i] = whole[i if cells is None else cells[i]]
 
 
 @kernel
