@@ -65,8 +65,8 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The most that its surroundings take from a score, so that a small, clear thing survives."""
     vote_sharpness: float = 12
     """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
-    least_share: float = 0.01  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.12, 0.07)
+    least_share: float = 0.03  # Added to every share, so that a class without votes can still win.
+    prior_weight: tuple[float, float] = (0.14, 0.05)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""

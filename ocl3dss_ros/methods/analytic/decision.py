@@ -11,19 +11,27 @@ from ...core.scan import Array
 from ...native.kernels import kernel
 from ..specification import DecisionRuleV2
 
-_EVERY = 3
-"""One voxel in so many votes."""
+_EVERY, _ROUNDS = 4, 3
+"""One voxel in so many votes, so many times."""
 
 
-def class_priors(pieces: Sequence[Array], is_ground: bool, rule: DecisionRuleV2) -> Array:
-    """What is added to each class's score in one layer, from its share of the whole cloud's votes.
+def class_priors(
+    pieces: Sequence[Array], counts: Sequence[Array], is_ground: bool, rule: DecisionRuleV2
+) -> Array:
+    """What is added to each class's score in one layer, from its share of the whole cloud's points.
 
-    Training gave every class the same weight. The cloud's own shares make the rare ones rare.
+    Training gave every class the same weight. The cloud's own shares make the rare ones rare. Each
+    round votes with the last one's shares, as in Saerens et al. (2002).
     """
-    voters = (piece[:-1, ::_EVERY] for piece in pieces)
-    votes = sum(_softmax(rule.vote_sharpness * scores).sum(axis=1) for scores in voters)
-    prior = np.log(votes / max(np.sum(votes), 1) + rule.least_share)
-    return (rule.prior_weight[is_ground] * prior).astype(np.float32)
+    priors = np.zeros(len(pieces[0]) - 1, np.float32)
+    for _ in range(_ROUNDS):
+        votes = np.zeros(len(priors))
+        for scores, points in zip(pieces, counts, strict=True):
+            chances = _softmax(rule.vote_sharpness * (scores[:-1, ::_EVERY] + priors[:, None]))
+            votes += (chances * points[::_EVERY].astype(np.float32)).sum(axis=1)
+        shares = votes / max(votes.sum(), 1) + rule.least_share
+        priors = (rule.prior_weight[is_ground] * np.log(shares)).astype(np.float32)
+    return priors
 
 
 def decide(

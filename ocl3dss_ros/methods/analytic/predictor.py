@@ -36,8 +36,8 @@ class AnalyticPredictor:
             labels = np.full(len(scan), UNLABELLED if unknown else among[0], np.uint16)
             return Prediction(labels, np.zeros(len(scan), np.float32))
         pieces, of_point = self._scores(scan, [self.ids.index(class_id) for class_id in ids])
-        priors = [class_priors(pieces[side::2], bool(side), self.rule) for side in (0, 1)]
-
+        counts = np.split(np.bincount(of_point), np.cumsum([p.shape[1] for p in pieces[:-1]]))
+        priors = [class_priors(pieces[g::2], counts[g::2], bool(g), self.rule) for g in (0, 1)]
         sides = zip(pieces, cycle((False, True)), cycle(priors))
         decided = [decide(*side, self.rule) for side in sides]
         best, confidence, is_known = map(np.concatenate, zip(*decided, strict=True))
