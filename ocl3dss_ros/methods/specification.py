@@ -46,9 +46,9 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
 class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 2 gets from its samples to probabilities."""
 
-    least_penalty: float = 7e-6
+    least_penalty: float = 1e-5
     """The ridge penalty for each feature and class, however much was learned."""
-    added_penalty: float = 2e-4  # What is added to it, divided by a class's mean number of clicks.
+    added_penalty: float = 4e-4  # What is added to it, divided by a class's mean number of clicks.
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""

@@ -10,7 +10,7 @@ _STRETCH = (0.2, 0.2, 0.4)
 """The largest logarithm of the scale in x, y and z."""
 _SENSOR_HEIGHT = 7.5
 """Voxels above the scan's median, which mostly lies on the ground."""
-_LEAN, _RAMP = np.radians(8), 0.4
+_LEAN, _RAMP = np.radians(8), 0.6
 
 
 class VariedScan(NamedTuple):
@@ -40,17 +40,16 @@ def sparser(scan: Scan, voxel_size: float, rng: np.random.Generator) -> VariedSc
             # Only ranks matter, and factors up to 1 cannot overflow.
             fading = ranges ** rng.uniform(-0.6, 0.3)
             intensity = intensity * (fading / fading.max())
-    return VariedScan(Scan((_reshaping(rng) @ xyz).T, intensity, thinned.rgb), sources)
+    return VariedScan(Scan(_reshaped(xyz, voxel_size, rng).T, intensity, thinned.rgb), sources)
 
 
 def rougher(scan: Scan, voxel_size: float, rng: np.random.Generator) -> VariedScan:
-    """Merged with a blurred copy of itself, bent into a ramp, and seen from a leaning mount."""
+    """Merged with a blurred copy of itself, and seen from a leaning mount."""
     xyz = _from_the_sensor(scan, voxel_size)
     blur = rng.standard_normal(xyz.shape, np.float32) * np.float32(rng.uniform(0, 0.175))
     shift = (rng.normal(0, 0.15, (3, 1)) * [[1], [1], [0.3]]).astype(np.float32)
-    xyz = _reshaping(rng) @ np.hstack([xyz, xyz + (blur + shift) * np.float32(voxel_size)])
-    start, slope = rng.uniform(0, 50 * voxel_size), rng.uniform(-_RAMP / 2, _RAMP)
-    xyz[2] += np.maximum(xyz[0] - np.float32(start), 0) * np.float32(slope)
+    copy = xyz + (blur + shift) * np.float32(voxel_size)
+    xyz = _reshaped(np.hstack([xyz, copy]), voxel_size, rng)
     sources = np.tile(np.arange(len(scan)), 2)
     twice = scan[sources]
     leaning = _rotation(rng.uniform(0, _LEAN), 1, 2) @ xyz
@@ -63,10 +62,13 @@ def _from_the_sensor(scan: Scan, voxel_size: float) -> Array:
     return np.array([axis - at for axis, at in zip(scan.xyz.T, origin, strict=True)], np.float32)
 
 
-def _reshaping(rng: np.random.Generator) -> Array:
-    """A stretch, and then a rotation about z."""
+def _reshaped(xyz: Array, voxel_size: float, rng: np.random.Generator) -> Array:
+    """Stretched, rotated about z, and bent into a ramp."""
     stretch = np.exp(rng.uniform(-1, 1, 3) * _STRETCH).astype(np.float32)
-    return _rotation(rng.uniform(0, 2 * np.pi), 0, 1) * stretch
+    xyz = (_rotation(rng.uniform(0, 2 * np.pi), 0, 1) * stretch) @ xyz
+    start, slope = rng.uniform(0, 50 * voxel_size), rng.uniform(-_RAMP / 2, _RAMP)
+    xyz[2] += np.maximum(xyz[0] - np.float32(start), 0) * np.float32(slope)
+    return xyz
 
 
 def _rotation(angle: float, first: int, second: int) -> Array:
