@@ -22,6 +22,12 @@ def half_the_beams(scan: Scan, labels: Labels) -> Labelled:
     return scan[kept], labels[kept]
 
 
+def downsampled(scan: Scan, labels: Labels) -> Labelled:
+    """One point in each cube of 20 cm, as in many maps."""
+    kept = np.unique(np.floor(scan.xyz / 0.2) @ [1, 1e4, 1e8], return_index=True)[1]
+    return scan[kept], labels[kept]
+
+
 def shifted_and_rescaled(scan: Scan, labels: Labels) -> Labelled:
     assert scan.intensity is not None
     return Scan(scan.xyz + np.array([0, 0, 1.2]), 255 * np.sqrt(scan.intensity)), labels

@@ -30,6 +30,7 @@ CONDITIONS = {
     conditions.pitched: ("a pitch of 12 degrees", ""),
     conditions.shifted_and_rescaled: ("another height and scale of intensity", ""),
     conditions.without_intensity: ("no intensity", ""),
+    conditions.downsampled: ("one point in 20 cm", ""),
     conditions.half_the_beams: ("32 beams", ""),
     conditions.another_lidar: ("another lidar", ""),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from model_files import released, saved, small
-from teaching_scene import BOX, SCAN, TRUTH
+from teaching_scene import BOX, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
@@ -13,11 +13,12 @@ NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
 
 
 def state_of(folder):
-    """The state of a learner that has had scans and a click."""
+    """The state of a learner that has had scans and clicks, and one class only by a click."""
     learner = small(features=32)
     for first in range(3):
         learner.learn(SCAN[first::100], TRUTH[first::100])
     learner.teach(SCAN, BOX, "class 1")
+    learner.teach(SCAN, POST, "post")
     return checkpoint.read(saved(learner, folder / "model"))
 
 

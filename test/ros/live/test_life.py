@@ -54,7 +54,7 @@ def test_a_restart_keeps_every_click_and_a_full_disk_loses_none(robot):
 
     # A limit on a file's size fails a write as a full disk does.
     saved, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.prlimit(robot.process.pid, resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    resource.prlimit(robot.process.pid, resource.RLIMIT_FSIZE, (len(saved), limits[1]))
     robot.teach({"post": [optical(POST)]})
     robot.wait(lambda: robot.facts["level"] == "2")
     assert f"cannot write {path}" in robot.facts["message"]

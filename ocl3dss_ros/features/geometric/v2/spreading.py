@@ -13,13 +13,15 @@ from .scene import LayeredScan, LayerVoxels
 
 _GROUND_REACH, _OBJECT_REACH = 60, 12
 """In voxels, along a surface that does not change."""
+_EVEN = 0.03
+"""Smaller steps are all alike: near a kerb, the tilt of the ground's plane makes them."""
 _SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
 """About a car's. Anything taller may be two things, such as a trunk and its crown."""
 
 
 def over_ground(scene: LayeredScan, voxel: int) -> Array:
     """The odds of each column of the ground. Kerbs and changes of texture and shade stop a path."""
-    traits = [100 * np.minimum(scene.steps, 0.2), *(4 * row for row in _appearance(scene.ground))]
+    traits = [100 * scene.steps.clip(_EVEN, 0.2), *(4 * row for row in _appearance(scene.ground))]
     return _odds(scene.ground.columns, 1, traits, voxel, _GROUND_REACH)
 
 

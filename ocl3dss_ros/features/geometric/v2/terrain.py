@@ -29,8 +29,9 @@ def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[PlaneFits, A
     grid, cells = columns.grids[_SEED_LEVEL], columns.cells[_SEED_LEVEL].take(lowest)
     chosen = np.flatnonzero(depth >= gather(highest_by(cells, depth, len(grid)), cells))
     seeds = lowest.take(chosen)
-    trust = np.where(is_supported[chosen], np.where(stack[seeds] < 1, 1, 1e-3), 1e-6).astype("f4")
-    planes = _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust)
+    # The ground of a very sparse cloud lies alone too, so that must still outweigh walls.
+    trust = np.where(is_supported[chosen], 1, 0.3) * np.where(stack[seeds] < 1, 1, 1e-3)
+    planes = _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust.astype(np.float32))
     height = planes.height(columns, xyz)
     # The foot of a wall or a trunk is low, but it belongs to what stands on it.
     is_low = (height < _SURELY_GROUND) | (height < _MAYBE_GROUND) & (stack < _TALLEST_STACK)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from yard import PAVING, yard
 
-from ocl3dss_ros.core.scan import Scan
+from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.datasets.synthetic.street import Street
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY, UNIT
 from ocl3dss_ros.features.geometric.grid import Pyramid, quantise
 from ocl3dss_ros.features.geometric.v2 import GeometricExtractorV2
@@ -86,6 +87,13 @@ def test_the_ground_is_found(rise, reflections):
     assert on_ground[TRUTH == PAVING].mean() > 0.9
     assert on_ground[TRUTH != PAVING].mean() < 0.03
     assert below.sum() <= 0.1 * reflections
+
+
+def test_the_ground_of_a_very_sparse_cloud_is_found():
+    street = Street(Settings())
+    scan, truth = street.read(street.train[0])
+    region, is_road = EXTRACTOR(scan[::29]), truth[::29] == 1
+    assert region.on_ground[region.of_point][is_road].mean() > 0.95
 
 
 @pytest.mark.parametrize("finest", [1, 2])

@@ -27,7 +27,7 @@ def test_a_click_on_the_ground_spreads_for_metres_and_stays_off_objects():
     scan, truth = yard()
     odds, reach = odds_of_points(scan.xyz, (1, 0, -1.5)), np.hypot(*(scan.xyz - (1, 0, 0)).T[:2])
     assert np.mean(odds[(truth == PAVING) & (reach < 3)] > 0) > 0.9
-    assert not odds[(truth != PAVING) | (reach > 10)].any()
+    assert not odds[(truth != PAVING) | (reach > 13)].any()
 
 
 def test_a_kerb_stops_a_click():
