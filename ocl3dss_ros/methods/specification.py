@@ -46,13 +46,13 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
 class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 2 gets from its samples to probabilities."""
 
-    least_penalty: float = 1e-5
+    least_penalty: float = 5e-6
     """The ridge penalty for each feature and class, however much was learned."""
     added_penalty: float = 4e-4  # What is added to it, divided by a class's mean number of clicks.
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
-    own_score: float = 0.8  # What a class that only clicks taught scores on its own samples.
+    own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
     background_weight: float = 4
     """The most that a class's background weighs in its detector, where its own samples weigh 1."""
     detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
@@ -65,8 +65,8 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The most that its surroundings take from a score, so that a small, clear thing survives."""
     vote_sharpness: float = 12
     """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
-    least_share: float = 0.03  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.14, 0.05)
+    least_share: float = 0.025  # Added to every share, so that a class without votes can still win.
+    prior_weight: tuple[float, float] = (0.09, 0.05)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""

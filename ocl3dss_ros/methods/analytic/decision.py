@@ -18,17 +18,18 @@ _EVERY, _ROUNDS = 4, 3
 def class_priors(
     pieces: Sequence[Array], counts: Sequence[Array], is_ground: bool, rule: DecisionRuleV2
 ) -> Array:
-    """What is added to each class's score in one layer, from its share of the whole cloud's points.
+    """What is added to each class's score in one layer, from its share of the whole cloud's votes.
 
-    Training gave every class the same weight. The cloud's own shares make the rare ones rare. Each
-    round votes with the last one's shares, as in Saerens et al. (2002).
+    Training gave every class the same weight. The cloud's own shares make the rare ones rare. A
+    voxel weighs as it does in sampling, and each round starts from the last one's shares, as in
+    Saerens et al. (2002).
     """
     priors = np.zeros(len(pieces[0]) - 1, np.float32)
     for _ in range(_ROUNDS):
         votes = np.zeros(len(priors))
         for scores, points in zip(pieces, counts, strict=True):
             chances = _softmax(rule.vote_sharpness * (scores[:-1, ::_EVERY] + priors[:, None]))
-            votes += (chances * points[::_EVERY].astype(np.float32)).sum(axis=1)
+            votes += (chances * np.sqrt(points[::_EVERY], dtype=np.float32)).sum(axis=1)
         shares = votes / max(votes.sum(), 1) + rule.least_share
         priors = (rule.prior_weight[is_ground] * np.log(shares)).astype(np.float32)
     return priors

@@ -137,17 +137,15 @@ class LayerSolver:
 def levelled(
     layers: Sequence[Mapping[int, LayerWeights]], taught: Mapping[int, Taught], rule: DecisionRuleV2
 ) -> list[dict[int, LayerWeights]]:
-    """Scale each class that only clicks taught, until it has the same score on its own samples.
+    """Scale each class towards the same score on its own samples, so that a varied one is heard.
 
-    Otherwise the clicks that happened to be most alike would give the strongest class.
+    One from clicks goes all the way, or the clicks that were most alike would give the strongest.
     """
-    of_clicks = np.array([each.scans is None for each in taught.values()])
+    powers = np.array([0.5 if each.scans else 1 for each in taught.values()])
 
     def scaled(weights: LayerWeights, subset: int) -> LayerWeights:
         own = sum(layer[subset].own_scores for layer in layers)
-        factors = np.where(of_clicks, np.minimum(rule.own_score / own, _MOST_GAIN), 1).astype(
-            np.float32
-        )
+        factors = (np.minimum(rule.own_score / own, _MOST_GAIN) ** powers).astype(np.float32)
         return weights._replace(classifier=weights.classifier * factors)
 
     return [{subset: scaled(own, subset) for subset, own in layer.items()} for layer in layers]

@@ -32,14 +32,18 @@ def texture(layer: "GroundLayer") -> Iterator[Rows]:
     bumps = 2 * magnitude(np.abs(finest.height(columns, layer.xyz)), 0.015)
     rough = 2 * magnitude(gather(finest.roughness, columns.cells[0]), 0.02)
     steps = 2 * magnitude(layer.scene.steps, 0.06)
-    yield from map(Rows._make, layer.means([bumps, rough, steps], (1,)))
+    yield from map(Rows._make, layer.means([bumps, rough, steps], (1, 2)))
+    for level in (2, 3, 4):
+        misfit = 1.5 * magnitude(layer.planes[level].roughness, 0.04 * 1.6**level)
+        yield Rows([misfit], columns.cells[level])
     # Without the kerbs, which would make paving look rough.
     yield from map(Rows._make, layer.means([bumps], (2, 3), layer.is_flat))
 
 
 def elevation(layer: "GroundLayer") -> Iterator[Rows]:
-    """The height above the lowest paving in two wide windows: a road lies lowest."""
+    """The height above the terrain and above the lowest paving nearby: a road lies lowest."""
     columns, heights = layer.columns, []
+    yield Rows([2 * with_sign(layer.height, 0.5)])
     for level in _LOW_LEVELS:
         height = layer.above_lowest_paving(level)
         # At the foot of a ramp no plane fits, and the height says nothing.
@@ -83,7 +87,14 @@ def surroundings(layer: "GroundLayer") -> Iterator[Rows]:
     yield Rows([1.5 * magnitude(np.maximum(top, 0), 5)], cells[4])
 
 
-GROUPS: Groups = {intensity: 4, colour: 15, texture: 5, elevation: 6, clearance: 5, surroundings: 6}
+GROUPS: Groups = {
+    intensity: 4,
+    colour: 15,
+    texture: 11,
+    elevation: 7,
+    clearance: 5,
+    surroundings: 6,
+}
 
 
 class GroundLayer(SceneLayer):

@@ -33,7 +33,8 @@ def shape(layer: "RaisedLayer") -> Iterator[Rows]:
     """The extent and the orientation of each window's points."""
     for level, s in enumerate(layer.shapes):
         size = 2**level
-        rows = [3 * s.wide / size - 1.5, 2 * s.normal_z - 1, 2 * s.axis_z - 1]
+        rows = [3 * s.wide / size - 1.5, magnitude(s.thick, 0.08 * size)]
+        rows += [2 * s.normal_z - 1, 2 * s.axis_z - 1]
         rows += [4 * s.long / size - 3.5, magnitude(s.tall, 0.25 * size)] if level < 3 else []
         yield Rows(rows, layer.pyramid.cells[level])
 
@@ -50,6 +51,12 @@ def texture(layer: "RaisedLayer") -> Iterator[Rows]:
     yield Rows(window_means(layer.columns, [normal], (1,))[0], layer.columns.cells[1])
     crown = window_means(layer.columns, [layer.thickness], (1,), layer.height > 9, prior=0.3)
     yield Rows(crown[0], layer.columns.cells[1])
+    inside, is_filled = (
+        shapes(layer.scene.moments),
+        (layer.scene.counts[: len(layer)] - 2).clip(0, 5),
+    )
+    for (wide, thick), cells in layer.means([inside.wide, inside.thick], (1,), is_filled):
+        yield Rows([2 * magnitude(wide, 0.06), 2 * magnitude(thick, 0.025)], cells)
 
 
 def skyline(layer: "RaisedLayer") -> Iterator[Rows]:
@@ -60,6 +67,8 @@ def skyline(layer: "RaisedLayer") -> Iterator[Rows]:
     near = columns.highest(height, 0)
     tops = near, columns.highest(height, 3), columns.highest(height, 5)
     yield Rows([magnitude(top - height, 2), *(np.minimum(top / 7 - 1, 1.5) for top in tops)])
+    # Indoors, most things are taller than where those end.
+    yield Rows([np.log1p(np.maximum(top, 0)) - 2.5 for top in tops[:2]])
     above = np.maximum(height, 0)  # Reflections lie under everything.
     yield Rows([magnitude(above + columns.highest(-above, 1), 1.5)])
     for level, (mean, square) in enumerate(window_means(columns, [near, near**2], (2, 3)), 2):
@@ -91,9 +100,9 @@ def slices(layer: "RaisedLayer") -> Iterator[Rows]:
 GROUPS: Groups = {
     intensity: 14,
     colour: 15,
-    shape: 18,
-    texture: 10,
-    skyline: 9,
+    shape: 22,
+    texture: 12,
+    skyline: 11,
     surroundings: 11,
     slices: 3,
 }

@@ -7,7 +7,7 @@ from ....native.kernels import kernel
 from ..grid import Cells, Pyramid, gather, highest_by
 from .planes import PlaneFits, fit, window_moments
 
-_ROUNDS = ((5, 2.0, 5.0), (5, 1.5, 5.0), (4, 1.0, 3.0), (3, 1.0, 2.0))
+_ROUNDS = ((5, 1.5, 5.0), (4, 1.0, 5.0), (4, 1.0, 3.0), (3, 1.5, 2.0), (3, 1.0, 2.0))
 """Each fit's level, and the height above and the depth below it that halve a voxel's weight."""
 _SEED_LEVEL, _STIFFNESS, _DOUBT = 2, 2.0, 0.5
 _SURELY_GROUND, _MAYBE_GROUND, _TALLEST_STACK = 0.4, 0.9, 1.3
