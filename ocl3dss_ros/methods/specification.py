@@ -68,6 +68,9 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     least_share: float = 0.025  # Added to every share, so that a class without votes can still win.
     prior_weight: tuple[float, float] = (0.09, 0.05)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
+    added_reliance: float = 6
+    most_reliance: float = 1.6
+    """That weight's factor is 1, plus the first over a class's mean clicks, up to the second."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""
     least_known: float = 0.2  # The sum of the detectors' scores at which a voxel is half known.

@@ -16,7 +16,7 @@ from .linear_algebra import in_parallel
 from .memory import Memory
 from .predictor import AnalyticPredictor
 from .sampling import Sampler
-from .solver import LayerSolver, levelled
+from .solver import LayerSolver, levelled, reliant
 from .units import RandomLayer
 
 _FEWEST = 256
@@ -60,8 +60,8 @@ class Analytic:
         taught = self.memory.taught()
         solvers = self._solvers if taught else []
         layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
-        layers = levelled(layers, taught, self._rule)
-        return AnalyticPredictor(self._extractor, self._rule, self._threads, [*taught], layers)
+        layers, rule = levelled(layers, taught, self._rule), reliant(self._rule, taught)
+        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers)
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.

@@ -54,8 +54,7 @@ class LayerSolver:
         few = units.take(np.arange(min(len(units.channels), _DETECTOR_UNITS)))
         subsets = [subset for subset in range(channels + 1) if subset & channels == subset]
         self._update_detectors(taught, few, subsets, rule)
-        evidence = sum(_evidence(each, rule) for each in taught.values()) / len(taught)
-        penalty = rule.least_penalty + rule.added_penalty / evidence
+        penalty = rule.least_penalty + rule.added_penalty / _mean_evidence(taught, rule)
         solved = {}
         for subset in subsets:
             places, first = units.reading(subset), few.reading(subset)
@@ -149,6 +148,16 @@ def levelled(
         return weights._replace(classifier=weights.classifier * factors)
 
     return [{subset: scaled(own, subset) for subset, own in layer.items()} for layer in layers]
+
+
+def reliant(rule: DecisionRuleV2, taught: Mapping[int, Taught]) -> DecisionRuleV2:
+    """The rule with more weight on a cloud's class shares, the less was taught."""
+    factor = min(1 + rule.added_reliance / _mean_evidence(taught, rule), rule.most_reliance)
+    return rule.model_copy(update={"prior_weight": [factor * w for w in rule.prior_weight]})
+
+
+def _mean_evidence(taught: Mapping[int, Taught], rule: DecisionRuleV2) -> float:
+    return sum(_evidence(each, rule) for each in taught.values()) / len(taught) if taught else 1
 
 
 def _evidence(taught: Taught, rule: DecisionRuleV2) -> float:

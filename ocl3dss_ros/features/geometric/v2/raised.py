@@ -51,11 +51,8 @@ def texture(layer: "RaisedLayer") -> Iterator[Rows]:
     yield Rows(window_means(layer.columns, [normal], (1,))[0], layer.columns.cells[1])
     crown = window_means(layer.columns, [layer.thickness], (1,), layer.height > 9, prior=0.3)
     yield Rows(crown[0], layer.columns.cells[1])
-    inside, is_filled = (
-        shapes(layer.scene.moments),
-        (layer.scene.counts[: len(layer)] - 2).clip(0, 5),
-    )
-    for (wide, thick), cells in layer.means([inside.wide, inside.thick], (1,), is_filled):
+    inside = shapes(layer.scene.moments)  # Of the points within each voxel, where they span any.
+    for (wide, thick), cells in layer.means([inside.wide, inside.thick], (1,), inside.wide > 0.01):
         yield Rows([2 * magnitude(wide, 0.06), 2 * magnitude(thick, 0.025)], cells)
 
 
