@@ -27,6 +27,7 @@ def warm_up(learner: Learner) -> None:
         shared |= {"strategy": "ft", **{name: getattr(settings, name) for name in same}}
     stand_in = Learner(Settings(dataset="none", **shared))
     stand_in.teach(scan, xyz[0], "ground")
+    stand_in.teach(scan, xyz[-1], "object")
     stand_in.predict(scan)
     learner.predict(scan)
 

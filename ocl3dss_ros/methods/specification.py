@@ -73,7 +73,7 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """That weight's factor is 1, plus the first over a class's mean clicks, up to the second."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""
-    least_known: float = 0.2  # The sum of the detectors' scores at which a voxel is half known.
+    least_known: float = 0.25  # The sum of the detectors' scores at which a voxel is half known.
     known_sharpness: float = 20  # The slope of the logistic function that says how known it is.
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -46,6 +48,14 @@ def share_one_heap() -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         arena_max = -8
         set_option(arena_max, 1)
+
+
+def keep_freed_memory() -> None:
+    """Spare each prediction a thousand page faults.
+
+    glibc keeps twice as much free memory as the largest block that it has freed, of up to 32 MB.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def fulfil(future: Future[R], work: Callable[[], R]) -> None:

@@ -25,7 +25,7 @@ class ModelSettings(BaseModel):
     inputs: Annotated[Literal["relative", "descriptors", "xyz"], Keyword] = Group.NETWORK(
         "relative",
         "What a network sees beside colour: height above the ground, place in the voxel and "
-        "intensity; those and analytic's descriptors; or the paper's coordinates. "
+        "intensity; those and geometric descriptors; or the paper's coordinates. "
         "Default: descriptors for er, partial_er, joint and plug-ins, otherwise relative.",
     )
     features: PositiveInt | None = Group.MODEL(

@@ -74,7 +74,7 @@ class CellGrid(Cells):
         if (width := rows.shape[1]) < 4:
             return self.around(np.pad(rows, [(0, 0), (0, 4 - width)]))[:, :width]
         sums = np.empty_like(rows)
-        _around(*self.neighbours, rows, sums)
+        (_around if width > 4 else _around_four)(*self.neighbours, rows, sums)
         return sums
 
     def highest_around(self, values: Array) -> Array:
@@ -303,6 +303,15 @@ def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
             put(a, sums, i, p)
             put(b, sums, i, q)
             put(c, sums, i, r)
+
+
+@kernel
+def _around_four(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
+    for i in range(len(rows)):
+        total = zeros(rows)
+        for n in range(starts[i], starts[i + 1]):
+            total = plus(total, rows, cells[np.uint64(n)], 0)
+        put(total, sums, i, 0)
 
 
 @kernel

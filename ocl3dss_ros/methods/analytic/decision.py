@@ -24,12 +24,14 @@ def class_priors(
     voxel weighs as it does in sampling, and each round starts from the last one's shares, as in
     Saerens et al. (2002).
     """
-    priors = np.zeros(len(pieces[0]) - 1, np.float32)
+    voters = np.hstack([scores[:-1, ::_EVERY] for scores in pieces])
+    weights = np.sqrt(np.concatenate([points[::_EVERY] for points in counts]), dtype=np.float32)
+    # The softmax's exponentials serve every round.
+    odds = np.exp(rule.vote_sharpness * (voters - voters.max(axis=0)))
+    priors = np.zeros(len(odds), np.float32)
     for _ in range(_ROUNDS):
-        votes = np.zeros(len(priors))
-        for scores, points in zip(pieces, counts, strict=True):
-            chances = _softmax(rule.vote_sharpness * (scores[:-1, ::_EVERY] + priors[:, None]))
-            votes += (chances * np.sqrt(points[::_EVERY], dtype=np.float32)).sum(axis=1)
+        factors = np.exp(rule.vote_sharpness * priors)
+        votes = factors * np.einsum("cv,v", odds, weights / np.einsum("c,cv", factors, odds))
         shares = votes / max(votes.sum(), 1) + rule.least_share
         priors = (rule.prior_weight[is_ground] * np.log(shares)).astype(np.float32)
     return priors
@@ -61,11 +63,3 @@ def _best(scores: Array, rows: Array, highest: Array) -> None:
         for i in range(len(rows)):
             rows[i] = k if scores[k, i] > highest[i] else rows[i]
             highest[i] = max(highest[i], scores[k, i])
-
-
-def _softmax(scores: Array) -> Array:
-    """In place."""
-    scores -= scores.max(axis=0)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=0)
-    return scores

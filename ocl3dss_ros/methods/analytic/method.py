@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...core.scan import OTHER
+from ...native.threads import keep_freed_memory
 from ...settings import Settings, thread_count
 from ...settings.presets import FEATURES
 from ..method import Example, State
@@ -27,6 +28,7 @@ class Analytic:
     """The default method. Its predictions follow from its memory alone, however that came about."""
 
     def __init__(self, settings: Settings, specification: SpecificationV2) -> None:
+        keep_freed_memory()
         self._threads, self._rule = thread_count(settings), specification.decision
         self._extractor = extractor = specification.make_extractor(settings.voxel_size)
         self._sampler = Sampler(extractor, settings.voxel_size, settings.seed, self._threads)

@@ -12,6 +12,8 @@ from yard_lessons import SCAN, TRUTH, click, fresh, keeping, learned, least_reca
 from ocl3dss_ros import OTHER, UNLABELLED, Learner, Scan
 from ocl3dss_ros.core.scan import keep_points
 from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.methods.analytic.method import Analytic
+from ocl3dss_ros.methods.specification import DecisionRuleV2, SpecificationV2
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EITHER_CHANNEL = pytest.mark.parametrize("channel", ["intensity", "rgb"])
@@ -94,6 +96,21 @@ def test_a_few_clicks_overrule_many_wrong_scans():
     for number in range(5):
         click(learner, CRATE, number)
     assert least_recall(learner) > 0.9
+
+
+def test_classes_from_clicks_are_level_however_alike_their_clicks_were():
+    settings, (scan, truth) = fresh().settings, yard()
+    method = Analytic(settings, SpecificationV2())
+    for number, count in ((PAVING, 1), (WALL, 6), (BUSH, 1), (CRATE, 2)):
+        for point in keyed_rng(0, "level").choice(np.flatnonzero(truth == number), count):
+            method.memory.add_click(number, method._sampler.of_click(scan, point))
+    layers = [solved[max(solved)] for solved in method.snapshot().layers]
+    for column, taught in enumerate(method.memory.taught().values()):
+        own, total = taught.clicks.own, 0
+        for is_ground, layer in enumerate(layers):
+            values = own.values[own.on_ground == is_ground].T.astype("f4", order="C")
+            total += (layer.classifier[:, column] @ layer.projection.features(values)).sum()
+        assert total / own.size == pytest.approx(DecisionRuleV2().own_score, abs=0.01)
 
 
 def test_one_click_on_a_small_object_shows_at_once():
