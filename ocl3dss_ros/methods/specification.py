@@ -74,7 +74,8 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""
     least_known: float = 0.25  # The sum of the detectors' scores at which a voxel is half known.
-    known_sharpness: float = 20  # The slope of the logistic function that says how known it is.
+    known_sharpness: tuple[float, float] = (20, 7)
+    """The slope of the logistic that says how known it is. Untaught objects' feet mimic ground."""
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):

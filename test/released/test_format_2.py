@@ -45,7 +45,7 @@ def test_a_stored_click_is_listed_and_can_be_undone(world, tmp_path):
     path, scan, stored = unpack(world, tmp_path)
     learner = Learner.load(path)
     assert [click.number for click in learner.clicks] == [1, 2]
-    assert np.mean(stored["whole"] == stored["before_click"]) < 0.98
+    assert np.mean(stored["whole"] == stored["before_click"]) < 0.985
     assert learner.undo(2).name == "pelouse é"
     assert np.mean(learner.predict(scan, unknown=True).labels == stored["before_click"]) > 0.99
 

@@ -56,7 +56,7 @@ class AnalyticPredictor:
             region = tile.features()
             score = partial(self._layer_scores, region, channels, columns)
             scores = each(score, (False, True), self.threads)
-            if isinstance(points := tile.points, slice):
+            if isinstance(points := tile.points, slice):  # The only tile, which has no margin.
                 return scores, region.of_point.astype(np.intp)
             is_own = np.zeros(len(region.on_ground), bool)
             is_own[own := region.of_point[: tile.own]] = True
@@ -78,8 +78,9 @@ class AnalyticPredictor:
         # The layers are seldom the same size, so each may use every thread for this step.
         parts = min(self.threads, len(layer.members) // _VOXELS_A_THREAD + 1)
         both = np.hstack(each(lambda part: score(part, parts), range(parts), parts))
-        scores, detected, rule = both[: len(columns) + 1], both[len(columns) :], self.rule
-        scores[-1] = np.maximum(detected - rule.detector_noise, 0).sum(axis=0)
+        (classes, detected), rule = np.split(both, 2), self.rule
+        explained = np.maximum(detected - rule.detector_noise, 0).sum(axis=0)
+        scores = np.vstack([classes, explained])
         smoothed = layer.smooth(scores.T, rule.segment_share, rule.window_share)
         return np.maximum(smoothed, scores - rule.context_limit, out=smoothed)
 

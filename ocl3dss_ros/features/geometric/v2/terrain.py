@@ -10,8 +10,8 @@ from .planes import PlaneFits, fit, window_moments
 _ROUNDS = ((5, 1.5, 5.0), (4, 1.0, 5.0), (4, 1.0, 3.0), (3, 1.5, 2.0), (3, 1.0, 2.0))
 """Each fit's level, and the height above and the depth below it that halve a voxel's weight."""
 _SEED_LEVEL, _STIFFNESS, _DOUBT = 2, 2.0, 0.5
-_SURELY_GROUND, _MAYBE_GROUND, _TALLEST_STACK = 0.4, 0.9, 1.3
-"""Below the first height a voxel is ground; below the second, unless that much stands on it."""
+_HIGHEST, _TALLEST_STACK = 0.9, 1.3
+"""Below that height a voxel is ground, unless that much stands on it."""
 _FAR = np.float32(1 << 22)  # Beyond any height that the grid has.
 _DEEPEST = 2.25
 """What lies deeper under the ground is a reflection."""
@@ -34,8 +34,7 @@ def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[PlaneFits, A
     planes = _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust.astype(np.float32))
     height = planes.height(columns, xyz)
     # The foot of a wall or a trunk is low, but it belongs to what stands on it.
-    is_low = (height < _SURELY_GROUND) | (height < _MAYBE_GROUND) & (stack < _TALLEST_STACK)
-    return planes, is_low & (height > -_DEEPEST)
+    return planes, (height < _HIGHEST) & (height > -_DEEPEST) & (stack < _TALLEST_STACK)
 
 
 def _stacked_above(grid: Cells, z: Array) -> Array:

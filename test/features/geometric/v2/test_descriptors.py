@@ -96,6 +96,12 @@ def test_the_ground_of_a_very_sparse_cloud_is_found():
     assert region.on_ground[region.of_point][is_road].mean() > 0.95
 
 
+def test_a_wall_whose_foot_is_hidden_is_no_ground():
+    wall = keyed_rng(0, "wall").uniform((-5, 30, 0), (5, 30.02, 3), (8000, 3))
+    region = EXTRACTOR(Scan(np.vstack([SCAN.xyz, wall])))
+    assert not region.on_ground[region.of_point[len(SCAN) :]].any()
+
+
 @pytest.mark.parametrize("finest", [1, 2])
 @pytest.mark.parametrize("count", [0, 1, 40])
 def test_distances_are_nearly_those_of_brute_force_and_never_shorter(finest, count):
