@@ -55,7 +55,7 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
     background_weight: float = 4
     """The most that a class's background weighs in its detector, where its own samples weigh 1."""
-    detector_penalty: tuple[float, float] = (3e-5, 3e-4)  # The least, and what is added.
+    detector_penalty: tuple[float, float] = (3e-5, 3e-3)  # The least, and what is added.
     detector_noise: float = 0.2
     """Taken from each detector's score before they are summed, so that many do not add up."""
     segment_share: float = 0.35
@@ -68,14 +68,17 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     least_share: float = 0.025  # Added to every share, so that a class without votes can still win.
     prior_weight: tuple[float, float] = (0.09, 0.05)
     """The weight of the logarithm of a class's share: raised, and on the ground."""
-    added_reliance: float = 6
-    most_reliance: float = 1.6
-    """That weight's factor is 1, plus the first over a class's mean clicks, up to the second."""
     sharpness: tuple[float, float] = (7, 7)
     """The inverse temperature of the softmax that gives the probabilities, by layer."""
     least_known: float = 0.25  # The sum of the detectors' scores at which a voxel is half known.
     known_sharpness: tuple[float, float] = (20, 7)
     """The slope of the logistic that says how known it is. Untaught objects' feet mimic ground."""
+    added_caution: float = 6
+    most_caution: float = 1.6
+    """`prior_weight` and `least_known` grow by the first over a class's mean number of clicks.
+
+    The second is the most that they are multiplied by.
+    """
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):

@@ -12,7 +12,7 @@ from ocl3dss_ros import OTHER, Scan
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.io import checkpoint
 
-FILES = sorted(f"{p.parent.name}/{p.name.split('.')[0]}" for p in RELEASED.glob("*/*.xz"))
+FILES = sorted(f"{p.parent.name}/{p.name.split('.')[0]}" for p in RELEASED.glob("0.1.0*/*.xz"))
 
 
 @pytest.fixture

@@ -77,7 +77,9 @@ def test_every_constant_of_version_2_is_read_from_the_file(name, taught, usual, 
     value = np.array(getattr(DecisionRuleV2(), name), float)
     for place in np.ndindex(value.shape):
         changed = value.copy()
-        changed[place] *= 0.01 if name in ("context_limit", "most_reliance") else 2
+        changed[place] *= (
+            0.01 if name in ("context_limit", "most_caution", "known_sharpness") else 2
+        )
         assert outcome(taught[2], {name: changed.tolist()}, tmp_path) != usual, place
 
 

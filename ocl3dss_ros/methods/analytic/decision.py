@@ -47,7 +47,9 @@ def decide(
     classes, explained = scores[:-1], scores[-1]
     classes += priors[:, None]
     classes *= rule.sharpness[is_ground]
-    known = 0.5 + 0.5 * np.tanh((explained - rule.least_known) * (rule.known_sharpness[is_ground] / 2))
+    known = 0.5 + 0.5 * np.tanh(
+        (explained - rule.least_known) * (rule.known_sharpness[is_ground] / 2)
+    )
     best, highest = np.zeros(len(known), np.uint16), classes[0].copy()
     _best(classes, best, highest)
     classes -= highest

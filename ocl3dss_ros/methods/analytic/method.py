@@ -17,7 +17,7 @@ from .linear_algebra import in_parallel
 from .memory import Memory
 from .predictor import AnalyticPredictor
 from .sampling import Sampler
-from .solver import LayerSolver, levelled, reliant
+from .solver import LayerSolver, cautious, levelled
 from .units import RandomLayer
 
 _FEWEST = 256
@@ -62,7 +62,7 @@ class Analytic:
         taught = self.memory.taught()
         solvers = self._solvers if taught else []
         layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
-        layers, rule = levelled(layers, taught, self._rule), reliant(self._rule, taught)
+        layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers)
 
     def state(self) -> State:

@@ -13,7 +13,7 @@ from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
 from .samples import Lesson, Samples
 
-FROM_SCANS, FROM_A_CLICK = (4096, 1024), (64, 16)
+FROM_SCANS, FROM_A_CLICK = (4096, 1024), (64, 32)
 """How many samples are drawn of a class, and of its background."""
 _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}
 """The scan itself and its variants, with their odds."""

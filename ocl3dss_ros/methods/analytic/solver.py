@@ -150,10 +150,11 @@ def levelled(
     return [{subset: scaled(own, subset) for subset, own in layer.items()} for layer in layers]
 
 
-def reliant(rule: DecisionRuleV2, taught: Mapping[int, Taught]) -> DecisionRuleV2:
-    """The rule with more weight on a cloud's class shares, the less was taught."""
-    factor = min(1 + rule.added_reliance / _mean_evidence(taught, rule), rule.most_reliance)
-    return rule.model_copy(update={"prior_weight": [factor * w for w in rule.prior_weight]})
+def cautious(rule: DecisionRuleV2, taught: Mapping[int, Taught]) -> DecisionRuleV2:
+    """The rule that trusts the scores less while little was taught."""
+    factor = min(1 + rule.added_caution / _mean_evidence(taught, rule), rule.most_caution)
+    weights, least = [factor * weight for weight in rule.prior_weight], factor * rule.least_known
+    return rule.model_copy(update={"prior_weight": weights, "least_known": least})
 
 
 def _mean_evidence(taught: Mapping[int, Taught], rule: DecisionRuleV2) -> float:

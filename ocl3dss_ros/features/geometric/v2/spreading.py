@@ -15,6 +15,8 @@ _GROUND_REACH, _OBJECT_REACH = 60, 12
 """In voxels, along a surface that does not change."""
 _EVEN = 0.03
 """Smaller steps are all alike: near a kerb, the tilt of the ground's plane makes them."""
+_FOOT = 1.5
+"""A click that is lower may mean the ground beside an object, so it does not climb."""
 _SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
 """About a car's. Anything taller may be two things, such as a trunk and its crown."""
 
@@ -35,11 +37,13 @@ def over_object(scene: LayeredScan, voxel: int) -> Array:
     traits = [8 * magnitude(local.thick, 0.15), 4 * local.normal_z]
     traits += [2 * row for row in _appearance(scene.raised)]
     odds = _odds(pyramid, 0, traits, voxel, _OBJECT_REACH)
+    if (height := scene.raised.height)[voxel] < _FOOT:
+        return odds * (height < height[voxel] + _FOOT / 2)
     objects = components(pyramid.grids[0], np.zeros(len(odds), np.float32), 0.0)
     inside = objects == objects[voxel]
     plan = scene.raised.xyz[inside, :2]
     radius = np.linalg.norm(plan - plan.mean(axis=0), axis=1).max()
-    if radius <= _SMALL_RADIUS and scene.raised.height[inside].max() <= _SMALL_HEIGHT:
+    if radius <= _SMALL_RADIUS and height[inside].max() <= _SMALL_HEIGHT:
         return np.maximum(odds, 0.2 * inside)
     return odds
 

@@ -30,6 +30,15 @@ def test_a_click_on_the_ground_spreads_for_metres_and_stays_off_objects():
     assert not odds[(truth != PAVING) | (reach > 13)].any()
 
 
+def test_a_click_on_the_ground_at_a_post_s_foot_does_not_climb_it():
+    scan, _ = yard()
+    post = keyed_rng(0, "post").uniform((0.97, -0.03, -1.5), (1.03, 0.03, 0.5), (400, 3))
+    xyz = np.vstack([post, scan.xyz])
+    low, high = (odds_of_points(xyz, (1, 0, z))[:400] for z in (-1.5, -0.5))
+    assert not low[post[:, 2] > -1].any()
+    assert np.mean(high > 0) > 0.9
+
+
 def test_a_kerb_stops_a_click():
     xyz = keyed_rng(0, "kerb").uniform((-8, -8, 0), (8, 8, 0.01), (30000, 3))
     beyond = xyz[:, 1] > 1
