@@ -123,7 +123,7 @@ def correction(robot: Robot, options: argparse.Namespace) -> None:
     robot.connect()
     scan, raw = frames(options.data, "00")[0]
     car = raw == np.bincount(raw[is_of(raw, "car")]).argmax()
-    wrong = np.where(car, [*NINE].index("building"), nine_ids(raw))
+    wrong = np.where(is_of(raw, "car"), [*NINE].index("building"), nine_ids(raw))
     for number in range(1, options.messages + 1):
         cloud = robot.cloud(scan)
         robot.points.publish(cloud)
@@ -135,8 +135,8 @@ def correction(robot: Robot, options: argparse.Namespace) -> None:
         robot.teach({"car": [scan.xyz[point]]})
         shares.append((robot.segment(scan)["label"][car] == 0).mean())
     print(
-        f"after {robot.count('updates')} messages that call a car a building, its share that is "
-        f"car after 0 to 5 clicks: {', '.join(f'{100 * share:.0f}%' for share in shares)}"
+        f"after {robot.count('updates')} messages that call all cars buildings, the share of one "
+        f"that is car after 0 to 5 clicks: {', '.join(f'{100 * share:.0f}%' for share in shares)}"
     )
 
 
@@ -151,7 +151,7 @@ def main() -> None:
     parser.add_argument("trials", nargs="*", metavar="TRIAL")
     parser.add_argument("--seeds", type=int, default=3, help="Draws of the clicks.")
     parser.add_argument("--sequences", default="08", help="Where obstacles are scored.")
-    parser.add_argument("--messages", type=int, default=1000, help="Wrong ones to correct.")
+    parser.add_argument("--messages", type=int, default=100, help="Wrong ones to correct.")
     parser.add_argument("--strategy", default="analytic")
     options = parser.parse_args()
     if unknown := set(options.trials) - set(TRIALS):
