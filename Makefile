@@ -54,5 +54,5 @@ light: .venv/installed-light
 	touch $@ .venv/installed-light
 
 .venv/installed-test: setup.py .venv/constraints.txt
-	$(INSTALL) '.[$(ROS)networks,clip,cluster,tensorboard,test]'
+	$(INSTALL) '.[$(ROS)networks,odometry,clip,cluster,tensorboard,test]'
 	touch $@ .venv/installed .venv/installed-light

@@ -18,7 +18,7 @@ from ..io import checkpoint
 from ..methods import make_method
 from ..methods.method import Example, Predictor, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
-from ..settings import Settings
+from ..settings import Group, Settings, names_in
 from ..settings.unused import unused_by_learner, warnings_for
 from .checks import checked_labels, checked_position, warn_if_coarse
 from .class_table import ClassTable
@@ -216,9 +216,12 @@ class Learner:
 
     def save(self, path: str | Path) -> None:
         """Write one file, which takes the place of an earlier one only when it is whole."""
+        of_robot = names_in(Group.ROBOT)  # Release 0.1.0 would refuse a file that has them.
         with self._lock:
             state = {
-                "settings": self.settings.resolved(),
+                "settings": {
+                    n: v for n, v in self.settings.resolved().items() if n not in of_robot
+                },
                 "specification": self._specification.model_dump(),
                 **self._table.state(),
                 **self._history.state(),

@@ -14,6 +14,7 @@ from .model import ModelSettings
 from .presets import defaults_for
 from .protocol import ProtocolSettings
 from .refusals import reasons
+from .robot import RobotSettings
 from .runtime import RuntimeSettings
 from .types import Keyword, Location, as_keyword, as_text, comma_list
 
@@ -30,7 +31,9 @@ class _Sources(BaseModel):
 
 
 # The order of the fields goes into the name of a run's default folder.
-class Settings(LiveSettings, RuntimeSettings, ModelSettings, ProtocolSettings, _Sources):
+class Settings(
+    RobotSettings, LiveSettings, RuntimeSettings, ModelSettings, ProtocolSettings, _Sources
+):
     """Every setting of a learner, a benchmark or a node, checked and frozen.
 
     Explicit values win over the `config` file, that over `preset`, and that over the defaults.

@@ -25,6 +25,7 @@ class Group(Enum):
     PROTOCOL = "protocol", Scope.MODEL
     RUN = "run", Scope.PROCESS
     LIVE = "input and output", Scope.PROCESS
+    ROBOT = "robot", Scope.PROCESS
     MODEL = "model", Scope.MODEL
     NETWORK = "networks", Scope.MODEL
     HARDWARE = "hardware", Scope.MACHINE

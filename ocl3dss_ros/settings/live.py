@@ -32,11 +32,16 @@ def _direction(up: str) -> str:
 
 
 class LiveSettings(BaseModel):
-    """The live node's input and output. `segment` shares the first three."""
+    """The live node's input and output. `segment` shares those that are not marked Live."""
 
-    topic: Text | None = Group.LIVE(None, "The input cloud, live (default: points) or in a bag.")
+    topic: Text | None = Group.LIVE(
+        None,
+        "The input cloud, live (default: points) or in a bag. A comma list for several lidars.",
+    )
     up: Annotated[Text, AfterValidator(_direction)] = Group.LIVE(
-        "z", "The sensor's axis that points up (-y for a camera), or a vector x,y,z."
+        "z",
+        "The sensor's axis that points up (-y for a camera), or a vector x,y,z. "
+        "Default: what TF says, or else z.",
     )
     keep_fields: Text | None = Group.LIVE(
         None, "The input's fields to carry along: a comma list, or all."
@@ -52,10 +57,10 @@ class LiveSettings(BaseModel):
         None, "Live: the class that clicks teach. It can change while the node runs."
     )
     free_classes: Text | None = Group.LIVE(
-        None, "Live: the classes that obstacles leaves out. It can change while the node runs."
+        None, "The classes that the robot may drive on. It can change while the node runs."
     )
     free_confidence: float = Group.LIVE(
-        0.7, "Live: the least confidence with which a point counts as free.", ge=0, le=1
+        0.7, "The least summed probability of free_classes that frees a point.", ge=0, le=1
     )
     save_period: PositiveFloat = Group.LIVE(
         10.0, "Live: the seconds between saves, while there is something new to save."

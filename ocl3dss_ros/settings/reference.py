@@ -11,7 +11,7 @@ LIVE_HELP = {
     "dataset": "The data set whose classes a new model starts with. Default: none.",
     "data": "A ROS 1 or ROS 2 bag to play in a loop.",
     "classes": "Names for the ids 0, 1, ... of labels: a comma list.",
-    "topic": "The input cloud. Default: points.",
+    "topic": "The input cloud, or a comma list for several lidars. Default: points.",
     "unknown": "Points unlike any learned class get 65535. Default: true, without a data set.",
     "checkpoint": "The model's file, loaded at the start and saved as it changes. "
     "Default: $ROS_HOME/ocl3dss/NAMESPACE-TOPIC.safetensors.",
@@ -50,6 +50,7 @@ def help_of(name: str) -> str:
 def page() -> str:
     """The content of docs/settings.md."""
     fate = dict.fromkeys(names_in(Scope.MODEL), "fixed")
+    fate |= dict.fromkeys(names_in(Group.ROBOT), "not saved")
     columns = "| setting | what it sets | in a saved model |\n|---|---|---|\n"
     return _HEAD + "".join(
         f"\n## {group.title.capitalize()}\n\n{columns}"

@@ -8,7 +8,7 @@ from .names import BUILT_IN
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
-ONLY_OF_ROBOTS = tuple(name for name in names_in(Group.LIVE) if name != "label_field")
+ONLY_OF_ROBOTS = tuple(n for n in names_in(Group.LIVE, Group.ROBOT) if n != "label_field")
 """The data set `folder` reads label_field too."""
 _WITH_TEXT = ("lg_clip", "er_lg_clip")
 _READERS = {

@@ -11,7 +11,9 @@ from ..pointcloud2 import packed_cloud
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 TEXT = "std_msgs/msg/String"
-# Both types are the same in every distribution, so a bag needs no definitions of its own.
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+ODOMETRY = "nav_msgs/msg/Odometry"
+# These types are the same in every distribution, so a bag needs no definitions of its own.
 ROS2 = get_typestore(Stores.ROS2_HUMBLE)
 
 _TYPES: Mapping[str, Any] = ROS2.types

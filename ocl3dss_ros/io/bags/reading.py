@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from ...errors import InputError, naming_damage, remedy_for
 from .folder import METADATA, STORAGE, Contents, contents_of
-from .messages import CLOUD, ROS2
+from .messages import CLOUD, ODOMETRY, ROS2, TRANSFORMS
 from .storage import ROS1, Channel, open_storage, unpacked
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,14 @@ class Message(NamedTuple):
     topic: str
     time: int  # When it was recorded, in nanoseconds.
     content: Any
+
+
+class PoseTopics(NamedTuple):
+    """The topics of a bag that say where its frames are."""
+
+    moving: list[str]
+    static: list[str]
+    odometry: list[str]  # One at most.
 
 
 class Bag:
@@ -81,6 +89,24 @@ class Bag:
         if wanted.strip("/") in {topic.strip("/") for topic in declared}:
             logger.warning("%s has no messages on %s: reading %s", self.path, wanted, clouds[0])
         return clouds[0]
+
+    def cloud_topics(self, wanted: Sequence[str], *, or_only: bool = True) -> list[str]:
+        """A topic for each name. Only a single name may stand for the only cloud topic."""
+        return [self.cloud_topic(name, or_only=or_only and len(wanted) == 1) for name in wanted]
+
+    def pose_topics(self, odom_topic: str | None) -> PoseTopics:
+        """TF in any namespace, and the odometry of that name, or else `odom` or the only one."""
+        named = {topic: topic.strip("/") for topic in sorted(self.types)}
+        tf = {t: named[t].rpartition("/")[2] for t in named if self.types[t] == TRANSFORMS}
+        every = [topic for topic in named if self.types[topic] == ODOMETRY]
+        odometry = [topic for topic in every if named[topic] == (odom_topic or "odom").strip("/")]
+        if odom_topic and not odometry:
+            choice = f"choose one of {', '.join(every)}" if every else "leave the setting out"
+            raise InputError(f"odom_topic: {self.path} has no odometry on {odom_topic}: {choice}")
+        moving, static = ([t for t in tf if tf[t] == name] for name in ("tf", "tf_static"))
+        if len(every) > 1 and not odometry and not moving:
+            logger.warning("%s: set odom_topic to one of %s", self.path, ", ".join(every))
+        return PoseTopics(moving, static, odometry or (every if len(every) == 1 else []))
 
     def messages(self, *topics: str, start: int | None = None) -> Iterator[Message]:
         """In the order of their times, from `start` on."""
