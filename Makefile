@@ -7,6 +7,7 @@ ifdef ROS_DISTRO
 KEPT := numpy
 else
 ROS := ros,
+ROS_TEST := ros-test,
 endif
 # A Jetson's torch is built for its GPU, and PyPI's must never hide it.
 ifeq ($(MACHINE),aarch64)
@@ -54,5 +55,6 @@ light: .venv/installed-light
 	touch $@ .venv/installed-light
 
 .venv/installed-test: setup.py .venv/constraints.txt
-	$(INSTALL) '.[$(ROS)networks,odometry,clip,cluster,tensorboard,test]'
+	$(INSTALL) '.[$(ROS)$(ROS_TEST)networks,odometry,clip,cluster,tensorboard,test]'
+	$(BIN)/python benchmarks/tf2_messages.py
 	touch $@ .venv/installed .venv/installed-light

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,19 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real samples are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tf2():
+    """benchmarks/tf2_messages.py, once its messages are there."""
+    sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+    import tf2_messages
+
+    try:
+        tf2_messages.environment()
+    except RuntimeError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    return tf2_messages
 
 
 @pytest.fixture(scope="session")

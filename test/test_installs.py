@@ -56,7 +56,9 @@ def test_the_light_install_has_no_torch_and_takes_under_1_gb(declared):
 
 
 def test_on_arm_no_extra_asks_for_torch_or_the_ros_wheels(declared, monkeypatch):
-    lines = [line for name in ("ros", "networks") for line in declared["extras_require"][name]]
+    extras = declared["extras_require"]
+    lines = [*extras["ros"], *extras["ros-test"], *extras["networks"]]
+    assert not [line for line in extras["test"] if line.startswith("ros-")]
     on_x86, on_arm = (
         {each.name for each in wanted(lines, platform_machine=name)}
         for name in ("x86_64", "aarch64")
@@ -77,11 +79,27 @@ def test_on_arm_no_extra_asks_for_torch_or_the_ros_wheels(declared, monkeypatch)
     ],
 )
 def test_make_leaves_the_systems_own_packages_alone(variables, kept, has_wheels):
-    command = ["make", "--dry-run", "--always-make", "demo", *variables]
+    command = ["make", "--dry-run", "--always-make", "demo", "test", *variables]
     steps = subprocess.check_output(command, cwd=ROOT, text=True)
     assert f"'^({kept})=='" in steps and ("--system-site-packages" in steps) == bool(kept)
-    assert ("[ros," in steps) == has_wheels
+    assert ("[ros," in steps) == ("ros-test," in steps) == has_wheels
     assert steps.index("--upgrade 'pip") < steps.index("--editable")
+
+
+@pytest.mark.skipif("ROS_DISTRO" in os.environ, reason="a distribution has tf2_msgs")
+def test_only_a_process_that_asks_for_it_has_tf2_msgs(tf2):
+    before = dict(os.environ), sys.path[:]
+    assert tf2.message_type()().transforms == [] and before == (os.environ, sys.path)
+    code = "from tf2_msgs.msg import TFMessage; TFMessage.__import_type_support__()"
+    assert ending(start("-c", code, env=os.environ | tf2.environment())) == (0, "")
+    assert "No module named 'tf2_msgs'" in ending(start("-c", code))[1]
+
+
+def test_without_a_compiler_the_install_goes_on(tmp_path):
+    script = str(ROOT / "benchmarks" / "tf2_messages.py")
+    code = f"import runpy, sys; sys.prefix = '.'; runpy.run_path({script!r}, run_name='__main__')"
+    status, printed = ending(start("-c", code, cwd=tmp_path, env=os.environ | {"PATH": ""}))
+    assert status == 0 and ("cannot be built without" in printed or "ROS_DISTRO" in os.environ)
 
 
 @pytest.mark.parametrize("strategy", ["er", f"{ROOT}/examples/der.py:DarkReplay"])
