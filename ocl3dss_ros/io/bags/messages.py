@@ -1,10 +1,12 @@
 """The standard messages that bags hold, as rosbags represents them."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from ...core.scan import Array
 from ..pointcloud2 import packed_cloud
@@ -12,11 +14,25 @@ from ..pointcloud2 import packed_cloud
 CLOUD = "sensor_msgs/msg/PointCloud2"
 TEXT = "std_msgs/msg/String"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
+OLD_TRANSFORMS = "tf/msg/tfMessage"
+"""The same message under its name before tf2. A ROS 1 bag may have both on one topic."""
 ODOMETRY = "nav_msgs/msg/Odometry"
 # These types are the same in every distribution, so a bag needs no definitions of its own.
 ROS2 = get_typestore(Stores.ROS2_HUMBLE)
 
 _TYPES: Mapping[str, Any] = ROS2.types
+
+
+@cache
+def _ros1() -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC)  # It lacks tf2_msgs.
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
+    return store
+
+
+def from_ros1(data: bytes, kind: str) -> Any:
+    """A message of a ROS 1 bag. Transforms of either name become a TFMessage."""
+    return _ros1().deserialize_ros1(data, TRANSFORMS if kind == OLD_TRANSFORMS else kind)
 
 
 def text(content: str) -> Any:

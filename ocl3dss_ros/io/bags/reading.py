@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rosbags.typesys import Stores, get_typestore
-
 from ...errors import InputError, naming_damage, remedy_for
 from .folder import METADATA, STORAGE, Contents, contents_of
-from .messages import CLOUD, ODOMETRY, ROS2, TRANSFORMS
+from .messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, ROS2, TRANSFORMS, from_ros1
 from .storage import ROS1, Channel, open_storage, unpacked
+
+_TF = (TRANSFORMS, OLD_TRANSFORMS)
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ class Bag:
     def pose_topics(self, odom_topic: str | None) -> PoseTopics:
         """TF in any namespace, and the odometry of that name, or else `odom` or the only one."""
         named = {topic: topic.strip("/") for topic in sorted(self.types)}
-        tf = {t: named[t].rpartition("/")[2] for t in named if self.types[t] == TRANSFORMS}
+        tf = {t: named[t].rpartition("/")[2] for t in named if self.types[t] in _TF}
         every = [topic for topic in named if self.types[topic] == ODOMETRY]
         odometry = [topic for topic in every if named[topic] == (odom_topic or "odom").strip("/")]
         if odom_topic and not odometry:
@@ -111,8 +111,9 @@ class Bag:
     def messages(self, *topics: str, start: int | None = None) -> Iterator[Message]:
         """In the order of their times, from `start` on."""
         channels = {(topic, self.types[topic]) for topic in topics if topic in self.types}
+        channels |= {(topic, name) for topic, kind in channels if kind in _TF for name in _TF}
         decode = (
-            get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
+            from_ros1
             if self._is_ros1
             else lambda data, kind: ROS2.deserialize_cdr(unpacked(data), kind)
         )
