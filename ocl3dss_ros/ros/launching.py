@@ -71,8 +71,8 @@ def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, s
     nodes = {"learner_node": given}
     data, dataset = given_value(given, "data"), given_value(given, "dataset") or ""
     if data and dataset.lower() != "folder":  # There, `data` only names the classes.
-        topic = given_value(given, "topic")
-        nodes["bag_player_node"] = {"dataset": "none", "data": data, "topic": topic}
+        topics = {name: given_value(given, name) or "" for name in ("topic", "odom_topic")}
+        nodes["bag_player_node"] = {"dataset": "none", "data": data, **topics}
     for node, values in nodes.items():
         # The first key reaches a renamed node, and the second wins over a file that names it.
         keys = ("/**", f"/**/{node}") if (texts := _as_text(values)) else ()

@@ -52,6 +52,11 @@ def cloud(header: Any, fields: Mapping[str, Array], height: int = 1) -> Any:
     return _TYPES[CLOUD](header=header, **values | {"data": np.asarray(values["data"])})
 
 
+def transforms(stamped: list[Any]) -> Any:
+    """A TFMessage."""
+    return _TYPES[TRANSFORMS](stamped)
+
+
 def serialized(message: Any) -> bytes:
     """A message in ROS 2's wire format, also one from a ROS 1 bag."""
     return bytes(ROS2.serialize_cdr(message, message.__msgtype__))

@@ -1,0 +1,133 @@
+"""Plays a robot's own bag for the live node: its clouds, its transforms and its odometry."""
+
+import time
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from sensor_msgs.msg import PointCloud2
+
+from ..errors import InputError
+from ..io.bags.messages import serialized, transforms
+from ..io.bags.reading import Bag
+from ..settings import Settings
+from ..settings.types import comma_list
+from .messages import LATCHED
+
+_POLL = 0.05
+_FIRST_GAP = 0.1
+"""Seconds from one pass to the next, for a bag too short to have a pace."""
+_FIRST_ANSWER = Duration(seconds=5)
+_DISCOVERY = 1.0
+"""Seconds after a node's first subscription within which its others are expected."""
+_STALL = 0.05
+"""A shorter delay is made up for, or each cloud among frequent poses would slow the bag down."""
+_TAIL = 10**9
+"""Nanoseconds of poses that follow the last cloud, since its own may be recorded late."""
+_POSES_KEPT = 100
+
+
+def play_bag(node: Node, settings: Settings) -> None:
+    """Publish the clouds and poses in `data` at their own pace, in a loop, until interrupted."""
+    if settings.data is None:
+        raise InputError("data: the player needs a bag to play, or set dataset for a benchmark")
+    topics, log = comma_list(settings.topic or "") or ["points"], node.get_logger()
+    with Bag(settings.data) as bag:
+        clouds = {
+            source: _publisher(node, PointCloud2, topic, 2, "topic")
+            for source, topic in zip(bag.cloud_topics(topics), topics, strict=True)
+        }
+        poses = _pose_publishers(node, bag, settings.odom_topic)
+        for source, publisher in clouds.items():
+            log.info(
+                f"playing the {bag.count(source)} cloud(s) of {source} in {bag.path} "
+                f"on {publisher.topic_name}, in a loop, once a node subscribes"
+            )
+        for source, publisher in poses.items():
+            log.info(f"playing {source} on {publisher.topic_name} with them")
+        _wait_for_readers(clouds.values(), (clouds | poses).values())
+        sent: Counter[str] = Counter()
+        while True:
+            _play_once(bag, clouds, poses, sent)
+
+
+def _publisher(node: Node, kind: Any, topic: str, depth: int, setting: str) -> Publisher:
+    try:
+        return node.create_publisher(kind, topic, depth)
+    except InvalidTopicNameException:
+        raise InputError(
+            f"{setting}: '{topic}' is no ROS name: use letters, digits, _ and /"
+        ) from None
+
+
+def _pose_publishers(node: Node, bag: Bag, odom_topic: str | None) -> dict[str, Publisher]:
+    """The publisher for each topic of the bag whose poses move. Static ones go out at once."""
+    topics = bag.pose_topics(odom_topic)
+    publishers = {
+        source: _publisher(node, Odometry, odom_topic or "odom", _POSES_KEPT, "odom_topic")
+        for source in topics.odometry
+    }
+    try:
+        from tf2_msgs.msg import TFMessage
+    except ImportError:  # The node then reads the bag's transforms itself, and says so.
+        return publishers
+    if topics.static:
+        # Only one message is latched, so it holds them all. As in tf2, a frame's last one counts.
+        by_child = {
+            transform.child_frame_id.removeprefix("/"): transform
+            for message in bag.messages(*topics.static)
+            for transform in message.content.transforms
+        }
+        latch = node.create_publisher(TFMessage, "/tf_static", LATCHED)
+        latch.publish(serialized(transforms([*by_child.values()])))
+    if topics.moving:
+        moving = node.create_publisher(TFMessage, "/tf", _POSES_KEPT)
+        publishers |= dict.fromkeys(topics.moving, moving)
+    return publishers
+
+
+def _wait_for_readers(needed: Collection[Publisher], every: Collection[Publisher]) -> None:
+    """Until one of `needed` has a reader, and then briefly for the rest, which may get none."""
+    while not any(each.get_subscription_count() for each in needed):
+        time.sleep(_POLL)
+    deadline = time.monotonic() + _DISCOVERY
+    while not all(each.get_subscription_count() for each in every) and time.monotonic() < deadline:
+        time.sleep(_POLL)
+
+
+def _play_once(
+    bag: Bag, clouds: dict[str, Publisher], poses: dict[str, Publisher], sent: Counter[str]
+) -> None:
+    """One pass, whose length the clouds set. `sent` counts each topic's clouds over all passes."""
+    due = last_cloud = time.monotonic()
+    previous, period, left = 0, 0.0, sum(map(bag.count, clouds))
+    publishers = clouds | poses
+    cloud_times: dict[str, int] = {}
+    for topic, recorded, content in bag.messages(*publishers):
+        if not left and recorded - max(cloud_times.values()) > _TAIL:
+            break
+        data = serialized(content)
+        if sent[topic] == 1:
+            # The reader may not know this publisher yet, and later clouds would push the first
+            # one out. An answer can take seconds, which several lidars spend side by side.
+            clouds[topic].wait_for_all_acked(_FIRST_ANSWER)
+        due, previous = due + (recorded - previous) / 1e9, recorded
+        # No pose keeps the first cloud waiting. After a stall, a burst would only be dropped.
+        if not cloud_times or due < time.monotonic() - _STALL:
+            due = time.monotonic()
+        _sleep_until(due)
+        publishers[topic].publish(data)
+        if topic in clouds:
+            period = (recorded - cloud_times.get(topic, recorded)) / 1e9
+            cloud_times[topic], last_cloud, left = recorded, time.monotonic(), left - 1
+            sent[topic] += 1
+    _sleep_until(last_cloud + (period if period > 0 else _FIRST_GAP))
+
+
+def _sleep_until(due: float) -> None:
+    time.sleep(max(due - time.monotonic(), 0))
