@@ -1,0 +1,143 @@
+"""When and where a folder's clouds were taken, by SemanticKITTI's text files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Array
+from ..errors import InputError
+
+POSES, CALIBRATION, TIMES = "poses.txt", "calib.txt", "times.txt"
+_PERIOD = 100_000_000
+"""Nanoseconds from one frame to the next, where no file gives the times."""
+_FRAME_NUMBER = re.compile(r"0*[0-9]{1,7}")
+"""A longer number is a time."""
+_LATEST = 9e9
+"""Seconds. Later times do not fit into 64 bits as nanoseconds."""
+
+
+class Moment(NamedTuple):
+    """A cloud's time in nanoseconds, and the 4 x 4 transform from its sensor to the fixed frame."""
+
+    stamp: int = 0
+    pose: Array | None = None
+
+
+def natural_key(path: Path) -> list[str | int]:
+    """Sorts 2 before 10."""
+    parts = re.split(r"([0-9]+)", path.name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def file_beside(folder: Path, name: str) -> Path | None:
+    """The file of that name among a folder's clouds, or else beside a folder `velodyne`."""
+    places = [folder, folder.parent] if folder.name == "velodyne" else [folder]
+    return next((place / name for place in places if (place / name).exists()), None)
+
+
+def read_moments(clouds: Sequence[Path]) -> dict[Path, Moment]:
+    """The moment of each cloud, given all those of one folder."""
+    clouds = sorted(clouds, key=natural_key)
+    folder, numbers = clouds[0].parent, _frame_numbers(clouds)
+    stamps = [_PERIOD * number for number in numbers or range(len(clouds))]
+    poses: Sequence[Array | None] = [None] * len(clouds)
+    if file := file_beside(folder, TIMES):
+        stamps = [_stamp(*line) for line in _lines_for(clouds, file)]
+    if file := file_beside(folder, POSES):
+        calibration = file_beside(folder, CALIBRATION)
+        to_camera = _lidar_to_camera(calibration) if calibration else np.eye(4)
+        to_lidar = np.linalg.inv(to_camera)
+        poses = [to_lidar @ _transform(*line) @ to_camera for line in _lines_for(clouds, file)]
+    return dict(zip(clouds, map(Moment, stamps, poses), strict=True))
+
+
+def write_moments(folder: Path, stamps: Sequence[int], poses: Sequence[Array]) -> None:
+    """Write the three files. As in KITTI, times and poses count from the first cloud's."""
+    to_first = np.linalg.inv(poses[0])
+    (folder / POSES).write_text("".join(_line_of(to_first @ pose) for pose in poses))
+    (folder / TIMES).write_text("".join(f"{(stamp - stamps[0]) / 1e9:.9f}\n" for stamp in stamps))
+    # There is no camera, but other programs expect these five lines.
+    names = ("P0", "P1", "P2", "P3", "Tr")
+    (folder / CALIBRATION).write_text("".join(f"{name}: {_line_of(np.eye(4))}" for name in names))
+
+
+def _line_of(transform: Array) -> str:
+    return " ".join(f"{value:.9e}" for value in transform[:3].flat) + "\n"
+
+
+def _frame_numbers(clouds: Sequence[Path]) -> list[int]:
+    """Empty unless every name is one."""
+    stems = [cloud.stem.removesuffix(".pcd") for cloud in clouds]
+    return [*map(int, stems)] if all(map(_FRAME_NUMBER.fullmatch, stems)) else []
+
+
+def _lines_for(clouds: Sequence[Path], file: Path) -> list[tuple[str, str]]:
+    """Each cloud's line, after the words that say where that is."""
+    lines, numbers = _lines(file), _frame_numbers(clouds)
+    # Checked in all lines, since a gap would shift those after it.
+    if empty := [where for where, line in lines if not line.strip()]:
+        raise InputError(f"{empty[0]} is empty: give a line for each frame, without gaps")
+    if numbers and max(numbers) < len(lines):
+        return [lines[number] for number in numbers]
+    if len(lines) != len(clouds):
+        raise InputError(
+            f"{file} has {len(lines)} line(s) for {len(clouds)} cloud(s), up to {clouds[-1].name}: "
+            "give a line for each cloud, or for each frame number from 0"
+        )
+    return lines
+
+
+def _lines(file: Path) -> list[tuple[str, str]]:
+    try:
+        lines = file.read_text("utf-8-sig").rstrip().splitlines()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    return [(f"{file}, line {number}", line) for number, line in enumerate(lines, 1)]
+
+
+def _numbers(line: str) -> Array:
+    """Empty if anything in the line is no finite number."""
+    try:
+        values = np.array(line.replace(",", " ").split(), float)
+    except ValueError:
+        return np.empty(0)
+    return values if np.isfinite(values).all() else np.empty(0)
+
+
+def _stamp(where: str, line: str) -> int:
+    if len(values := _numbers(line)) != 1 or abs(values[0]) > _LATEST:
+        raise InputError(f"{where}: {line[:60]!r} is not a time: give one number, in seconds")
+    return round(values[0] * 1e9)
+
+
+def _transform(where: str, line: str) -> Array:
+    values, transform = _numbers(line), np.eye(4)
+    if len(values) != 12 and values[12:].tolist() != [0, 0, 0, 1]:
+        raise InputError(
+            f"{where}: {line[:60]!r} is not a pose: give the 12 numbers of a 3 x 4 matrix, "
+            "row by row"
+        )
+    transform[:3] = values[:12].reshape(3, 4)
+    rotation = transform[:3, :3]
+    with np.errstate(all="ignore"):
+        is_rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+    if not is_rigid or np.linalg.det(rotation) < 0:
+        raise InputError(
+            f"{where} holds no rotation: give each row's three values of it, and then its shift"
+        )
+    return transform
+
+
+def _lidar_to_camera(file: Path) -> Array:
+    for where, line in _lines(file):
+        if match := re.match(r"\s*Tr[\s:]+", line):
+            return _transform(where, line[match.end() :])
+    raise InputError(
+        f"{file} has no line Tr: use SemanticKITTI's {CALIBRATION}, or remove it if the poses "
+        "are the lidar's own"
+    )
