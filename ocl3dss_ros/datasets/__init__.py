@@ -10,7 +10,7 @@ from .base import Dataset, Scene
 from .folder import Folder, class_list_of
 from .s3dis import S3dis
 from .scannet import ScanNet
-from .semantickitti import SemanticKitti
+from .semantickitti import SemanticKitti, own_classes
 from .stored import naming_file_errors
 from .synthetic.rooms import Rooms
 from .synthetic.street import Street
@@ -28,13 +28,15 @@ _DATASETS: dict[str, type[Dataset]] = {
 
 
 def classes_of(settings: Settings) -> Sequence[ClassInfo]:
-    """The classes in their standard order. Those of a bag or a folder are read from `data`."""
+    """The classes in their standard order. A user's own are read from `data`."""
     if settings.dataset == "bag":
         from ..io.bags.opening import read_opening  # rosbags is slow to import.
 
         return read_opening(settings.data).table
     if settings.dataset == "folder":
         return class_list_of(settings).table
+    if settings.dataset == "semantickitti" and (own := own_classes(settings.data)):
+        return tuple(own.values())
     return () if settings.dataset == "none" else _named(settings.dataset).classes
 
 

@@ -16,12 +16,11 @@ from ..io.pointcloud2 import column
 from ..settings import Settings
 from .base import Scene
 from .class_list import ClassList, read_class_list
-from .splits import read_splits
+from .splits import hold_out, read_splits
 from .stored import StoredDataset, data_folder
 
 _CLASS_LIST = "classes.txt"
 _NO_LABEL = (-1, 255, UNLABELLED)
-_HELD_OUT = 0.2
 
 logger = logging.getLogger(__name__)
 
@@ -68,13 +67,12 @@ class Folder(StoredDataset):
 
     def _split(self, settings: Settings, scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
         if not (settings.train_split or settings.val_split or {"train", "val"} & set(self._named)):
-            # The last ones, since a random share would neighbour the training scans.
-            kept = len(scenes) - max(1, round(_HELD_OUT * len(scenes)))
+            first, last = hold_out(scenes)
             logger.warning(
                 "%s has no folders train and val: scoring on its last %d cloud(s), from %s on.",
-                *(self._data, len(scenes) - kept, scenes[kept].name),
+                *(self._data, len(last), last[0].name),
             )
-            return scenes[:kept], scenes[kept:]
+            return first, last
         train, val = (
             {scene for name in names for scene in self._named[name]}
             for names in read_splits(settings, self._spelling, self._default_split).values()

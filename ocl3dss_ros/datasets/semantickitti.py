@@ -1,7 +1,9 @@
-"""SemanticKITTI, reduced to the paper's nine classes."""
+"""SemanticKITTI, reduced to the paper's nine classes, and a user's own sequences in its layout."""
 
+import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ from ..core.scan import UNLABELLED, Labels, Scan
 from ..errors import InputError
 from ..settings import Settings
 from .base import Scene
-from .splits import read_splits, sequence_name
+from .kitti_classes import CLASSES_FILE, read_classes
+from .splits import hold_out, read_splits, sequence_name, split_names
 from .stored import StoredDataset, listing
 
 _RAW_IDS = {
@@ -50,6 +53,8 @@ _CLASS_OF_RAW_ID[list(_IGNORED_IDS)] = UNLABELLED
 for _class_id, _raw_ids in enumerate(_RAW_IDS.values()):
     _CLASS_OF_RAW_ID[list(_raw_ids)] = _class_id
 
+logger = logging.getLogger(__name__)
+
 
 class SemanticKitti(StoredDataset):
     """The data set `semantickitti`. A scene is one scan, and its domain the sequence."""
@@ -59,16 +64,55 @@ class SemanticKitti(StoredDataset):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._sequences = _find_sequences(self._data)
-        splits = read_splits(settings, sequence_name, _PAPER_SPLITS.__getitem__)
+        self._own = own_classes(self._data)
+        self._class_of_raw_id = _CLASS_OF_RAW_ID
+        if self._own:
+            self.classes, self._variant = tuple(self._own.values()), repr([*self._own])
+            self._class_of_raw_id = np.full_like(_CLASS_OF_RAW_ID, _UNOFFICIAL)
+            self._class_of_raw_id[[*self._own, 0]] = [*range(len(self._own)), UNLABELLED]
+        if self._own and not (settings.train_split or settings.val_split):
+            self.train, self.val = self._split_in_time()
+            return
+        default = partial(self._remaining, settings) if self._own else _PAPER_SPLITS.__getitem__
         self.train, self.val = (
             [scene for name in names for scene in self._scenes(setting, name)]
-            for setting, names in splits.items()
+            for setting, names in read_splits(settings, sequence_name, default).items()
         )
+
+    def _present(self) -> list[str]:
+        return [path.name for path in listing(self._sequences, "[0-9][0-9]")]
+
+    def _split_in_time(self) -> tuple[list[Scene], list[Scene]]:
+        """Each sequence is cut, because two may be the lidars of one drive."""
+        parts = [hold_out(self._scenes("data", name)) for name in self._present()]
+        train = [scene for first, _ in parts for scene in first]
+        val = [scene for _, last in parts for scene in last]
+        if not train:
+            raise InputError(
+                f"data: no sequence in {self._data} has a scan to train on and another to score "
+                "on: add scans, or set train_split and val_split to different sequences"
+            )
+        logger.warning(
+            "No split is given: scoring on the last fifth of each sequence in %s, %d scan(s).",
+            *(self._data, len(val)),
+        )
+        return train, val
+
+    def _remaining(self, settings: Settings, unset: str) -> str:
+        """The sequences that the other split leaves."""
+        other = "val_split" if unset == "train_split" else "train_split"
+        taken = split_names(other, getattr(settings, other), sequence_name)
+        if not (rest := [name for name in self._present() if name not in taken]):
+            raise InputError(
+                f"{other} leaves no sequence of {self._data} for {unset}: "
+                "leave it out, to score on the last fifth of each"
+            )
+        return ",".join(rest)
 
     def _scenes(self, setting: str, sequence: str) -> list[Scene]:
         folder = self._sequences / sequence
         if not folder.is_dir():
-            present = ", ".join(path.name for path in listing(self._sequences, "[0-9][0-9]"))
+            present = ", ".join(self._present())
             raise InputError(f"{setting}: {folder} does not exist: choose from {present}")
         scans = listing(folder / "velodyne", "*.bin") if (folder / "velodyne").is_dir() else []
         if not scans:
@@ -110,8 +154,13 @@ class SemanticKitti(StoredDataset):
                 "or from another scan, so unpack both again"
             )
         raw_ids = np.frombuffer(content, "<u4") & 0xFFFF
-        labels = _CLASS_OF_RAW_ID[raw_ids]
+        labels = self._class_of_raw_id[raw_ids]
         unofficial = raw_ids[labels == _UNOFFICIAL]
+        if len(unofficial) and self._own:
+            raise InputError(
+                f"{label_file} holds id {unofficial[0]}, which {CLASSES_FILE} lacks: "
+                "add it there, under labels"
+            )
         if len(unofficial):
             guess = " (ids 0 to 19 look like predictions)" if raw_ids.max() <= 19 else ""
             raise InputError(
@@ -125,6 +174,17 @@ def raw_id(name: str) -> int:
     """The id that .label files give the class of this name; 0, unlabelled, if there is none."""
     ids = {info.name: raw_ids[0] for info, raw_ids in _RAW_IDS.items()} | _OTHER_NAMES
     return ids.get(name.casefold().replace("_", "-").replace(" ", "-"), 0)
+
+
+def own_classes(data: Path | None) -> dict[int, ClassInfo]:
+    """The class of each raw id, where the data has a list. The official data set has none."""
+    if data is None:
+        return {}
+    data = Path(os.path.realpath(data))
+    for root in (data / "dataset", data, data.parent if data.name == "sequences" else data):
+        if os.path.isdir(root / "sequences"):
+            return read_classes(root / CLASSES_FILE) if os.path.exists(root / CLASSES_FILE) else {}
+    return {}
 
 
 def _find_sequences(data: Path) -> Path:

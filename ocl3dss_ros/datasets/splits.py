@@ -7,6 +7,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..settings import Settings, comma_list
+from .base import Scene
+
+_HELD_OUT = 0.2
 
 Spelling = Callable[[str], str]
 """Gives a name its one spelling, or raises ValueError that says what a name looks like."""
@@ -32,7 +35,7 @@ def read_splits(
 ) -> dict[str, list[str]]:
     """The sorted names in each split. `default` gives the text of a setting that is not set."""
     splits = {
-        setting: _names(setting, getattr(settings, setting) or default(setting), spelling)
+        setting: split_names(setting, getattr(settings, setting) or default(setting), spelling)
         for setting in ("train_split", "val_split")
     }
     shared = sorted(set(splits["train_split"]) & set(splits["val_split"]))
@@ -47,7 +50,14 @@ def read_splits(
     return splits
 
 
-def _names(setting: str, text: str, spelling: Spelling) -> list[str]:
+def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
+    """All but the last fifth, and that fifth. A random share would neighbour the others."""
+    kept = len(scenes) - max(1, round(_HELD_OUT * len(scenes)))
+    return scenes[:kept], scenes[kept:]
+
+
+def split_names(setting: str, text: str, spelling: Spelling) -> list[str]:
+    """The sorted names that one setting's text gives."""
     path = os.path.expanduser(text)
     in_file = os.path.isfile(path)
     source = f"{setting}: {path}" if in_file else setting

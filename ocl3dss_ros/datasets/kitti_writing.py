@@ -1,0 +1,111 @@
+"""Writing labelled scans as SemanticKITTI sequences, whole or not at all."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ..core.classes import ClassInfo
+from ..core.scan import Array, Labels, Scan
+from ..errors import InputError
+from ..io.kitti_poses import write_moments
+from ..io.new_folder import new_folder
+from .kitti_classes import CLASSES_FILE, write_classes
+from .semantickitti import raw_id
+
+_FIRST_OWN_ID = 1000
+"""Well beyond the official ids."""
+_FARTHEST = 1e5
+"""Metres. Beyond this, the steps of a float32 are a centimetre or more."""
+
+
+class _Sequence:
+    """The scans of one sensor on one drive, numbered from 0."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._stamps: list[int] = []
+        self._poses: list[Array] = []
+        self._darkest, self._brightest = 0.0, 1.0
+        (folder / "velodyne").mkdir(parents=True)
+        (folder / "labels").mkdir()
+
+    def add(self, scan: Scan, raw_ids: Array, stamp: int, pose: Array) -> None:
+        name = f"{len(self._poses):06d}"
+        intensity = np.zeros(len(scan)) if scan.intensity is None else scan.intensity
+        points = np.column_stack([scan.xyz, intensity]).astype("<f4")
+        (self._folder / f"velodyne/{name}.bin").write_bytes(points.tobytes())
+        (self._folder / f"labels/{name}.label").write_bytes(raw_ids.tobytes())
+        self._darkest = min(self._darkest, float(intensity.min()))
+        self._brightest = max(self._brightest, float(intensity.max()))
+        self._stamps.append(stamp)
+        self._poses.append(pose)
+
+    def finish(self) -> None:
+        write_moments(self._folder, self._stamps, self._poses)
+        if (self._darkest, self._brightest) != (0, 1):
+            self._scale_intensity()
+
+    def _scale_intensity(self) -> None:
+        """To KITTI's range of 0 to 1. One scale serves all scans, so it is known only now."""
+        span = max(self._brightest - self._darkest, 255)
+        for file in (self._folder / "velodyne").iterdir():
+            points = np.fromfile(file, "<f4").reshape(-1, 4)
+            points[:, 3] = (points[:, 3].astype(float) - self._darkest) / span
+            file.write_bytes(points.tobytes())
+
+
+class NewSequences:
+    """A data set that is being written."""
+
+    def __init__(self, folder: Path, table: Sequence[ClassInfo]) -> None:
+        self._folder, self._table = folder, table
+        self._raw_ids = np.array([*_distinct_ids(table), 0], "<u4")
+        self._counts = np.zeros(len(self._raw_ids), np.int64)
+        self._sequences: dict[str, _Sequence] = {}
+
+    def add(self, sequence: str, scan: Scan, labels: Labels, stamp: int, pose: Array) -> None:
+        """Add a scan of one valid point or more, and no other, with z up."""
+        if (reach := np.abs(scan.xyz).max()) > _FARTHEST:
+            raise InputError(
+                f"format: kitti's float32 is too coarse for points {reach:.0f} m from the origin: "
+                "give clouds in their sensor's frame"
+            )
+        if sequence not in self._sequences:
+            self._sequences[sequence] = _Sequence(self._folder / "sequences" / sequence)
+        places = np.minimum(labels, len(self._table))
+        self._sequences[sequence].add(scan, self._raw_ids[places], stamp, pose)
+        self._counts += np.bincount(places, minlength=len(self._counts))
+
+    def finish(self) -> None:
+        # A benchmark has a task for each listed class, and refuses one without points.
+        found = np.flatnonzero(self._counts[:-1]).tolist()
+        if not found:
+            raise InputError(
+                "format: kitti needs labels, and no point got a class: "
+                "teach the learner more, or give --unknown false"
+            )
+        write_classes(
+            self._folder / CLASSES_FILE, {int(self._raw_ids[n]): self._table[n] for n in found}
+        )
+        for sequence in self._sequences.values():
+            sequence.finish()
+
+
+@contextmanager
+def new_sequences(path: Path, table: Sequence[ClassInfo]) -> Iterator[NewSequences]:
+    """Yield a data set to write, whose labels are places in `table`."""
+    with new_folder(path) as partial:
+        sequences = NewSequences(partial, table)
+        yield sequences
+        sequences.finish()
+
+
+def _distinct_ids(table: Sequence[ClassInfo]) -> list[int]:
+    """The official id of each name, unless it has none or another spelling has taken it."""
+    ids: list[int] = []
+    for number, info in enumerate(table):
+        official = raw_id(info.name)
+        ids.append(official if official and official not in ids else _FIRST_OWN_ID + number)
+    return ids
