@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ...errors import InputError, naming_damage, remedy_for
 from .folder import METADATA, STORAGE, Contents, contents_of
 from .messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, ROS2, TRANSFORMS, from_ros1
-from .storage import ROS1, Channel, open_storage, unpacked
+from .storage import ROS1, Channel, Description, open_storage, unpacked
 
 _TF = (TRANSFORMS, OLD_TRANSFORMS)
 
@@ -23,6 +23,16 @@ class Message(NamedTuple):
     topic: str
     time: int  # When it was recorded, in nanoseconds.
     content: Any
+
+
+class RawMessage(NamedTuple):
+    """A message of a bag, as it is stored."""
+
+    topic: str
+    kind: str
+    time: int
+    data: bytes
+    file: Path
 
 
 class PoseTopics(NamedTuple):
@@ -42,7 +52,7 @@ class Bag:
             raise InputError(f"{path} does not exist: give a ROS 2 bag's folder or a ROS 1 .bag")
         if not is_bag(path):
             raise InputError(f"{path} is not a bag: give a ROS 2 bag's folder or a ROS 1 .bag")
-        self._is_ros1 = path.is_file() and path.name.lower().endswith(ROS1)
+        self.is_ros1 = path.is_file() and path.name.lower().endswith(ROS1)
 
     def __enter__(self) -> "Bag":
         with self._naming_damage(self.path):
@@ -112,19 +122,37 @@ class Bag:
         """In the order of their times, from `start` on."""
         channels = {(topic, self.types[topic]) for topic in topics if topic in self.types}
         channels |= {(topic, name) for topic, kind in channels if kind in _TF for name in _TF}
-        decode = (
-            from_ros1
-            if self._is_ros1
-            else lambda data, kind: ROS2.deserialize_cdr(unpacked(data), kind)
-        )
+        for message in self.raw_messages(channels, start):
+            yield Message(message.topic, message.time, self.decode(message))
+
+    def channels_of(self, topics: Collection[str]) -> dict[Channel, int]:
+        """These topics with each type that they had, and the number of its messages."""
+        return {channel: count for channel, count in self._counts.items() if channel[0] in topics}
+
+    def raw_messages(
+        self, channels: Collection[Channel], start: int | None = None
+    ) -> Iterator[RawMessage]:
+        """As `messages`, but not decoded, so that they may be of any type."""
         for file, storage in self._storages.items():
             with self._naming_damage(file):
                 found, count = 0, sum(storage.counts[channel] for channel in channels)
                 for (topic, kind), time, data in storage.records(channels, start):
                     found += 1
-                    yield Message(topic, time, decode(data, kind))
+                    yield RawMessage(topic, kind, time, data, file)
                 if start is None and found < count:
                     raise ValueError(f"its index leads to {found} of {count} messages")
+
+    def decode(self, message: RawMessage) -> Any:
+        """The content of a message of a standard type."""
+        with self._naming_damage(message.file):
+            if self.is_ros1:
+                return from_ros1(message.data, message.kind)
+            return ROS2.deserialize_cdr(unpacked(message.data), message.kind)
+
+    def describe(self, channel: Channel) -> Description:
+        file = next(file for file, storage in self._storages.items() if storage.counts[channel])
+        with self._naming_damage(file):
+            return self._storages[file].describe(channel)
 
     def _wrong_type(self, topics: list[str], choice: str) -> str:
         if not topics:
@@ -138,7 +166,7 @@ class Bag:
         )
 
     def _naming_damage(self, file: Path) -> AbstractContextManager[None]:
-        mend = "rosbag reindex" if self._is_ros1 else "sqlite3's .recover"
+        mend = "rosbag reindex" if self.is_ros1 else "sqlite3's .recover"
         mend = "mcap recover" if ".mcap" in file.name else mend
         return naming_damage(
             lambda cause: (

@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Qos
+from rosbags.rosbag2.metadata import parse_qos
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -27,6 +29,16 @@ Channel = tuple[str, str]
 Record = tuple[Channel, int, bytes]
 
 logger = logging.getLogger(__name__)
+
+
+class Description(NamedTuple):
+    """What a bag says of a channel besides its name and type. Old bags say little."""
+
+    definition: str = ""
+    digest: str = ""  # ROS 2's hash of the type.
+    encoding: str = "cdr"
+    offers: tuple[Qos, ...] = ()
+    is_latched: bool = False  # Which is all that ROS 1 has of QoS.
 
 
 class Indexed:
@@ -47,6 +59,14 @@ class Indexed:
         if links:  # To rosbags, no topic means every topic.
             for link, time, data in self._reader.messages(links, start):
                 yield (link.topic, link.msgtype), time, data
+
+    def describe(self, channel: Channel) -> Description:
+        links = [link for link in self._reader.connections if (link.topic, link.msgtype) == channel]
+        definition = links[0].msgdef.data
+        if isinstance(self._reader, rosbag1.Reader):
+            return Description(definition, is_latched=any(link.ext.latching for link in links))
+        offers = tuple(offer for link in links for offer in link.ext.offered_qos_profiles)
+        return Description(definition, links[0].digest, links[0].ext.serialization_format, offers)
 
 
 class Database:
@@ -74,6 +94,24 @@ class Database:
         earliest = -(2**63) if start is None else start
         for number, time, data in self._connection.execute(query, [*ids, earliest]):
             yield self._channels[number], time, data
+
+    def describe(self, channel: Channel) -> Description:
+        topic = self._row("topics WHERE name = ? AND type = ?", *channel)
+        kind = {}
+        if self._row("sqlite_master WHERE name = 'message_definitions'"):
+            kind = self._row("message_definitions WHERE topic_type = ?", channel[1])
+        return Description(
+            kind.get("encoded_message_definition") or "",
+            topic.get("type_description_hash") or "",
+            topic.get("serialization_format") or "cdr",
+            tuple(parse_qos(topic.get("offered_qos_profiles") or "")),
+        )
+
+    def _row(self, source: str, *values: str) -> dict[str, Any]:
+        """The first one, by the names of its columns: each distribution has added some."""
+        cursor = self._connection.execute(f"SELECT * FROM {source}", values)
+        names = [column[0] for column in cursor.description]
+        return dict(zip(names, cursor.fetchone() or (), strict=False))
 
 
 def open_storage(path: Path, stack: ExitStack) -> Indexed | Database:

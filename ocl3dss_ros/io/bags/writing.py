@@ -11,21 +11,26 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from ...core.classes import ClassInfo
 from ...errors import InputError
-from ..files import draft_of
+from ..new_folder import new_folder
 from .messages import ROS2, serialized, text
+from .storage import Channel, Description
 
-_CLASSES = "/classes"
-_LATCHED = qos.Qos(
-    history=qos.QosHistory.KEEP_LAST,
-    depth=1,
-    reliability=qos.QosReliability.RELIABLE,
-    durability=qos.QosDurability.TRANSIENT_LOCAL,
-    deadline=qos.QosTime(0, 0),
-    lifespan=qos.QosTime(0, 0),
-    liveliness=qos.QosLiveliness.AUTOMATIC,
-    liveliness_lease_duration=qos.QosTime(0, 0),
-    avoid_ros_namespace_conventions=False,
-)
+CLASSES = "/classes"
+
+
+def latched(depth: int) -> qos.Qos:
+    """The QoS by which a late subscriber gets the last `depth` messages."""
+    return qos.Qos(
+        history=qos.QosHistory.KEEP_LAST,
+        depth=depth,
+        reliability=qos.QosReliability.RELIABLE,
+        durability=qos.QosDurability.TRANSIENT_LOCAL,
+        deadline=qos.QosTime(0, 0),
+        lifespan=qos.QosTime(0, 0),
+        liveliness=qos.QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=qos.QosTime(0, 0),
+        avoid_ros_namespace_conventions=False,
+    )
 
 
 class NewBag:
@@ -33,38 +38,47 @@ class NewBag:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._links: dict[str, qos.Connection] = {}
+        self._links: dict[Channel, qos.Connection] = {}
+
+    def declare(self, channel: Channel, about: Description) -> None:
+        """Add a channel, unless it is there. A standard type needs no definition."""
+        if channel in self._links:
+            return
+        kind, definition, digest = channel[1], about.definition, about.digest
+        if not definition and kind in ROS2.fielddefs:
+            definition = ROS2.generate_msgdef(kind, ros_version=2)[0]
+            digest = digest or ROS2.hash_rihs01(kind)
+        link = self._writer.add_connection(
+            *channel,
+            msgdef=definition,
+            rihs01=digest or "unknown",
+            serialization_format=about.encoding,
+            offered_qos_profiles=about.offers,
+        )
+        # rosbags demands a hash, but rosbag2 leaves one that it does not know empty.
+        self._links[channel] = self._writer.connections[-1] = link._replace(digest=digest)
 
     def write(self, topic: str, time: int, message: Any) -> None:
-        if topic not in self._links:
-            self._links[topic] = self._writer.add_connection(
-                topic,
-                message.__msgtype__,
-                typestore=ROS2,
-                offered_qos_profiles=[_LATCHED] if topic == _CLASSES else [],
-            )
-        self._writer.write(self._links[topic], time, serialized(message))
+        channel = topic, message.__msgtype__
+        self.declare(channel, Description(offers=(latched(1),) if topic == CLASSES else ()))
+        self.write_bytes(channel, time, serialized(message))
+
+    def write_bytes(self, channel: Channel, time: int, data: bytes) -> None:
+        self._writer.write(self._links[channel], time, data)
 
     def write_classes(self, time: int, table: Sequence[ClassInfo]) -> None:
         entries = [{"id": n, **info._asdict()} for n, info in enumerate(table) if info.name]
-        self.write(_CLASSES, time, text(json.dumps(entries)))
+        self.write(CLASSES, time, text(json.dumps(entries)))
 
 
 @contextmanager
 def new_bag(path: Path) -> Iterator[NewBag]:
     """Yield a bag to write. It appears only when it is whole, and never in another's place."""
-    try:
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"output: {path} exists and is never overwritten: choose a new folder")
-        if path.suffix.lower() in (".bag", ".mcap", ".db3"):
-            raise InputError(f"output: a ROS 2 bag is a folder: leave {path.suffix} out of {path}")
-        path = path.resolve()
-        with draft_of(path) as partial:
-            # Version 9 changed the QoS profiles to a form that Humble cannot read.
-            writer = Writer(partial, version=8, storage_plugin=StoragePlugin.MCAP)
-            writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-            with writer:
-                yield NewBag(writer)
-            partial.rename(path)
-    except OSError as error:
-        raise InputError(f"output: cannot write {path}: {error.strerror}") from None
+    if path.suffix.lower() in (".bag", ".mcap", ".db3"):
+        raise InputError(f"output: a ROS 2 bag is a folder: leave {path.suffix} out of {path}")
+    with new_folder(path) as partial:
+        # Version 9 changed the QoS profiles to a form that Humble cannot read.
+        writer = Writer(partial, version=8, storage_plugin=StoragePlugin.MCAP)
+        writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        with writer:
+            yield NewBag(writer)
