@@ -2,19 +2,36 @@
 
 import logging
 from argparse import Namespace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from ..core.classes import class_id
 from ..errors import InputError
 from ..io.files import require_writable
-from ..settings import Settings
+from ..settings import Settings, comma_list
 from ..settings.unused import unused_by_learner, warnings_for
-from .flags import add_settings, given_flags, path_argument
+from .flags import add_settings, flag_of, given_flags, path_argument
 
-_OF_THE_INPUT = ("topic", "up", "keep_fields")
+if TYPE_CHECKING:
+    from ..learner import Learner
+    from ..live.offline.job import OfflineJob
+
+_OF_OBSTACLES = ("free_confidence", "min_obstacle_height")
+_OF_FRAMES = ("fixed_frame", "odom_topic", "body_frame")
+_OF_THE_INPUT = (
+    *("topic", "up", "keep_fields", "min_range", "body_box", "fuse", "free_classes"),
+    *_OF_OBSTACLES,
+    *_OF_FRAMES,
+)
 _OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
+_ONLY_LABELS = ("label", "kitti")
+"""The formats that have no other fields."""
 _ABOUT = {
-    "topic": "For a bag. Default: the learner's own, or the only cloud topic.",
-    "up": "The axis that points up (-y for a camera), or a vector x,y,z. Default: as saved.",
+    "topic": "For a bag, as a comma list. Default: the learner's own, or the only cloud topic.",
+    "up": "The axis that points up (-y for a camera), or a vector x,y,z. "
+    "Default: as saved, or if that is z, what a bag's TF says.",
+    "free_classes": "The classes that the robot may drive on. Adds the fields obstacle and reason.",
+    "fuse": "Steady the labels over time, by poses from TF, odometry, poses.txt or KISS-ICP.",
     "unknown": "Points unlike any learned class get 65535. Default: as saved.",
     "device": "For a network: cpu, cuda or cuda:N. Default: as saved.",
     "engine": "For a network: auto, cpu, torch, triton or minkowski. Default: as saved.",
@@ -51,8 +68,21 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=("ply", "pcd", "las", "laz", "npy", "label"),
-        help="For files. label is SemanticKITTI's. Default: the input's, and ply for .bin.",
+        choices=("ply", "pcd", "las", "laz", "npy", "label", "kitti"),
+        help="label is SemanticKITTI's predictions. kitti is its sequences, with scans and poses, "
+        "and the only one for a bag. Default: the input's, and ply for .bin.",
+    )
+    parser.add_argument(
+        "--map",
+        type=path_argument,
+        metavar="FILE",
+        help="Also write the whole drive's fused map, as .ply, .pcd, .las, .laz or .npy. "
+        "It turns fuse on.",
+    )
+    parser.add_argument(
+        "--keep-topics",
+        metavar="LIST",
+        help="A bag's topics to carry along: a comma list, or all. TF is always kept.",
     )
     parser.add_argument(
         "--bin-width",
@@ -73,38 +103,95 @@ def add_to(commands: Any) -> None:
 def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
-    from ..live.offline import OfflineJob
+    from ..live.offline.job import OfflineJob
 
-    output = path_argument(options.output)
-    of_input = given_flags(options, _OF_THE_INPUT)
-    given = Settings(**of_input)
+    output, given = path_argument(options.output), _given_settings(options)
     bags = [source for source in options.sources if is_bag(source)]
-    if bags and len(options.sources) > 1:
-        raise InputError(f"{bags[0]} is a bag, which becomes a bag of its own: give it alone")
-    if bags and options.format:
-        raise InputError("format: a bag is segmented into a bag: leave it out")
-    if given.topic and not bags:
-        raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
-    if options.bin_width is not None and not 3 <= options.bin_width <= 1024:
-        raise InputError(f"bin-width: give 3 to 1024 values a point, not {options.bin_width}")
+    _require_sense(options, given, bags)
     changes = given_flags(options, _OF_THE_LEARNER)
     learner = Learner.load(options.saved, allow_plugins=options.allow_plugins, **changes)
+    _check_free_classes(given, learner)
     values = learner.settings.resolved()
     for name, warning in warnings_for(values, unused_by_learner(values)).items():
         if name in changes:
             logger.warning(warning)
-    if options.bin_width and bags:
-        logger.warning("bin-width has no effect on a bag: leave it out")
-    if options.output.endswith("/") and output.suffix:
+    is_folder = options.output.endswith("/") or output.is_dir()
+    kind = "label" if output.suffix.lower() == ".label" and not is_folder else options.format
+    for name, reason in _unused(given, kind, bool(bags)).items():
+        if getattr(options, name, None):
+            logger.warning("%s has no effect %s: leave it out", flag_of(name)[2:], reason)
+    if is_folder and output.suffix:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
-    own = {name: getattr(given, name) for name in (*of_input, "keep_fields")}
-    job = OfflineJob(learner, learner.settings.model_copy(update=own))
-    if bags:
-        count = job.bag(bags[0], output, given.topic)
-    else:
-        count = job.files(options.sources, output, options.format, options.bin_width)
-    print(f"Segmented {count} cloud(s) into {output}")
-    if options.format != "label" and output.suffix != ".label":
+    job = OfflineJob(learner, _job_settings(given, learner.settings), options.map)
+    print(f"Segmented {_segment(job, options, output, bool(bags))} cloud(s) into {output}")
+    if kind not in _ONLY_LABELS:
         names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))
         print("Labels:", ", ".join(names))
     return 0
+
+
+def _segment(job: "OfflineJob", options: Namespace, output: Path, is_bag: bool) -> int:
+    from ..live.offline import to_bag, to_files, to_kitti
+
+    sources = options.sources
+    if options.format == "kitti" and is_bag:
+        return to_kitti.bag_to_kitti(job, sources[0], output)
+    if options.format == "kitti":
+        return to_kitti.files_to_kitti(job, sources, output, options.bin_width)
+    if is_bag:
+        return to_bag.segment_bag(job, sources[0], output, comma_list(options.keep_topics or ""))
+    return to_files.segment_files(job, sources, output, options.format, options.bin_width)
+
+
+def _given_settings(options: Namespace) -> Settings:
+    given = Settings(**given_flags(options, _OF_THE_INPUT))
+    if not options.map:
+        return given
+    if "fuse" in given.model_fields_set and not given.fuse:
+        raise InputError("map: it is made by fusion: leave out --fuse false")
+    return given.model_copy(update={"fuse": True})
+
+
+def _job_settings(given: Settings, saved: Settings) -> Settings:
+    """Of what concerns the input, only `up` is taken from the checkpoint. Unset, it follows TF."""
+    values = dict(saved) | {name: getattr(given, name) for name in _OF_THE_INPUT}
+    explicit = given.model_fields_set & {*_OF_THE_INPUT}
+    if "up" not in explicit and saved.up != "z":
+        values["up"] = saved.up
+        explicit.add("up")
+    return Settings.model_construct(explicit, **values)
+
+
+def _require_sense(options: Namespace, given: Settings, bags: list[Path]) -> None:
+    if bags and len(options.sources) > 1:
+        raise InputError(f"{bags[0]} is a bag, which becomes a bag of its own: give it alone")
+    if bags and options.format not in (None, "kitti"):
+        raise InputError("format: a bag is segmented into a bag: leave it out, or give kitti")
+    if given.topic and not bags:
+        raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
+    if options.bin_width is not None and not 3 <= options.bin_width <= 1024:
+        raise InputError(f"bin-width: give 3 to 1024 values a point, not {options.bin_width}")
+
+
+def _check_free_classes(given: Settings, learner: "Learner") -> None:
+    """Live, a class may be taught later. Here, a misspelt one would make all an obstacle."""
+    for name in comma_list(given.free_classes or ""):
+        try:
+            number = class_id(learner.classes, name)
+        except InputError as error:
+            raise InputError(f"free_classes: {error}") from None
+        if number not in learner.learned:
+            logger.warning("free_classes: '%s' was never learned, so it frees no point", name)
+
+
+def _unused(given: Settings, kind: str | None, is_bag: bool) -> dict[str, str]:
+    """The flags that would have no effect, each with the reason."""
+    unused: dict[str, str] = {}
+    if not given.free_classes:
+        unused |= dict.fromkeys(_OF_OBSTACLES, "without free-classes")
+    if kind in _ONLY_LABELS:
+        names = ("free_classes", *_OF_OBSTACLES, "keep_fields", "keep_topics")
+        unused |= dict.fromkeys(names, f"on format {kind}")
+    if is_bag:
+        return unused | {"bin_width": "on a bag"}
+    return unused | dict.fromkeys((*_OF_FRAMES, "keep_topics"), "on files")

@@ -59,16 +59,25 @@ def read_cloud(path: Path, *, labelled: bool = False, bin_width: int | None = No
     return CloudFile(scan, points, layout)
 
 
-def write_cloud(path: Path, fields: Mapping[str, Array], layout: Layout | None = None) -> None:
-    """Write a cloud in binary, in the format of its name. Colour comes packed, as `rgb`."""
+def write_cloud(
+    path: Path,
+    fields: Mapping[str, Array],
+    layout: Layout | None = None,
+    kept: Mapping[str, Array] = {},
+) -> None:
+    """Write a cloud in binary, in the format of its name. Colour comes packed, as `rgb`.
+
+    `kept` are further fields, from the file that `layout` describes.
+    """
     suffix, layout = path.suffix.lower(), layout or Layout()
     with replacing(path) as partial, partial.open("w+b") as file:
         if suffix in SURVEYS:
             from . import las  # laspy is slow to import.
 
-            las.write(file, fields, layout, compress=suffix == ".laz")
+            las.write(file, fields, kept, layout, compress=suffix == ".laz")
         else:
-            {".npy": npy.write, ".pcd": pcd.write, ".ply": ply.write}[suffix](file, fields, layout)
+            write = {".npy": npy.write, ".pcd": pcd.write, ".ply": ply.write}[suffix]
+            write(file, {**fields, **kept}, layout)
 
 
 def _refuse(error: OSError) -> None:

@@ -1,7 +1,7 @@
 """LAS and LAZ, through laspy."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
 import laspy
@@ -13,7 +13,6 @@ from ..field_names import CHANNELS, plain_name
 from . import table
 from .table import Layout
 
-_OURS = ("label", "confidence")
 _LONGEST_NAME = 32
 _SHORTEST_RECORD = 54
 _STEPS = 2e9
@@ -41,15 +40,20 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     return points, Layout(original=cloud)
 
 
-def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout, compress: bool) -> None:
+def write(
+    file: BinaryIO,
+    fields: Mapping[str, Array],
+    kept: Mapping[str, Array],
+    layout: Layout,
+    compress: bool,
+) -> None:
     """Write a LAS or LAZ file: the original with our fields added, or else a new one."""
-    columns = table.flat_columns(fields)
     if isinstance(layout.original, laspy.LasData):
         # All else is in it already, with its scale and its coordinate system.
-        cloud = _cleared(layout.original)
-        extra = {name: columns[name] for name in _OURS}
+        extra = {name: v for name, v in fields.items() if name not in ("x", "y", "z", "rgb")}
+        cloud = _cleared(layout.original, extra)
     else:
-        cloud, extra = _new_cloud(columns)
+        cloud, extra = _new_cloud(table.flat_columns({**fields, **kept}))
     _add(cloud, extra)
     cloud.write(file, do_compress=compress)
 
@@ -84,10 +88,10 @@ def _require_count(header: Any, size: int) -> None:
         raise table.overlong(header.point_count)
 
 
-def _cleared(cloud: Any) -> Any:
+def _cleared(cloud: Any, ours: Iterable[str]) -> Any:
     """With room for our fields, and without an index of the file that it came from."""
     header = cloud.header
-    for name in _OURS:
+    for name in ours:
         if name in (names := set(cloud.point_format.dimension_names)):
             values, free = np.array(cloud[name]), name
             while free in names:

@@ -1,10 +1,13 @@
 """Which clouds an offline job reads, and the file that each becomes."""
 
 import logging
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
+from ..kitti_poses import CALIBRATION, POSES, TIMES
 from . import SUFFIXES, WRITTEN, files_in
 
 _FORMATS = (*WRITTEN, ".label")
@@ -18,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[Path, Path]:
-    """The cloud that each new file is made from."""
+    """The new file that each cloud becomes."""
     clouds = [(cloud, name) for source in sources for cloud, name in _clouds(source)]
     ending = "" if output.is_dir() else output.suffix.lower()
     is_file = ending in _FORMATS
@@ -32,7 +35,7 @@ def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[
         raise InputError(f"output: {output} is one file for {len(clouds)} clouds: give a folder")
     if is_file and kind and ending != f".{kind}":
         raise InputError(f"format: {kind} is not the format of {output}: leave it out")
-    targets: dict[Path, Path] = {}
+    made_from: dict[Path, Path] = {}
     for cloud, name in clouds:
         suffix = f".{kind}" if kind else cloud.suffix.lower().replace(".bin", ".ply")
         folder = cloud.absolute().parent
@@ -41,19 +44,43 @@ def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[
         target = output if is_file else output / name.with_suffix(suffix)
         if target.exists():
             raise InputError(f"output: {target} exists and is never overwritten: choose another")
-        if target in targets:
+        if target in made_from:
             raise InputError(
-                f"output: {targets[target]} and {cloud} would both become {target}: "
+                f"output: {made_from[target]} and {cloud} would both become {target}: "
                 "segment them into separate folders"
             )
-        targets[target] = cloud
-    return targets
+        made_from[target] = cloud
+    _require_distinct([*made_from.values()])
+    return {cloud: target for target, cloud in made_from.items()}
 
 
-def require_bag_output(source: Path, output: Path) -> None:
-    """Refuse a file's name for a new bag, and warn of cloud files inside the old one."""
+def clouds_of(sources: Sequence[Path]) -> list[Path]:
+    """The cloud files that these files and folders hold."""
+    clouds = [cloud for source in sources for cloud, _ in _clouds(source)]
+    _require_distinct(clouds)
+    return clouds
+
+
+def folder_of(cloud: Path) -> Path:
+    """Links are not followed: the poses lie beside a link `velodyne`, not beside its target."""
+    return Path(os.path.abspath(cloud.parent))
+
+
+def clouds_beside(clouds: Sequence[Path]) -> list[Path]:
+    """These clouds of one folder, and the others of their formats in it."""
+    suffixes = {cloud.suffix.lower() for cloud in clouds}
+    others = (path for path in clouds[0].parent.glob("[!.]*") if path.suffix.lower() in suffixes)
+    return [*{*clouds, *others}]
+
+
+def require_folder_output(output: Path, reason: str) -> None:
+    """Refuse a file's name for an output that is a folder."""
     if not output.is_dir() and output.suffix.lower() in (*_FORMATS, *_OTHER_FORMATS):
-        raise InputError(f"output: a bag becomes a bag's folder: leave {output.suffix} out")
+        raise InputError(f"output: {reason}: leave {output.suffix} out")
+
+
+def warn_of_clouds_in_bag(source: Path) -> None:
+    """Name the cloud files inside a bag's folder, which are not read."""
     if source.is_dir():
         clouds = [path for path in files_in(source) if path.suffix.lower() in SUFFIXES]
         for names in _listed(clouds, source):
@@ -69,7 +96,7 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
         if len(others) == len(files):
             held = f", only {next(_listed(others, source))}" if others else ""
             raise InputError(f"{source} holds no clouds{held}: {wanted}")
-        for names in _listed(others, source):
+        for names in _listed([path for path in others if not _is_of_sequence(path)], source):
             logger.warning("%s: skipped what is no cloud file: %s", source, names)
         return [
             (path, path.relative_to(source)) for path in files if path.suffix.lower() in SUFFIXES
@@ -79,6 +106,18 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
     if source.suffix.lower() not in SUFFIXES:
         raise InputError(f"{source} is not a cloud file: {wanted}")
     return [(source, Path(source.name))]
+
+
+def _require_distinct(clouds: Sequence[Path]) -> None:
+    cloud, count = Counter(map(os.path.abspath, clouds)).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{cloud} is in {count} of the inputs: give it once")
+
+
+def _is_of_sequence(file: Path) -> bool:
+    """Whether a file is one that SemanticKITTI keeps with its scans, and so no surprise."""
+    is_labels = file.suffix == ".label" and file.parent.name == "labels"
+    return is_labels or file.name in (POSES, CALIBRATION, TIMES)
 
 
 def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:

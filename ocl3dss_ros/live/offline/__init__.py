@@ -1,0 +1,1 @@
+"""Labelling a bag or cloud files with a saved learner, offline."""
