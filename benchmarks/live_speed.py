@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from drives import NINE, Frame, frames, is_of, nine_ids
 from engine_trial import sgemm_rate
-from live_accuracy import NINE, Frame, frames, is_of, nine_ids
 from live_robot import Robot, use_profile
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
@@ -42,7 +42,7 @@ def resident_megabytes(robot: Robot) -> float:
 
 
 def stream(robot: Robot, scans: list[Frame], seconds: float, faults: bool) -> None:
-    clouds = [(robot.cloud(scan), nine_ids(raw)) for scan, raw in scans]
+    clouds = [(robot.cloud(scan), nine_ids(raw)) for scan, raw, _ in scans]
     sent: dict[int, float] = {}
     latencies: list[float] = []
 
@@ -85,7 +85,7 @@ def stream(robot: Robot, scans: list[Frame], seconds: float, faults: bool) -> No
 
 def click_delays(robot: Robot, frame: Frame) -> None:
     """From the click to the first output that differs, with one cloud after another."""
-    (scan, raw), delays = frame, []
+    (scan, raw, _), delays = frame, []
     robot.set("teach_class", "pole")
     for position in scan.xyz[is_of(raw, "pole")][::50][:10]:
         before, start = robot.segment(scan)["confidence"], time.monotonic()
@@ -126,7 +126,7 @@ def main() -> None:
     parser.add_argument("--faults", action="store_true", help="Restart the driver and the time.")
     parser.add_argument("--strategy", default="analytic")
     options = parser.parse_args()
-    scans = [*frames(options.data, "00").values()][:7]
+    scans = [*frames(options.data / "semantickitti", "00").values()][:7]
     use_profile()
     with tempfile.TemporaryDirectory() as folder, Robot(Path(folder)) as robot:
         robot.start(classes=",".join(NINE), free_classes="road", strategy=options.strategy)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from .classes import ClassInfo, class_id
-from .scan import Array, Classes
+from .scan import Array, Classes, Prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,12 @@ class ScanProbabilities:
             hint = f"use 0 to {len(self.table) - 1}" if self.table else "there are no classes yet"
             raise InputError(f"class id {number} is out of range: {hint}")
         return number
+
+
+def table_of(prediction: Prediction) -> Sequence[ClassInfo]:
+    """A learner's classes as they were at this prediction. Another thread may have changed them."""
+    assert isinstance(prediction._probabilities, ScanProbabilities)
+    return prediction._probabilities.table
 
 
 def for_all_points(values: Array, valid: Array, otherwise: int) -> Array:

@@ -288,6 +288,11 @@ def blank_copy(learner: Learner) -> Learner:
     return Learner.__new__(Learner)._begin(learner.settings, specification, kept)
 
 
+def standing_classes(learner: Learner) -> Sequence[int]:
+    """The ids that were taught mostly on raised points. A network keeps no record of that."""
+    return getattr((learner._snapshot or learner._take_snapshot()).predictor, "standing", ())
+
+
 def list_last_click_at(learner: Learner, position: Position) -> None:
     """For a caller who rotated the click with its cloud: its record shows it as it was made."""
     records = learner._history.records

@@ -1,5 +1,6 @@
 """From a message on `labels` to a label for each point of its cloud."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..core.scan import UNLABELLED, Array, Scan
 from ..errors import InputError
 from ..io.pointcloud2 import column, fields_of, scan_of
+from .transforms import frame_of, transformed
 
 
 def ids_in(points: Array, field: str) -> Array:
@@ -21,20 +23,28 @@ def ids_in(points: Array, field: str) -> Array:
     return values.astype(np.int64)
 
 
-def labels_for(scan: Scan, frame: str, message: Any, reach: float) -> Array:
-    """A label for each of the scan's points. A position goes to the nearest within `reach`."""
+def has_positions(message: Any) -> bool:
+    """Whether labels say where they belong. Otherwise there is one for each point, in order."""
+    return any(field.name in ("x", "y", "z") for field in message.fields)
+
+
+def labels_for(scan: Scan, message: Any, pose_of: Callable[[str], Array], reach: float) -> Array:
+    """A label for each of the scan's points. A position goes to the nearest within `reach`.
+
+    `pose_of` gives a frame's pose in the scan's.
+    """
     points = fields_of(message)
     ids = ids_in(points, "label")
-    if not {"x", "y", "z"} & set(points.dtype.names or ()):
+    if not has_positions(message):
         if len(ids) != len(scan):
             raise InputError(
                 f"{len(ids)} labels for a cloud of {len(scan)} points: "
                 "give one for each, or x, y and z with each"
             )
         return ids
-    require_frame(message.header.frame_id or frame, frame, "publish them in")
-    places = scan_of(points)
-    if len(places) == len(scan) and np.array_equal(places.xyz, scan.xyz, equal_nan=True):
+    frame, places = frame_of(message.header.frame_id), scan_of(points)
+    pose = pose_of(frame) if frame else np.eye(4)
+    if np.allclose(pose, np.eye(4)) and np.array_equal(places.xyz, scan.xyz, equal_nan=True):
         return ids
     labels, given = np.full(len(scan), UNLABELLED), places.valid & (ids != UNLABELLED)
     if given.any():
@@ -42,7 +52,8 @@ def labels_for(scan: Scan, frame: str, message: Any, reach: float) -> Array:
 
         valid = np.flatnonzero(scan.valid)
         tree = KDTree(scan.xyz[valid], balanced_tree=False)
-        distances, nearest = tree.query(places.xyz[given], distance_upper_bound=reach)
+        moved = transformed(pose, places.xyz[given], np.float64)
+        distances, nearest = tree.query(moved, distance_upper_bound=reach)
         if not (found := np.isfinite(distances)).any():
             raise InputError(f"none of the positions is within {reach:g} m of a point of the cloud")
         labels[valid[nearest[found]]] = ids[given][found]
@@ -51,13 +62,6 @@ def labels_for(scan: Scan, frame: str, message: Any, reach: float) -> Array:
 
 def require_shape(labels: Any, cloud: Any) -> None:
     """Refuse an image of labels that lies on its side: its count is right, and its order wrong."""
-    has_positions = any(field.name == "x" for field in labels.fields)
-    if min(labels.height, cloud.height) > 1 and labels.height != cloud.height and not has_positions:
+    is_image = min(labels.height, cloud.height) > 1 and not has_positions(labels)
+    if is_image and labels.height != cloud.height:
         raise InputError(f"they have {labels.height} rows, and their cloud has {cloud.height}")
-
-
-def require_frame(frame: str, clouds: str, remedy: str) -> None:
-    """Refuse a frame that is not the cloud's."""
-    # ROS 1 bags may start a frame with a slash, which RViz drops.
-    if frame.lstrip("/") != clouds.lstrip("/"):
-        raise InputError(f"the frame is '{frame}', not the cloud's: {remedy} '{clouds}'")

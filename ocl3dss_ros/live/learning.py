@@ -4,18 +4,20 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from threading import Condition, Thread
 from typing import Any, NamedTuple
 
-from ..core.scan import OTHER
+from ..core.scan import OTHER, Array
 from ..errors import InputError
 from ..learner.learner import Learner, blank_copy
 from ..native.threads import fulfil
+from .cloud import Cloud, decode
 from .labels import ids_in, labels_for, require_shape
-from .pipeline import decode, upright
+from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
 
@@ -26,22 +28,22 @@ _LAST_LABELS = 2.0
 
 
 class _Labelled(NamedTuple):
-    """A cloud and its labels, which wait to be learned."""
+    """Labels that wait to be learned, with the clouds that have their stamp."""
 
-    cloud: Any
+    clouds: Sequence[Any]
     labels: Any  # A message, or the name of a field of the cloud.
 
     @property
     def nbytes(self) -> int:
-        return len(self.cloud.data) + len(getattr(self.labels, "data", ""))
+        return sum(len(cloud.data) for cloud in self.clouds) + len(getattr(self.labels, "data", ""))
 
 
 class LearningThread:
     """A queue of work. A person's requests go before labels, so that a click shows at once."""
 
-    def __init__(self, learner: Learner, store: Store, status: Status) -> None:
+    def __init__(self, learner: Learner, store: Store, status: Status, pipeline: Pipeline) -> None:
         self.learner, self.save_error, self.changes = learner, "", 0
-        self._store, self._status = store, status
+        self._store, self._status, self._pipeline = store, status, pipeline
         self._changed = Condition()
         self._requests: deque[tuple[Callable[[], str], Future[str]]] = deque()
         self._labelled: deque[_Labelled] = deque()
@@ -53,10 +55,10 @@ class LearningThread:
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def offer(self, cloud: Any, labels: Any) -> None:
+    def offer(self, clouds: Sequence[Any], labels: Any) -> None:
         """Queue labels. If learning falls too far behind, the oldest labels go."""
         with self._changed:
-            self._labelled.append(_Labelled(cloud, labels))
+            self._labelled.append(_Labelled(clouds, labels))
             self._offered += 1
             self._bytes += self._labelled[-1].nbytes
             while len(self._labelled) > (1 if self._bytes > _MOST_BYTES else _MOST_WAITING):
@@ -142,17 +144,30 @@ class LearningThread:
 
     def _learn(self, labelled: _Labelled) -> None:
         with self._status.surviving("labels refused", "labels_refused"):
-            cloud, settings = decode(labelled.cloud), self.learner.settings
-            if isinstance(labelled.labels, str):
-                labels = ids_in(cloud.points, labelled.labels)
-            else:
-                require_shape(labelled.labels, labelled.cloud)
-                frame = cloud.header.frame_id
-                labels = labels_for(cloud.scan, frame, labelled.labels, settings.voxel_size)
-            self.learner.learn(upright(cloud.scan, settings.up), labels)
-            if (labels[cloud.scan.valid] < OTHER).any():
+            found, faults = [], []
+            for message in labelled.clouds:
+                try:
+                    cloud = decode(message)
+                    found.append((cloud, self._labels_of(cloud, message, labelled.labels)))
+                except InputError as error:
+                    faults.append(error)
+            if not found:  # Positions need not lie in every lidar's cloud.
+                raise faults[0]
+            taught = False
+            for cloud, labels in found:
+                scan = self._pipeline.mounting.upright(cloud).scan
+                self.learner.learn(scan, labels)
+                taught |= bool((labels[scan.valid] < OTHER).any())
+            if taught:
                 self.mark_unsaved()
                 self._status.count("updates")
+
+    def _labels_of(self, cloud: Cloud, message: Any, labels: Any) -> Array:
+        if isinstance(labels, str):
+            return ids_in(cloud.points, labels)
+        require_shape(labels, message)
+        pose_of = partial(self._pipeline.frames.pose_in, cloud, remedy="publish them in")
+        return labels_for(cloud.scan, labels, pose_of, self.learner.settings.voxel_size)
 
     def _save(self) -> str:
         try:

@@ -2,10 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .labels import has_positions
+from .transforms import frame_of
 
 _MOST_BYTES = 400 << 20
 _MOST_MESSAGES = 2000
@@ -16,10 +19,10 @@ _SETTLING = 1.0
 
 
 class Pair(NamedTuple):
-    """A message of labels, with the cloud that has its stamp."""
+    """A message of labels, with the clouds that have its stamp: one in each frame at most."""
 
     labels: Any
-    cloud: Any  # None if no cloud has their stamp.
+    clouds: tuple[Any, ...]
     is_ambiguous: bool = False  # Different clouds have it.
 
 
@@ -31,13 +34,23 @@ class _Held:
     arrival: float
     stamp: tuple[int, int]
     is_ambiguous: bool = False
-    cloud: Any = None  # For labels, once one with their stamp has come.
+    clouds: dict[str, Any] = field(default_factory=dict)  # For labels: those with their stamp.
+
+    @property
+    def frame(self) -> str:
+        return frame_of(self.message.header.frame_id)
 
     def meet(self, cloud: "_Held") -> None:
         """A bag that loops repeats its stamps with the same points, which does no harm."""
-        differs = self.cloud is not None and not np.array_equal(self.cloud.data, cloud.message.data)
-        self.cloud = cloud.message
+        twin = self.clouds.get(cloud.frame, cloud.message)
+        differs = twin is not cloud.message and not np.array_equal(twin.data, cloud.message.data)
+        self.clouds[cloud.frame] = cloud.message
         self.is_ambiguous |= differs or cloud.is_ambiguous
+
+    def pair(self) -> Pair:
+        """Positions may lie in any lidar's cloud, but labels in order fit only one."""
+        is_unclear = len(self.clouds) > 1 and not has_positions(self.message)
+        return Pair(self.message, (*self.clouds.values(),), self.is_ambiguous or is_unclear)
 
 
 class Pairing:
@@ -52,7 +65,7 @@ class Pairing:
     def add_cloud(self, cloud: Any, now: float) -> list[Pair]:
         """Like the next two, it returns the labels whose waiting has ended."""
         held = _Held(cloud, now, stamp_of(cloud))
-        if twin := self._newest(held.stamp):
+        if twin := self._newest(held.stamp).get(held.frame):
             held.is_ambiguous = twin.is_ambiguous or not np.array_equal(
                 twin.message.data, cloud.data
             )
@@ -63,22 +76,23 @@ class Pairing:
         while self._clouds and self._clouds[0].arrival < now - self._wait:
             self._clouds.popleft()
         for labels in self._labels:
-            if labels.stamp == held.stamp:
+            if labels.stamp == held.stamp and self._may_label(labels, held):
                 labels.meet(held)
         # The stream has gone past these, so no further cloud is about to repeat their stamp.
-        return self._take(lambda labels: labels.cloud is not None and labels.stamp < held.stamp)
+        return self._take(lambda labels: bool(labels.clouds) and labels.stamp < held.stamp)
 
     def add_labels(self, labels: Any, now: float) -> list[Pair]:
         self._labels.append(held := _Held(labels, now, stamp_of(labels)))
-        if cloud := self._newest(held.stamp):
-            held.meet(cloud)
-        return [Pair(self._labels.popleft().message, None) for _ in range(_surplus(self._labels))]
+        for cloud in self._newest(held.stamp).values():
+            if self._may_label(held, cloud):
+                held.meet(cloud)
+        return [Pair(self._labels.popleft().message, ()) for _ in range(_surplus(self._labels))]
 
     def settled(self, now: float, *, at_once: bool = False) -> list[Pair]:
         """With `at_once`, labels that have a cloud wait for no other."""
 
         def has_waited(labels: _Held) -> bool:
-            if labels.cloud is None:
+            if not labels.clouds:
                 return now - labels.arrival > min(self._wait, _EARLY)
             # Stamps that have jumped back will come to this one again, and zero may come always.
             may_repeat = labels.stamp == (0, 0) or labels.stamp > self._last_stamp
@@ -94,13 +108,20 @@ class Pairing:
         pairs, waiting, self._labels = [], self._labels, deque()
         for labels in waiting:
             if labels.is_ambiguous or is_due(labels):
-                pairs.append(Pair(labels.message, labels.cloud, labels.is_ambiguous))
+                pairs.append(labels.pair())
             else:
                 self._labels.append(labels)
         return pairs
 
-    def _newest(self, stamp: tuple[int, int]) -> _Held | None:
-        return next((held for held in reversed(self._clouds) if held.stamp == stamp), None)
+    def _newest(self, stamp: tuple[int, int]) -> dict[str, _Held]:
+        """By their frames."""
+        return {held.frame: held for held in self._clouds if held.stamp == stamp}
+
+    def _may_label(self, labels: _Held, cloud: _Held) -> bool:
+        """Lidars may share their stamps, so labels in order go by the frame, if it is a lidar's."""
+        if labels.frame == cloud.frame or has_positions(labels.message):
+            return True
+        return all(labels.frame != other.frame for other in self._clouds)
 
 
 def stamp_of(message: Any) -> tuple[int, int]:

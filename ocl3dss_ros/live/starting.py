@@ -9,6 +9,11 @@ from ..core.scan import Scan
 from ..core.seeds import keyed_rng
 from ..learner import Learner
 from ..settings import Settings, explicit_values
+from .clicked import find_clicked
+from .cloud import Cloud
+from .maps import cost_grid
+from .pipeline import Pipeline
+from .transforms import matrix_of
 
 
 def warm_up(learner: Learner) -> None:
@@ -28,7 +33,13 @@ def warm_up(learner: Learner) -> None:
     stand_in = Learner(Settings(dataset="none", **shared))
     stand_in.teach(scan, xyz[0], "ground")
     stand_in.teach(scan, xyz[-1], "object")
-    stand_in.predict(scan)
+    # The pipeline's own kernels, and the import that the first transform would wait for.
+    pipeline = Pipeline(Settings(fuse=settings.fuse, free_classes="ground", up="0,0.1,1"), print)
+    cloud = Cloud(np.empty(0), scan, pose=matrix_of((0, 0, 0, 0, 0, 0, 1)))
+    pipeline.segment(cloud, stand_in)
+    find_clicked([[cloud]], np.zeros(3), 0, lambda _: np.eye(4))
+    if pipeline.fusion:
+        cost_grid(pipeline.fusion, np.zeros(3), stand_in.classes, settings)
     learner.predict(scan)
 
 

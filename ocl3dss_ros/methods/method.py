@@ -39,7 +39,10 @@ class Example:
 
 
 class Predictor(Protocol):
-    """A frozen model: later learning does not change it, and any thread may call it."""
+    """A frozen model: later learning does not change it, and any thread may call it.
+
+    One that knows which classes were taught on raised points lists their ids as `standing`.
+    """
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         """Give each point one of `among`, or with `unknown` perhaps UNLABELLED.

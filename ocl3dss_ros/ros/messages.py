@@ -1,7 +1,7 @@
 """What the nodes publish: clouds, and the names of the classes."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -12,7 +12,6 @@ from visualization_msgs.msg import Marker, MarkerArray
 from ..core.classes import ClassInfo
 from ..core.scan import Array
 from ..io.pointcloud2 import packed_cloud
-from ..settings.live import up_vector
 
 
 def to_cloud(header: Header, fields: Mapping[str, Array], height: int = 1) -> PointCloud2:
@@ -35,7 +34,9 @@ class Legend:
         self._classes = node.create_publisher(String, "classes", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "legend", LATCHED)
 
-    def publish(self, table: Sequence[ClassInfo], frame: str, up: str = "z") -> None:
+    def publish(
+        self, table: Sequence[ClassInfo], frame: str, up: Iterable[float] = (0, 0, 1)
+    ) -> None:
         """The names stand in a column over the sensor."""
         named = [(number, info) for number, info in enumerate(table) if info.name]
         entries = [{"id": number, **info._asdict()} for number, info in named]
@@ -44,7 +45,7 @@ class Legend:
         for row, (number, info) in enumerate(named):
             text = Marker(ns="classes", id=number, type=Marker.TEXT_VIEW_FACING, text=info.name)
             place, height = text.pose.position, 3.0 + 0.8 * (len(named) - row)
-            place.x, place.y, place.z = (height * part for part in up_vector(up))
+            place.x, place.y, place.z = (height * float(part) for part in up)
             text.scale.z, text.scale.x = 0.7, 0.2  # The height, and the width of a space.
             red, green, blue = (channel / 255 for channel in info.color)
             text.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)

@@ -5,9 +5,10 @@ import pytest
 from ocl3dss_ros.live.pairing import Pair, Pairing
 
 
-def stamped(second, data=b"a"):
+def stamped(second, data=b"a", frame="", fields=()):
+    header = SimpleNamespace(stamp=SimpleNamespace(sec=second, nanosec=0), frame_id=frame)
     return SimpleNamespace(
-        header=SimpleNamespace(stamp=SimpleNamespace(sec=second, nanosec=0)), data=data
+        header=header, data=data, fields=[SimpleNamespace(name=n) for n in fields]
     )
 
 
@@ -19,7 +20,9 @@ def outcomes(*events, wait=10):
         add = pairing.add_labels if data is None else pairing.add_cloud
         pairs += add(stamped(second, data or b""), now)
     pairs += pairing.settled(1000)
-    return ["refused" if ambiguous else cloud and cloud.data for _, cloud, ambiguous in pairs]
+    return [
+        "refused" if unclear else clouds[0].data if clouds else None for _, clouds, unclear in pairs
+    ]
 
 
 def test_it_goes_by_arrival_when_stamps_jump_back():
@@ -59,7 +62,26 @@ def test_the_same_cloud_may_come_again(stamp):
 def test_labels_wait_no_longer_than_for_the_next_stamp():
     pairing, cloud, labels = Pairing(10), stamped(1), stamped(1)
     assert pairing.add_cloud(cloud, 0) == pairing.add_labels(labels, 0) == []
-    assert pairing.add_cloud(stamped(2), 0.1) == [Pair(labels, cloud)]
+    assert pairing.add_cloud(stamped(2), 0.1) == [Pair(labels, (cloud,))]
+
+
+@pytest.mark.parametrize(
+    ("frame", "fields", "second", "found"),
+    [
+        ("rear", "", 1, [b"rear"]),
+        ("/front", "", 1, [b"front"]),
+        ("map", "xyz", 1, [b"front", b"rear"]),
+        ("", "", 1, "refused"),
+        ("rear", "", 2, []),  # Its cloud was lost, and the other lidar's is no stand-in.
+    ],
+)
+def test_lidars_that_share_their_stamps_are_told_apart_by_frame(frame, fields, second, found):
+    pairing = Pairing(10)
+    for stamp, lidar in [(1, "front"), (1, "rear"), (2, "front")]:
+        pairing.add_cloud(stamped(stamp, lidar.encode(), lidar), 0)
+    pairing.add_labels(stamped(second, frame=frame, fields=fields), 0)
+    [(_, clouds, is_ambiguous)] = pairing.settled(1000)
+    assert ("refused" if is_ambiguous else [cloud.data for cloud in clouds]) == found
 
 
 def test_it_keeps_a_bounded_amount():

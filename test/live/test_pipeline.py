@@ -6,7 +6,8 @@ from teaching_scene import SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import scan_fields
-from ocl3dss_ros.live.pipeline import segment
+from ocl3dss_ros.live.cloud import decode
+from ocl3dss_ros.live.pipeline import Pipeline
 from ocl3dss_ros.live.starting import live_settings
 
 WITHOUT_ROS = """
@@ -14,6 +15,10 @@ import sys, pytest
 sys.modules.update(dict.fromkeys(("rclpy", "sensor_msgs", "std_msgs", "geometry_msgs", "torch")))
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-k", "not without_rclpy", *sys.argv[1:]]))
 """
+
+
+def segment(cloud, learner, settings):
+    return Pipeline(settings, print).segment(decode(cloud), learner)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.live import store
-from ocl3dss_ros.live.pipeline import decode
+from ocl3dss_ros.live.cloud import decode
 from ocl3dss_ros.live.segmenting import SegmentingThread
 from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.live.status import Status
@@ -55,7 +55,7 @@ def test_each_click_teaches_its_own_class_on_its_own_cloud(teaching):
     ]
     teaching.undo()
     twin = Learner(live_settings(SMALL))
-    for name, cloud, position, _ in clicks:
+    for name, cloud, position, *_ in clicks:
         twin.teach(cloud.scan, position, name)
     assert outcome(saved(teaching)) == outcome(twin)
     teaching.forget("box")
@@ -107,10 +107,10 @@ def test_a_refused_click_says_why_and_teaches_nothing(teaching, status, click, r
 def test_the_held_cloud_is_shown_again_after_each_change(teaching, shown):
     with pytest.raises(InputError, match="no cloud to hold"):
         teaching.hold().result(60)
-    teaching.newest = CLOUD
+    teaching.recent.add(CLOUD)
     teaching.hold()
-    teaching.newest = None
-    teaching.click(Click("box", teaching.held, BOX)).result(60)
+    teaching.recent.add(decode(message(scan_fields(Scan(SCAN.xyz + 40)), second=2)))
+    teaching.click(Click("box", None, BOX)).result(60)
     teaching.release().result(60)
     assert [result and 0 in result.prediction.labels for result in shown] == [False, True, None]
 
@@ -152,12 +152,14 @@ def test_segmenting_goes_on_in_the_middle_of_an_update(settings, status, tmp_pat
     learner.learn(SCAN, TRUTH)
     segmenting.stop()
     teaching.learning.stop(save=False)
-    assert len(labels) == len(teaching.newest.scan) == len(SCAN)
+    assert len(labels) == len(teaching.recent.newest()[0].scan) == len(SCAN)
 
 
 def test_a_cloud_can_be_clicked_on_while_it_is_being_segmented(teaching, status, monkeypatch):
     newest = Queue()
-    monkeypatch.setattr(teaching.learner, "predict", lambda _: newest.put(teaching.newest))
+    monkeypatch.setattr(
+        teaching.learner, "predict", lambda _: newest.put(*teaching.recent.newest())
+    )
     segmenting = SegmentingThread(teaching, status, print)
     segmenting.offer(message(scan_fields(SCAN)))
     assert len(newest.get(timeout=60).scan) == len(SCAN)

@@ -12,7 +12,8 @@ from ocl3dss_ros import UNLABELLED, InputError, Prediction, Scan, Settings
 from ocl3dss_ros.core.classes import new_class
 from ocl3dss_ros.io.output_fields import kept_fields, segmented_fields
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
-from ocl3dss_ros.live.pipeline import upright
+from ocl3dss_ros.live.cloud import Cloud
+from ocl3dss_ros.live.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 TABLE = [new_class(name, number) for number, name in enumerate(("ground", "box"))]
@@ -107,11 +108,13 @@ def test_any_message_gives_its_points_or_a_named_error(cloud):
     [("-y", (0, -1, 0)), (True, (0, 1, 0)), ("-Z", (0, 0, -1)), ([3, 0, 4.0], (0.6, 0, 0.8))],
 )
 def test_up_becomes_z_without_a_mirror(up, vector):
-    up = Settings(up=up).up
-    scan = upright(Scan([vector, (0, 0, 0), (np.inf, 1, 1)]), up)
+    def upright(xyz):
+        return Pipeline(Settings(up=up), print).mounting.upright(Cloud(None, Scan(xyz))).scan
+
+    scan = upright([vector, (0, 0, 0), (np.inf, 1, 1)])
     np.testing.assert_allclose(scan.xyz[0], (0, 0, 1), atol=1e-12)
     assert scan.valid.tolist() == [True, False, False]
-    assert np.linalg.det(upright(Scan(np.eye(3)), up).xyz) == pytest.approx(1)
+    assert np.linalg.det(upright(np.eye(3)).xyz) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("up", ["w", "0,0,0", "1,2", "nan,0,1"])

@@ -104,16 +104,20 @@ class Bag:
         """A topic for each name. Only a single name may stand for the only cloud topic."""
         return [self.cloud_topic(name, or_only=or_only and len(wanted) == 1) for name in wanted]
 
+    def transform_topics(self) -> tuple[list[str], list[str]]:
+        """Those named tf and those named tf_static, in any namespace."""
+        tf = {t: t.rpartition("/")[2] for t in sorted(self.types) if self.types[t] in _TF}
+        return [t for t in tf if tf[t] == "tf"], [t for t in tf if tf[t] == "tf_static"]
+
     def pose_topics(self, odom_topic: str | None) -> PoseTopics:
-        """TF in any namespace, and the odometry of that name, or else `odom` or the only one."""
+        """TF, and the odometry of that name, or else `odom` or the only one."""
         named = {topic: topic.strip("/") for topic in sorted(self.types)}
-        tf = {t: named[t].rpartition("/")[2] for t in named if self.types[t] in _TF}
         every = [topic for topic in named if self.types[topic] == ODOMETRY]
         odometry = [topic for topic in every if named[topic] == (odom_topic or "odom").strip("/")]
         if odom_topic and not odometry:
             choice = f"choose one of {', '.join(every)}" if every else "leave the setting out"
             raise InputError(f"odom_topic: {self.path} has no odometry on {odom_topic}: {choice}")
-        moving, static = ([t for t in tf if tf[t] == name] for name in ("tf", "tf_static"))
+        moving, static = self.transform_topics()
         if len(every) > 1 and not odometry and not moving:
             logger.warning("%s: set odom_topic to one of %s", self.path, ", ".join(every))
         return PoseTopics(moving, static, odometry or (every if len(every) == 1 else []))

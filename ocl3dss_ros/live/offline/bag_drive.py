@@ -98,7 +98,8 @@ class BagDrive:
         cloud = self._bag.decode(message)
         self._numbers[message.topic] += 1
         try:
-            segmented = self._job.segment(self.pipeline, self._bag.path, decode(cloud))
+            decoded = decode(cloud, message.topic)
+            segmented = self._job.segment(self.pipeline, self._bag.path, decoded)
         except InputError as error:
             number = self._numbers[message.topic]
             self._faults.append(f"message {number} of {message.topic}: {error}")

@@ -38,6 +38,12 @@ class Taught(NamedTuple):
         """Every scan gave as many samples, so the highest rank that is left tells their number."""
         return round(self.scans.own.size / self.scans.own.ranks[-1]) if self.scans else 0
 
+    @property
+    def is_standing(self) -> bool:
+        """Whether most of its samples are raised above the ground."""
+        lessons = filter(None, (self.scans, self.clicks))
+        return bool(np.concatenate([lesson.own.on_ground for lesson in lessons]).mean() < 0.5)
+
 
 class Memory:
     """Classes never mix here, so each can be dropped or joined with another's exactly."""

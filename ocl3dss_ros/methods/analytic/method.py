@@ -63,7 +63,8 @@ class Analytic:
         solvers = self._solvers if taught else []
         layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
-        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers)
+        standing = [class_id for class_id in taught if taught[class_id].is_standing]
+        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers, standing)
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.

@@ -29,6 +29,7 @@ class AnalyticPredictor:
     ids: Sequence[int]
     layers: Sequence[Mapping[int, LayerWeights]]
     """For the raised layer and the ground, by the channels that they read."""
+    standing: Sequence[int]
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]

@@ -21,7 +21,7 @@ class Diagnostics:
         self._node, self._status, self._store, self._teaching = node, status, store, teaching
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
 
-    def publish(self, topic: str, frame: str) -> None:
+    def publish(self, topic: str, frame: str, fixed_frame: str) -> None:
         now, status = time.monotonic(), self._status
         arrivals = [at for at in status.arrivals if now - at < _RECENT]
         rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0
@@ -40,6 +40,8 @@ class Diagnostics:
             "paused": str(self._teaching.is_paused).lower(),
             "topic": topic,
             "frame": frame,
+            "fixed_frame": fixed_frame,
+            "map_voxels": len(fusion.voxels) if (fusion := self._teaching.pipeline.fusion) else 0,
             "checkpoint": self._store.path,
         }
         entry = DiagnosticStatus(

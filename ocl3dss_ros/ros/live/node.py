@@ -1,6 +1,7 @@
 """The live node. It translates between ROS and the package `live`, which does the work."""
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,18 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from ...io.output_fields import absent_fields, kept_fields
 from ...learner import Learner
 from ...live.pipeline import Segmented
 from ...live.segmenting import SegmentingThread
 from ...live.status import Status
 from ...live.store import Store
 from ...live.teaching import Click, Teaching
-from ...settings import comma_list
+from ...live.transforms import nanoseconds
 from ..messages import LATCHED, Legend, to_cloud
 from .controls import Parameters, Services
 from .diagnostics import Diagnostics
+from .outputs import Outputs
+from .pose_inputs import PoseInputs
 from .subscription import Subscriber, why_silent
 
 _SILENCE = 3.0
@@ -31,19 +33,21 @@ _CLICKS = ("/clicked_point", "~/clicked_point")
 class LiveNode:
     """The topics and services. Make and close it on the executor's thread, which uses them."""
 
-    def __init__(self, node: Node, learner: Learner, store: Store, status: Status) -> None:
+    def __init__(
+        self, node: Node, topics: list[str], learner: Learner, store: Store, status: Status
+    ) -> None:
         self._node, self._status = node, status
         self.teaching = teaching = Teaching(learner, store, status, self._publish_held)
-        self.segmenting = SegmentingThread(teaching, status, self._publish)
-        self._segmented = node.create_publisher(PointCloud2, "segmented", 3)
-        self._obstacles = node.create_publisher(PointCloud2, "obstacles", 3)
+        self._outputs = Outputs(node, teaching, status)
+        self.segmenting = SegmentingThread(teaching, status, self._outputs.publish)
         self._held = node.create_publisher(PointCloud2, "teaching", LATCHED)
         self._legend, self._diagnostics = Legend(node), Diagnostics(node, status, store, teaching)
         self._held_header: Header | None = None
         self._shown: tuple[Any, ...] = ()
         self._segmented_for: tuple[Any, ...] = ()
         self._clicks_reported = 0
-        self._frame, self._heard_at = "", time.monotonic()
+        self._frames = dict.fromkeys(topics, "")
+        self._heard_at = dict.fromkeys(topics, time.monotonic())
         parameters = Parameters(node, teaching)
         services = {
             "save": teaching.save,
@@ -58,12 +62,16 @@ class LiveNode:
             "forget": lambda: teaching.forget(teaching.settings.teach_class),
         }
         self._controls = parameters, Services(node, services)
-        topic = learner.settings.topic or "points"
-        self._points = Subscriber(node, PointCloud2, topic, self._on_cloud, 10, history=1)
+        poses = PoseInputs(node, teaching.pipeline.frames, learner.settings, status)
+        self._lidars = {
+            topic: Subscriber(node, PointCloud2, topic, partial(self._on_cloud, topic), 10, 1)
+            for topic in topics
+        }
         # Once each, or a click would count twice where one is remapped to the other.
         click_topics = {node.resolve_topic_name(name): name for name in _CLICKS}.values()
-        self._inputs = [
-            self._points,
+        self._inputs: list[Subscriber | PoseInputs] = [
+            poses,
+            *self._lidars.values(),
             Subscriber(node, PointCloud2, "labels", teaching.add_labels, 100, history=100),
             *(Subscriber(node, PointStamped, name, self._on_click, 1000) for name in click_topics),
         ]
@@ -78,37 +86,27 @@ class LiveNode:
         for timer in self._timers:
             self._node.destroy_timer(timer)
         parts: list[Any] = [*self._inputs, *self._controls, self._diagnostics, self._legend]
-        for part in parts:
+        for part in (*parts, self._outputs):
             part.close()
-        for publisher in (self._segmented, self._obstacles, self._held):
-            self._node.destroy_publisher(publisher)
+        self._node.destroy_publisher(self._held)
 
-    def _on_cloud(self, cloud: PointCloud2) -> None:
+    @property
+    def _frame(self) -> str:
+        """That of the first lidar that has been heard."""
+        return next(filter(None, self._frames.values()), "")
+
+    def _on_cloud(self, topic: str, cloud: PointCloud2) -> None:
         if not self._status.counts["clouds"]:
             self._status.inform(f"the first cloud came, in frame {cloud.header.frame_id}")
-        self._frame, self._heard_at = cloud.header.frame_id, time.monotonic()
+        self._frames[topic], self._heard_at[topic] = cloud.header.frame_id, time.monotonic()
         self._segmented_for = self._result_depends_on()
-        self.segmenting.offer(cloud)
+        self.segmenting.offer(cloud, topic)
         self.teaching.add_cloud(cloud)
 
     def _on_click(self, click: PointStamped) -> None:
-        teaching, position = self.teaching, (click.point.x, click.point.y, click.point.z)
-        name, cloud = teaching.settings.teach_class, teaching.held or teaching.newest
-        teaching.click(Click(name, cloud, position, click.header.frame_id))
-
-    def _publish(self, result: Segmented) -> None:
-        cloud, _, is_obstacle, fields = result
-        wanted = comma_list(self.teaching.settings.keep_fields or "")
-        kept = kept_fields(cloud.points, wanted, fields)
-        if len(cloud.points) and (missing := absent_fields(cloud.points, wanted)):
-            names = ", ".join(cloud.points.dtype.names or ())
-            self._status.warn(f"keep_fields: the cloud has no field {min(missing)}, only {names}")
-        self._segmented.publish(to_cloud(cloud.header, {**fields, **kept}, cloud.height))
-        if self._obstacles.get_subscription_count():
-            points = np.flatnonzero(is_obstacle)
-            obstacles = to_cloud(cloud.header, {n: v.take(points) for n, v in fields.items()})
-            obstacles.is_dense = True
-            self._obstacles.publish(obstacles)
+        name, position = self.teaching.settings.teach_class, click.point
+        place = click.header.frame_id, nanoseconds(click.header.stamp)
+        self.teaching.click(Click(name, None, (position.x, position.y, position.z), *place))
 
     def _publish_held(self, held: Segmented | None) -> None:
         if held:
@@ -127,7 +125,7 @@ class LiveNode:
             self._segmented_for = state
             self.segmenting.repeat()
         if (shown := (self.teaching.learner.classes, self._frame)) != self._shown:
-            self._legend.publish(*shown, self.teaching.settings.up)
+            self._legend.publish(*shown, self.teaching.pipeline.mounting.up_in(self._frame))
             self._shown = shown
         clicks = self._status.counts["clicks"] + self._status.counts["clicks_refused"]
         if clicks != self._clicks_reported:  # Whoever clicked waits to hear of it.
@@ -137,14 +135,16 @@ class LiveNode:
     def _is_standing(self) -> bool:
         """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""
         arrivals = self._status.arrivals
+        is_latched = all(lidar.is_latched for lidar in self._lidars.values())
         is_stream = len(arrivals) > 2 and arrivals[-1] - arrivals[-3] < 2 * _SILENCE
-        return self._points.is_latched and not is_stream and self.teaching.newest is not None
+        return is_latched and not is_stream and bool(self.teaching.recent.newest())
 
     def _result_depends_on(self) -> tuple[Any, ...]:
-        readers = sum(each.get_subscription_count() for each in (self._segmented, self._obstacles))
-        return self.teaching.learning.changes, self.teaching.settings, readers
+        return self.teaching.learning.changes, self.teaching.settings, self._outputs.readers
 
     def _report(self) -> None:
-        if time.monotonic() - self._heard_at > _SILENCE and not self._is_standing():
-            self._status.warn(why_silent(self._node, self._points.topic))
-        self._diagnostics.publish(self._points.topic, self._frame)
+        for topic, lidar in self._lidars.items():
+            if time.monotonic() - self._heard_at[topic] > _SILENCE and not self._is_standing():
+                self._status.warn(why_silent(self._node, lidar.topic))
+        topics = ",".join(lidar.topic for lidar in self._lidars.values())
+        self._diagnostics.publish(topics, self._frame, self.segmenting.fixed_frame)

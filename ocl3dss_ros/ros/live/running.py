@@ -18,7 +18,7 @@ from ...live.starting import live_settings, warm_up
 from ...live.status import Status
 from ...live.store import Store, default_path
 from ...native.threads import fulfil
-from ...settings import explicit_values
+from ...settings import comma_list, explicit_values
 from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
 from .node import LiveNode
@@ -50,9 +50,11 @@ def run_live(node: Node) -> bool:
 def _run(node: Node, benchmark: Event) -> bool:
     given = explicit_values(given_settings(node))
     settings, log = live_settings(given), node.get_logger()
-    topic = _resolved(node, settings.topic or "points")
+    names = comma_list(settings.topic or "") or ["points"]
+    topics = {_resolved(node, "topic", name): name for name in names}  # Each only once.
+    _resolved(node, "odom_topic", settings.odom_topic or "odom")
     status = Status(log.info, log.warning)
-    path = settings.checkpoint or default_path(node.get_namespace(), topic)
+    path = settings.checkpoint or default_path(node.get_namespace(), next(iter(topics)))
     with closing(Store(path, status.warn)) as store:
         given = {**given, "checkpoint": path}
         learner = store.open(live_settings(given), given)
@@ -62,11 +64,13 @@ def _run(node: Node, benchmark: Event) -> bool:
             return True
         log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
-        live = _on_executor(node, lambda: LiveNode(node, learner, store, status))
+        live = _on_executor(
+            node, lambda: LiveNode(node, [*topics.values()], learner, store, status)
+        )
         joins = False
         try:
             with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
-                log.info(f"listening on {topic}")
+                log.info(f"listening on {', '.join(topics)}")
                 while not (joins := _joins(benchmark, live.teaching.learner, status)):
                     time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
@@ -88,12 +92,14 @@ def _joins(benchmark: Event, learner: Learner, status: Status) -> bool:
     return benchmark.is_set() and not learner.learned
 
 
-def _resolved(node: Node, topic: str) -> str:
+def _resolved(node: Node, setting: str, topic: str) -> str:
     try:
         validate_topic_name(topic)
         return node.resolve_topic_name(topic)
     except (InvalidTopicNameException, RuntimeError):
-        raise InputError(f"topic: '{topic}' is no ROS name: give one like /lidar/points") from None
+        raise InputError(
+            f"{setting}: '{topic}' is no ROS name: give one like /lidar/points"
+        ) from None
 
 
 def _on_executor(node: Node, work: Callable[[], T]) -> T:

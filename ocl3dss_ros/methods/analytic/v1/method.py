@@ -68,7 +68,7 @@ class AnalyticV1:
             # Even rounding must not depend on their order.
             statistics.add(sorted(self._clicks, key=SampledScan.content))
         solved = statistics.evidence, statistics.projections, *statistics.solve(rule)
-        return RidgePredictor(self._extractor, rule, self._threads, *solved)
+        return RidgePredictor(self._extractor, rule, self._threads, *solved, statistics.standing())
 
     def state(self) -> State:
         clicks = [click.state() for click in self._clicks]

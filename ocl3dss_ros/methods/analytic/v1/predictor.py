@@ -28,6 +28,7 @@ class RidgePredictor:
     ids: Sequence[int]
     weights: Mapping[int, Sequence[Array]]
     """By the channels that they read, and by layer; a column for each of `ids`."""
+    standing: Sequence[int]
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]

@@ -78,6 +78,12 @@ class Statistics:
         # With no channel ever seen, the later features are geometric too.
         return ids, {c: full if c or self.channels == {0} else geometric for c in self.channels}
 
+    def standing(self) -> list[int]:
+        """The classes whose features add up to more in the raised layer than on the ground."""
+        ids = sorted(self.mass)
+        raised, ground = (np.abs(sums.targets(ids)).sum(axis=0) for sums in self.sums)
+        return [class_id for class_id, more in zip(ids, raised > ground, strict=True) if more]
+
     def _calibrated(
         self, ids: list[int], layers: Sequence[Array], rule: DecisionRule
     ) -> list[Array]:

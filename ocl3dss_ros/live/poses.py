@@ -1,0 +1,110 @@
+"""The pose of each cloud, from the best source that there is, and whether it follows the last."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Array, Scan
+from ..errors import InputError
+from ..settings import Settings
+from .cloud import Cloud, Upright
+from .frames import ESTIMATED, Frames
+from .odometry import Estimator
+from .transforms import SECOND, NoTransform, blend, frame_of, transformed
+
+_GAP = 2 * SECOND
+"""After a longer silence, a motion says nothing about the next."""
+_SHIFT, _SPEED, _ACCELERATION = 0.5, 50.0, 10.0
+"""A pose may be off by so many metres, and by what this speed or this change of it explains."""
+_TURN, _TURN_RATE, _TURN_ACCELERATION = 0.2, 6.0, 10.0
+"""The same in radians."""
+
+
+class Placed(NamedTuple):
+    """Where a cloud is. `is_new_start` means that earlier clouds do not fit with it."""
+
+    pose: Array
+    fixed_frame: str
+    centre: Array  # Of the robot.
+    is_new_start: bool
+
+
+class Poses:
+    """Places clouds by their own poses, by TF, by odometry, or else by KISS-ICP."""
+
+    def __init__(self, frames: Frames, settings: Settings, warn: Callable[[str], object]) -> None:
+        self._frames, self._warn, self._voxel_size = frames, warn, settings.voxel_size
+        self._wanted = frame_of(settings.fixed_frame or "")
+        self.lacks_estimator = False
+        self._estimator: tuple[tuple[str, str], Estimator] | None = None  # With its lidar.
+        self._fixed: str | None = None
+        self._recent: dict[tuple[str, str], list[tuple[int, Array]]] = {}  # Each lidar's last two.
+
+    def place(self, cloud: Cloud, upright: Upright) -> Placed | None:
+        """None, with a warning, if the cloud has no pose."""
+        recent = self._recent.get(lidar := (cloud.topic, cloud.frame))
+        has_looped = bool(recent and cloud.stamp < recent[-1][0])
+        try:
+            if cloud.pose is None:
+                fixed, pose = self._look_up(cloud, upright, has_looped)
+            else:
+                fixed, pose = "", cloud.pose
+        except InputError as error:
+            self._warn(f"the cloud has no pose, so it is not fused: {error}")
+            return None
+        is_new_start = has_looped or fixed != self._fixed
+        if recent and not is_new_start and (jump := _jump(recent, cloud.stamp, pose)):
+            self._warn(
+                f"the pose in '{fixed or 'the poses'}' jumped by {jump}: the map starts again"
+            )
+            is_new_start = True
+        if is_new_start:
+            self._fixed, self._recent, recent = fixed, {}, None
+        self._recent[lidar] = [*(recent or [])[-1:], (cloud.stamp, pose)]
+        return Placed(pose, fixed, self._centre(cloud, upright.scan, fixed, pose), is_new_start)
+
+    def _look_up(self, cloud: Cloud, upright: Upright, has_looped: bool) -> tuple[str, Array]:
+        fixed = self._frames.fixed_frame(cloud.frame)
+        if self._wanted and fixed != self._wanted:
+            raise NoTransform(f"no transform connects '{cloud.frame}' with '{self._wanted}'")
+        if fixed not in (None, ESTIMATED):
+            return fixed, self._frames.between(fixed, cloud.frame, cloud.stamp)
+        if self._estimator and self._estimator[0] != (
+            cloud.topic,
+            cloud.frame,
+        ):  # Another lidar leads.
+            return ESTIMATED, self._frames.between(ESTIMATED, cloud.frame, cloud.stamp)
+        return ESTIMATED, self._estimate(cloud, upright, has_looped)
+
+    def _estimate(self, cloud: Cloud, upright: Upright, has_looped: bool) -> Array:
+        if is_first := has_looped or not self._estimator:
+            self.lacks_estimator = True
+            self._estimator = (cloud.topic, cloud.frame), Estimator(self._voxel_size)
+            self.lacks_estimator = False
+        assert self._estimator
+        pose = self._estimator[1].pose_of(upright.scan) @ upright.rotation
+        self._frames.add_estimate(cloud.frame, cloud.stamp, pose, is_first)
+        return pose
+
+    def _centre(self, cloud: Cloud, scan: Scan, fixed: str, pose: Array) -> Array:
+        """The sensor's position. A cloud that is registered already does not tell it."""
+        if self._frames.stands_still(cloud.frame, fixed) and scan.valid.any():
+            return transformed(pose, np.median(cloud.scan.xyz[scan.valid], axis=0), np.float64)
+        return pose[:3, 3].copy()
+
+
+def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:
+    """How far a pose is from where the motion so far leads, if no robot moves like that."""
+    (start, first), (end, last) = recent[0], recent[-1]
+    seconds = (stamp - end) / SECOND if stamp > end else 0.1  # Some drivers leave stamps at zero.
+    if start < end < stamp and stamp - start < _GAP:
+        expected, squared = blend(first, last, (stamp - start) / (end - start)), seconds**2
+        most = _SHIFT + _ACCELERATION * squared, _TURN + _TURN_ACCELERATION * squared
+    else:
+        expected, most = last, (_SHIFT + _SPEED * seconds, _TURN + _TURN_RATE * seconds)
+    shift = np.linalg.norm(pose[:3, 3] - expected[:3, 3])
+    turn = np.arccos(np.clip((np.trace(expected[:3, :3].T @ pose[:3, :3]) - 1) / 2, -1, 1))
+    if shift > most[0] or turn > most[1]:
+        return f"{shift:.1f} m and {np.degrees(turn):.0f} degrees"
+    return ""
