@@ -1,7 +1,8 @@
 """What the robot's benchmarks share: the drives, and models that were taught elsewhere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,15 @@ def frames(folder: Path, sequence: str) -> dict[int, Frame]:
         pose = np.linalg.inv(lidar) @ np.vstack([poses[int(path.stem)], [0, 0, 0, 1]]) @ lidar
         found[int(path.stem)] = Frame(Scan(points[:, :3], points[:, 3]), raw, pose)
     return found
+
+
+def endless(drive: Sequence[Frame]) -> Iterator[Frame]:
+    """A drive again and again, each time from where it ended. So the street changes each second."""
+    step = np.linalg.inv(drive[-2].pose) @ drive[-1].pose
+    lap, start = drive[-1].pose @ step @ np.linalg.inv(drive[0].pose), np.eye(4)
+    for frame in cycle(drive):
+        yield frame._replace(pose=start @ frame.pose)
+        start = start @ lap if frame is drive[-1] else start
 
 
 def is_of(raw: Array, *names: str) -> Array:

@@ -16,8 +16,9 @@ from uuid import uuid4
 
 import numpy as np
 import rclpy
+import tf2_messages
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Point, PointStamped
+from geometry_msgs.msg import Point, PointStamped, TransformStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -28,6 +29,7 @@ from std_srvs.srv import Trigger
 
 from ocl3dss_ros import Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields
+from ocl3dss_ros.live.transforms import values_of
 from ocl3dss_ros.ros.launching import LOOPBACK
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 from ocl3dss_ros.ros.profiles import node_environment
@@ -47,7 +49,7 @@ class Robot:
         self.process: subprocess.Popen[bytes] | None = None
         self._log = folder / "node.txt"
         self._log.touch()
-        self._stamps, self._clients = count(1), {}
+        self._stamps, self._clients, self._environment = count(1), {}, {}
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("robot", namespace=self.namespace, context=self._context)
@@ -79,11 +81,30 @@ class Robot:
         """`ocl3dss live`, without waiting for it."""
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         remaps = ["-r", f"__ns:={self.namespace}", "-r", "/clicked_point:=clicks", *ros_arguments]
+        remaps += ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
         command = [sys.executable, "-m", "ocl3dss_ros", "live", *flags, "--ros-args", *remaps]
         self.facts = {}
         with self._log.open("wb") as log:
-            environment = {**os.environ, "ROS_HOME": str(self.folder)}
+            environment = {**os.environ, **self._environment, "ROS_HOME": str(self.folder)}
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+    def use_tf(self) -> None:
+        """Before `start`. It gives the node tf2_msgs, and this robot `tf` and `tf_static`."""
+        self._environment, self._tf_message = (
+            tf2_messages.environment(),
+            tf2_messages.message_type(),
+        )
+        self.tf = self.node.create_publisher(self._tf_message, "tf", 100)
+        self._tf_static = self.node.create_publisher(self._tf_message, "tf_static", LATCHED)
+
+    def mount(self, poses: Mapping[tuple[str, str], np.ndarray]) -> None:
+        """Publish all the static transforms, by their parent and child."""
+        transforms = [transform(*frames, 0, pose) for frames, pose in poses.items()]
+        self._tf_static.publish(self._tf_message(transforms=transforms))
+
+    def move(self, stamp: int, pose: np.ndarray) -> None:
+        transforms = [transform("odom", "base_link", stamp, pose)]
+        self.tf.publish(self._tf_message(transforms=transforms))
 
     def connect(self) -> None:
         self.wait(lambda: self.facts and self._clicks.get_subscription_count())
@@ -189,6 +210,19 @@ class Robot:
 
     def _on_classes(self, message: String) -> None:
         self.classes = json.loads(message.data)
+
+
+def header_at(stamp: int, frame: str) -> Header:
+    header = Header(frame_id=frame)
+    header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
+    return header
+
+
+def transform(parent: str, child: str, stamp: int, pose: np.ndarray) -> TransformStamped:
+    message = TransformStamped(header=header_at(stamp, parent), child_frame_id=child)
+    place, turn = message.transform.translation, message.transform.rotation
+    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = values_of(pose)
+    return message
 
 
 def use_profile() -> None:

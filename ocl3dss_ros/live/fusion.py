@@ -22,7 +22,7 @@ _REACH = 300
 """Of the map round the robot, in the same unit."""
 _MOST_VOXELS, _MOST_VOTES = 400_000, 8_000_000
 _TIDY_EVERY = 10
-_CONTEXT_FLOOR = 0.2
+_CONTEXT_FLOOR = 0.4
 """It bounds the say of the context, so that a person beside a wall stays a person."""
 _INERTIA = 1.5
 """By this factor another class must lead before a voxel changes its label."""

@@ -11,7 +11,7 @@ from ..settings import Settings, comma_list
 
 FREE, RAISED, NOT_ALLOWED, UNTAUGHT = np.arange(4, dtype=np.uint8)
 """The values of the field `reason`. The last two are ground."""
-_UNKNOWN_WEIGHT = 0.05
+_UNKNOWN_WEIGHT = 0.03
 """On the ground, what no class explains counts so little. Another street's road is such ground."""
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,8 +19,8 @@ _MOST_NAMED = 10
 logger = logging.getLogger(__name__)
 
 
-def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[Path, Path]:
-    """The new file that each cloud becomes."""
+def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[Path, list[Path]]:
+    """The new files that each cloud becomes: one for each of the sources that holds it."""
     clouds = [(cloud, name) for source in sources for cloud, name in _clouds(source)]
     ending = "" if output.is_dir() else output.suffix.lower()
     is_file = ending in _FORMATS
@@ -50,15 +49,16 @@ def targets_of(sources: Sequence[Path], output: Path, kind: str | None) -> dict[
                 "segment them into separate folders"
             )
         made_from[target] = cloud
-    _require_distinct([*made_from.values()])
-    return {cloud: target for target, cloud in made_from.items()}
+    targets: dict[Path, list[Path]] = {}
+    for target, cloud in made_from.items():
+        targets.setdefault(cloud, []).append(target)
+    return targets
 
 
 def clouds_of(sources: Sequence[Path]) -> list[Path]:
-    """The cloud files that these files and folders hold."""
-    clouds = [cloud for source in sources for cloud, _ in _clouds(source)]
-    _require_distinct(clouds)
-    return clouds
+    """The cloud files that these files and folders hold, each once."""
+    clouds = (cloud for source in sources for cloud, _ in _clouds(source))
+    return [*{os.path.abspath(cloud): cloud for cloud in clouds}.values()]
 
 
 def folder_of(cloud: Path) -> Path:
@@ -106,12 +106,6 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
     if source.suffix.lower() not in SUFFIXES:
         raise InputError(f"{source} is not a cloud file: {wanted}")
     return [(source, Path(source.name))]
-
-
-def _require_distinct(clouds: Sequence[Path]) -> None:
-    cloud, count = Counter(map(os.path.abspath, clouds)).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{cloud} is in {count} of the inputs: give it once")
 
 
 def _is_of_sequence(file: Path) -> bool:

@@ -28,22 +28,22 @@ def segment_files(
 ) -> int:
     """Write a file for each cloud, and return how many that was. A bad one stops no other."""
     targets = targets_of(sources, output, kind)
-    needs_ids = any(target.suffix.lower() == ".label" for target in targets.values())
+    files = [file for own in targets.values() for file in own]
+    needs_ids = any(file.suffix.lower() == ".label" for file in files)
     raw_ids = _raw_ids(job.learner.classes) if needs_ids else None
     drives = FileDrives(job, targets, bin_width)
-    job.require_map_file([output, *targets.values()], len(drives.folders))
-    require_writable("output", next(iter(targets.values())))
+    job.require_map_file([output, *files], len(drives.folders))
+    require_writable("output", files[0])
     failed = []
     for source in drives.clouds():
         try:
             segmented, layout = drives.segment(source)
             with naming(source):
-                if raw_ids is None:
-                    _write_cloud(job, targets[source], segmented, layout)
-                else:
-                    with replacing(targets[source]) as partial:
-                        labels = raw_ids.take(segmented.fields["label"], mode="clip")
-                        partial.write_bytes(labels.tobytes())
+                for target in targets[source]:
+                    if raw_ids is None:
+                        _write_cloud(job, target, segmented, layout)
+                    else:
+                        _write_labels(target, raw_ids.take(segmented.fields["label"], mode="clip"))
         except InputError as error:
             if len(targets) == 1:
                 raise
@@ -56,7 +56,12 @@ def segment_files(
             f"{len(failed)} of {len(targets)} clouds could not be segmented, first {failed[0]}"
             + (f": the others are in {output}" if len(failed) < len(targets) else "")
         )
-    return len(targets)
+    return len(files)
+
+
+def _write_labels(target: Path, labels: Array) -> None:
+    with replacing(target) as partial:
+        partial.write_bytes(labels.tobytes())
 
 
 def _write_cloud(job: OfflineJob, target: Path, segmented: Segmented, layout: Layout) -> None:

@@ -146,7 +146,10 @@ def test_the_view_shows_what_the_node_publishes():
     latched = {
         d["Topic"]["Value"]: "Local" in d["Topic"]["Durability Policy"] for d in view["Displays"]
     }
-    assert latched == {"segmented": False, "obstacles": False, "teaching": True, "legend": True}
+    assert latched == {
+        **dict.fromkeys(("segmented", "obstacles", "semantic_map"), False),
+        **dict.fromkeys(("teaching", "legend", "semantic_grid"), True),
+    }
     assert view["Tools"][-1]["Topic"] == "/clicked_point"
 
 
