@@ -6,6 +6,7 @@ FOLDER has drives/. Clouds come at 10 Hz, TF at 50 Hz and dense labels once a se
 """
 
 import argparse
+import struct
 import tempfile
 import time
 from collections import Counter
@@ -20,7 +21,7 @@ from live_speed import PARTS, RATE, resident_megabytes
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 
-from ocl3dss_ros.live.transforms import SECOND, blend, nanoseconds
+from ocl3dss_ros.live.transforms import SECOND, blend
 
 TF_PER_CLOUD = 5
 OUTPUTS = {"obstacles": PointCloud2, "semantic_grid": OccupancyGrid, "semantic_map": PointCloud2}
@@ -32,11 +33,14 @@ def drive(robot: Robot, scans: list[Frame], seconds: float) -> None:
     latencies: list[float] = []
     heard: Counter[str] = Counter()
 
-    def hear(answer: PointCloud2) -> None:
-        if (at := sent.pop(nanoseconds(answer.header.stamp), None)) is not None:
+    def hear(answer: bytes) -> None:
+        whole, rest = struct.unpack_from("<iI", answer, 4)  # Its stamp.
+        if (at := sent.pop(whole * SECOND + rest, None)) is not None:
             latencies.append(1000 * (time.monotonic() - at))
 
-    robot.on_segmented = hear
+    # The robot shares the node's cores, so it reads no more of a message than it must.
+    robot.stop_reading()
+    robot.node.create_subscription(PointCloud2, "segmented", hear, 10, raw=True)
     for topic, kind in OUTPUTS.items():
         robot.node.create_subscription(
             kind, topic, lambda _, t=topic: heard.update([t]), 3, raw=True

@@ -60,7 +60,9 @@ class Robot:
         self._clicks = self.node.create_publisher(PointStamped, "clicks", 200)
         self.segmented: deque[PointCloud2] = deque(maxlen=20)
         self.on_segmented: Callable[[PointCloud2], None] = self.segmented.append
-        self.node.create_subscription(PointCloud2, "segmented", lambda m: self.on_segmented(m), 10)
+        self._reader = self.node.create_subscription(
+            PointCloud2, "segmented", lambda m: self.on_segmented(m), 10
+        )
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self.node.create_subscription(String, "classes", self._on_classes, LATCHED)
         self._spinner = Thread(target=self._executor.spin, daemon=True)
@@ -130,6 +132,9 @@ class Robot:
             self.points = self.node.create_publisher(PointCloud2, "points", qos)
 
         self.wait(self._executor.create_task(replace).done)
+
+    def stop_reading(self) -> None:
+        self.wait(self._executor.create_task(self.node.destroy_subscription, self._reader).done)
 
     @property
     def log(self) -> str:

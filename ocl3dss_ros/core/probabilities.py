@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,18 @@ def table_of(prediction: Prediction) -> Sequence[ClassInfo]:
     """A learner's classes as they were at this prediction. Another thread may have changed them."""
     assert isinstance(prediction._probabilities, ScanProbabilities)
     return prediction._probabilities.table
+
+
+def probabilities_at(prediction: Prediction, points: Array) -> Callable[[Sequence[int]], Array]:
+    """A learner's `probability` by ids, for a few valid points, at the cost of only those."""
+    whole = prediction._probabilities
+    assert isinstance(whole, ScanProbabilities)
+    of_valid: Any = whole.of_valid
+    if of_valid is None:
+        return lambda _: np.zeros(len(points), np.float32)
+    if len(of_valid.of_point) < len(whole.valid):
+        points = whole.valid.cumsum(dtype=np.int32).take(points) - 1
+    return replace(of_valid, of_point=of_valid.of_point.take(points))
 
 
 def for_all_points(values: Array, valid: Array, otherwise: int) -> Array:

@@ -1,10 +1,8 @@
 """Which remembered points a new scan sees through, because the thing has moved away."""
 
-import math
-
 import numpy as np
 
-from ..core.scan import Array
+from ..core.scan import Array, Scan
 from ..native.kernels import kernel
 
 _COLUMNS, _ROWS = 720, 400
@@ -13,67 +11,73 @@ _BELOW = 8
 """The rows in which a ray under a point is sought: a little more than lie between 16 beams."""
 
 
-def seen_through(
-    scan: Array, on_ground: Array, to_scan: Array, xyz: Array, asked: Array, margin: float
-) -> Array:
-    """The rows of `xyz`, among the `asked` ones, that are gone. `scan` is upright and valid.
+def seen_through(scan: Scan, on_ground: Array, places: Array, margin: float) -> Array:
+    """Whether each of the places, in the upright scan's frame, is empty now.
 
-    A point is gone if the nearest ray at or under it goes on beyond it, and nothing stands in front
-    of it or beside it. A ray over it would prove nothing, as low things lie between beams.
+    It is if the nearest ray at or under it goes on beyond it, and nothing stands in front of it or
+    beside it. A ray over it would prove nothing, as low things lie between a lidar's beams.
     """
     nearest, standing = np.full((2, _COLUMNS, _ROWS), np.inf, np.float32)
-    top = _render(scan, on_ground, nearest, standing)
-    is_gone = np.zeros(len(asked), np.bool_)
-    _compare(nearest, standing, top, np.ascontiguousarray(to_scan), xyz, asked, margin, is_gone)
-    return asked[is_gone]
+    top = _render(*_pixels(scan.xyz), scan.valid, on_ground, nearest, standing)
+    return _compare(*_pixels(places), nearest, standing, top, margin)
 
 
 @kernel
-def _pixel(x: float, y: float, z: float) -> tuple[int, int, float]:
-    """A column, a row and a range. Ratios stand in for the angles, which are slow to compute."""
-    flat, tiny = math.sqrt(x * x + y * y), 1e-9
-    turn = y / (abs(x) + abs(y) + tiny)
-    turn = 1 + turn if x >= 0 else 3 - turn
-    row = int((1 + z / (flat + abs(z) + tiny)) * (_ROWS / 2))
-    return int(turn * (_COLUMNS / 4)) % _COLUMNS, min(row, _ROWS - 1), math.sqrt(flat**2 + z * z)
+def _pixels(xyz: Array) -> tuple[Array, Array, Array]:
+    """Each point's column, row and range. Ratios stand in for angles, which are slow to compute."""
+    columns, rows = np.empty(len(xyz), np.uint16), np.empty(len(xyz), np.uint16)
+    ranges, one, tiny = np.empty(len(xyz), np.float32), np.float32(1), np.float32(1e-9)
+    for i in range(len(xyz)):
+        x, y, z = np.float32(xyz[i, 0]), np.float32(xyz[i, 1]), np.float32(xyz[i, 2])
+        flat, turn = np.sqrt(x * x + y * y), y / (abs(x) + abs(y) + tiny)
+        turn = one + turn if x >= 0 else np.float32(3) - turn
+        columns[i] = min(np.int32(turn * np.float32(_COLUMNS / 4)), _COLUMNS - 1)
+        rise = one + z / (flat + abs(z) + tiny)
+        rows[i] = min(np.int32(rise * np.float32(_ROWS / 2)), _ROWS - 1)
+        ranges[i] = np.sqrt(flat * flat + z * z)
+    return columns, rows, ranges
 
 
 @kernel
-def _render(scan: Array, on_ground: Array, nearest: Array, standing: Array) -> int:
+def _render(
+    columns: Array,
+    rows: Array,
+    ranges: Array,
+    valid: Array,
+    on_ground: Array,
+    nearest: Array,
+    standing: Array,
+) -> int:
     """The least range in each pixel, of all points and of the raised ones. Returns the top row."""
     top = 0
-    for i in range(len(scan)):
-        column, row, reach = _pixel(scan[i, 0], scan[i, 1], scan[i, 2])
-        nearest[column, row], top = min(nearest[column, row], reach), max(top, row)
-        if not on_ground[i]:
-            standing[column, row] = min(standing[column, row], reach)
+    for i in range(len(ranges)):
+        if valid[i]:
+            pixel, top = (columns[i], rows[i]), max(top, rows[i])
+            nearest[pixel] = min(nearest[pixel], ranges[i])
+            standing[pixel] = min(standing[pixel], np.inf if on_ground[i] else ranges[i])
     return top
 
 
 @kernel
 def _compare(
+    columns: Array,
+    rows: Array,
+    ranges: Array,
     nearest: Array,
     standing: Array,
     top: int,
-    pose: Array,
-    xyz: Array,
-    asked: Array,
     margin: float,
-    out: Array,
-) -> None:
-    for n, i in enumerate(asked):
-        x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        column, row, reach = _pixel(
-            pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
-            pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
-            pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
-        )
-        under, beyond = row, reach + margin
+) -> Array:
+    is_empty = np.zeros(len(ranges), np.bool_)
+    for i in range(len(ranges)):
+        column, row, beyond = np.int64(columns[i]), np.int64(rows[i]), ranges[i] + margin
+        under = row
         while under > max(row - _BELOW, 0) and nearest[column, under] == np.inf:
             under -= 1
         if row > top or not beyond < nearest[column, under] < np.inf:
             continue
-        out[n] = True
+        is_empty[i] = True
         for beside in range(column - 1, column + 2):
             for level in range(max(under - 1, 0), min(row + 2, _ROWS)):
-                out[n] &= standing[beside % _COLUMNS, level] > beyond
+                is_empty[i] &= standing[beside % _COLUMNS, level] > beyond
+    return is_empty

@@ -1,18 +1,15 @@
 """Evidence about places, gathered from cloud to cloud in a map that moves with the robot."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.classes import ClassInfo
-from ..core.probabilities import ScanProbabilities, VoxelProbabilities, for_all_points
-from ..core.scan import OTHER, UNLABELLED, Array, Prediction
+from ..core.probabilities import VoxelProbabilities, probabilities_at
+from ..core.scan import OTHER, UNLABELLED, Array, Prediction, Scan
 from ..features.geometric.grid import gather, highest_by, sum_by
 from ..native.kernels import kernel
 from .clearing import seen_through
-from .ground import Heights
+from .ground import Heights, lowest_by
 from .transforms import transformed
 from .voxel_map import VoxelMap, keys_of
 
@@ -32,12 +29,20 @@ _SHOWN = ("xyz", "on_ground", "weight", "label", "confidence")
 class Observation(NamedTuple):
     """An upright scan, what was found in it, and where it is."""
 
-    xyz: Array
-    valid: Array
+    scan: Scan
     ground: Heights
     prediction: Prediction
     pose: Array  # From the upright scan to the fixed frame.
     centre: Array  # Of the robot, in the fixed frame.
+
+
+class Fused(NamedTuple):
+    """What the map says of a scan. Beyond its reach, the labels are the scan's own."""
+
+    prediction: Prediction
+    points: Array  # Those within its reach.
+    probabilities: VoxelProbabilities  # Of those points.
+    rows: Array  # Of their voxels, in the map.
 
 
 class Fusion:
@@ -46,49 +51,41 @@ class Fusion:
     def __init__(self, voxel_size: float, *, keeps_all: bool = False) -> None:
         self._levels = [VoxelMap(size * voxel_size) for size in _SIZES]
         self.voxels, self.reach = self._levels[0], _REACH * voxel_size
-        self._ids: list[int] = [UNLABELLED]  # The class of each column of votes.
+        self._ids = [UNLABELLED]  # The class of each column of votes.
         self._clouds = 0
         self._left: list[dict[str, Array]] | None = [] if keeps_all else None
-        self._latest = np.empty(0, np.intp), np.empty(0, np.uint32), np.empty(0, np.intp)
 
-    def add(self, seen: Observation, table: Sequence[ClassInfo]) -> Prediction:
-        """Add a scan. Returns its fused prediction, and beyond the map's reach its own."""
+    def add(self, seen: Observation) -> Fused | None:
+        """Add a scan. None if it has no point within the map's reach."""
         self._clouds += 1
         self._tidy(seen.centre)
-        world = transformed(seen.pose, seen.xyz, np.float64)
-        is_near = seen.valid & _within(world, seen.centre, self.reach)
-        near, own = np.flatnonzero(is_near), seen.prediction
-        self._latest = near[:0], self._latest[1][:0], near[:0]
-        if not len(near):
-            return own
-        rows, of_point = self.voxels.visit(world.take(near, axis=0), seen.ground.is_on[near])
-        lowest = near.take(_lowest(of_point, seen.ground.height[near], len(rows)))
-        xyz, on_ground = world.take(lowest, axis=0), seen.ground.is_on[lowest]
-        votes = self._votes(own, near, of_point, len(rows))
-        earlier = np.where(self.voxels["weight"][rows] > 0, self.voxels["label"][rows], OTHER)
-        means = self.voxels.vote(rows, votes)
-        contexts = [self._context(level, xyz, on_ground, votes) for level in self._levels[1:]]
-        labels, confidence = _decide(means, *contexts, np.array(self._ids, np.uint16), earlier)
-        found = {"xyz": xyz, "on_ground": on_ground, "height": seen.ground.height[lowest]}
-        found |= {"label": labels, "confidence": confidence}
-        for name, values in found.items():
-            self.voxels[name][rows] = values
-        self.voxels["seen"][rows] = self._clouds
-        self._latest = rows, of_point, near
-        self._clear_trails(seen)
-        probabilities = VoxelProbabilities(means.T, [*self._ids], of_point)
-        return Prediction(
-            np.where(is_near, for_all_points(gather(labels, of_point), is_near, 0), own.labels),
-            np.where(
-                is_near, for_all_points(gather(confidence, of_point), is_near, 0), own.confidence
-            ),
-            _Fused(ScanProbabilities(table, is_near, probabilities), own),
+        scan, ground, voxels = seen.scan, seen.ground, self.voxels
+        centre = transformed(np.linalg.inv(seen.pose), seen.centre)
+        points = np.flatnonzero(scan.valid & _within(scan.xyz, centre, self.reach))
+        if not len(points):
+            return None
+        rows, of_point = voxels.visit(
+            keys_of(scan.xyz, ground.is_on, seen.pose, voxels.size)[points]
         )
+        heights = ground.height.take(points)
+        lowest, highest = (points[lowest_by(of_point, h, len(rows))] for h in (heights, -heights))
+        xyz = transformed(seen.pose, scan.xyz.take(lowest, axis=0), np.float64)
+        on_ground, votes = ground.is_on[lowest], self._votes(seen.prediction, lowest, highest)
+        earlier = np.where(voxels["weight"][rows] > 0, voxels["label"][rows], OTHER)
+        means, ids = voxels.vote(rows, votes), np.array(self._ids, np.uint16)
+        labels, confidence = _decide(means, *self._context(xyz, on_ground, votes), ids, earlier)
+        voxels.update(rows, xyz=xyz, on_ground=on_ground, height=ground.height[lowest])
+        voxels.update(rows, label=labels, confidence=confidence, seen=self._clouds)
+        self._clear_trails(seen)
+        prediction = Prediction(seen.prediction.labels.copy(), seen.prediction.confidence.copy())
+        prediction.labels[points] = gather(labels, of_point)
+        prediction.confidence[points] = gather(confidence, of_point)
+        return Fused(prediction, points, VoxelProbabilities(means.T, ids.tolist(), of_point), rows)
 
-    def mark(self, reasons: Array) -> None:
+    def mark(self, fused: Fused, reasons: Array) -> None:
         """Take the obstacles of the scan that was added last. Any of its points marks a voxel."""
-        rows, of_point, near = self._latest
-        self.voxels["reason"][rows] = highest_by(of_point, reasons[near], len(rows))
+        worst = highest_by(fused.probabilities.of_point, reasons[fused.points], len(fused.rows))
+        self.voxels.update(fused.rows, reason=worst)
 
     def drop_votes(self) -> None:
         """The next scan decides alone. Places that it does not see keep their last labels."""
@@ -108,43 +105,48 @@ class Fusion:
         parts = [*(self._left or []), self.present()]
         every = {name: np.concatenate([part[name] for part in parts]) for name in _SHOWN}
         order = np.argsort(-every["weight"], kind="stable")
-        keys = keys_of(every["xyz"], every["on_ground"], self.voxels.size)[order]
+        keys = keys_of(every["xyz"], every["on_ground"], np.eye(4), self.voxels.size)[order]
         best = order[np.unique(keys, return_index=True)[1]]
         return {name: values[best] for name, values in every.items()}
 
-    def _votes(self, prediction: Prediction, near: Array, of_point: Array, count: int) -> Array:
-        """For each voxel, its points' share of unknown ones and their mean probabilities."""
-        present = np.flatnonzero(np.bincount(prediction.labels)[:UNLABELLED]).tolist()
+    def _votes(self, prediction: Prediction, one: Array, other: Array) -> Array:
+        """For each voxel, from two of its points: the share of unknown, and the probabilities."""
+        labels = prediction.labels[one], prediction.labels[other]
+        present = np.flatnonzero(np.bincount(np.concatenate(labels))[:UNLABELLED]).tolist()
         self._ids += [number for number in present if number not in self._ids]
-        votes = np.zeros((count, len(self._ids)), np.float32)
-        shares = (1 / np.bincount(of_point)).astype(np.float32)
-        for column, number in enumerate(self._ids):
-            if number == UNLABELLED:
-                values = (prediction.labels == UNLABELLED).astype(np.float32)
-            elif number in present:
-                values = prediction.probability(number)
-            else:
-                continue
-            votes[:, column] = _sums(of_point, near, values, count) * shares
-        return votes
+        votes = np.zeros((len(self._ids), len(one)), np.float32)
+        votes[0] = np.mean(np.equal(labels, UNLABELLED), axis=0, dtype=np.float32)
+        probability = probabilities_at(prediction, np.concatenate([one, other]))
+        for number in present:
+            votes[self._ids.index(number)] = np.add(*probability([number]).reshape(2, -1)) / 2
+        return np.ascontiguousarray(votes.T)
 
-    def _context(self, level: VoxelMap, xyz: Array, on_ground: Array, votes: Array) -> Array:
-        """For each of the scan's voxels, the evidence in the coarser voxel that it lies in."""
-        rows, of_voxel = level.visit(xyz, on_ground)
-        level["xyz"][rows.take(of_voxel)], level["seen"][rows] = xyz, self._clouds
-        sums = sum_by(of_voxel, votes, len(rows))
-        means = level.vote(rows, sums / np.bincount(of_voxel).astype(np.float32)[:, None])
-        shares = means / np.maximum(means[:, 1:].sum(axis=1, keepdims=True), 1e-9)
-        return shares.take(of_voxel, axis=0)
+    def _context(self, xyz: Array, on_ground: Array, votes: Array) -> list[Array]:
+        """For each coarser level: its classes' shares, and the row of each of the scan's voxels."""
+        found, of_voxel = [], np.arange(len(xyz), dtype=np.uint32)
+        counts = np.ones(len(xyz))
+        for level in self._levels[1:]:
+            rows, of_finer = level.visit(keys_of(xyz, on_ground, np.eye(4), level.size))
+            some = np.empty(len(rows), np.intp)
+            some[of_finer] = np.arange(len(xyz))
+            xyz, on_ground, of_voxel = (
+                xyz.take(some, axis=0),
+                on_ground[some],
+                gather(of_finer, of_voxel),
+            )
+            votes, counts = sum_by(of_finer, votes, len(rows)), np.bincount(of_finer, counts)
+            level.update(rows, xyz=xyz, seen=self._clouds)
+            means = level.vote(rows, votes / counts.astype(np.float32)[:, None])
+            found += [means / np.maximum(means[:, 1:].sum(axis=1, keepdims=True), 1e-9), of_voxel]
+        return found
 
     def _clear_trails(self, seen: Observation) -> None:
-        voxels = self.voxels
+        voxels, to_scan = self.voxels, np.linalg.inv(seen.pose)
         is_old = (voxels["seen"] > 0) & (voxels["seen"] < self._clouds)
         asked = np.flatnonzero(is_old & ~voxels["on_ground"])
-        scan, on_ground = seen.xyz.compress(seen.valid, axis=0), seen.ground.is_on[seen.valid]
-        to_scan = np.linalg.inv(seen.pose)
-        gone = seen_through(scan, on_ground, to_scan, voxels["xyz"], asked, voxels.size)
-        voxels["seen"][gone] = voxels["weight"][gone] = 0
+        places = transformed(to_scan, voxels["xyz"].take(asked, axis=0), np.float32)
+        gone = asked[seen_through(seen.scan, seen.ground.is_on, places, voxels.size)]
+        voxels.update(gone, seen=0, weight=0)
 
     def _tidy(self, centre: Array) -> None:
         """Drop what is gone or out of reach, and then the oldest while there are too many."""
@@ -165,17 +167,6 @@ class Fusion:
         return {name: self.voxels[name].compress(is_chosen, axis=0) for name in _SHOWN}
 
 
-@dataclass(frozen=True, eq=False)
-class _Fused:
-    """The map's probabilities, and beyond its reach the scan's own."""
-
-    of_map: ScanProbabilities
-    own: Prediction
-
-    def __call__(self, classes: Sequence[int]) -> Array:
-        return np.where(self.of_map.valid, self.of_map(classes), self.own.probability(classes))
-
-
 @kernel
 def _within(xyz: Array, centre: Array, reach: float) -> Array:
     out = np.empty(len(xyz), np.bool_)
@@ -186,40 +177,20 @@ def _within(xyz: Array, centre: Array, reach: float) -> Array:
 
 
 @kernel
-def _lowest(groups: Array, heights: Array, count: int) -> Array:
-    """The lowest member of each group."""
-    members = np.full(count, -1)
-    for i, group in enumerate(groups):
-        if members[group] < 0 or heights[i] < heights[members[group]]:
-            members[group] = i
-    return members
-
-
-@kernel
-def _sums(groups: Array, points: Array, values: Array, count: int) -> Array:
-    sums = np.zeros(count, np.float32)
-    for i, group in enumerate(groups):
-        sums[group] += values[points[i]]
-    return sums
-
-
-@kernel
 def _decide(
-    means: Array, nearer: Array, wider: Array, ids: Array, earlier: Array
+    means: Array, near: Array, of_near: Array, far: Array, of_far: Array, ids: Array, earlier: Array
 ) -> tuple[Array, Array]:
     """Each voxel's label and its mean probability. The first column counts unknown points."""
-    labels, confidence = (
-        np.full(len(means), UNLABELLED, np.uint16),
-        np.zeros(len(means), np.float32),
-    )
+    labels = np.full(len(means), UNLABELLED, np.uint16)
+    confidence = np.zeros(len(means), np.float32)
     for i in range(len(means)):
         highest = -1.0
         for k in range(1, len(ids)):
-            score = means[i, k] * (nearer[i, k] + _CONTEXT_FLOOR) * (wider[i, k] + _CONTEXT_FLOOR)
-            score *= _INERTIA if ids[k] == earlier[i] else 1.0
+            context = (near[of_near[i], k] + _CONTEXT_FLOOR) * (far[of_far[i], k] + _CONTEXT_FLOOR)
+            score = means[i, k] * context * (_INERTIA if ids[k] == earlier[i] else 1.0)
             if score > highest:
                 highest, labels[i], confidence[i] = score, ids[k], means[i, k]
-        odds = means[i, 0] * (_INERTIA if earlier[i] == UNLABELLED else 1.0)
-        if odds > (1 - means[i, 0]) * (_INERTIA if earlier[i] < OTHER else 1.0):
+        unknown = means[i, 0] * (_INERTIA if earlier[i] == UNLABELLED else 1.0)
+        if unknown > (1 - means[i, 0]) * (_INERTIA if earlier[i] < OTHER else 1.0):
             labels[i] = UNLABELLED
     return labels, confidence

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.probabilities import for_all_points
 from ..core.scan import Array, Scan, valid_part
-from ..features.geometric.grid import Pyramid, gather, highest_by, quantise
+from ..features.geometric.grid import CellGrid, Pyramid, gather, highest_by
 from ..features.geometric.v2.scene import LEVELS
-from ..features.geometric.v2.terrain import find_ground
+from ..features.geometric.v2.terrain import fit_terrain
 from ..native.kernels import kernel
 
 _CELL = 0.2
@@ -18,8 +18,8 @@ _SWELL = 0.2
 """How far the ground may rise above the terrain's planes, as a pavement does."""
 DEEPEST = 0.45
 """What lies deeper is a reflection, or the bottom of a drop."""
-_FOOT = 0.2, 0.6
-"""What is this high takes the lower points of its column with it, as a wall does its foot."""
+_STANDING = 0.2, 0.6
+"""A point this far above another stands on it, as a wall does on its foot."""
 
 
 class Heights(NamedTuple):
@@ -38,33 +38,65 @@ def ground_of(scan: Scan, tolerance: float) -> Heights:
     xyz = valid_part(scan).xyz
     if not len(xyz):
         return Heights(np.zeros(len(scan), np.float32), scan.valid)
-    grid, points = quantise(xyz, _CELL, xyz[len(xyz) // 2].astype(np.float64))
-    columns = Pyramid.over(grid.columns(), LEVELS)
-    some = np.empty(len(grid), np.intp)
-    some[grid.of_finer] = np.arange(len(xyz))  # Any one point stands for its voxel.
-    planes, _ = find_ground(grid, columns, voxels := points.take(some, axis=0))
-    terrain = voxels[:, 2] - planes.height(columns, voxels)
-    rise = ((points[:, 2] - gather(terrain, grid.of_finer)) * _CELL).astype(np.float32)
-
-    plan, cells = columns.grids[0], gather(columns.cells[0], grid.of_finer)
-    depth = highest_by(cells, np.where(rise > -DEEPEST, -rise, -np.float32(_SWELL)), len(plan))
+    centre = np.median(xyz[:: len(xyz) // 256 + 1], axis=0).astype(np.float64)
+    plan = CellGrid(_column_keys(xyz, centre), flat=True)
+    cells, rise = plan.of_finer, _above_terrain(xyz, centre, plan)
+    is_ghost = rise < -DEEPEST
+    depth = highest_by(cells, np.where(is_ghost, np.float32(-_SWELL), -rise), len(plan))
     for _ in range(_OPENING):
         depth = plan.highest_around(depth)
     floor = -depth
     for _ in range(_OPENING):
         floor = plan.highest_around(floor)
     height = rise - gather(np.minimum(floor, _SWELL), cells)
-    is_on = np.empty(len(xyz), np.bool_)
-    _lying(height, rise, cells, tolerance, np.zeros(len(plan), np.bool_), is_on)
+    is_foot = gather(_stood_on(cells, height - tolerance, len(plan)), cells)
+    is_on = (height <= tolerance) & ~(is_foot | is_ghost)
     return Heights(for_all_points(height, scan.valid, 0), for_all_points(is_on, scan.valid, 0))
 
 
+def _above_terrain(xyz: Array, centre: Array, plan: CellGrid) -> Array:
+    cells, z = plan.of_finer, (xyz[:, 2] - xyz.dtype.type(centre[2])).astype(np.float32)
+    lowest = lowest_by(cells, z, len(plan))
+    is_bare = ~_stood_on(cells, z - gather(z[lowest], cells), len(plan))
+    columns = Pyramid.over(plan, LEVELS, np.arange(len(plan), dtype=np.uint32))
+    planes = fit_terrain(columns, (xyz.take(lowest, axis=0) - centre) / _CELL, is_bare)
+    return _above(planes.rows, columns.cells[planes.level], cells, xyz, centre)
+
+
 @kernel
-def _lying(
-    height: Array, rise: Array, cells: Array, tolerance: float, is_foot: Array, out: Array
-) -> None:
-    low, high = _FOOT
+def lowest_by(groups: Array, values: Array, count: int) -> Array:
+    """The member that has the lowest value, in each of `count` groups."""
+    members, least = np.empty(count, np.uint32), np.full(count, np.inf, np.float32)
+    for i, group in enumerate(groups):
+        members[group] = i if values[i] <= least[group] else members[group]
+        least[group] = min(least[group], values[i])
+    return members
+
+
+@kernel
+def _column_keys(xyz: Array, centre: Array) -> Array:
+    """Points beyond the keys' reach, 200 km, are drawn in to it."""
+    keys = np.empty(len(xyz), np.int64)
+    for i in range(len(xyz)):
+        x = min(max((xyz[i, 0] - centre[0]) / _CELL, -1e6), 1e6)
+        y = min(max((xyz[i, 1] - centre[1]) / _CELL, -1e6), 1e6)
+        keys[i] = np.int64(np.int32(x + (1 << 20))) << 21 | np.int32(y + (1 << 20))
+    return keys
+
+
+@kernel
+def _stood_on(cells: Array, heights: Array, count: int) -> Array:
+    found = np.zeros(count, np.bool_)
     for i, cell in enumerate(cells):
-        is_foot[cell] |= tolerance + low < height[i] < tolerance + high
+        found[cell] |= (heights[i] > _STANDING[0]) & (heights[i] < _STANDING[1])
+    return found
+
+
+@kernel
+def _above(planes: Array, plane_of: Array, cells: Array, xyz: Array, centre: Array) -> Array:
+    """The planes are in cells, measured from `centre`."""
+    rise = np.empty(len(xyz), np.float32)
     for i, cell in enumerate(cells):
-        out[i] = height[i] <= tolerance and rise[i] > -DEEPEST and not is_foot[cell]
+        n, x, y = plane_of[cell], xyz[i, 0] - centre[0], xyz[i, 1] - centre[1]
+        rise[i] = xyz[i, 2] - centre[2] - planes[n, 0] * _CELL - planes[n, 1] * x - planes[n, 2] * y
+    return rise

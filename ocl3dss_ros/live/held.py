@@ -1,14 +1,25 @@
 """Clouds that are kept still, to be clicked on while the robot goes on."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.probabilities import table_of
 from ..core.scan import Array
+from ..io.output_fields import segmented_fields
 from ..learner import Learner
 from .cloud import Cloud
-from .pipeline import Pipeline, Segmented
+from .pipeline import Pipeline
 from .transforms import transformed
+
+
+class HeldView(NamedTuple):
+    """The held clouds as one segmented cloud."""
+
+    header: Any
+    fields: dict[str, Array]
+    height: int
 
 
 class HeldClouds:
@@ -22,17 +33,16 @@ class HeldClouds:
     def pose_in(self, cloud: Cloud, frame: str) -> Array | None:
         return self._poses[cloud.topic].get(frame)
 
-    def segment(self, learner: Learner) -> Segmented:
-        """As one cloud in the first one's frame. A lidar that TF does not place is left out."""
-        first, *others = self.clouds
-        result, poses = self._pipeline.segment_alone(first, learner), self._poses[first.topic]
-        parts = [result.fields]
-        for cloud in (cloud for cloud in others if cloud.frame in poses):
-            xyz = transformed(poses[cloud.frame], cloud.scan.xyz, np.float32)
-            xyz[~cloud.scan.valid] = np.nan
-            fields = self._pipeline.segment_alone(cloud, learner).fields
-            parts.append(fields | dict(zip("xyz", xyz.T, strict=True)))
-        if len(parts) == 1:
-            return result
-        fields = {name: np.concatenate([part[name] for part in parts]) for name in result.fields}
-        return result._replace(cloud=first._replace(height=1), fields=fields)
+    def view(self, learner: Learner) -> HeldView:
+        """In the first one's frame, without fusion. A lidar that TF does not place is left out."""
+        first, parts = self.clouds[0], []
+        for cloud in self.clouds:
+            if (pose := self.pose_in(first, cloud.frame)) is not None:
+                prediction = self._pipeline.predict(cloud, learner).prediction
+                parts.append(segmented_fields(cloud.scan, prediction, table_of(prediction)))
+                if cloud is not first:
+                    xyz = transformed(pose, cloud.scan.xyz, np.float32)
+                    xyz[~cloud.scan.valid] = np.nan
+                    parts[-1] |= dict(zip("xyz", xyz.T, strict=True))
+        fields = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return HeldView(first.header, fields, first.height if len(parts) == 1 else 1)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..core.scan import OTHER, Array
 from ..errors import InputError
 from ..learner.learner import Learner, blank_copy
-from ..native.threads import fulfil
+from ..native.threads import fulfil, occupying_a_core
 from .cloud import Cloud, decode
 from .labels import ids_in, labels_for, require_shape
 from .pipeline import Pipeline
@@ -143,7 +143,7 @@ class LearningThread:
         return self._labelled.popleft()
 
     def _learn(self, labelled: _Labelled) -> None:
-        with self._status.surviving("labels refused", "labels_refused"):
+        with self._status.surviving("labels refused", "labels_refused"), occupying_a_core():
             found, faults = [], []
             for message in labelled.clouds:
                 try:

@@ -1,13 +1,15 @@
 """Which points are obstacles, and why."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.classes import ClassInfo, find_class
 from ..core.scan import Array, Prediction
+from ..native.kernels import kernel
 from ..settings import Settings, comma_list
+from .fusion import Fused
 
 FREE, RAISED, NOT_ALLOWED, UNTAUGHT = np.arange(4, dtype=np.uint8)
 """The values of the field `reason`. The last two are ground."""
@@ -29,32 +31,42 @@ class Rule(NamedTuple):
     ) -> "Rule":
         # A name that is no class yet may be taught later.
         named = {find_class(table, name) for name in comma_list(settings.free_classes or "")}
-        free, others = ([n for n in range(len(table)) if (n in named) == side] for side in (1, 0))
+        free = [number for number in range(len(table)) if number in named]
+        others = [number for number in range(len(table)) if number not in named]
         return cls(free, [n for n in free if n in standing], others, settings.free_confidence)
 
 
-def find_obstacles(
-    on_ground: Array, seen: Prediction, fused: Prediction | None, rule: Rule
-) -> Array:
+def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule: Rule) -> Array:
     """Each point's reason. It is free if it is on the ground and probably of a free class.
 
-    Fused evidence decides only where the scan itself is in doubt or says free, so it hides nothing.
+    The map decides only where the scan itself is in doubt or says free, so it hides nothing.
     """
-    share, reasons = _ground(seen, rule)
+    share, reasons = _as_ground(seen.probability, rule)
     if fused:
-        is_open = share > min(1 - rule.confidence, rule.confidence)
-        reasons = np.where(is_open, _ground(fused, rule)[1], reasons)
-    reasons = np.where(on_ground, reasons, RAISED)
+        is_open = share[fused.points] > min(1 - rule.confidence, rule.confidence)
+        reasons[fused.points[is_open]] = _as_ground(fused.probabilities, rule)[1][is_open]
+    reasons[~on_ground] = RAISED
     if rule.standing:
-        least = np.minimum.reduce([p.probability(rule.standing) for p in (seen, fused) if p])
+        least = seen.probability(rule.standing)
+        if fused:
+            least[fused.points] = np.minimum(
+                least[fused.points], fused.probabilities(rule.standing)
+            )
         reasons[~on_ground & (least >= rule.confidence) & (least > 0)] = FREE
     return reasons
 
 
-def _ground(prediction: Prediction, rule: Rule) -> tuple[Array, Array]:
+def _as_ground(probability: Callable[[list[int]], Array], rule: Rule) -> tuple[Array, Array]:
+    return _judge(probability(rule.free), probability(rule.others), rule.confidence)
+
+
+@kernel
+def _judge(free: Array, others: Array, confidence: float) -> tuple[Array, Array]:
     """If each point were ground: the free classes' share of the probability, and its reason."""
-    free, others = prediction.probability(rule.free), prediction.probability(rule.others)
-    unknown = np.maximum(1 - free - others, 1e-4) * _UNKNOWN_WEIGHT
-    share = free / (free + others + unknown)
-    is_free = (share >= rule.confidence) & (free > 0)
-    return share, np.where(is_free, FREE, np.where(others > unknown, NOT_ALLOWED, UNTAUGHT))
+    shares, reasons = np.empty_like(free), np.empty(len(free), np.uint8)
+    for i in range(len(free)):
+        unknown = max(1 - free[i] - others[i], 1e-4) * _UNKNOWN_WEIGHT
+        shares[i] = share = free[i] / (free[i] + others[i] + unknown)
+        reason = NOT_ALLOWED if others[i] > unknown else UNTAUGHT
+        reasons[i] = FREE if share >= confidence and share > 0 else reason
+    return shares, reasons

@@ -1,7 +1,7 @@
 """The way of one cloud, from its bytes to its labels and obstacles, live and offline alike."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,17 @@ from .obstacles import FREE, RAISED, Rule, find_obstacles
 from .poses import Placed, Poses
 
 
+class Predicted(NamedTuple):
+    """A cloud halfway through the pipeline, with the state of the model that labelled it."""
+
+    cloud: Cloud
+    upright: Upright
+    prediction: Prediction
+    learned: Collection[int]
+    standing: Collection[int]
+    lesson: int
+
+
 class Segmented(NamedTuple):
     """What the pipeline makes of a cloud. `fields` are those of the output cloud."""
 
@@ -28,7 +39,7 @@ class Segmented(NamedTuple):
     prediction: Prediction
     reasons: Array  # Why each point is an obstacle, or FREE.
     fields: dict[str, Array]
-    placed: Placed | None = None
+    placed: Placed | None
 
     @property
     def is_obstacle(self) -> Array:
@@ -37,6 +48,14 @@ class Segmented(NamedTuple):
     @property
     def obstacle_fields(self) -> dict[str, Array]:
         return {"obstacle": self.is_obstacle.astype(np.uint8), "reason": self.reasons}
+
+
+class _Basis(NamedTuple):
+    """What the map's content rests on."""
+
+    lesson: int = 0
+    classes: frozenset[tuple[int, str]] = frozenset()
+    rule: tuple[object, ...] = ()
 
 
 class Pipeline:
@@ -55,22 +74,45 @@ class Pipeline:
         fuses = settings.fuse or keeps_map
         self.fusion = Fusion(settings.voxel_size, keeps_all=keeps_map) if fuses else None
         self._poses = Poses(self.frames, settings, warn) if fuses or needs_poses else None
-        self._known: tuple[Any, ...] = (0, (), None)
+        self._basis = _Basis()
 
     @property
     def lacks_estimator(self) -> bool:
         """Whether poses had to be estimated, and could not be."""
         return bool(self._poses and self._poses.lacks_estimator)
 
-    def segment(self, cloud: Cloud, learner: Learner, lesson: int = 0) -> Segmented:
-        """Run the pipeline on the next cloud. A new number for `lesson` overrules the map."""
-        upright = self.mounting.upright(cloud)
-        placed = self._poses.place(cloud, upright) if self._poses else None
-        return self._segment(cloud, upright, placed, learner, lesson)
+    def segment(self, cloud: Cloud, learner: Learner) -> Segmented:
+        """Run the whole pipeline on the next cloud."""
+        return self.conclude(self.predict(cloud, learner))
 
-    def segment_alone(self, cloud: Cloud, learner: Learner) -> Segmented:
-        """Segment a cloud without the map, and change nothing. Any thread may call it."""
-        return self._segment(cloud, self.mounting.upright(cloud), None, learner, 0)
+    def predict(self, cloud: Cloud, learner: Learner, lesson: int = 0) -> Predicted:
+        """The first half, which changes nothing. A new number for `lesson` overrules the map."""
+        upright, model = self.mounting.upright(cloud), (learner.learned, standing_classes(learner))
+        return Predicted(cloud, upright, learner.predict(upright.scan), *model, lesson)
+
+    def conclude(self, predicted: Predicted) -> Segmented:
+        """The second half: the pose, fusion and obstacles. It takes the clouds in their order."""
+        cloud, (scan, rotation), seen = predicted[:3]
+        settings, table, fused = self.settings, table_of(seen), None
+        placed = self._poses.place(cloud, predicted.upright) if self._poses else None
+        fusion = self.fusion if placed else None
+        if fusion or settings.free_classes:
+            ground = ground_of(scan, settings.min_obstacle_height)
+            if fusion and placed:
+                self._renew(fusion, placed, predicted, settings)
+                pose = placed.pose @ rotation.T
+                fused = fusion.add(Observation(scan, ground, seen, pose, placed.centre))
+            rule = Rule.of(table, predicted.standing, settings)
+            reasons = find_obstacles(ground.is_on, seen, fused, rule)
+            if fusion and fused:
+                fusion.mark(fused, reasons)
+        else:
+            reasons = np.full(len(scan), RAISED)
+        reasons[~scan.valid] = FREE
+        prediction = fused.prediction if fused else seen
+        cloud = cloud._replace(pose=placed.pose if placed else None)
+        fields = segmented_fields(cloud.scan, prediction, table)
+        return Segmented(cloud, prediction, reasons, fields, placed)
 
     def whole_map(self, table: Sequence[ClassInfo]) -> dict[str, Array]:
         """The fields of all that was fused, in the fixed frame. It needs `keeps_map`."""
@@ -78,37 +120,17 @@ class Pipeline:
         voxels = self.fusion.whole()
         return map_fields(voxels, table) | dict(zip("xyz", voxels["xyz"].T, strict=True))
 
-    def _segment(
-        self, cloud: Cloud, upright: Upright, placed: Placed | None, learner: Learner, lesson: int
-    ) -> Segmented:
-        scan, settings = upright.scan, self.settings
-        fusion = self.fusion if placed else None
-        seen, fused = learner.predict(scan), None
-        reasons = np.where(scan.valid, RAISED, FREE)
-        if fusion or settings.free_classes:
-            ground = ground_of(scan, settings.min_obstacle_height)
-            table = table_of(seen)
-            if fusion and placed:
-                self._renew(fusion, placed, learner, lesson)
-                pose = placed.pose @ upright.rotation.T
-                observed = Observation(scan.xyz, scan.valid, ground, seen, pose, placed.centre)
-                fused = fusion.add(observed, table)
-            rule = Rule.of(table, standing_classes(learner), settings)
-            reasons = np.where(scan.valid, find_obstacles(ground.is_on, seen, fused, rule), FREE)
-            if fusion:
-                fusion.mark(reasons)
-        fields = segmented_fields(cloud.scan, fused or seen, learner.classes)
-        cloud = cloud._replace(pose=placed.pose if placed else None)
-        return Segmented(cloud, fused or seen, reasons, fields, placed)
-
-    def _renew(self, fusion: Fusion, placed: Placed, learner: Learner, lesson: int) -> None:
+    def _renew(
+        self, fusion: Fusion, placed: Placed, predicted: Predicted, settings: Settings
+    ) -> None:
         """Drop what the map holds that is no longer true."""
-        names = dict(enumerate(info.name for info in learner.classes))
-        classes = {(number, names.get(number)) for number in learner.learned}
-        rule = self.settings.free_classes, self.settings.free_confidence
-        old_lesson, old_classes, old_rule = self._known
-        if placed.is_new_start or rule != old_rule or not classes.issuperset(old_classes):
+        table, old = table_of(predicted.prediction), self._basis
+        classes = frozenset(
+            (n, info.name) for n, info in enumerate(table) if n in predicted.learned
+        )
+        rule = settings.free_classes, settings.free_confidence
+        self._basis = _Basis(predicted.lesson, classes, rule)
+        if placed.is_new_start or rule != old.rule or not classes >= old.classes:
             fusion.clear()
-        elif (lesson, classes) != (old_lesson, old_classes):
+        elif self._basis != old:
             fusion.drop_votes()
-        self._known = lesson, classes, rule

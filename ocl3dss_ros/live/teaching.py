@@ -16,10 +16,10 @@ from ..settings import Settings, comma_list
 from ..settings.robot import costs_by_name
 from .clicked import RecentClouds, find_clicked
 from .cloud import Cloud
-from .held import HeldClouds
+from .held import HeldClouds, HeldView
 from .learning import LearningThread
 from .pairing import Pair, Pairing, stamp_of
-from .pipeline import Pipeline, Segmented
+from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
 from .transforms import frame_of, transformed
@@ -48,7 +48,7 @@ class Teaching:
         learner: Learner,
         store: Store,
         status: Status,
-        show_held: Callable[[Segmented | None], object] = lambda _: None,
+        show_held: Callable[[HeldView | None], object] = lambda _: None,
     ) -> None:
         self.is_paused, self.last_click = False, ""
         self.lessons = 0  # How often a person has changed the model.
@@ -213,7 +213,7 @@ class Teaching:
 
     def _show(self) -> None:
         if held := self._held:
-            self._show_held(held.segment(self.learner))
+            self._show_held(held.view(self.learner))
 
     def _accepts_labels(self) -> bool:
         if self.is_paused:

@@ -1,6 +1,6 @@
 """A sparse map of voxels that grows, with the evidence for each class in each voxel."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,9 +44,9 @@ class VoxelMap:
     def __getitem__(self, column: str) -> Array:
         return self._columns[column][: len(self)]
 
-    def visit(self, xyz: Array, on_ground: Array) -> Visit:
-        """Find the voxels of these points, and add those that are new."""
-        cells = Cells(keys_of(xyz, on_ground, self.size))
+    def visit(self, keys: Array) -> Visit:
+        """Find the voxels of the points that have these keys, and add those that are new."""
+        cells = Cells(keys)
         places = self._keys.searchsorted(cells.keys)
         rows, is_new = np.empty(len(cells), np.intp), np.ones(len(cells), bool)
         if len(self):
@@ -56,6 +56,10 @@ class VoxelMap:
         self._keys = np.insert(self._keys, places[is_new], cells.keys[is_new])
         self._rows = np.insert(self._rows, places[is_new], rows[is_new])
         return Visit(rows, cells.of_finer)
+
+    def update(self, rows: Array, **columns: Any) -> None:
+        for name, values in columns.items():
+            self._columns[name][rows] = values
 
     def vote(self, rows: Array, votes: Array) -> Array:
         """Add a cloud's votes, a row for each voxel. Returns the mean of all that each has had."""
@@ -83,14 +87,16 @@ class VoxelMap:
 
 
 @kernel
-def keys_of(xyz: Array, on_ground: Array, size: float) -> Array:
-    """A number for each point's voxel. They repeat after a million voxels."""
-    keys = np.empty(len(xyz), np.int64)
+def keys_of(xyz: Array, on_ground: Array, pose: Array, size: float) -> Array:
+    """A number for each point's voxel in the pose's parent. They repeat after a million voxels."""
+    keys, (a, b, c) = np.empty(len(xyz), np.int64), pose[:3] / size
+    middle, axis = 1 << 20, (1 << 21) - 1
     for i in range(len(xyz)):
-        x, y = int(np.floor(xyz[i, 0] / size)), int(np.floor(xyz[i, 1] / size))
-        z = 2 * int(np.floor(xyz[i, 2] / size + 0.5)) + on_ground[i]  # The ground is often at 0.
-        middle, axis = 1 << 20, (1 << 21) - 1
-        keys[i] = (x + middle & axis) << 42 | (y + middle & axis) << 21 | z + middle & axis
+        u, v, w = xyz[i, 0], xyz[i, 1], xyz[i, 2]
+        x = int(np.floor(a[0] * u + a[1] * v + a[2] * w + a[3])) + middle
+        y = int(np.floor(b[0] * u + b[1] * v + b[2] * w + b[3])) + middle
+        z = int(np.floor(c[0] * u + c[1] * v + c[2] * w + c[3] + 0.5))  # The ground is often at 0.
+        keys[i] = (x & axis) << 42 | (y & axis) << 21 | (2 * z + on_ground[i] + middle) & axis
     return keys
 
 

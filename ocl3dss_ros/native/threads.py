@@ -2,18 +2,31 @@
 
 import ctypes
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
+_occupied: list[None] = []
+
+
+@contextmanager
+def occupying_a_core() -> Iterator[None]:
+    """For work that runs beside other work. `each` then starts no helper for that core."""
+    _occupied.append(None)
+    try:
+        yield
+    finally:
+        _occupied.pop()
 
 
 def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """Map `work` over the items, on threads of this call's own, so that it never has to queue."""
+    threads -= max(len(_occupied) - 1, 0)
     if threads < 2 or len(items) < 2:
         return [work(item) for item in items]
     # The caller takes its share, as it is awake: a sleeping core can take a millisecond to start.

@@ -10,7 +10,7 @@ from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.live import store
 from ocl3dss_ros.live.cloud import decode
-from ocl3dss_ros.live.segmenting import SegmentingThread
+from ocl3dss_ros.live.segmenting import SegmentingThreads
 from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.live.status import Status
 from ocl3dss_ros.live.teaching import Click, Teaching
@@ -112,7 +112,7 @@ def test_the_held_cloud_is_shown_again_after_each_change(teaching, shown):
     teaching.recent.add(decode(message(scan_fields(Scan(SCAN.xyz + 40)), second=2)))
     teaching.click(Click("box", None, BOX)).result(60)
     teaching.release().result(60)
-    assert [result and 0 in result.prediction.labels for result in shown] == [False, True, None]
+    assert [result and 0 in result.fields["label"] for result in shown] == [False, True, None]
 
 
 def test_labels_meet_their_cloud_whichever_comes_first(teaching, status):
@@ -142,7 +142,7 @@ def test_segmenting_goes_on_in_the_middle_of_an_update(settings, status, tmp_pat
     learner, results, labels = Learner(live_settings(settings)), Queue(), []
     learner.teach(SCAN, GROUND, "ground")
     teaching = Teaching(learner, store.Store(tmp_path / "model", print), status)
-    segmenting = SegmentingThread(teaching, status, results.put)
+    segmenting = SegmentingThreads(teaching, status, results.put)
 
     def update(batch):  # The learner is locked from here until the cloud is through.
         segmenting.offer(message(scan_fields(SCAN)))
@@ -160,7 +160,7 @@ def test_a_cloud_can_be_clicked_on_while_it_is_being_segmented(teaching, status,
     monkeypatch.setattr(
         teaching.learner, "predict", lambda _: newest.put(*teaching.recent.newest())
     )
-    segmenting = SegmentingThread(teaching, status, print)
+    segmenting = SegmentingThreads(teaching, status, print)
     segmenting.offer(message(scan_fields(SCAN)))
     assert len(newest.get(timeout=60).scan) == len(SCAN)
     segmenting.stop()

@@ -92,11 +92,12 @@ class Pyramid:
             self.cells.append(gather(grid.of_finer, self.cells[-1]))
 
     @classmethod
-    def over(cls, grid: CellGrid, levels: int) -> "Pyramid":
+    def over(cls, grid: CellGrid, levels: int, finest: Array | None = None) -> "Pyramid":
+        """By default, for the voxels that the grid was made from."""
         grids = [grid]
         while len(grids) < levels:
             grids.append(grids[-1].coarser())
-        return cls(grids, grid.of_finer)
+        return cls(grids, grid.of_finer if finest is None else finest)
 
     def of(self, voxels: Array) -> "Pyramid":
         """The same grids, for fewer voxels."""

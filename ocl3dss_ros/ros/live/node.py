@@ -12,8 +12,8 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from ...learner import Learner
-from ...live.pipeline import Segmented
-from ...live.segmenting import SegmentingThread
+from ...live.held import HeldView
+from ...live.segmenting import SegmentingThreads
 from ...live.status import Status
 from ...live.store import Store
 from ...live.teaching import Click, Teaching
@@ -39,7 +39,7 @@ class LiveNode:
         self._node, self._status = node, status
         self.teaching = teaching = Teaching(learner, store, status, self._publish_held)
         self._outputs = Outputs(node, teaching, status)
-        self.segmenting = SegmentingThread(teaching, status, self._outputs.publish)
+        self.segmenting = SegmentingThreads(teaching, status, self._outputs.publish)
         self._held = node.create_publisher(PointCloud2, "teaching", LATCHED)
         self._legend, self._diagnostics = Legend(node), Diagnostics(node, status, store, teaching)
         self._held_header: Header | None = None
@@ -108,13 +108,13 @@ class LiveNode:
         place = click.header.frame_id, nanoseconds(click.header.stamp)
         self.teaching.click(Click(name, None, (position.x, position.y, position.z), *place))
 
-    def _publish_held(self, held: Segmented | None) -> None:
+    def _publish_held(self, held: HeldView | None) -> None:
         if held:
-            self._held.publish(to_cloud(held.cloud.header, held.fields, held.cloud.height))
+            self._held.publish(to_cloud(*held))
         elif self._held_header:
             nothing = {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
             self._held.publish(to_cloud(self._held_header, nothing))
-        self._held_header = held.cloud.header if held else None
+        self._held_header = held.header if held else None
 
     def _poll(self) -> None:
         for subscription in self._inputs:

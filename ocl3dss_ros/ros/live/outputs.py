@@ -29,7 +29,7 @@ _MAP_PERIOD = 1.0
 
 
 class Outputs:
-    """The publishers. The segmenting thread calls `publish`, as only it may read the map."""
+    """The publishers. The thread that fuses calls `publish`, as no other may read the map."""
 
     def __init__(self, node: Node, teaching: Teaching, status: Status) -> None:
         self._node, self._teaching, self._status = node, teaching, status

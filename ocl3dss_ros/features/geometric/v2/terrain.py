@@ -19,22 +19,25 @@ _DEEPEST = 2.25
 
 def find_ground(grid: Cells, columns: Pyramid, xyz: Array) -> tuple[PlaneFits, Array]:
     """The ground's planes, and whether each voxel is part of the ground."""
-    z = xyz[:, 2].astype(np.float32)
-    stack = _stacked_above(grid, z)
+    stack = _stacked_above(grid, xyz[:, 2].astype(np.float32))
     lowest = np.flatnonzero(np.diff(columns.cells[0], prepend=-1))
-    is_supported, floor = np.zeros(len(lowest), bool), z.take(lowest)
-    _support(*columns.grids[0].neighbours, floor, is_supported)
-    # A reflection lies alone, so it stands for its cell only where there is nothing else.
-    depth = np.where(is_supported, -floor, -floor - _FAR)
-    grid, cells = columns.grids[_SEED_LEVEL], columns.cells[_SEED_LEVEL].take(lowest)
-    chosen = np.flatnonzero(depth >= gather(highest_by(cells, depth, len(grid)), cells))
-    seeds = lowest.take(chosen)
-    # The ground of a very sparse cloud lies alone too, so that must still outweigh walls.
-    trust = np.where(is_supported[chosen], 1, 0.3) * np.where(stack[seeds] < 1, 1, 1e-3)
-    planes = _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust.astype(np.float32))
+    planes = fit_terrain(columns.of(lowest), xyz.take(lowest, axis=0), stack.take(lowest) < 1)
     height = planes.height(columns, xyz)
     # The foot of a wall or a trunk is low, but it belongs to what stands on it.
     return planes, (height < _HIGHEST) & (height > -_DEEPEST) & (stack < _TALLEST_STACK)
+
+
+def fit_terrain(columns: Pyramid, xyz: Array, is_bare: Array) -> PlaneFits:
+    """The ground's planes, from each column's lowest voxel and whether nothing stands on it."""
+    is_supported, floor = np.zeros(len(xyz), bool), xyz[:, 2].astype(np.float32)
+    _support(*columns.grids[0].neighbours, floor, is_supported)
+    # A reflection lies alone, so it stands for its cell only where there is nothing else.
+    depth = np.where(is_supported, -floor, -floor - _FAR)
+    grid, cells = columns.grids[_SEED_LEVEL], columns.cells[_SEED_LEVEL]
+    seeds = np.flatnonzero(depth >= gather(highest_by(cells, depth, len(grid)), cells))
+    # The ground of a very sparse cloud lies alone too, so that must still outweigh walls.
+    trust = np.where(is_supported[seeds], 1, 0.3) * np.where(is_bare[seeds], 1, 1e-3)
+    return _sink(columns.of(seeds), xyz.take(seeds, axis=0), trust.astype(np.float32))
 
 
 def _stacked_above(grid: Cells, z: Array) -> Array:
