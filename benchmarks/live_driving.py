@@ -21,7 +21,7 @@ from live_speed import PARTS, RATE, resident_megabytes
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 
-from ocl3dss_ros.live.transforms import SECOND, blend
+from ocl3dss_ros.live.transforms import SECOND, blend, values_of
 
 TF_PER_CLOUD = 5
 OUTPUTS = {"obstacles": PointCloud2, "semantic_grid": OccupancyGrid, "semantic_map": PointCloud2}
@@ -46,16 +46,18 @@ def drive(robot: Robot, scans: list[Frame], seconds: float) -> None:
             kind, topic, lambda _, t=topic: heard.update([t]), 3, raw=True
         )
     time.sleep(1)
-    steps, each = enumerate(pairwise(endless(scans))), round(seconds * RATE / PARTS)
+    each = round(seconds * RATE / PARTS)
+    steps = enumerate(pairwise(endless(scans)))
     start = time.monotonic()
     for part in range(PARTS):
         first, memory = len(latencies), []
         for number, (now, then) in islice(steps, each):
+            ends = values_of(now.pose), values_of(then.pose)
             for tick in range(TF_PER_CLOUD):
                 due = (number + tick / TF_PER_CLOUD) / RATE
                 time.sleep(max(start + due - time.monotonic(), 0))
                 stamp = round((100 + due) * SECOND)
-                robot.move(stamp, blend(now.pose, then.pose, tick / TF_PER_CLOUD))
+                robot.move(stamp, blend(*ends, tick / TF_PER_CLOUD))
                 if tick:
                     continue
                 cloud, labels = clouds[id(now.scan)]
@@ -88,12 +90,12 @@ def main() -> None:
     use_profile()
     with tempfile.TemporaryDirectory() as folder, Robot(Path(folder)) as robot:
         robot.use_tf()
-        robot.mount({("base_link", FRAME): np.eye(4)})
+        robot.mount({("base_link", FRAME): (0, 0, 0, 0, 0, 0, 1)})
         settings = {"classes": ",".join(NINE), "free_classes": ",".join(FREE)}
         robot.start(**settings, fuse=True, class_costs="road=0,sidewalk=30,terrain=60")
         robot.connect()
         robot.wait(robot.tf.get_subscription_count)
-        robot.move(SECOND, scans[0].pose)
+        robot.move(SECOND, values_of(scans[0].pose))
         robot.segment(cloud := robot.cloud(scans[0].scan))
         robot.label(cloud, nine_ids(scans[0].raw))
         robot.wait(lambda: robot.count("updates"))

@@ -29,7 +29,7 @@ from std_srvs.srv import Trigger
 
 from ocl3dss_ros import Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields
-from ocl3dss_ros.live.transforms import values_of
+from ocl3dss_ros.live.transforms import Pose
 from ocl3dss_ros.ros.launching import LOOPBACK
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 from ocl3dss_ros.ros.profiles import node_environment
@@ -99,12 +99,12 @@ class Robot:
         self.tf = self.node.create_publisher(self._tf_message, "tf", 100)
         self._tf_static = self.node.create_publisher(self._tf_message, "tf_static", LATCHED)
 
-    def mount(self, poses: Mapping[tuple[str, str], np.ndarray]) -> None:
+    def mount(self, poses: Mapping[tuple[str, str], Pose]) -> None:
         """Publish all the static transforms, by their parent and child."""
         transforms = [transform(*frames, 0, pose) for frames, pose in poses.items()]
         self._tf_static.publish(self._tf_message(transforms=transforms))
 
-    def move(self, stamp: int, pose: np.ndarray) -> None:
+    def move(self, stamp: int, pose: Pose) -> None:
         transforms = [transform("odom", "base_link", stamp, pose)]
         self.tf.publish(self._tf_message(transforms=transforms))
 
@@ -223,10 +223,10 @@ def header_at(stamp: int, frame: str) -> Header:
     return header
 
 
-def transform(parent: str, child: str, stamp: int, pose: np.ndarray) -> TransformStamped:
+def transform(parent: str, child: str, stamp: int, pose: Pose) -> TransformStamped:
     message = TransformStamped(header=header_at(stamp, parent), child_frame_id=child)
     place, turn = message.transform.translation, message.transform.rotation
-    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = values_of(pose)
+    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = map(float, pose)
     return message
 
 

@@ -16,7 +16,7 @@ from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.live.clicked import RecentClouds, find_clicked
 from ocl3dss_ros.live.cloud import Cloud
 from ocl3dss_ros.live.frames import Frames
-from ocl3dss_ros.live.transforms import SECOND, transformed
+from ocl3dss_ros.live.transforms import SECOND, transformed, values_of
 
 _SPEED, _AIM, _EACH = 10.0, 0.03, 20
 """A click is anywhere on its point's drawn square, so many metres to each side."""
@@ -34,12 +34,12 @@ def clicks(data: Path, name: str, seeds: Sequence[int]) -> None:
 def _fates(drive: list[Frame], first: int, seed: int) -> list[str]:
     """Click on the first scan, and go on for a second. The node has the scans from `first` on."""
     tf, recent, raws, stamp = Frames(Settings(), print), RecentClouds(), {}, SECOND
-    drift = transform("map", "odom", 0, drive[3].pose)
+    drift = transform("map", "odom", 0, values_of(drive[3].pose))
     tf.add_transforms(SimpleNamespace(transforms=[drift]), is_static=True)
     step = np.linalg.norm(drive[1].pose[:3, 3] - drive[0].pose[:3, 3])
     for number, (scan, raw, pose) in enumerate(islice(endless(drive), int(_SPEED / step) + 2)):
         stamp += round(step / _SPEED * SECOND)
-        moved = SimpleNamespace(transforms=[transform("odom", "lidar", stamp, pose)])
+        moved = SimpleNamespace(transforms=[transform("odom", "lidar", stamp, values_of(pose))])
         tf.add_transforms(moved, is_static=False)
         if number >= first:
             recent.add(Cloud(np.empty(0), scan, stamp=stamp, frame="lidar"))

@@ -9,6 +9,10 @@ _COLUMNS, _ROWS = 720, 400
 """Of the range image. Its pixels are about half a degree wide and a third of one high."""
 _BELOW = 8
 """The rows in which a ray under a point is sought: a little more than lie between 16 beams."""
+_SIDE = 512
+"""More voxels than lie across the map."""
+_TOGETHER = 2
+"""Voxels that were last seen within so many clouds may be of one thing."""
 
 
 def seen_through(scan: Scan, on_ground: Array, places: Array, margin: float) -> Array:
@@ -20,6 +24,18 @@ def seen_through(scan: Scan, on_ground: Array, places: Array, margin: float) -> 
     nearest, standing = np.full((2, _COLUMNS, _ROWS), np.inf, np.float32)
     top = _render(*_pixels(scan.xyz), scan.valid, on_ground, nearest, standing)
     return _compare(*_pixels(places), nearest, standing, top, margin)
+
+
+@kernel
+def with_tops(is_gone: Array, xyz: Array, seen: Array, size: float) -> Array:
+    """Add what was last seen on top of the gone voxels. Against the sky, no ray can clear it."""
+    below, result = np.full((_SIDE, _SIDE), -1, np.int32), is_gone.copy()
+    for i in np.flatnonzero(is_gone):
+        below[int(np.floor(xyz[i, 0] / size)) % _SIDE, int(np.floor(xyz[i, 1] / size)) % _SIDE] = i
+    for i in range(len(xyz)):
+        j = below[int(np.floor(xyz[i, 0] / size)) % _SIDE, int(np.floor(xyz[i, 1] / size)) % _SIDE]
+        result[i] |= j >= 0 and xyz[i, 2] > xyz[j, 2] and abs(seen[i] - seen[j]) <= _TOGETHER
+    return result
 
 
 @kernel
@@ -70,14 +86,16 @@ def _compare(
 ) -> Array:
     is_empty = np.zeros(len(ranges), np.bool_)
     for i in range(len(ranges)):
-        column, row, beyond = np.int64(columns[i]), np.int64(rows[i]), ranges[i] + margin
-        under = row
-        while under > max(row - _BELOW, 0) and nearest[column, under] == np.inf:
+        column, row = np.int64(columns[i]), np.int64(rows[i])
+        left, right = (column - 1) % _COLUMNS, (column + 1) % _COLUMNS
+        under, ray = row + 1, np.inf
+        while under > max(row - _BELOW, 0) and ray == np.inf:
             under -= 1
-        if row > top or not beyond < nearest[column, under] < np.inf:
+            ray = min(nearest[left, under], nearest[column, under], nearest[right, under])
+        if row > top or not ranges[i] + margin / 3 < ray < np.inf:
             continue
         is_empty[i] = True
-        for beside in range(column - 1, column + 2):
+        for beside in (left, column, right):
             for level in range(max(under - 1, 0), min(row + 2, _ROWS)):
-                is_empty[i] &= standing[beside % _COLUMNS, level] > beyond
+                is_empty[i] &= standing[beside, level] > ranges[i] + margin
     return is_empty

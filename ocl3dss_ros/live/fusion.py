@@ -8,7 +8,7 @@ from ..core.probabilities import VoxelProbabilities, probabilities_at
 from ..core.scan import OTHER, UNLABELLED, Array, Prediction, Scan
 from ..features.geometric.grid import gather, highest_by, sum_by
 from ..native.kernels import kernel
-from .clearing import seen_through
+from .clearing import seen_through, with_tops
 from .ground import Heights, lowest_by
 from .transforms import transformed
 from .voxel_map import VoxelMap, keys_of
@@ -19,6 +19,8 @@ _REACH = 300
 """Of the map round the robot, in the same unit."""
 _MOST_VOXELS, _MOST_VOTES = 400_000, 8_000_000
 _TIDY_EVERY = 10
+_VOTERS = 2
+"""So many of a voxel's points vote for all."""
 _CONTEXT_FLOOR = 0.4
 """It bounds the say of the context, so that a person beside a wall stays a person."""
 _INERTIA = 1.5
@@ -67,14 +69,14 @@ class Fusion:
         rows, of_point = voxels.visit(
             keys_of(scan.xyz, ground.is_on, seen.pose, voxels.size)[points]
         )
-        heights = ground.height.take(points)
-        lowest, highest = (points[lowest_by(of_point, h, len(rows))] for h in (heights, -heights))
-        xyz = transformed(seen.pose, scan.xyz.take(lowest, axis=0), np.float64)
-        on_ground, votes = ground.is_on[lowest], self._votes(seen.prediction, lowest, highest)
+        tops = points[lowest_by(of_point, -ground.height.take(points), len(rows))]
+        voters = _spread(of_point, points, len(rows), _VOTERS)
+        xyz = transformed(seen.pose, scan.xyz.take(tops, axis=0), np.float64)
+        on_ground, votes = ground.is_on[tops], self._votes(seen.prediction, voters)
         earlier = np.where(voxels["weight"][rows] > 0, voxels["label"][rows], OTHER)
         means, ids = voxels.vote(rows, votes), np.array(self._ids, np.uint16)
         labels, confidence = _decide(means, *self._context(xyz, on_ground, votes), ids, earlier)
-        voxels.update(rows, xyz=xyz, on_ground=on_ground, height=ground.height[lowest])
+        voxels.update(rows, xyz=xyz, on_ground=on_ground, height=ground.height[tops])
         voxels.update(rows, label=labels, confidence=confidence, seen=self._clouds)
         self._clear_trails(seen)
         prediction = Prediction(seen.prediction.labels.copy(), seen.prediction.confidence.copy())
@@ -109,16 +111,16 @@ class Fusion:
         best = order[np.unique(keys, return_index=True)[1]]
         return {name: values[best] for name, values in every.items()}
 
-    def _votes(self, prediction: Prediction, one: Array, other: Array) -> Array:
-        """For each voxel, from two of its points: the share of unknown, and the probabilities."""
-        labels = prediction.labels[one], prediction.labels[other]
-        present = np.flatnonzero(np.bincount(np.concatenate(labels))[:UNLABELLED]).tolist()
+    def _votes(self, prediction: Prediction, voters: Array) -> Array:
+        """For each voxel: its voters' share of unknown points, and their mean probabilities."""
+        labels = prediction.labels.take(voters)
+        present = np.flatnonzero(np.bincount(labels.ravel())[:UNLABELLED]).tolist()
         self._ids += [number for number in present if number not in self._ids]
-        votes = np.zeros((len(self._ids), len(one)), np.float32)
-        votes[0] = np.mean(np.equal(labels, UNLABELLED), axis=0, dtype=np.float32)
-        probability = probabilities_at(prediction, np.concatenate([one, other]))
+        votes = np.zeros((len(self._ids), voters.shape[1]), np.float32)
+        votes[0] = (labels == UNLABELLED).mean(axis=0, dtype=np.float32)
+        probability = probabilities_at(prediction, voters.ravel())
         for number in present:
-            votes[self._ids.index(number)] = np.add(*probability([number]).reshape(2, -1)) / 2
+            votes[self._ids.index(number)] = probability([number]).reshape(voters.shape).mean(0)
         return np.ascontiguousarray(votes.T)
 
     def _context(self, xyz: Array, on_ground: Array, votes: Array) -> list[Array]:
@@ -144,9 +146,13 @@ class Fusion:
         voxels, to_scan = self.voxels, np.linalg.inv(seen.pose)
         is_old = (voxels["seen"] > 0) & (voxels["seen"] < self._clouds)
         asked = np.flatnonzero(is_old & ~voxels["on_ground"])
-        places = transformed(to_scan, voxels["xyz"].take(asked, axis=0), np.float32)
-        gone = asked[seen_through(seen.scan, seen.ground.is_on, places, voxels.size)]
-        voxels.update(gone, seen=0, weight=0)
+        xyz = voxels["xyz"].take(asked, axis=0)
+        places = transformed(to_scan, xyz, np.float32)
+        is_gone = seen_through(seen.scan, seen.ground.is_on, places, voxels.size)
+        is_gone = with_tops(is_gone, xyz, voxels["seen"].take(asked), voxels.size)
+        # No ray passes under the mere foot of a thing, and the thing has voxels of its own.
+        is_gone |= voxels["height"].take(asked) <= seen.ground.tolerance
+        voxels.update(asked[is_gone], seen=0, weight=0)
 
     def _tidy(self, centre: Array) -> None:
         """Drop what is gone or out of reach, and then the oldest while there are too many."""
@@ -174,6 +180,25 @@ def _within(xyz: Array, centre: Array, reach: float) -> Array:
         x, y, z = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1], xyz[i, 2] - centre[2]
         out[i] = x * x + y * y + z * z <= reach * reach
     return out
+
+
+@kernel
+def _spread(groups: Array, members: Array, count: int, each: int) -> Array:
+    """A column for each of `count` groups, with members that are evenly spread over it."""
+    ends = np.zeros(count + 1, np.uint32)
+    for group in groups:
+        ends[group + 1] += 1
+    ends, ordered = ends.cumsum(), np.empty_like(members)
+    for i, group in enumerate(groups):
+        ordered[ends[group]] = members[i]
+        ends[group] += 1
+    chosen, start = np.empty((each, count), np.intp), 0
+    for group in range(count):
+        size = np.int64(ends[group]) - start
+        for k in range(each):
+            chosen[k, group] = ordered[start + int(size * ((k + 0.5) / each))]
+        start += size
+    return chosen
 
 
 @kernel

@@ -27,6 +27,7 @@ class Heights(NamedTuple):
 
     height: Array
     is_on: Array
+    tolerance: float
 
 
 def ground_of(scan: Scan, tolerance: float) -> Heights:
@@ -37,7 +38,7 @@ def ground_of(scan: Scan, tolerance: float) -> Heights:
     """
     xyz = valid_part(scan).xyz
     if not len(xyz):
-        return Heights(np.zeros(len(scan), np.float32), scan.valid)
+        return Heights(np.zeros(len(scan), np.float32), scan.valid, tolerance)
     centre = np.median(xyz[:: len(xyz) // 256 + 1], axis=0).astype(np.float64)
     plan = CellGrid(_column_keys(xyz, centre), flat=True)
     cells, rise = plan.of_finer, _above_terrain(xyz, centre, plan)
@@ -51,7 +52,8 @@ def ground_of(scan: Scan, tolerance: float) -> Heights:
     height = rise - gather(np.minimum(floor, _SWELL), cells)
     is_foot = gather(_stood_on(cells, height - tolerance, len(plan)), cells)
     is_on = (height <= tolerance) & ~(is_foot | is_ghost)
-    return Heights(for_all_points(height, scan.valid, 0), for_all_points(is_on, scan.valid, 0))
+    height, is_on = for_all_points(height, scan.valid, 0), for_all_points(is_on, scan.valid, 0)
+    return Heights(height, is_on, tolerance)
 
 
 def _above_terrain(xyz: Array, centre: Array, plan: CellGrid) -> Array:

@@ -51,6 +51,7 @@ class LearningThread:
         self._saves: deque[tuple[int, Future[str]]] = deque()
         self._save_at: float | None = None
         self._stop_at: float | None = None
+        self._rest_until = 0.0
         self._background = ThreadPoolExecutor(1, initializer=_give_way)
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -134,13 +135,22 @@ class LearningThread:
                     return None
                 if self._stop_at is None and self._save_at is not None and now >= self._save_at:
                     return self._save_on_time
-                if self._labelled:
-                    return self._background.submit(self._learn, self._next_labelled()).result
-                self._changed.wait(None if self._save_at is None else self._save_at - now)
+                is_awaited = self._saves or self._stop_at is not None
+                if self._labelled and (now >= self._rest_until or is_awaited):
+                    return partial(self._learn_gently, self._next_labelled())
+                times = filter(None, (self._save_at, self._rest_until if self._labelled else None))
+                self._changed.wait(min((at - now for at in times), default=None))
 
     def _next_labelled(self) -> _Labelled:
         self._bytes -= self._labelled[0].nbytes
         return self._labelled.popleft()
+
+    def _learn_gently(self, labelled: _Labelled) -> None:
+        """If an update costs clouds, rest for as long. Priority is no help on a shared core."""
+        start, drops = time.monotonic(), self._status.counts["drops"]
+        self._background.submit(self._learn, labelled).result()
+        if self._status.counts["drops"] > drops:
+            self._rest_until = 2 * time.monotonic() - start
 
     def _learn(self, labelled: _Labelled) -> None:
         with self._status.surviving("labels refused", "labels_refused"), occupying_a_core():

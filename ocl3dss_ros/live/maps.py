@@ -45,8 +45,9 @@ def cost_grid(
     half = round(fusion.reach / size)
     first = np.floor(centre[:2] / size) - half
     costs = np.full((2 * half, 2 * half), UNKNOWN, np.int8)
+    highest = settings.max_obstacle_height + size  # A voxel's height is that of its top.
     columns = (voxels[name] for name in ("xyz", "height", "seen", "label", "reason"))
-    _draw(*columns, of_class, settings.max_obstacle_height, first, size, costs)
+    _draw(*columns, of_class, highest, first, size, costs)
     # RViz draws the grid at this height.
     some = slice(None, None, len(voxels) // 2000 + 1)
     ground = voxels["xyz"][some, 2][voxels["on_ground"][some]]

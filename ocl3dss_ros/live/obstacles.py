@@ -1,12 +1,15 @@
 """Which points are obstacles, and why."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.classes import ClassInfo, find_class
+from ..core.probabilities import probability_of
 from ..core.scan import Array, Prediction
+from ..features.geometric.grid import gather
 from ..native.kernels import kernel
 from ..settings import Settings, comma_list
 from .fusion import Fused
@@ -43,9 +46,13 @@ def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule
     """
     share, reasons = _as_ground(seen.probability, rule)
     if fused:
-        is_open = share[fused.points] > min(1 - rule.confidence, rule.confidence)
-        reasons[fused.points[is_open]] = _as_ground(fused.probabilities, rule)[1][is_open]
-    reasons[~on_ground] = RAISED
+        voxels = fused.probabilities
+        of_voxel = _as_ground(partial(probability_of, values=voxels.values, ids=voxels.ids), rule)[
+            1
+        ]
+        doubt = min(1 - rule.confidence, rule.confidence)
+        _overrule(reasons, share, doubt, fused.points, gather(of_voxel, voxels.of_point))
+    reasons = np.where(on_ground, reasons, RAISED)
     if rule.standing:
         least = seen.probability(rule.standing)
         if fused:
@@ -70,3 +77,9 @@ def _judge(free: Array, others: Array, confidence: float) -> tuple[Array, Array]
         reason = NOT_ALLOWED if others[i] > unknown else UNTAUGHT
         reasons[i] = FREE if share >= confidence and share > 0 else reason
     return shares, reasons
+
+
+@kernel
+def _overrule(reasons: Array, share: Array, doubt: float, points: Array, fused: Array) -> None:
+    for n, i in enumerate(points):
+        reasons[i] = fused[n] if share[i] > doubt else reasons[i]

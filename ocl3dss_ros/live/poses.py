@@ -11,7 +11,7 @@ from ..settings import Settings
 from .cloud import Cloud, Upright
 from .frames import ESTIMATED, Frames
 from .odometry import Estimator
-from .transforms import SECOND, NoTransform, blend, frame_of, transformed
+from .transforms import SECOND, NoTransform, frame_of, transformed
 
 _GAP = 2 * SECOND
 """After a longer silence, a motion says nothing about the next."""
@@ -99,12 +99,16 @@ def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:
     (start, first), (end, last) = recent[0], recent[-1]
     seconds = (stamp - end) / SECOND if stamp > end else 0.1  # Some drivers leave stamps at zero.
     if start < end < stamp and stamp - start < _GAP:
-        expected, squared = blend(first, last, (stamp - start) / (end - start)), seconds**2
+        ahead, squared = (stamp - end) / (end - start), seconds**2
         most = _SHIFT + _ACCELERATION * squared, _TURN + _TURN_ACCELERATION * squared
     else:
-        expected, most = last, (_SHIFT + _SPEED * seconds, _TURN + _TURN_RATE * seconds)
-    shift = np.linalg.norm(pose[:3, 3] - expected[:3, 3])
-    turn = np.arccos(np.clip((np.trace(expected[:3, :3].T @ pose[:3, :3]) - 1) / 2, -1, 1))
+        ahead, most = 0.0, (_SHIFT + _SPEED * seconds, _TURN + _TURN_RATE * seconds)
+    shift = np.linalg.norm((pose - last - ahead * (last - first))[:3, 3])
+    turn = max(_angle(last, pose) - ahead * _angle(first, last), 0)
     if shift > most[0] or turn > most[1]:
         return f"{shift:.1f} m and {np.degrees(turn):.0f} degrees"
     return ""
+
+
+def _angle(one: Array, other: Array) -> float:
+    return np.arccos(np.clip((np.vdot(one[:3, :3], other[:3, :3]) - 1) / 2, -1, 1))

@@ -1,4 +1,4 @@
-"""Transforms between frames over time, as TF has them. A pose is a 4 x 4 matrix."""
+"""Transforms between frames over time, as TF has them. They are given as 4 x 4 matrices."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from ..core.scan import MAX_COORDINATE, Array
 from ..errors import InputError
 from ..native.kernels import kernel
 
+Pose = tuple[float, ...]
+"""A position and a quaternion."""
 SECOND = 10**9
 _AHEAD = 0.3 * SECOND
 """How far a motion is continued. Lidar odometry always comes after its cloud."""
@@ -28,7 +30,7 @@ class Link:
     def __init__(self, parent: str, child: str, history: float, is_static: bool = False) -> None:
         self.parent, self.child, self.is_static, self._history = parent, child, is_static, history
         self._stamps: list[int] = []
-        self._poses: list[tuple[float, ...]] = []  # A position and a quaternion.
+        self._poses: list[Pose] = []
 
     def add(self, stamp: int, position: Any, rotation: Any) -> None:
         """Take a geometry_msgs position and quaternion."""
@@ -41,7 +43,7 @@ class Link:
             )
         self.insert(stamp, pose)
 
-    def insert(self, stamp: int, pose: tuple[float, ...]) -> None:
+    def insert(self, stamp: int, pose: Pose) -> None:
         stamps, poses = self._stamps, self._poses
         if self.is_static:
             stamps[:], poses[:] = [stamp], [pose]
@@ -80,8 +82,8 @@ class Link:
 
     def _blend(self, first: int, second: int, stamp: int) -> Array:
         start, span = self._stamps[first], self._stamps[second] - self._stamps[first]
-        one, other = (matrix_of(self._poses[place]) for place in (first, second))
-        return blend(one, other, (stamp - start) / span) if span else one
+        share = (stamp - start) / span if span else 0
+        return matrix_of(blend(self._poses[first], self._poses[second], share))
 
     def _missing(self, fault: str) -> NoTransform:
         return NoTransform(f"the transform from '{self.parent}' to '{self.child}' {fault}")
@@ -144,7 +146,7 @@ def nanoseconds(stamp: Any) -> int:
     return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
-def matrix_of(pose: tuple[float, ...]) -> Array:
+def matrix_of(pose: Pose) -> Array:
     """The matrix of a position and a quaternion."""
     from scipy.spatial.transform import Rotation  # Slow to import, and a robot may have no TF.
 
@@ -153,21 +155,21 @@ def matrix_of(pose: tuple[float, ...]) -> Array:
     return matrix
 
 
-def values_of(matrix: Array) -> tuple[float, ...]:
+def values_of(matrix: Array) -> Pose:
     """The position and the quaternion of a matrix."""
     from scipy.spatial.transform import Rotation
 
     return (*matrix[:3, 3].tolist(), *Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist())
 
 
-def blend(one: Array, other: Array, share: float) -> Array:
+def blend(one: Pose, other: Pose, share: float) -> Pose:
     """The pose at that share of the way from one to the other, or beyond them."""
     from scipy.spatial.transform import Rotation
 
-    turn = Rotation.from_matrix(one[:3, :3].T @ other[:3, :3]).as_rotvec()
-    pose = one + share * (other - one)
-    pose[:3, :3] = one[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
-    return pose
+    start, end = Rotation.from_quat(one[3:]), Rotation.from_quat(other[3:])
+    turned = start * Rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
+    moved = (a + share * (b - a) for a, b in zip(one[:3], other[:3], strict=True))
+    return (*moved, *turned.as_quat().tolist())
 
 
 def transformed(pose: Array, xyz: Array, precision: Any = None) -> Array:

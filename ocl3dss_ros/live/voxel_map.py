@@ -11,7 +11,7 @@ from ..native.kernels import kernel
 _DECAY = 0.95
 """What a voxel's evidence keeps each time that the voxel is seen again."""
 _COLUMNS = {
-    "xyz": ("3f8", 0),  # One of its points, in the fixed frame.
+    "xyz": ("3f8", 0),  # Its highest point, in the fixed frame.
     "height": ("f4", 0),  # Of that point above the ground.
     "on_ground": ("?", False),
     "seen": ("i8", 0),  # The number of the last cloud that had it, or 0 once it is gone.

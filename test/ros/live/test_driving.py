@@ -1,0 +1,97 @@
+"""A live node on a robot that moves, with real TF, odometry and bags."""
+
+from importlib.machinery import PathFinder
+
+import lidar
+import numpy as np
+import pytest
+from lidar import BOX, at, cast, stamp, tilted
+from live_robot import header_at
+from nav_msgs.msg import OccupancyGrid, Odometry
+from sensor_msgs.msg import PointCloud2
+from toy_drive import Recorder, moved, pose
+
+from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields, scan_of
+from ocl3dss_ros.live.transforms import values_of
+from ocl3dss_ros.ros.messages import LATCHED, to_cloud
+
+MOUNTS = {"front": pose(y=40), "rear": pose(x=180)}
+DRIFT = pose((100, -50, 0), z=70)
+POST = (4, -2, 0), (4.3, -1.7, 1)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    lidar.taught().save(tmp_path / "model")
+    return {"checkpoint": tmp_path / "model", "threads": 1, "fuse": True, "free_classes": "road"}
+
+
+def cost_at(grid, x, y):
+    origin, size = grid.info.origin.position, grid.info.resolution
+    return grid.data[int((y - origin.y) / size) * grid.info.width + int((x - origin.x) / size)]
+
+
+def test_two_tilted_lidars_with_tf(robot, tf2, settings):
+    robot.use_tf()
+    mounts = {("base_link", name): values_of(mount) for name, mount in MOUNTS.items()}
+    robot.mount({**mounts, ("map", "odom"): values_of(DRIFT)})
+    lidars = {"front": robot.points, "rear": robot.node.create_publisher(PointCloud2, "rear", 10)}
+    grids, maps = (
+        robot.listen("semantic_grid", LATCHED, OccupancyGrid),
+        robot.listen("semantic_map"),
+    )
+    robot.start(**settings, topic="points,rear", class_costs="lawn=60")
+    robot.connect()
+
+    def answer(step, name, x):
+        scan, truth, _ = cast(x, POST)
+        cloud = to_cloud(header_at(stamp(step), name), scan_fields(tilted(scan, MOUNTS[name])))
+        robot.segmented.clear()
+        lidars[name].publish(cloud)
+        return (fields_of(robot.answer_to(cloud, robot.segmented))["label"] == truth).mean()
+
+    robot.wait(
+        lambda: robot.tf.get_subscription_count() and lidars["rear"].get_subscription_count()
+    )
+    for step in range(11):
+        robot.move(stamp(step), values_of(at(step)))
+    robot.wait(lambda: answer(0, "front", 0) > 0.9 and maps and grids)
+    assert min(answer(step, name, step) for step in (1, 5, 10) for name in MOUNTS) > 0.9
+    grid = robot.wait(lambda: grids[-1].header == header_at(stamp(10), "odom") and grids[-1])
+    assert [cost_at(grid, *place) for place in ((9, 0), (12, 4), (4.1, -1.9))] == [0, 60, 100]
+    ground = fields_of(maps[-1])["label"] < BOX
+    assert np.median(np.abs(scan_of(fields_of(maps[-1])).xyz[ground, 2])) < 0.03
+    assert maps[-1].header.frame_id == "odom"
+
+    robot.set("teach_class", "post")
+    robot.click(moved(DRIFT, np.array([4, -1.85, 0.6])), "map")
+    robot.wait(lambda: "taught post" in robot.log)
+    assert answer(20, "rear", 10) > 0.9  # TF has stopped.
+    robot.wait(lambda: "from 'odom' to 'base_link' is 1.0 s late" in robot.log)
+    assert "tf2_msgs" not in robot.log and "Traceback" not in robot.log
+
+
+def test_a_bag_gives_its_transforms_even_without_tf2_msgs(robot, settings, tmp_path):
+    with Recorder(tmp_path / "bag") as bag:
+        bag.transform(0, MOUNTS["rear"], ("base_link", "lidar"), "/tf_static")
+        for step in range(3):
+            scan = tilted(cast(step, POST)[0], MOUNTS["rear"])
+            bag.transform(step, at(step), ("world", "base_link"))
+            bag.cloud(step, np.column_stack([scan.xyz, scan.intensity]))
+    grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
+    robot.start(**settings, data=bag.path)
+    robot.wait(lambda: grids and grids[-1].header.frame_id == "world")
+    assert [cost_at(grids[-1], *place) for place in ((-4, 0), (4.1, -1.9))] == [0, 100]
+    assert robot.log.count("tf2_msgs is not installed") == (not PathFinder.find_spec("tf2_msgs"))
+
+
+def test_odometry_serves_where_there_is_no_tf(robot, settings):
+    wheels = robot.node.create_publisher(Odometry, "wheels", 10)
+    grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
+    robot.start(**settings, odom_topic="wheels", fixed_frame="odom")
+    robot.connect()
+    message = Odometry(header=header_at(stamp(0), "odom"), child_frame_id="lidar")
+    message.pose.pose.position.x, message.pose.pose.position.z = 30.0, lidar.HEIGHT
+    cloud = to_cloud(header_at(stamp(0), "lidar"), scan_fields(cast(0, POST)[0]))
+    robot.wait(lambda: wheels.publish(message) or (len(robot.segment(cloud)) and grids))
+    assert cost_at(grids[-1], 34.1, -1.9) == 100
