@@ -16,7 +16,7 @@ from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
-from ..methods.method import Example, Predictor, State, state_bytes
+from ..methods.method import Example, Predictor, State, Traits, state_bytes
 from ..methods.specification import AnySpecification, new_specification
 from ..settings import Group, Settings, names_in
 from ..settings.unused import unused_by_learner, warnings_for
@@ -288,9 +288,9 @@ def blank_copy(learner: Learner) -> Learner:
     return Learner.__new__(Learner)._begin(learner.settings, specification, kept)
 
 
-def standing_classes(learner: Learner) -> Sequence[int]:
-    """The ids that were taught mostly on raised points. A network keeps no record of that."""
-    return getattr((learner._snapshot or learner._take_snapshot()).predictor, "standing", ())
+def traits_of(learner: Learner) -> Traits:
+    """A network keeps no record of how it was taught, and has the defaults."""
+    return getattr((learner._snapshot or learner._take_snapshot()).predictor, "traits", Traits())
 
 
 def list_last_click_at(learner: Learner, position: Position) -> None:

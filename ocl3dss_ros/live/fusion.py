@@ -1,5 +1,6 @@
 """Evidence about places, gathered from cloud to cloud in a map that moves with the robot."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Observation(NamedTuple):
     scan: Scan
     ground: Heights
     prediction: Prediction
+    classes: Collection[int]  # Those that the prediction may give.
     pose: Array  # From the upright scan to the fixed frame.
     centre: Array  # Of the robot, in the fixed frame.
 
@@ -72,7 +74,7 @@ class Fusion:
         tops = points[lowest_by(of_point, -ground.height.take(points), len(rows))]
         voters = _spread(of_point, points, len(rows), _VOTERS)
         xyz = transformed(seen.pose, scan.xyz.take(tops, axis=0), np.float64)
-        on_ground, votes = ground.is_on[tops], self._votes(seen.prediction, voters)
+        on_ground, votes = ground.is_on[tops], self._votes(seen, voters)
         earlier = np.where(voxels["weight"][rows] > 0, voxels["label"][rows], OTHER)
         means, ids = voxels.vote(rows, votes), np.array(self._ids, np.uint16)
         labels, confidence = _decide(means, *self._context(xyz, on_ground, votes), ids, earlier)
@@ -111,15 +113,14 @@ class Fusion:
         best = order[np.unique(keys, return_index=True)[1]]
         return {name: values[best] for name, values in every.items()}
 
-    def _votes(self, prediction: Prediction, voters: Array) -> Array:
+    def _votes(self, seen: Observation, voters: Array) -> Array:
         """For each voxel: its voters' share of unknown points, and their mean probabilities."""
-        labels = prediction.labels.take(voters)
-        present = np.flatnonzero(np.bincount(labels.ravel())[:UNLABELLED]).tolist()
-        self._ids += [number for number in present if number not in self._ids]
+        labels = seen.prediction.labels.take(voters)
+        self._ids += [number for number in seen.classes if number not in self._ids]
         votes = np.zeros((len(self._ids), voters.shape[1]), np.float32)
         votes[0] = (labels == UNLABELLED).mean(axis=0, dtype=np.float32)
-        probability = probabilities_at(prediction, voters.ravel())
-        for number in present:
+        probability = probabilities_at(seen.prediction, voters.ravel())
+        for number in seen.classes:
             votes[self._ids.index(number)] = probability([number]).reshape(voters.shape).mean(0)
         return np.ascontiguousarray(votes.T)
 

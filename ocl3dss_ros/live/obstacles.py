@@ -1,6 +1,6 @@
 """Which points are obstacles, and why."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,14 +10,13 @@ from ..core.classes import ClassInfo, find_class
 from ..core.probabilities import probability_of
 from ..core.scan import Array, Prediction
 from ..features.geometric.grid import gather
+from ..methods.method import Traits
 from ..native.kernels import kernel
 from ..settings import Settings, comma_list
 from .fusion import Fused
 
 FREE, RAISED, NOT_ALLOWED, UNTAUGHT = np.arange(4, dtype=np.uint8)
 """The values of the field `reason`. The last two are ground."""
-_UNKNOWN_WEIGHT = 0.03
-"""On the ground, what no class explains counts so little. Another street's road is such ground."""
 
 
 class Rule(NamedTuple):
@@ -27,16 +26,18 @@ class Rule(NamedTuple):
     standing: list[int]
     others: list[int]
     confidence: float
+    untaught: float
+    unknown_weight: float
 
     @classmethod
-    def of(
-        cls, table: Sequence[ClassInfo], standing: Collection[int], settings: Settings
-    ) -> "Rule":
+    def of(cls, table: Sequence[ClassInfo], traits: Traits, settings: Settings) -> "Rule":
         # A name that is no class yet may be taught later.
         named = {find_class(table, name) for name in comma_list(settings.free_classes or "")}
         free = [number for number in range(len(table)) if number in named]
+        standing = [number for number in free if number in traits.standing]
         others = [number for number in range(len(table)) if number not in named]
-        return cls(free, [n for n in free if n in standing], others, settings.free_confidence)
+        limits = settings.free_confidence, traits.untaught, settings.unknown_weight
+        return cls(free, standing, others, *limits)
 
 
 def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule: Rule) -> Array:
@@ -64,17 +65,25 @@ def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule
 
 
 def _as_ground(probability: Callable[[list[int]], Array], rule: Rule) -> tuple[Array, Array]:
-    return _judge(probability(rule.free), probability(rule.others), rule.confidence)
+    free, others = probability(rule.free), probability(rule.others)
+    return _judge(free, others, rule.confidence, rule.untaught, rule.unknown_weight)
 
 
 @kernel
-def _judge(free: Array, others: Array, confidence: float) -> tuple[Array, Array]:
-    """If each point were ground: the free classes' share of the probability, and its reason."""
+def _judge(
+    free: Array, others: Array, confidence: float, untaught: float, unknown_weight: float
+) -> tuple[Array, Array]:
+    """If each point were ground: the free classes' share of the probability, and its reason.
+
+    Another street's road is much less known than the one that was taught, so doubt weighs little.
+    But it grows without bound towards ground that no class explains at all.
+    """
     shares, reasons = np.empty_like(free), np.empty(len(free), np.uint8)
     for i in range(len(free)):
-        unknown = max(1 - free[i] - others[i], 1e-4) * _UNKNOWN_WEIGHT
-        shares[i] = share = free[i] / (free[i] + others[i] + unknown)
-        reason = NOT_ALLOWED if others[i] > unknown else UNTAUGHT
+        known = free[i] + others[i]
+        doubt = known * unknown_weight * max(1 - known, 1e-3) / max(known - untaught, 1e-6)
+        shares[i] = share = free[i] / max(known + doubt, 1e-12)
+        reason = NOT_ALLOWED if others[i] > doubt else UNTAUGHT
         reasons[i] = FREE if share >= confidence and share > 0 else reason
     return shares, reasons
 

@@ -9,7 +9,8 @@ from ..core.classes import ClassInfo
 from ..core.probabilities import table_of
 from ..core.scan import Array, Prediction
 from ..io.output_fields import segmented_fields
-from ..learner.learner import Learner, standing_classes
+from ..learner.learner import Learner, traits_of
+from ..methods.method import Traits
 from ..settings import Settings
 from .cloud import Cloud, Upright
 from .frames import Frames
@@ -28,7 +29,7 @@ class Predicted(NamedTuple):
     upright: Upright
     prediction: Prediction
     learned: Collection[int]
-    standing: Collection[int]
+    traits: Traits
     lesson: int
 
 
@@ -87,7 +88,7 @@ class Pipeline:
 
     def predict(self, cloud: Cloud, learner: Learner, lesson: int = 0) -> Predicted:
         """The first half, which changes nothing. A new number for `lesson` overrules the map."""
-        upright, model = self.mounting.upright(cloud), (learner.learned, standing_classes(learner))
+        upright, model = self.mounting.upright(cloud), (learner.learned, traits_of(learner))
         return Predicted(cloud, upright, learner.predict(upright.scan), *model, lesson)
 
     def conclude(self, predicted: Predicted) -> Segmented:
@@ -100,9 +101,9 @@ class Pipeline:
             ground = ground_of(scan, settings.min_obstacle_height)
             if fusion and placed:
                 self._renew(fusion, placed, predicted, settings)
-                pose = placed.pose @ rotation.T
-                fused = fusion.add(Observation(scan, ground, seen, pose, placed.centre))
-            rule = Rule.of(table, predicted.standing, settings)
+                place = placed.pose @ rotation.T, placed.centre
+                fused = fusion.add(Observation(scan, ground, seen, predicted.learned, *place))
+            rule = Rule.of(table, predicted.traits, settings)
             reasons = find_obstacles(ground.is_on, seen, fused, rule)
             if fusion and fused:
                 fusion.mark(fused, reasons)

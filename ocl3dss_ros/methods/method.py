@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ..core.scan import Labels, Prediction, Scan
 
@@ -38,10 +38,17 @@ class Example:
         return cls(scan, state["labels"], tuple(state["classes"]), tuple(state["key"]))
 
 
+class Traits(NamedTuple):
+    """What the rule for obstacles needs to know of a model."""
+
+    standing: Sequence[int] = ()  # The classes that were taught mostly on raised points.
+    untaught: float = 0.5  # What the probabilities add up to on ground that was never taught.
+
+
 class Predictor(Protocol):
     """A frozen model: later learning does not change it, and any thread may call it.
 
-    One that knows which classes were taught on raised points lists their ids as `standing`.
+    One may also have `traits`.
     """
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:

@@ -56,7 +56,7 @@ def test_one_misleading_scan_changes_few_labels(pipeline, learner):
 
 
 def test_the_grid_has_each_classs_cost_and_remembers_what_is_out_of_sight(pipeline, learner):
-    low, branch = ((6, -1, 0), (6.3, -0.7, 0.3)), ((-16, -1, 2.4), (-15, 1, 2.8))
+    low, branch = ((6, -1, 0), (6.3, -0.7, 0.3)), ((-16, -1, 2.7), (-15, 1, 3.1))
     for step, x in enumerate(np.arange(0, 5.1, 0.5)):
         scan, _, box = cast(x, low, branch)
         pipeline.segment(cloud(step, scan, x), learner)

@@ -31,11 +31,17 @@ def test_ground_is_free_forbidden_or_untaught(learner):
     assert (found[TRUTH == ROAD] == FREE).mean() > 0.95
     assert (found[TRUTH == LAWN] == NOT_ALLOWED).mean() > 0.9
     assert (found[ABOVE > 0.12] == RAISED).mean() > 0.999
-    of_road = Learner(live_settings({**SMALL, "classes": "road"}))
-    of_road.learn(SCAN, np.where(TRUTH == ROAD, ROAD, UNLABELLED))
-    found = reasons(of_road, free_classes="road")
+
+
+def test_ground_that_was_never_taught_is_told_apart_and_can_be_freed():
+    learner = Learner(live_settings({**SMALL, "classes": "road"}))
+    learner.learn(SCAN, np.where(TRUTH == ROAD, ROAD, UNLABELLED))
+    found = reasons(learner, free_classes="road", unknown_weight=0.3)
     assert (found[TRUTH == ROAD] == FREE).mean() > 0.95
     assert (found[TRUTH == LAWN] == UNTAUGHT).mean() > 0.8
+    assert (
+        reasons(learner, free_classes="road", unknown_weight=0)[TRUTH == LAWN] == FREE
+    ).mean() > 0.9
 
 
 def test_free_classes_that_are_confused_with_each_other_add_up():
@@ -116,3 +122,8 @@ def test_a_real_lane_is_free_and_real_objects_are_not(real_data):
     assert is_free[(truth == 1) & (np.abs(scan.xyz[:, 1]) < 1.5)].mean() > 0.995
     assert is_free[np.isin(truth, (1, 2, 7))].mean() > 0.95
     assert is_free[np.isin(truth, (0, 3, 4, 6, 8))].mean() < 0.025
+    learner = Learner(Settings(**sample))
+    for scene in dataset.train[-3:]:
+        other, labels = dataset.read(scene)
+        learner.learn(other, np.where(labels == 1, 1, UNLABELLED))
+    assert (reasons(learner, scan, free_classes="road")[truth == 7] != FREE).mean() > 0.5

@@ -47,15 +47,20 @@ def decide(
     classes, explained = scores[:-1], scores[-1]
     classes += priors[:, None]
     classes *= rule.sharpness[is_ground]
-    known = 0.5 + 0.5 * np.tanh(
-        (explained - rule.least_known) * (rule.known_sharpness[is_ground] / 2)
-    )
+    known = known_share(explained, is_ground, rule)
     best, highest = np.zeros(len(known), np.uint16), classes[0].copy()
     _best(classes, best, highest)
     classes -= highest
     confidence = known / np.exp(classes, out=classes).sum(axis=0)
     classes *= confidence
     return best, confidence, explained >= rule.least_known
+
+
+def known_share(explained: Array, is_ground: bool, rule: DecisionRuleV2) -> Array:
+    """The probability of being in any class at all."""
+    return 0.5 + 0.5 * np.tanh(
+        (explained - rule.least_known) * (rule.known_sharpness[is_ground] / 2)
+    )
 
 
 @kernel

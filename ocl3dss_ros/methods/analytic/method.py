@@ -11,8 +11,9 @@ from ...core.scan import OTHER
 from ...native.threads import keep_freed_memory
 from ...settings import Settings, thread_count
 from ...settings.presets import FEATURES
-from ..method import Example, State
+from ..method import Example, State, Traits
 from ..specification import SpecificationV2
+from .decision import known_share
 from .linear_algebra import in_parallel
 from .memory import Memory
 from .predictor import AnalyticPredictor
@@ -64,7 +65,8 @@ class Analytic:
         layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         standing = [class_id for class_id in taught if taught[class_id].is_standing]
-        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers, standing)
+        traits = Traits(standing, float(known_share(np.zeros(1), True, rule)[0]))
+        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers, traits)
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.

@@ -12,6 +12,7 @@ from ...core.scan import UNLABELLED, Array, Prediction, Scan
 from ...features.extractor import Region, TiledExtractor, channels_of
 from ...io.progress import steps
 from ...native.threads import each
+from ..method import Traits
 from ..specification import DecisionRuleV2
 from .decision import class_priors, decide
 from .solver import LayerWeights
@@ -29,7 +30,7 @@ class AnalyticPredictor:
     ids: Sequence[int]
     layers: Sequence[Mapping[int, LayerWeights]]
     """For the raised layer and the ground, by the channels that they read."""
-    standing: Sequence[int]
+    traits: Traits
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]

@@ -10,6 +10,7 @@ from ....core.probabilities import probability_of
 from ....core.scan import UNLABELLED, Array, Prediction, Scan
 from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
 from ....native.threads import each
+from ...method import Traits
 from ...specification import DecisionRule
 from ..projection import Projection
 
@@ -28,7 +29,7 @@ class RidgePredictor:
     ids: Sequence[int]
     weights: Mapping[int, Sequence[Array]]
     """By the channels that they read, and by layer; a column for each of `ids`."""
-    standing: Sequence[int]
+    traits: Traits
 
     def __call__(self, scan: Scan, among: Sequence[int], unknown: bool) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]
