@@ -20,19 +20,24 @@ from ocl3dss_ros.live.transforms import SECOND, transformed, values_of
 
 _SPEED, _AIM, _EACH = 10.0, 0.03, 20
 """A click is anywhere on its point's drawn square, so many metres to each side."""
+_CLOUDS = {
+    "a cloud of a second ago": range(1000),
+    "a cloud of a second ago that the node dropped": range(1, 1000),
+    "the only cloud, which shows what aiming alone costs": range(1),
+}
 
 
 def clicks(data: Path, name: str, seeds: Sequence[int]) -> None:
     drive = [*frames(data / "drives", name).values()]
-    for title, first in (("a cloud that the node had", 0), ("a cloud that the node dropped", 1)):
-        fates = np.array([_fates(drive, first, seed) for seed in seeds])
+    for title, had in _CLOUDS.items():
+        fates = np.array([_fates(drive, had, seed) for seed in seeds])
         print(f"clicks on {title}")
         for fate, target in (("on the clicked object", "95"), ("refused", ""), ("elsewhere", "0")):
             report(f"  % {fate}", 100 * (fates == fate).mean(axis=1), target)
 
 
-def _fates(drive: list[Frame], first: int, seed: int) -> list[str]:
-    """Click on the first scan, and go on for a second. The node has the scans from `first` on."""
+def _fates(drive: list[Frame], had: range, seed: int) -> list[str]:
+    """Click on the first scan, and go on for a second. The node `had` only some of the scans."""
     tf, recent, raws, stamp = Frames(Settings(), print), RecentClouds(), {}, SECOND
     drift = transform("map", "odom", 0, values_of(drive[3].pose))
     tf.add_transforms(SimpleNamespace(transforms=[drift]), is_static=True)
@@ -41,7 +46,7 @@ def _fates(drive: list[Frame], first: int, seed: int) -> list[str]:
         stamp += round(step / _SPEED * SECOND)
         moved = SimpleNamespace(transforms=[transform("odom", "lidar", stamp, values_of(pose))])
         tf.add_transforms(moved, is_static=False)
-        if number >= first:
+        if number in had:
             recent.add(Cloud(np.empty(0), scan, stamp=stamp, frame="lidar"))
             raws[stamp] = raw if number < len(drive) else np.zeros_like(raw)  # Another street.
     (scan, raw, pose), rng, fates = drive[0], keyed_rng(seed, "late clicks"), []

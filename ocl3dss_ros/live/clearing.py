@@ -41,7 +41,7 @@ def with_tops(is_gone: Array, xyz: Array, seen: Array, size: float) -> Array:
 @kernel
 def _pixels(xyz: Array) -> tuple[Array, Array, Array]:
     """Each point's column, row and range. Ratios stand in for angles, which are slow to compute."""
-    columns, rows = np.empty(len(xyz), np.uint16), np.empty(len(xyz), np.uint16)
+    columns, rows = np.empty(len(xyz), np.int32), np.empty(len(xyz), np.int32)
     ranges, one, tiny = np.empty(len(xyz), np.float32), np.float32(1), np.float32(1e-9)
     for i in range(len(xyz)):
         x, y, z = np.float32(xyz[i, 0]), np.float32(xyz[i, 1]), np.float32(xyz[i, 2])
@@ -86,7 +86,7 @@ def _compare(
 ) -> Array:
     is_empty = np.zeros(len(ranges), np.bool_)
     for i in range(len(ranges)):
-        column, row = np.int64(columns[i]), np.int64(rows[i])
+        column, row = columns[i], rows[i]
         left, right = (column - 1) % _COLUMNS, (column + 1) % _COLUMNS
         under, ray = row + 1, np.inf
         while under > max(row - _BELOW, 0) and ray == np.inf:

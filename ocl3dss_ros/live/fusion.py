@@ -127,7 +127,7 @@ class Fusion:
     def _context(self, xyz: Array, on_ground: Array, votes: Array) -> list[Array]:
         """For each coarser level: its classes' shares, and the row of each of the scan's voxels."""
         found, of_voxel = [], np.arange(len(xyz), dtype=np.uint32)
-        counts = np.ones(len(xyz))
+        counts: Array = np.ones(len(xyz))
         for level in self._levels[1:]:
             rows, of_finer = level.visit(keys_of(xyz, on_ground, np.eye(4), level.size))
             some = np.empty(len(rows), np.intp)
@@ -186,7 +186,7 @@ def _within(xyz: Array, centre: Array, reach: float) -> Array:
 @kernel
 def _spread(groups: Array, members: Array, count: int, each: int) -> Array:
     """A column for each of `count` groups, with members that are evenly spread over it."""
-    ends = np.zeros(count + 1, np.uint32)
+    ends = np.zeros(count + 1, np.int64)
     for group in groups:
         ends[group + 1] += 1
     ends, ordered = ends.cumsum(), np.empty_like(members)
@@ -195,7 +195,7 @@ def _spread(groups: Array, members: Array, count: int, each: int) -> Array:
         ends[group] += 1
     chosen, start = np.empty((each, count), np.intp), 0
     for group in range(count):
-        size = np.int64(ends[group]) - start
+        size = ends[group] - start
         for k in range(each):
             chosen[k, group] = ordered[start + int(size * ((k + 0.5) / each))]
         start += size

@@ -171,3 +171,10 @@ def test_a_sequence_keeps_its_number_and_is_whole_or_absent(segment, capsys):
     Path("07/velodyne/000003.bin").write_bytes(b"cut")
     assert segment("07 --output none --format kitti") == 2
     assert "000003.bin" in capsys.readouterr().err and not Path("none").exists()
+
+
+def test_a_cloud_that_two_inputs_hold_is_written_for_both(tmp_path):
+    folder, model = write_sequence(tmp_path / "in", [0]), save_model(tmp_path / "model")
+    sources = [str(folder), str(folder / "velodyne")]
+    assert main(["segment", str(model), *sources, "--output", str(tmp_path / "out")]) == 0
+    assert len([*(tmp_path / "out").rglob("000000.ply")]) == 2
