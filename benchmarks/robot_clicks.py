@@ -11,7 +11,7 @@ from analytic_trials import report
 from drives import NINE, Frame, endless, frames, is_of
 from live_robot import transform
 
-from ocl3dss_ros import InputError, Settings
+from ocl3dss_ros import InputError, Scan, Settings
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.live.clicked import RecentClouds, find_clicked
 from ocl3dss_ros.live.cloud import Cloud
@@ -43,12 +43,17 @@ def _fates(drive: list[Frame], had: range, seed: int) -> list[str]:
     tf.add_transforms(SimpleNamespace(transforms=[drift]), is_static=True)
     step = np.linalg.norm(drive[1].pose[:3, 3] - drive[0].pose[:3, 3])
     for number, (scan, raw, pose) in enumerate(islice(endless(drive), int(_SPEED / step) + 2)):
+        if number >= len(
+            drive
+        ):  # The drive is too short, so its last scan is seen from further on.
+            scan, raw, last = drive[-1]
+            scan = Scan(transformed(np.linalg.inv(pose) @ last, scan.xyz))
         stamp += round(step / _SPEED * SECOND)
         moved = SimpleNamespace(transforms=[transform("odom", "lidar", stamp, values_of(pose))])
         tf.add_transforms(moved, is_static=False)
         if number in had:
             recent.add(Cloud(np.empty(0), scan, stamp=stamp, frame="lidar"))
-            raws[stamp] = raw if number < len(drive) else np.zeros_like(raw)  # Another street.
+            raws[stamp] = raw
     (scan, raw, pose), rng, fates = drive[0], keyed_rng(seed, "late clicks"), []
     pose_in = partial(tf.pose_in, frame="map", remedy="")
     for name in NINE:

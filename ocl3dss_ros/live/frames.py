@@ -17,9 +17,9 @@ ESTIMATED = "the first cloud"
 """The fixed frame of estimated poses. No frame of ROS has such a name."""
 _HISTORY = 20
 """Seconds for which transforms are kept, beyond those for which labels may be late."""
-_FIXED = (("odom", "odom_combined"), ("map", "world"))
-"""By REP 105, odom never jumps, so it goes first."""
-_BODIES = ("base_link", "base_footprint")
+_FIXED = (("odom", "odom_combined", "camera_init"), ("map", "world"))
+"""By REP 105, odom never jumps, so it goes first. The last of its names is FAST-LIO's."""
+_BODIES = ("base_link", "base_footprint", "body")
 
 
 class Frames:
@@ -78,23 +78,30 @@ class Frames:
             if odometry and odometry.parent != ESTIMATED:
                 return odometry.parent
             # A joint moves too, but below the body.
-            is_body = ancestors[-1] == self._body or _plain(ancestors[-1]) in _BODIES
-            if not is_body and not all(link.is_static for link in tree.path_up(frame)):
+            is_robot = ancestors[-1] == self._body or is_body(ancestors[-1])
+            if not is_robot and any(link.has_moved for link in tree.path_up(frame)):
                 return ancestors[-1]
             return ESTIMATED if odometry and tree.connects(odometry.child, frame) else None
 
-    def stands_still(self, frame: str, fixed: str) -> bool:
-        """Whether a frame is the fixed one, or lies above it."""
+    def is_registered(self, frame: str) -> bool:
+        """Whether a cloud's frame stands still, so that it says nothing of where the lidar is."""
         with self._lock:
-            return bool(fixed) and frame in self._tree.ancestors(fixed)
+            if frame == self._fixed:  # Unless it is that of a lidar that stands still.
+                links = self._tree.links.values()
+                if any(link.parent == frame and link.has_moved for link in links):
+                    return True
+            is_outer = bool(self._odometry and self._odometry.parent == frame)
+            return is_outer or any(_plain(frame) in names for names in _FIXED)
 
     def body_frame(self, frame: str) -> str:
-        """The robot's own frame. Where TF has none and none is set, that is the cloud's."""
+        """The robot's own frame. Where none is set or known, that is the cloud's."""
         with self._lock:
-            tree = self._tree
+            tree, odometry = self._tree, self._odometry
             known = [*tree.ancestors(frame), *(f for f in tree.links if tree.connects(f, frame))]
             named = (each for name in _BODIES for each in known if _plain(each) == name)
-            return self._body or next(named, frame)
+            if not self.is_registered(frame):
+                return self._body or next(named, frame)
+            return self._body or next(named, odometry.child if odometry else _BODIES[0])
 
     def between(self, target: str, source: str, stamp: int) -> Array:
         """The pose of `source` in `target` at a stamp. It raises NoTransform, with the cause."""
@@ -138,12 +145,12 @@ class Frames:
             if (body := self.body_frame(frame)) == frame:
                 rigid = [frame]
                 for link in tree.path_up(frame):
-                    if not link.is_static or _plain(frame) in _BODIES:
+                    if not link.is_static or is_body(frame):
                         break
                     rigid.append(link.parent)
                 body = rigid[-1]
             with suppress(NoTransform):
-                return tree.between(body, frame, stamp)[2, :3]
+                return tree.between(body, frame, stamp, fixed=frame)[2, :3]
             return np.array([0.0, 0.0, 1.0])
 
     def poses_in(self, frame: str, stamp: int) -> dict[str, Array]:
@@ -184,6 +191,11 @@ class Frames:
         link = self._odometry
         is_same = link and (link.parent, link.child) == (parent, child)
         return link if link and is_same else Link(parent, child, self._history)
+
+
+def is_body(frame: str) -> bool:
+    """Whether a frame has one of the usual names of a robot's own."""
+    return _plain(frame) in _BODIES
 
 
 def _plain(frame: str) -> str:

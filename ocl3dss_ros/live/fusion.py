@@ -38,6 +38,7 @@ class Observation(NamedTuple):
     classes: Collection[int]  # Those that the prediction may give.
     pose: Array  # From the upright scan to the fixed frame.
     centre: Array  # Of the robot, in the fixed frame.
+    origin: Array | None  # Of the rays, likewise.
 
 
 class Fused(NamedTuple):
@@ -147,12 +148,13 @@ class Fusion:
         voxels, to_scan = self.voxels, np.linalg.inv(seen.pose)
         is_old = (voxels["seen"] > 0) & (voxels["seen"] < self._clouds)
         asked = np.flatnonzero(is_old & ~voxels["on_ground"])
-        xyz = voxels["xyz"].take(asked, axis=0)
-        places = transformed(to_scan, xyz, np.float32)
-        is_gone = seen_through(seen.scan, seen.ground.is_on, places, voxels.size)
-        is_gone = with_tops(is_gone, xyz, voxels["seen"].take(asked), voxels.size)
+        xyz, heights = voxels["xyz"].take(asked, axis=0), voxels["height"].take(asked)
         # No ray passes under the mere foot of a thing, and the thing has voxels of its own.
-        is_gone |= voxels["height"].take(asked) <= seen.ground.tolerance
+        is_gone = heights <= seen.ground.tolerance
+        if seen.origin is not None:
+            rays = seen.scan, seen.ground.is_on, transformed(to_scan, seen.origin)
+            is_empty = seen_through(*rays, transformed(to_scan, xyz), heights, voxels.size)
+            is_gone |= with_tops(is_empty, xyz, voxels["seen"].take(asked), voxels.size)
         voxels.update(asked[is_gone], seen=0, weight=0)
 
     def _tidy(self, centre: Array) -> None:

@@ -10,7 +10,7 @@ from ..settings import Settings
 from ..settings.live import up_vector
 from ..settings.robot import box_corners
 from .cloud import Cloud, Upright
-from .frames import Frames
+from .frames import Frames, is_body
 from .transforms import NoTransform, transformed
 
 
@@ -22,6 +22,7 @@ class Mounting:
         is_given = "up" in settings.model_fields_set
         self._up = np.array(up_vector(settings.up)) if is_given else None
         self._box = box_corners(settings.body_box) if settings.body_box else None
+        self._is_body_given = bool(settings.body_frame)
 
     def upright(self, cloud: Cloud) -> Upright:
         """The scan, rotated about its origin until up is z. Invalid points stay invalid."""
@@ -43,7 +44,12 @@ class Mounting:
     def _self_returns(self, cloud: Cloud) -> Array | None:
         xyz, is_own = cloud.scan.xyz, None
         with np.errstate(all="ignore"):
-            if self._min_range:
+            if self._min_range and self._frames.is_registered(cloud.frame):
+                self._warn(
+                    f"min_range leaves out nothing, as a cloud in '{cloud.frame}' does not say "
+                    "where its lidar is: use body_box"
+                )
+            elif self._min_range:
                 is_own = np.einsum("ij,ij->i", xyz, xyz) < self._min_range**2
             if self._box:
                 try:
@@ -52,6 +58,11 @@ class Mounting:
                 except NoTransform as error:
                     self._warn(f"body_box leaves out nothing: {error}")
                     return is_own
+                if body == cloud.frame and body and not self._is_body_given and not is_body(body):
+                    self._warn(
+                        f"body_box is taken in '{body}', as no transform connects that with "
+                        "base_link: publish one, or set body_frame"
+                    )
                 sides = zip(transformed(pose, xyz).T, *self._box, strict=True)
                 inside = np.logical_and.reduce([(low <= v) & (v <= high) for v, low, high in sides])
                 is_own = inside if is_own is None else inside | is_own

@@ -101,7 +101,7 @@ class Pipeline:
             ground = ground_of(scan, settings.min_obstacle_height)
             if fusion and placed:
                 self._renew(fusion, placed, predicted, settings)
-                place = placed.pose @ rotation.T, placed.centre
+                place = placed.pose @ rotation.T, placed.centre, placed.origin
                 fused = fusion.add(Observation(scan, ground, seen, predicted.learned, *place))
             rule = Rule.of(table, predicted.traits, settings)
             reasons = find_obstacles(ground.is_on, seen, fused, rule)

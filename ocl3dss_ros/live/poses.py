@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..settings import Settings
 from .cloud import Cloud, Upright
 from .frames import ESTIMATED, Frames
-from .odometry import Estimator
+from .odometry import Estimator, has_estimator
 from .transforms import SECOND, NoTransform, frame_of, transformed
 
 _GAP = 2 * SECOND
@@ -19,6 +19,8 @@ _SHIFT, _SPEED, _ACCELERATION = 0.5, 50.0, 10.0
 """A pose may be off by so many metres, and by what this speed or this change of it explains."""
 _TURN, _TURN_RATE, _TURN_ACCELERATION = 0.2, 6.0, 10.0
 """The same in radians."""
+_LIDAR_HEIGHT = 1.0
+"""Above the body's origin, where a cloud does not tell it."""
 
 
 class Placed(NamedTuple):
@@ -27,7 +29,16 @@ class Placed(NamedTuple):
     pose: Array
     fixed_frame: str
     centre: Array  # Of the robot.
+    origin: Array | None  # Of the rays.
     is_new_start: bool
+
+
+class _Lead(NamedTuple):
+    """The lidar whose poses are estimated, with the stamp of its last cloud."""
+
+    lidar: tuple[str, str]
+    stamp: int
+    estimator: Estimator
 
 
 class Poses:
@@ -37,7 +48,7 @@ class Poses:
         self._frames, self._warn, self._voxel_size = frames, warn, settings.voxel_size
         self._wanted = frame_of(settings.fixed_frame or "")
         self.lacks_estimator = False
-        self._estimator: tuple[tuple[str, str], Estimator] | None = None  # With its lidar.
+        self._lead: _Lead | None = None
         self._fixed: str | None = None
         self._recent: dict[tuple[str, str], list[tuple[int, Array]]] = {}  # Each lidar's last two.
 
@@ -47,7 +58,7 @@ class Poses:
         has_looped = bool(recent and cloud.stamp < recent[-1][0])
         try:
             if cloud.pose is None:
-                fixed, pose = self._look_up(cloud, upright, has_looped)
+                fixed, pose = self._look_up(cloud, upright)
             else:
                 fixed, pose = "", cloud.pose
         except InputError as error:
@@ -62,36 +73,45 @@ class Poses:
         if is_new_start:
             self._fixed, self._recent, recent = fixed, {}, None
         self._recent[lidar] = [*(recent or [])[-1:], (cloud.stamp, pose)]
-        return Placed(pose, fixed, self._centre(cloud, upright.scan, fixed, pose), is_new_start)
+        return Placed(pose, fixed, *self._places(cloud, upright.scan, fixed, pose), is_new_start)
 
-    def _look_up(self, cloud: Cloud, upright: Upright, has_looped: bool) -> tuple[str, Array]:
+    def _look_up(self, cloud: Cloud, upright: Upright) -> tuple[str, Array]:
         fixed = self._frames.fixed_frame(cloud.frame)
         if self._wanted and fixed != self._wanted:
             raise NoTransform(f"no transform connects '{cloud.frame}' with '{self._wanted}'")
-        if fixed not in (None, ESTIMATED):
-            return fixed, self._frames.between(fixed, cloud.frame, cloud.stamp)
-        if self._estimator and self._estimator[0] != (
-            cloud.topic,
-            cloud.frame,
-        ):  # Another lidar leads.
-            return ESTIMATED, self._frames.between(ESTIMATED, cloud.frame, cloud.stamp)
-        return ESTIMATED, self._estimate(cloud, upright, has_looped)
+        if fixed is None or fixed == ESTIMATED:
+            return ESTIMATED, self._estimate(cloud, upright)
+        return fixed, self._frames.between(fixed, cloud.frame, cloud.stamp)
 
-    def _estimate(self, cloud: Cloud, upright: Upright, has_looped: bool) -> Array:
-        if is_first := has_looped or not self._estimator:
-            self.lacks_estimator = True
-            self._estimator = (cloud.topic, cloud.frame), Estimator(self._voxel_size)
-            self.lacks_estimator = False
-        assert self._estimator
-        pose = self._estimator[1].pose_of(upright.scan) @ upright.rotation
+    def _estimate(self, cloud: Cloud, upright: Upright) -> Array:
+        """One lidar leads, until it falls silent. The others are placed by their mountings."""
+        lead, lidar = self._lead, (cloud.topic, cloud.frame)
+        if lead and lead.lidar != lidar and cloud.stamp - lead.stamp < _GAP:
+            return self._frames.between(ESTIMATED, cloud.frame, cloud.stamp)
+        if lead and lead.lidar == lidar and cloud.stamp >= lead.stamp:
+            estimator, is_first = lead.estimator, False
+        else:
+            self.lacks_estimator, self._fixed = not has_estimator(), None
+            estimator, is_first = Estimator(self._voxel_size), True
+        pose = estimator.pose_of(upright.scan) @ upright.rotation
+        self._lead = _Lead(lidar, cloud.stamp, estimator)
         self._frames.add_estimate(cloud.frame, cloud.stamp, pose, is_first)
         return pose
 
-    def _centre(self, cloud: Cloud, scan: Scan, fixed: str, pose: Array) -> Array:
-        """The sensor's position. A cloud that is registered already does not tell it."""
-        if self._frames.stands_still(cloud.frame, fixed) and scan.valid.any():
-            return transformed(pose, np.median(cloud.scan.xyz[scan.valid], axis=0), np.float64)
-        return pose[:3, 3].copy()
+    def _places(
+        self, cloud: Cloud, scan: Scan, fixed: str, pose: Array
+    ) -> tuple[Array, Array | None]:
+        """The robot's centre and the rays' origin. A registered cloud does not tell them."""
+        if not self._frames.is_registered(cloud.frame):
+            return pose[:3, 3].copy(), pose[:3, 3].copy()
+        try:
+            body = self._frames.body_frame(cloud.frame)
+            centre = self._frames.between(fixed, body, cloud.stamp)[:3, 3].copy()
+            return centre, centre + np.array([0, 0, _LIDAR_HEIGHT])
+        except NoTransform as error:
+            self._warn(f"moving things leave trails in the map: {error}")
+        middle = np.median(cloud.scan.xyz[scan.valid], axis=0) if scan.valid.any() else np.zeros(3)
+        return transformed(pose, middle, np.float64), None
 
 
 def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:

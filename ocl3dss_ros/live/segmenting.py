@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from threading import Condition, Event, Thread
+from functools import partial
+from threading import Condition, Event, Lock, Thread
 from typing import Any, NamedTuple
 
 from ..io.inspector import Inspector
@@ -35,7 +36,9 @@ class SegmentingThreads:
         self._changed = Condition()
         self._waiting: dict[str, _Job] = {}  # By topic, in the order of their turns.
         self._is_stopped = False
-        self._last_done: Event | None = None
+        self._starting, self._last_done = Lock(), Event()
+        self._last_done.set()
+        self._surviving = partial(status.surviving, "cloud refused", "malformed")
         self.fixed_frame = ""  # Of the last cloud that was fused.
         self._threads = [Thread(target=self._run, daemon=True) for _ in range(2)]
         for thread in self._threads:
@@ -67,33 +70,36 @@ class SegmentingThreads:
 
     def _run(self) -> None:
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._is_stopped)
-                if self._is_stopped:
-                    return
-                job = self._waiting.pop(topic := next(iter(self._waiting)))
+            with self._starting:  # One at a time, so that the recent clouds keep their order.
+                with self._changed:
+                    self._changed.wait_for(lambda: self._waiting or self._is_stopped)
+                    if self._is_stopped:
+                        return
+                    source, arrival = self._waiting.pop(topic := next(iter(self._waiting)))
+                cloud = source if arrival is None else None
+                with self._surviving():
+                    cloud = cloud or self._decode(source, topic)
+                if not cloud:
+                    continue
                 previous, self._last_done = self._last_done, (done := Event())
-            with self._status.surviving("cloud refused", "malformed"), occupying_a_core():
-                self._segment(job, topic, previous)
-            if previous:
-                previous.wait()
+            with self._surviving(), occupying_a_core():
+                self._segment(cloud, arrival, previous)
+            previous.wait()
             done.set()
 
-    def _segment(self, job: _Job, topic: str, previous: Event | None) -> None:
+    def _segment(self, cloud: Cloud, arrival: float | None, previous: Event) -> None:
         teaching, status = self._teaching, self._status
-        cloud = job.source if job.arrival is None else self._decode(job.source, topic)
         lesson = teaching.lessons  # First, so that it is never newer than the model.
         predicted = teaching.pipeline.predict(cloud, teaching.learner, lesson)
-        if previous:
-            previous.wait()
+        previous.wait()
         result = teaching.pipeline.conclude(predicted)
         if result.placed and (fixed := result.placed.fixed_frame) != self.fixed_frame:
             how = "by poses that KISS-ICP estimates" if fixed == ESTIMATED else f"in {fixed}"
             status.inform(f"fusing {how}")
             self.fixed_frame = fixed
         self._show(result)
-        if job.arrival is not None:
-            status.latencies.append(time.monotonic() - job.arrival)
+        if arrival is not None:
+            status.latencies.append(time.monotonic() - arrival)
             status.count("segmented")
 
     def _decode(self, message: Any, topic: str) -> Cloud:

@@ -31,6 +31,8 @@ class Link:
         self.parent, self.child, self.is_static, self._history = parent, child, is_static, history
         self._stamps: list[int] = []
         self._poses: list[Pose] = []
+        self.has_moved = False
+        self._stray: tuple[int, Pose] | None = None
 
     def add(self, stamp: int, position: Any, rotation: Any) -> None:
         """Take a geometry_msgs position and quaternion."""
@@ -48,12 +50,19 @@ class Link:
         if self.is_static:
             stamps[:], poses[:] = [stamp], [pose]
             return
-        place = bisect_left(stamps, stamp)
+        place, stray, self._stray = bisect_left(stamps, stamp), self._stray, None
         if place < len(stamps) and stamps[place] == stamp and poses[place] == pose:
             return  # A bag that loops says the same again.
-        # Time has started again, or two publishers disagree. What came later no longer holds.
-        if place < len(stamps) and (stamps[place] == stamp or stamps[-1] - stamp > SECOND):
+        if place == len(stamps) - 1 and stamps[place] == stamp:
             del stamps[place:], poses[place:]
+        elif place < len(stamps) and (stamps[place] == stamp or stamps[-1] - stamp > SECOND):
+            # One such is a stray. A second in a row means that time has started again.
+            if not stray:
+                self._stray = stamp, pose
+                return
+            stamps[:], poses[:] = ([stray[0]], [stray[1]]) if stray[0] < stamp else ([], [])
+            place = len(stamps)
+        self.has_moved |= bool(poses) and poses[-1] != pose
         stamps.insert(place, stamp)
         poses.insert(place, pose)
         if old := bisect_left(stamps, stamp - self._history):
@@ -76,7 +85,10 @@ class Link:
                 raise self._missing(f"starts {wait / SECOND:.1f} s after the cloud's stamp")
             other = min(bisect_left(stamps, stamps[0] + _BASELINE), len(stamps) - 1)
             return self._blend(0, other, stamp)
-        if (lag := stamp - stamps[-1]) > _AHEAD:
+        # A mounting may be repeated slowly on /tf.
+        is_rigid = len(stamps) > 1 and self._poses[-1] == self._poses[-2]
+        period = min(stamps[-1] - stamps[-2], _LONGEST_GAP) if is_rigid else 0
+        if (lag := stamp - stamps[-1]) > _AHEAD + period:
             raise self._missing(f"is {lag / SECOND:.1f} s late")
         return self._blend(max(bisect_left(stamps, stamps[-1] - _BASELINE) - 1, 0), -1, stamp)
 

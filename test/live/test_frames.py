@@ -64,6 +64,21 @@ def test_time_that_starts_again_replaces_the_old_motion_and_keeps_the_mounting(f
     assert_at(frames, "odom", 2, MOUNT)
 
 
+def test_one_stray_stamp_loses_no_history(frames):
+    drive(frames, range(30))
+    link(frames, "odom", "base_link", np.eye(4), -1000)
+    drive(frames, [30])
+    assert_at(frames, "odom", 5, driven(5) @ MOUNT)
+
+
+def test_a_mounting_that_is_repeated_once_a_second_holds(frames, warnings):
+    for step in (0, 10):
+        link(frames, "base_link", "lidar", MOUNT, step)
+    link(frames, "odom", "base_link", driven(19), 19)
+    assert_at(frames, "odom", 19, driven(19) @ MOUNT)
+    np.testing.assert_allclose(frames.up("lidar", stamp(90)), MOUNT[2, :3], atol=1e-9)
+
+
 def test_old_transforms_are_forgotten(frames):
     drive(frames, range(0, 400, 10))
     assert_at(frames, "odom", 100, driven(100) @ MOUNT)
@@ -100,12 +115,13 @@ def test_odometry_serves_where_tf_has_no_poses(frames, warnings, is_mounted):
     [
         ([("map", "r1/odom", 0), ("r1/odom", "lidar", 0)], "r1/odom"),
         ([("world", "lidar", None)], "world"),
-        ([("camera_init", "body", 0), ("body", "lidar", None)], "camera_init"),
-        ([("base_link", "turret", 0), ("turret", "lidar", None)], None),
+        ([("start", "imu", 0), ("start", "imu", 1), ("imu", "lidar", None)], "start"),
+        ([("base_link", "turret", 0), ("base_link", "turret", 1), ("turret", "lidar", None)], None),
         ([("os_sensor", "lidar", None)], None),
+        ([("mast", "lidar", 0), ("mast", "lidar", 0)], None),
     ],
 )
 def test_the_fixed_frame_is_found(frames, links, fixed):
     for parent, child, step in links:
-        link(frames, parent, child, MOUNT, step)
+        link(frames, parent, child, driven(step or 0), step)
     assert frames.fixed_frame("lidar") == fixed

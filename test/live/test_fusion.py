@@ -3,8 +3,8 @@ import sys
 import lidar
 import numpy as np
 import pytest
-from lidar import BOX, LAWN, ROAD, at, cast, cloud, link, tilted
-from toy_drive import WORLD, pose
+from lidar import BOX, LAWN, ROAD, at, cast, cloud, link, odometry, tilted
+from toy_drive import WORLD, moved, pose
 
 from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.live import fusion
@@ -81,6 +81,35 @@ def test_a_person_is_an_obstacle_at_once_and_leaves_no_trail(pipeline, learner, 
     assert LETHAL not in costs(pipeline, learner, *((9.1, y) for y in np.arange(-2.5, 2, 0.2)))
 
 
+def test_a_barrier_stays_while_it_lies_between_two_beams(pipeline, learner):
+    found = []
+    for step, x in enumerate(np.arange(0, 6, 0.5)):
+        scan, _, box = cast(x, ((12, -2, 0.7), (12.05, 2, 0.75)))
+        pipeline.segment(cloud(step, scan, x), learner)
+        found.append((0 in box, costs(pipeline, learner, (12.01, 0.1)) == [LETHAL]))
+    since = found[found.index((True, True)) :]
+    assert (False, True) in since and all(is_lethal for _, is_lethal in since)
+
+
+@pytest.mark.parametrize("source", ["tf", "odometry"])
+def test_a_cloud_in_the_fixed_frame_is_seen_from_the_robot(learner, warnings, source):
+    settings = Settings(fuse=True, free_classes="road", min_range=2, body_box="-1,-1,-1,1,1,1")
+    pipeline, crate = Pipeline(settings, warnings.append), ((0, 0, 0), (0.5, 0.5, 0.8))
+    for step, y in enumerate((-2, 0, 2)):
+        if source == "tf":
+            link(pipeline.frames, "odom", "base_link", pose((8, 0, 0.3)), step)
+        else:
+            odometry(pipeline.frames, pose((8, 0, 0.3)), step)
+        scan, _, box = cast(8, crate, ((14, y, 0), (14.4, y + 0.4, 1.7)))
+        registered = Scan(moved(at(8), scan.xyz), scan.intensity)
+        found = pipeline.segment(cloud(step, registered, frame="odom"), learner)
+    assert found.is_obstacle[box == 0].all() and "min_range leaves out nothing" in warnings[0]
+    assert [cost == LETHAL for cost in costs(pipeline, learner, (14.01, -1.8), (14.01, 2.2))] == [
+        False,
+        True,
+    ]
+
+
 def test_the_map_never_frees_what_a_scan_is_sure_of(pipeline, learner):
     is_patch = (TRUTH == ROAD) & (SCAN.xyz[:, 0] < -4) & (SCAN.xyz[:, 1] > -2)
     stand(pipeline, learner, 6)
@@ -143,6 +172,14 @@ def test_without_tf_the_poses_are_estimated_and_level(learner):
             cloud(step, tilted(WORLD, pose((0.3 * step, 0, 0)) @ mount)), learner
         )
     np.testing.assert_allclose(found.cloud.pose, pose((0.9, 0, 0)) @ mount, atol=0.15)
+
+
+def test_another_lidar_takes_over_the_estimate_and_tiny_clouds_are_left_out(pipeline, learner):
+    pytest.importorskip("kiss_icp")
+    link(pipeline.frames, "front", "rear", np.eye(4))
+    turns = [(0, "front", WORLD), (1, "rear", WORLD), (2, "front", WORLD[:5]), (30, "rear", WORLD)]
+    placed = [pipeline.segment(cloud(n, s, frame=f), learner).placed for n, f, s in turns]
+    assert [each and each.is_new_start for each in placed] == [True, False, None, True]
 
 
 def test_without_any_source_of_poses_the_remedy_is_named(pipeline, learner, warnings, monkeypatch):

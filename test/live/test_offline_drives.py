@@ -112,7 +112,6 @@ def test_each_folder_is_a_drive_of_its_own(segment):
         ("--map old.npy", "never overwritten"),
         ("--map out/velodyne/000000.ply", "also the name of an output"),
         ("old.npy --map m.ply", "lie in 2 folders"),
-        ("07/velodyne", "give it once"),
         ("--format kitti --output 07", "never overwritten"),
         ("--format kitti --output a.ply", "leave .ply out"),
         ("--format kitti --min-range 99", "3 cloud(s) of"),

@@ -78,7 +78,8 @@ class Outputs:
         self._grid.publish(_grid_message(grid, header, to_frame))
         state = self._teaching.lessons, self._map.get_subscription_count()
         sent_at, sent_for = self._map_sent
-        if state[1] and (state != sent_for or time.monotonic() - sent_at >= _MAP_PERIOD):
+        is_due = placed.is_new_start or time.monotonic() - sent_at >= _MAP_PERIOD
+        if state[1] and (is_due or state != sent_for):
             voxels = fusion.present()
             voxels["xyz"] = transformed(to_frame, voxels["xyz"])
             self._map.publish(to_cloud(header, map_fields(voxels, table)))

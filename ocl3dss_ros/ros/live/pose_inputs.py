@@ -1,21 +1,29 @@
 """The node's sources of poses: TF and odometry."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from struct import Struct
 from threading import Thread
 from typing import Any
 
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import deserialize_message
 
 from ...errors import InputError
 from ...live.frames import Frames
 from ...live.status import Status
+from ...live.transforms import SECOND
 from ...settings import Settings
 from .subscription import Subscriber, subscribe
 
 _DEPTH = 100
+_HEAD = Struct("<4xIiII")
+"""Of a TFMessage: the number of transforms, and the first one's stamp and length of its frame."""
+_PERIOD, _LONGEST_PERIOD = 0.009 * SECOND, 0.05 * SECOND
+"""From one decoded message to the next: for each of its transforms, and at most."""
 
 
 class PoseInputs:
@@ -29,7 +37,7 @@ class PoseInputs:
             _go_without_tf(frames, settings, status)
             return
         moving, static = (partial(frames.add_transforms, is_static=s) for s in (False, True))
-        self._moving.append(Subscriber(node, kind, "/tf", moving, _DEPTH))
+        self._moving.append(Subscriber(node, kind, "/tf", _Sampled(kind, moving), _DEPTH, raw=True))
         latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._static = subscribe(node, kind, "/tf_static", static, latched)
 
@@ -42,6 +50,25 @@ class PoseInputs:
             subscriber.close()
         if self._static:
             self._node.destroy_subscription(self._static)
+
+
+class _Sampled:
+    """Decodes a TFMessage only if none like it came just before. Joints may come at 1 kHz."""
+
+    def __init__(self, kind: Any, take: Callable[[Any], None]) -> None:
+        self._kind, self._take = kind, take
+        self._last: dict[tuple[int, bytes], int] = {}
+
+    def __call__(self, data: bytes) -> None:
+        if len(data) < _HEAD.size:  # It has no transform.
+            return
+        count, seconds, rest, length = _HEAD.unpack_from(data)
+        child = _HEAD.size + -(-length // 4) * 4 + 4
+        names = data[_HEAD.size :][:length] + data[child:].partition(b"\0")[0]
+        stamp, like = seconds * SECOND + rest, (len(data), names)
+        if not 0 < stamp - self._last.get(like, stamp) < min(count * _PERIOD, _LONGEST_PERIOD):
+            self._last[like] = stamp
+            self._take(deserialize_message(data, self._kind))
 
 
 def _tf_message() -> Any:

@@ -25,11 +25,16 @@ _FETCHING = 2.0
 
 
 def subscribe(
-    node: Node, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+    node: Node,
+    kind: Any,
+    topic: str,
+    callback: Callable[[Any], None],
+    qos: QoSProfile,
+    raw: bool = False,
 ) -> Subscription:
     """Subscribe without rclpy's warning about another QoS, which callers mend or expect."""
     quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-    return node.create_subscription(kind, topic, callback, qos, event_callbacks=quiet)
+    return node.create_subscription(kind, topic, callback, qos, event_callbacks=quiet, raw=raw)
 
 
 class Subscriber:
@@ -40,10 +45,17 @@ class Subscriber:
     """
 
     def __init__(
-        self, node: Node, kind: Any, topic: str, callback: Callable, depth: int, history: int = 0
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        callback: Callable,
+        depth: int,
+        history: int = 0,
+        raw: bool = False,
     ) -> None:
         self._node, self._callback, self._history = node, callback, history
-        self._subscribe = partial(subscribe, node, kind, topic)
+        self._subscribe = partial(subscribe, node, kind, topic, raw=raw)
         self._qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
         self._subscription = self._subscribe(self._hear, self._qos)
         self.topic = self._subscription.topic_name

@@ -59,9 +59,9 @@ def test_two_tilted_lidars_with_tf(robot, tf2, settings):
     assert min(answer(step, name, step) for step in (1, 5, 10) for name in MOUNTS) > 0.9
     grid = robot.wait(lambda: grids[-1].header == header_at(stamp(10), "odom") and grids[-1])
     assert [cost_at(grid, *place) for place in ((9, 0), (12, 4), (4.1, -1.9))] == [0, 60, 100]
+    robot.wait(lambda: maps[-1].header.frame_id == "odom")
     ground = fields_of(maps[-1])["label"] < BOX
     assert np.median(np.abs(scan_of(fields_of(maps[-1])).xyz[ground, 2])) < 0.03
-    assert maps[-1].header.frame_id == "odom"
 
     robot.set("teach_class", "post")
     robot.click(moved(DRIFT, np.array([4, -1.85, 0.6])), "map")
