@@ -71,10 +71,10 @@ def obstacles(data: Path, name: str, seeds: Sequence[int]) -> None:
         report("  % of an empty lane marked", (100 * m[lane].mean() for m in marks), digits=2)
         report("  % of the rest free", (100 * (~m[is_of(raw, *FREE[:2])]).mean() for m in marks))
     of_road = [clicked(data, name, seed, ("road",)) for seed in seeds]
-    for weight in (0.003, 0.1):
-        runs = (run(drive, e, free_classes="road", unknown_weight=weight) for e in of_road)
+    for confidence in (0.7, 0.8):
+        runs = (run(drive, e, free_classes="road", free_confidence=confidence) for e in of_road)
         reasons = [np.concatenate([found.reasons for found in each]) for each in runs]
-        print(f"only road taught, unknown_weight {weight}")
+        print(f"only road taught, free_confidence {confidence}")
         for title, where in (("terrain", is_of(raw, "terrain")), ("an empty lane", lane)):
             shares = (100 * (each[where] == UNTAUGHT).mean() for each in reasons)
             report(f"  % of {title} marked as untaught", shares)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..learner import Learner
     from ..live.offline.job import OfflineJob
 
-_OF_OBSTACLES = ("free_confidence", "unknown_weight", "min_obstacle_height")
+_OF_OBSTACLES = ("free_confidence", "min_obstacle_height")
 _OF_FRAMES = ("fixed_frame", "odom_topic", "body_frame")
 _OF_THE_INPUT = (
     *("topic", "up", "keep_fields", "min_range", "body_box", "fuse", "free_classes"),

@@ -11,7 +11,7 @@ _COLUMNS, _ROWS = 720, 400
 """Of the range image. Its pixels are about half a degree wide and a third of one high."""
 _BELOW = 8
 """The rows in which a ray under a point is sought: a little more than lie between 16 beams."""
-_HANGING, _THINNEST = 0.5, 0.08
+_HANGING, _THINNEST = 0.5, 0.04
 """In metres. What is higher may hang, as a barrier does, so a ray must pass this close under it."""
 _SIDE = 512
 """More voxels than lie across the map."""

@@ -17,6 +17,8 @@ from .fusion import Fused
 
 FREE, RAISED, NOT_ALLOWED, UNTAUGHT = np.arange(4, dtype=np.uint8)
 """The values of the field `reason`. The last two are ground."""
+_LEAST_WEIGHT = 4e-9
+"""Of doubt, at a `free_confidence` of 0. The weight rises to 0.003 at 0.7, and to 1 at 1."""
 
 
 class Rule(NamedTuple):
@@ -27,7 +29,6 @@ class Rule(NamedTuple):
     others: list[int]
     confidence: float
     untaught: float
-    unknown_weight: float
 
     @classmethod
     def of(cls, table: Sequence[ClassInfo], traits: Traits, settings: Settings) -> "Rule":
@@ -36,8 +37,7 @@ class Rule(NamedTuple):
         free = [number for number in range(len(table)) if number in named]
         standing = [number for number in free if number in traits.standing]
         others = [number for number in range(len(table)) if number not in named]
-        limits = settings.free_confidence, traits.untaught, settings.unknown_weight
-        return cls(free, standing, others, *limits)
+        return cls(free, standing, others, settings.free_confidence, traits.untaught)
 
 
 def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule: Rule) -> Array:
@@ -66,22 +66,21 @@ def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule
 
 def _as_ground(probability: Callable[[list[int]], Array], rule: Rule) -> tuple[Array, Array]:
     free, others = probability(rule.free), probability(rule.others)
-    return _judge(free, others, rule.confidence, rule.untaught, rule.unknown_weight)
+    return _judge(free, others, rule.confidence, rule.untaught)
 
 
 @kernel
-def _judge(
-    free: Array, others: Array, confidence: float, untaught: float, unknown_weight: float
-) -> tuple[Array, Array]:
+def _judge(free: Array, others: Array, confidence: float, untaught: float) -> tuple[Array, Array]:
     """If each point were ground: the free classes' share of the probability, and its reason.
 
     Another street's road is much less known than the one that was taught, so doubt weighs little.
     But it grows without bound towards ground that no class explains at all.
     """
     shares, reasons = np.empty_like(free), np.empty(len(free), np.uint8)
+    weight = _LEAST_WEIGHT ** (1 - confidence)
     for i in range(len(free)):
         known = free[i] + others[i]
-        doubt = known * unknown_weight * max(1 - known, 1e-3) / max(known - untaught, 1e-6)
+        doubt = known * weight * max(1 - known, 1e-3) / max(known - untaught, 1e-6)
         shares[i] = share = free[i] / max(known + doubt, 1e-12)
         reason = NOT_ALLOWED if others[i] > doubt else UNTAUGHT
         reasons[i] = FREE if share >= confidence and share > 0 else reason

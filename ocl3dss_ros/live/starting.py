@@ -1,6 +1,7 @@
 """What a live learner starts with: its settings, and warm kernels."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from .clicked import find_clicked
 from .cloud import Cloud
 from .maps import cost_grid
 from .pipeline import Pipeline
-from .transforms import matrix_of
 
 
 def warm_up(learner: Learner) -> None:
@@ -33,9 +33,9 @@ def warm_up(learner: Learner) -> None:
     stand_in = Learner(Settings(dataset="none", **shared))
     stand_in.teach(scan, xyz[0], "ground")
     stand_in.teach(scan, xyz[-1], "object")
-    # The pipeline's own kernels, and the import that the first transform would wait for.
+    import_module("scipy.spatial.transform")  # The first transform would wait for it.
     pipeline = Pipeline(Settings(fuse=settings.fuse, free_classes="ground", up="0,0.1,1"), print)
-    cloud = Cloud(np.empty(0), scan, pose=matrix_of((0, 0, 0, 0, 0, 0, 1)))
+    cloud = Cloud(np.empty(0), scan, pose=np.eye(4))
     pipeline.segment(cloud, stand_in)
     find_clicked([[cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:

@@ -76,13 +76,6 @@ class RobotSettings(BaseModel):
     body_frame: Text | None = Group.ROBOT(
         None, "The robot's own frame. Default: base_link, or without it the cloud's frame."
     )
-    unknown_weight: float = Group.ROBOT(
-        0.003,
-        "How much doubt whether ground is of any class counts against freeing it. "
-        "0 frees ground that was never taught.",
-        ge=0,
-        le=1,
-    )
     min_obstacle_height: PositiveFloat = Group.ROBOT(
         0.1, "Points that are higher above the ground, in metres, do not lie on it."
     )

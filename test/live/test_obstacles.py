@@ -36,11 +36,11 @@ def test_ground_is_free_forbidden_or_untaught(learner):
 def test_ground_that_was_never_taught_is_told_apart_and_can_be_freed():
     learner = Learner(live_settings({**SMALL, "classes": "road"}))
     learner.learn(SCAN, np.where(TRUTH == ROAD, ROAD, UNLABELLED))
-    found = reasons(learner, free_classes="road", unknown_weight=0.3)
+    found = reasons(learner, free_classes="road", free_confidence=0.88)
     assert (found[TRUTH == ROAD] == FREE).mean() > 0.95
     assert (found[TRUTH == LAWN] == UNTAUGHT).mean() > 0.8
     assert (
-        reasons(learner, free_classes="road", unknown_weight=0)[TRUTH == LAWN] == FREE
+        reasons(learner, free_classes="road", free_confidence=0.3)[TRUTH == LAWN] == FREE
     ).mean() > 0.9
 
 
