@@ -48,18 +48,16 @@ def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule
     share, reasons = _as_ground(seen.probability, rule)
     if fused:
         voxels = fused.probabilities
-        of_voxel = _as_ground(partial(probability_of, values=voxels.values, ids=voxels.ids), rule)[
-            1
-        ]
-        doubt = min(1 - rule.confidence, rule.confidence)
-        _overrule(reasons, share, doubt, fused.points, gather(of_voxel, voxels.of_point))
+        of_voxels = partial(probability_of, values=voxels.values, ids=voxels.ids)
+        _, of_voxel = _as_ground(of_voxels, rule)
+        open_from = min(1 - rule.confidence, rule.confidence)
+        _overrule(reasons, share, open_from, fused.points, gather(of_voxel, voxels.of_point))
     reasons = np.where(on_ground, reasons, RAISED)
     if rule.standing:
         least = seen.probability(rule.standing)
         if fused:
-            least[fused.points] = np.minimum(
-                least[fused.points], fused.probabilities(rule.standing)
-            )
+            remembered = fused.probabilities(rule.standing)
+            least[fused.points] = np.minimum(least[fused.points], remembered)
         reasons[~on_ground & (least >= rule.confidence) & (least > 0)] = FREE
     return reasons
 
@@ -88,6 +86,6 @@ def _judge(free: Array, others: Array, confidence: float, untaught: float) -> tu
 
 
 @kernel
-def _overrule(reasons: Array, share: Array, doubt: float, points: Array, fused: Array) -> None:
+def _overrule(reasons: Array, share: Array, least: float, points: Array, fused: Array) -> None:
     for n, i in enumerate(points):
-        reasons[i] = fused[n] if share[i] > doubt else reasons[i]
+        reasons[i] = fused[n] if share[i] > least else reasons[i]

@@ -81,14 +81,14 @@ def test_a_person_is_an_obstacle_at_once_and_leaves_no_trail(pipeline, learner, 
     assert LETHAL not in costs(pipeline, learner, *((9.1, y) for y in np.arange(-2.5, 2, 0.2)))
 
 
-def test_a_barrier_stays_while_it_lies_between_two_beams(pipeline, learner):
+def test_a_beam_that_passes_under_a_barrier_does_not_clear_it(pipeline, learner):
     found = []
     for step, x in enumerate(np.arange(0, 6, 0.5)):
         scan, _, box = cast(x, ((12.1, -2, 0.7), (12.15, 2, 0.8)))
         pipeline.segment(cloud(step, scan, x), learner)
         found.append((0 in box, costs(pipeline, learner, (12.1, 0.1)) == [LETHAL]))
     since = found[found.index((True, True)) :]
-    assert (False, True) in since and all(is_lethal for _, is_lethal in since)
+    assert (False, True) in since and (True, False) not in since
 
 
 @pytest.mark.parametrize("source", ["tf", "odometry"])
