@@ -8,6 +8,7 @@ from toy_drive import WORLD, moved, pose
 
 from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.live import fusion
+from ocl3dss_ros.live.clearing import seen_through
 from ocl3dss_ros.live.maps import LETHAL, UNKNOWN, cost_grid
 from ocl3dss_ros.live.obstacles import FREE
 from ocl3dss_ros.live.pipeline import Pipeline
@@ -81,14 +82,12 @@ def test_a_person_is_an_obstacle_at_once_and_leaves_no_trail(pipeline, learner, 
     assert LETHAL not in costs(pipeline, learner, *((9.1, y) for y in np.arange(-2.5, 2, 0.2)))
 
 
-def test_a_beam_that_passes_under_a_barrier_does_not_clear_it(pipeline, learner):
-    found = []
-    for step, x in enumerate(np.arange(0, 6, 0.5)):
-        scan, _, box = cast(x, ((12.1, -2, 0.7), (12.15, 2, 0.8)))
-        pipeline.segment(cloud(step, scan, x), learner)
-        found.append((0 in box, costs(pipeline, learner, (12.1, 0.1)) == [LETHAL]))
-    since = found[found.index((True, True)) :]
-    assert (False, True) in since and (True, False) not in since
+def test_a_beam_clears_what_it_passes_through_or_closely_under():
+    beam = np.tan(np.radians(-5)) * 10  # Its height at 10 m. The next is 17 cm higher.
+    places = np.array([(10, 0, beam + above) for above in (0.001, 0.12, 0.12)])
+    heights = np.float32([0.7, 0.7, 0.3])  # The second may hang, and the third stands.
+    found = seen_through(SCAN, TRUTH != BOX, np.zeros(3), places, heights, 0.3)
+    assert found.tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("source", ["tf", "odometry"])

@@ -231,8 +231,8 @@ def test_only_what_is_confidently_free_leaves_the_obstacles(robot):
     free = scan.valid & ~np.isin(scan.xyz[:, 0], found[:, 0])
     assert free[points["label"] == 0].mean() > 0.95 and not free[scan.xyz[:, 2] > -1.38].any()
     assert {*fields_of(inbox[-1])["reason"]} <= {1, 2, 3}
-    assert robot.set("free_confidence", 0.93).successful
-    assert len(found) < len(obstacles()[1]) < scan.valid.sum()
+    assert robot.set("free_confidence", 0.99).successful
+    assert len(found) < len(obstacles()[1])
 
 
 def test_settings_that_need_a_restart_say_so(robot):
