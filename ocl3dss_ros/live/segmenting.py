@@ -40,7 +40,9 @@ class SegmentingThreads:
         self._last_done.set()
         self._surviving = partial(status.surviving, "cloud refused", "malformed")
         self.fixed_frame = ""  # Of the last cloud that was fused.
-        self._threads = [Thread(target=self._run, daemon=True) for _ in range(2)]
+        # A network keeps every core busy with one cloud.
+        count = 2 if teaching.settings.strategy == "analytic" else 1
+        self._threads = [Thread(target=self._run, daemon=True) for _ in range(count)]
         for thread in self._threads:
             thread.start()
 
@@ -89,6 +91,8 @@ class SegmentingThreads:
 
     def _segment(self, cloud: Cloud, arrival: float | None, previous: Event) -> None:
         teaching, status = self._teaching, self._status
+        if arrival is None:  # A repeated cloud may be a map, and two at once would not fit.
+            previous.wait()
         lesson = teaching.lessons  # First, so that it is never newer than the model.
         predicted = teaching.pipeline.predict(cloud, teaching.learner, lesson)
         previous.wait()
