@@ -37,6 +37,7 @@ class Segmented(NamedTuple):
     """What the pipeline makes of a cloud. `fields` are those of the output cloud."""
 
     cloud: Cloud
+    upright: Upright
     prediction: Prediction
     reasons: Array  # Why each point is an obstacle, or FREE.
     fields: dict[str, Array]
@@ -72,9 +73,8 @@ class Pipeline:
     ) -> None:
         self.settings, self.frames = settings, Frames(settings, warn)
         self.mounting = Mounting(self.frames, settings, warn)
-        fuses = settings.fuse or keeps_map
-        self.fusion = Fusion(settings.voxel_size, keeps_all=keeps_map) if fuses else None
-        self._poses = Poses(self.frames, settings, warn) if fuses or needs_poses else None
+        self.fusion = Fusion(settings.voxel_size, keeps_all=keeps_map) if settings.fuse else None
+        self._poses = Poses(self.frames, settings, warn) if settings.fuse or needs_poses else None
         self._basis = _Basis()
 
     @property
@@ -111,12 +111,11 @@ class Pipeline:
             reasons = np.full(len(scan), RAISED)
         reasons[~scan.valid] = FREE
         prediction = fused.prediction if fused else seen
-        cloud = cloud._replace(pose=placed.pose if placed else None)
         fields = segmented_fields(cloud.scan, prediction, table)
-        return Segmented(cloud, prediction, reasons, fields, placed)
+        return Segmented(cloud, predicted.upright, prediction, reasons, fields, placed)
 
     def whole_map(self, table: Sequence[ClassInfo]) -> dict[str, Array]:
-        """The fields of all that was fused, in the fixed frame. It needs `keeps_map`."""
+        """The fields of all that was fused, in the fixed frame. It needs `fuse` and `keeps_map`."""
         assert self.fusion
         voxels = self.fusion.whole()
         return map_fields(voxels, table) | dict(zip("xyz", voxels["xyz"].T, strict=True))

@@ -170,7 +170,7 @@ def test_without_tf_the_poses_are_estimated_and_level(learner):
         found = pipeline.segment(
             cloud(step, tilted(WORLD, pose((0.3 * step, 0, 0)) @ mount)), learner
         )
-    np.testing.assert_allclose(found.cloud.pose, pose((0.9, 0, 0)) @ mount, atol=0.15)
+    np.testing.assert_allclose(found.placed.pose, pose((0.9, 0, 0)) @ mount, atol=0.15)
 
 
 def test_another_lidar_takes_over_the_estimate_and_tiny_clouds_are_left_out(pipeline, learner):

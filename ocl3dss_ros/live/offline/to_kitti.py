@@ -16,7 +16,7 @@ from ...io.cloud_files.targets import (
     require_folder_output,
     warn_of_clouds_in_bag,
 )
-from ..pipeline import Pipeline, Segmented
+from ..pipeline import Segmented
 from .bag_drive import BagDrive
 from .file_drive import FileDrives, naming
 from .job import OfflineJob
@@ -36,7 +36,7 @@ def bag_to_kitti(job: OfflineJob, source: Path, output: Path) -> int:
         export = _Export(sequences, dict(zip(drive.topics, _NAMES, strict=False)))
         for message, _, segmented in drive.run():
             if segmented:
-                export.add(message.topic, segmented, drive.pipeline)
+                export.add(message.topic, segmented)
         count = export.report()
     job.write_map(drive.pipeline)
     return count
@@ -54,7 +54,7 @@ def files_to_kitti(
         for source in drives.clouds():
             segmented, _ = drives.segment(source)
             with naming(source):
-                export.add(folder_of(source), segmented, drives.pipeline)
+                export.add(folder_of(source), segmented)
         count = export.report()
     job.write_map(drives.pipeline)
     return count
@@ -69,18 +69,17 @@ class _Export:
         self._left_out: Counter[str] = Counter()
         self._breaks: dict[str, int] = {}
 
-    def add(self, origin: object, segmented: Segmented, pipeline: Pipeline) -> None:
-        cloud, name = segmented.cloud, self._names[origin]
-        scan, rotation = pipeline.mounting.upright(cloud)
-        if segmented.placed and segmented.placed.is_new_start and self._written[origin]:
+    def add(self, origin: object, segmented: Segmented) -> None:
+        (scan, rotation), placed, name = segmented.upright, segmented.placed, self._names[origin]
+        if placed and placed.is_new_start and self._written[origin]:
             self._breaks.setdefault(name, self._written[origin])
         if not scan.valid.any():
             self._left_out[f"of {origin} without a valid point"] += 1
-        elif cloud.pose is None:
+        elif placed is None:
             self._left_out[f"of {origin} without a pose"] += 1
         else:
-            labels, pose = segmented.prediction.labels[scan.valid], cloud.pose @ rotation.T
-            self._sequences.add(name, valid_part(scan), labels, cloud.stamp, pose)
+            labels, pose = segmented.prediction.labels[scan.valid], placed.pose @ rotation.T
+            self._sequences.add(name, valid_part(scan), labels, segmented.cloud.stamp, pose)
             self._written[origin] += 1
 
     def report(self) -> int:
