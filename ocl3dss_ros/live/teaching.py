@@ -28,10 +28,9 @@ _AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs")
 
 
 class Click(NamedTuple):
-    """A position that was clicked, with the class that it teaches and the cloud that it is on."""
+    """A position that was clicked on the held clouds, or else the recent ones, with its class."""
 
     name: str | None
-    cloud: Cloud | None  # None stands for the held clouds, or else the recent ones.
     position: tuple[float, float, float]
     frame: str | None = None  # The position's frame, where that may differ from the cloud's.
     stamp: int = 0
@@ -100,9 +99,8 @@ class Teaching:
         self._not_classes = unknown
 
     def click(self, click: Click) -> Future[str]:
-        is_paused, held = self.is_paused, None if click.cloud else self._held
-        given = [click.cloud] if click.cloud else held.clouds if held else []
-        lidars = [[cloud] for cloud in given] or self.recent.by_lidar()
+        is_paused, held = self.is_paused, self._held
+        lidars = [[cloud] for cloud in held.clouds] if held else self.recent.by_lidar()
 
         def teach() -> str:
             try:

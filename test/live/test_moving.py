@@ -57,7 +57,7 @@ def test_a_late_click_in_any_frame_reaches_its_point(teaching, monkeypatch, fram
     drive(teaching, range(12))
     scan, _, box = SCANS[1]
     point = moved(at(1), scan.xyz[box == 0][5])
-    click = Click("box", None, tuple(moved(to_frame, point)), frame, stamp(step))
+    click = Click("box", tuple(moved(to_frame, point)), frame, stamp(step))
     position = taught_at(teaching, monkeypatch, click)
     np.testing.assert_allclose(moved(at(1), position), point, atol=1e-4)
     assert teaching.learner.clicks[0].position == pytest.approx(click.position)
@@ -66,9 +66,9 @@ def test_a_late_click_in_any_frame_reaches_its_point(teaching, monkeypatch, fram
 def test_a_click_that_no_recent_cloud_shows_is_refused(teaching):
     drive(teaching, range(12))
     with pytest.raises(InputError, match="no recent cloud has a point"):
-        teaching.click(Click("box", None, (5, 0, 0.4), "odom")).result(60)
+        teaching.click(Click("box", (5, 0, 0.4), "odom")).result(60)
     with pytest.raises(InputError, match="no transform connects 'moon' with 'lidar'"):
-        teaching.click(Click("box", None, (5, 0, 0), "moon")).result(60)
+        teaching.click(Click("box", (5, 0, 0), "moon")).result(60)
 
 
 def test_a_held_cloud_keeps_its_place_and_its_tilt_when_tf_has_forgotten_them(
@@ -77,7 +77,7 @@ def test_a_held_cloud_keeps_its_place_and_its_tilt_when_tf_has_forgotten_them(
     drive(teaching, [0, 1])
     teaching.hold().result(60)
     drive(teaching, [400, 401])
-    click = Click("box", None, tuple(moved(DRIFT, ON_POST)), "map")
+    click = Click("box", tuple(moved(DRIFT, ON_POST)), "map")
     np.testing.assert_allclose(moved(at(1), taught_at(teaching, monkeypatch, click)), ON_POST)
 
 

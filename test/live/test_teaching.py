@@ -40,6 +40,12 @@ def saved(teaching):
     return Learner.load(teaching.save().result(60).removeprefix("saved "))
 
 
+def click(teaching, name, cloud, position, frame=None):
+    if cloud:
+        teaching.recent.add(cloud)
+    return teaching.click(Click(name, position, frame))
+
+
 def outcome(learner):
     prediction = learner.predict(SCAN)
     return prediction.labels.tobytes(), prediction.confidence.tobytes(), learner.classes
@@ -47,15 +53,15 @@ def outcome(learner):
 
 def test_each_click_teaches_its_own_class_on_its_own_cloud(teaching):
     moved = decode(message(scan_fields(Scan(SCAN.xyz + 40, SCAN.intensity))))
-    clicks = [Click("ground", CLOUD, GROUND), Click("box", moved, tuple(np.add(BOX, 40)))]
+    clicks = [("ground", CLOUD, GROUND), ("box", moved, tuple(np.add(BOX, 40)))]
     teaching.change_settings({"teach_class": "something else"})
-    answers = [teaching.click(click) for click in (*clicks, Click("post", CLOUD, POST))]
+    answers = [click(teaching, *each) for each in (*clicks, ("post", CLOUD, POST))]
     assert [answer.result(60) for answer in answers] == [
         f"taught {name} (click {n})" for n, name in enumerate(("ground", "box", "post"), 1)
     ]
     teaching.undo()
     twin = Learner(live_settings(SMALL))
-    for name, cloud, position, *_ in clicks:
+    for name, cloud, position in clicks:
         twin.teach(cloud.scan, position, name)
     assert outcome(saved(teaching)) == outcome(twin)
     teaching.forget("box")
@@ -65,7 +71,7 @@ def test_each_click_teaches_its_own_class_on_its_own_cloud(teaching):
 def test_any_click_is_listed_and_deleted(teaching):
     assert teaching.clicks().result(60) == "0 clicks"
     for name, position in [("ground", GROUND), ("box", BOX), ("post", POST)]:
-        teaching.click(Click(name, CLOUD, position))
+        click(teaching, name, CLOUD, position)
     assert teaching.delete(2).result(60) == "undid click 2 (box at 2.0, 2.5, -1.1)"
     for number, reason in [(0, "no click is chosen"), (2, "there is no click 2")]:
         with pytest.raises(InputError, match=reason):
@@ -81,7 +87,7 @@ def test_a_click_is_listed_as_it_was_made_whatever_is_up(tmp_path, status):
     for up in ("-y", "0.1,-1,0"):
         file, learner = opened(tmp_path / "model", up=up)
         teaching = Teaching(learner, file, status)
-        teaching.click(Click("box", optical, (2.0, 1.1, 2.5))).result(60)
+        click(teaching, "box", optical, (2.0, 1.1, 2.5)).result(60)
         listed = teaching.clicks().result(60).splitlines()
         teaching.learning.stop(save=True)
         file.close()
@@ -89,17 +95,17 @@ def test_a_click_is_listed_as_it_was_made_whatever_is_up(tmp_path, status):
 
 
 @pytest.mark.parametrize(
-    ("click", "reason"),
+    ("made", "reason"),
     [
-        (Click(None, CLOUD, BOX), "no class is chosen"),
-        (Click("box", None, BOX), "no cloud has arrived"),
-        (Click("box", CLOUD, BOX, "map"), "the frame is 'map'"),
-        (Click("box", CLOUD, (0, 0, 30)), "from the nearest point"),
+        ((None, CLOUD, BOX), "no class is chosen"),
+        (("box", None, BOX), "no cloud has arrived"),
+        (("box", CLOUD, BOX, "map"), "the frame is 'map'"),
+        (("box", CLOUD, (0, 0, 30)), "from the nearest point"),
     ],
 )
-def test_a_refused_click_says_why_and_teaches_nothing(teaching, status, click, reason):
+def test_a_refused_click_says_why_and_teaches_nothing(teaching, status, made, reason):
     with pytest.raises(InputError, match=reason):
-        teaching.click(click).result(60)
+        click(teaching, *made).result(60)
     assert reason in teaching.last_click and status.counts["clicks_refused"] == 1
     assert teaching.learner.learned == ()
 
@@ -110,7 +116,7 @@ def test_the_held_cloud_is_shown_again_after_each_change(teaching, shown):
     teaching.recent.add(CLOUD)
     teaching.hold()
     teaching.recent.add(decode(message(scan_fields(Scan(SCAN.xyz + 40)), second=2)))
-    teaching.click(Click("box", None, BOX)).result(60)
+    teaching.click(Click("box", BOX)).result(60)
     teaching.release().result(60)
     assert [result and 0 in result.fields["label"] for result in shown] == [False, True, None]
 

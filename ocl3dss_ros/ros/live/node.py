@@ -106,7 +106,7 @@ class LiveNode:
     def _on_click(self, click: PointStamped) -> None:
         name, position = self.teaching.settings.teach_class, click.point
         place = click.header.frame_id, nanoseconds(click.header.stamp)
-        self.teaching.click(Click(name, None, (position.x, position.y, position.z), *place))
+        self.teaching.click(Click(name, (position.x, position.y, position.z), *place))
 
     def _publish_held(self, held: HeldView | None) -> None:
         if held:
