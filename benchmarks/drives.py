@@ -12,6 +12,7 @@ from analytic_trials import Sample
 from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.io.kitti_poses import read_moments
 from ocl3dss_ros.live.cloud import Cloud
 from ocl3dss_ros.live.pipeline import Pipeline, Segmented
 from ocl3dss_ros.live.starting import live_settings
@@ -41,14 +42,10 @@ class Frame(NamedTuple):
 
 
 def frames(folder: Path, sequence: str) -> dict[int, Frame]:
-    folder = folder / "sequences" / sequence
-    calibration = dict(line.split(":") for line in (folder / "calib.txt").read_text().splitlines())
-    lidar = np.vstack([np.array(calibration["Tr"].split(), float).reshape(3, 4), [0, 0, 0, 1]])
-    poses, found = np.loadtxt(folder / "poses.txt").reshape(-1, 3, 4), {}
-    for path in sorted((folder / "velodyne").glob("*.bin")):
+    folder, found = folder / "sequences" / sequence, {}
+    for path, (_, pose) in read_moments([*(folder / "velodyne").glob("*.bin")]).items():
         points = np.fromfile(path, np.float32).reshape(-1, 4)
         raw = np.fromfile(folder / "labels" / f"{path.stem}.label", np.uint32)
-        pose = np.linalg.inv(lidar) @ np.vstack([poses[int(path.stem)], [0, 0, 0, 1]]) @ lidar
         found[int(path.stem)] = Frame(Scan(points[:, :3], points[:, 3]), raw, pose)
     return found
 

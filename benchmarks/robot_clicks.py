@@ -43,9 +43,8 @@ def _fates(drive: list[Frame], had: range, seed: int) -> list[str]:
     tf.add_transforms(SimpleNamespace(transforms=[drift]), is_static=True)
     step = np.linalg.norm(drive[1].pose[:3, 3] - drive[0].pose[:3, 3])
     for number, (scan, raw, pose) in enumerate(islice(endless(drive), int(_SPEED / step) + 2)):
-        if number >= len(
-            drive
-        ):  # The drive is too short, so its last scan is seen from further on.
+        # The drive is too short, so its last scan is seen from further on.
+        if number >= len(drive):
             scan, raw, last = drive[-1]
             scan = Scan(transformed(np.linalg.inv(pose) @ last, scan.xyz))
         stamp += round(step / _SPEED * SECOND)

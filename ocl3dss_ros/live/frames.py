@@ -107,7 +107,7 @@ class Frames:
         """The pose of `source` in `target` at a stamp. It raises NoTransform, with the cause."""
         with self._lock:
             tree, odometry = self._tree, self._odometry
-            if tree.connects(target, source) or not odometry or not self._connects(target, source):
+            if not odometry or tree.connects(target, source) or not self._connects(target, source):
                 return tree.between(target, source, stamp, self._still(source, target))
             if tree.connects(source, odometry.parent):
                 return np.linalg.inv(self.between(source, target, stamp))
@@ -166,8 +166,8 @@ class Frames:
     def _connects(self, one: str, other: str) -> bool:
         """Odometry joins the frames round its parent to those of the robot."""
         tree, odometry = self._tree, self._odometry
-        if tree.connects(one, other) or not odometry:
-            return tree.connects(one, other)
+        if (is_in_tree := tree.connects(one, other)) or not odometry:
+            return is_in_tree
         outer = [tree.connects(frame, odometry.parent) for frame in (one, other)]
         inner = other if outer[0] else one
         is_ours = odometry.parent != ESTIMATED or tree.connects(inner, odometry.child)

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..io.bags.messages import serialized, transforms
 from ..io.bags.reading import Bag
 from ..settings import Settings
-from ..settings.types import comma_list
+from ..settings.live import lidar_topics
 from .messages import LATCHED
 
 _POLL = 0.05
@@ -36,7 +36,7 @@ def play_bag(node: Node, settings: Settings) -> None:
     """Publish the clouds and poses in `data` at their own pace, in a loop, until interrupted."""
     if settings.data is None:
         raise InputError("data: the player needs a bag to play, or set dataset for a benchmark")
-    topics, log = comma_list(settings.topic or "") or ["points"], node.get_logger()
+    topics, log = lidar_topics(settings.topic), node.get_logger()
     with Bag(settings.data) as bag:
         clouds = {
             source: _publisher(node, PointCloud2, topic, 2, "topic")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, PositiveFloat
 
 from ..errors import InputError
 from .groups import Group
-from .types import Text
+from .types import Text, comma_list
 
 
 def up_vector(up: str) -> tuple[float, float, float]:
@@ -23,6 +23,11 @@ def up_vector(up: str) -> tuple[float, float, float]:
     if not 0 < (length := math.hypot(x, y, z)) < math.inf:
         raise InputError(f"up: give an axis such as z or -y, or a vector x,y,z, not '{up}'")
     return x / length, y / length, z / length
+
+
+def lidar_topics(topic: str | None) -> list[str]:
+    """The names in a value of `topic`, or else the default."""
+    return comma_list(topic or "") or ["points"]
 
 
 def _direction(up: str) -> str:

@@ -10,6 +10,7 @@ from ...io.bags.messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, TRANSFORMS
 from ...io.bags.reading import Bag, RawMessage
 from ...io.progress import with_bar
 from ...settings import comma_list
+from ...settings.live import lidar_topics
 from ..cloud import decode
 from ..odometry import require_estimator
 from ..pipeline import Segmented
@@ -35,7 +36,7 @@ class BagDrive:
     def __init__(self, job: OfflineJob, bag: Bag, *, needs_poses: bool = False) -> None:
         self._job, self._bag = job, bag
         given = comma_list(job.settings.topic or "")
-        usual = comma_list(job.learner.settings.topic or "") or ["points"]
+        usual = lidar_topics(job.learner.settings.topic)
         self.topics = [*dict.fromkeys(bag.cloud_topics(given or usual, or_only=not given))]
         self.poses = bag.pose_topics(job.settings.odom_topic)
         self.pose_topics = [*self.poses.moving, *self.poses.static, *self.poses.odometry]

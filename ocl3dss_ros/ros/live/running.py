@@ -18,7 +18,8 @@ from ...live.starting import live_settings, warm_up
 from ...live.status import Status
 from ...live.store import Store, default_path
 from ...native.threads import fulfil
-from ...settings import comma_list, explicit_values
+from ...settings import explicit_values
+from ...settings.live import lidar_topics
 from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
 from .node import LiveNode
@@ -50,7 +51,7 @@ def run_live(node: Node) -> bool:
 def _run(node: Node, benchmark: Event) -> bool:
     given = explicit_values(given_settings(node))
     settings, log = live_settings(given), node.get_logger()
-    names = comma_list(settings.topic or "") or ["points"]
+    names = lidar_topics(settings.topic)
     topics = {_resolved(node, "topic", name): name for name in names}  # Each only once.
     _resolved(node, "odom_topic", settings.odom_topic or "odom")
     status = Status(log.info, log.warning)
