@@ -14,7 +14,6 @@ from .flags import add_settings, flag_of, given_flags, path_argument
 
 if TYPE_CHECKING:
     from ..learner import Learner
-    from ..live.offline.job import OfflineJob
 
 _OF_OBSTACLES = ("free_confidence", "min_obstacle_height")
 _OF_FRAMES = ("fixed_frame", "odom_topic", "body_frame")
@@ -104,6 +103,7 @@ def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
     from ..live.offline.job import OfflineJob
+    from ..live.offline.writing import write_labelled
 
     output, given = path_argument(options.output), _given_settings(options)
     bags = [source for source in options.sources if is_bag(source)]
@@ -123,24 +123,13 @@ def _run(options: Namespace) -> int:
     if is_folder and output.suffix:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
     job = OfflineJob(learner, _job_settings(given, learner.settings), options.map)
-    print(f"Segmented {_segment(job, options, output, bool(bags))} cloud(s) into {output}")
+    kept = comma_list(options.keep_topics or "")
+    count = write_labelled(job, options.sources, output, options.format, options.bin_width, kept)
+    print(f"Segmented {count} cloud(s) into {output}")
     if kind not in _ONLY_LABELS:
         names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))
         print("Labels:", ", ".join(names))
     return 0
-
-
-def _segment(job: "OfflineJob", options: Namespace, output: Path, is_bag: bool) -> int:
-    from ..live.offline import to_bag, to_files, to_kitti
-
-    sources = options.sources
-    if options.format == "kitti" and is_bag:
-        return to_kitti.bag_to_kitti(job, sources[0], output)
-    if options.format == "kitti":
-        return to_kitti.files_to_kitti(job, sources, output, options.bin_width)
-    if is_bag:
-        return to_bag.segment_bag(job, sources[0], output, comma_list(options.keep_topics or ""))
-    return to_files.segment_files(job, sources, output, options.format, options.bin_width)
 
 
 def _given_settings(options: Namespace) -> Settings:

@@ -66,6 +66,7 @@ class Bag:
                 with self._naming_damage(file):
                     self._storages[file] = open_storage(file, stack)
             self._stack = stack.pop_all()
+        self.files = files
         self._counts: Counter[Channel] = sum((s.counts for s in self._storages.values()), Counter())
         # Where a topic had several types, its clouds are what counts.
         self.types = dict(sorted(self._counts, key=lambda channel: channel[1] == CLOUD))
@@ -133,11 +134,21 @@ class Bag:
         """These topics with each type that they had, and the number of its messages."""
         return {channel: count for channel, count in self._counts.items() if channel[0] in topics}
 
+    def times(self, channel: Channel) -> Iterator[tuple[Path, int]]:
+        """The file and the time of each message in its turn, from the index if there is one."""
+        for file, storage in self._storages.items():
+            with self._naming_damage(file):
+                yield from ((file, time) for time in storage.times(channel))
+
     def raw_messages(
-        self, channels: Collection[Channel], start: int | None = None
+        self,
+        channels: Collection[Channel],
+        start: int | None = None,
+        files: Sequence[Path] | None = None,
     ) -> Iterator[RawMessage]:
         """As `messages`, but not decoded, so that they may be of any type."""
-        for file, storage in self._storages.items():
+        for file in self.files if files is None else files:
+            storage = self._storages[file]
             with self._naming_damage(file):
                 found, count = 0, sum(storage.counts[channel] for channel in channels)
                 for (topic, kind), time, data in storage.records(channels, start):

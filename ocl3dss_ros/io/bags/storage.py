@@ -15,6 +15,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Qos
 from rosbags.rosbag2.metadata import parse_qos
 
+from .mcap_index import McapIndex
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -46,27 +48,39 @@ class Indexed:
 
     def __init__(self, reader: Any) -> None:
         self._reader = reader
+        self._mcap = None if isinstance(reader, rosbag1.Reader) else McapIndex(reader.storage)
         self.counts: Counter[Channel] = Counter()
         for link in reader.connections:
             self.counts[link.topic, link.msgtype] += link.msgcount
         if self.counts.total() < reader.message_count:  # MCAP need not count each topic's.
             self.counts = Counter((link.topic, link.msgtype) for link, _, _ in reader.messages())
 
+    def times(self, channel: Channel) -> list[int]:
+        ids = [link.id for link in self._links([channel])]
+        if self._mcap:
+            times = [*self._mcap.times(ids)]
+        else:
+            times = [entry.time for number in ids for entry in self._reader.indexes[number]]
+        if len(times) != self.counts[channel]:  # MCAP need not index its messages.
+            times = [time for _, time, _ in self.records([channel], None)]
+        return sorted(times)
+
     def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
-        links = [
-            link for link in self._reader.connections if (link.topic, link.msgtype) in channels
-        ]
-        if links:  # To rosbags, no topic means every topic.
-            for link, time, data in self._reader.messages(links, start):
+        if links := self._links(channels):  # To rosbags, no topic means every topic.
+            reader = self._mcap.reader_from(start) if self._mcap and start else self._reader
+            for link, time, data in reader.messages(links, start):
                 yield (link.topic, link.msgtype), time, data
 
     def describe(self, channel: Channel) -> Description:
-        links = [link for link in self._reader.connections if (link.topic, link.msgtype) == channel]
+        links = self._links([channel])
         definition = links[0].msgdef.data
         if isinstance(self._reader, rosbag1.Reader):
             return Description(definition, is_latched=any(link.ext.latching for link in links))
         offers = tuple(offer for link in links for offer in link.ext.offered_qos_profiles)
         return Description(definition, links[0].digest, links[0].ext.serialization_format, offers)
+
+    def _links(self, channels: Collection[Channel]) -> list[Any]:
+        return [link for link in self._reader.connections if (link.topic, link.msgtype) in channels]
 
 
 class Database:
@@ -85,15 +99,13 @@ class Database:
             else:
                 logger.warning("%d message(s) of the bag have no topic, and are skipped", count)
 
+    def times(self, channel: Channel) -> list[int]:
+        return [time for _, _, time in self._entries([channel], None)]
+
     def records(self, channels: Collection[Channel], start: int | None) -> Iterator[Record]:
-        ids = [number for number, channel in self._channels.items() if channel in channels]
-        query = (
-            "SELECT topic_id, timestamp, data FROM messages "
-            f"WHERE topic_id IN ({','.join('?' * len(ids))}) AND timestamp >= ? ORDER BY timestamp"
-        )
-        earliest = -(2**63) if start is None else start
-        for number, time, data in self._connection.execute(query, [*ids, earliest]):
-            yield self._channels[number], time, data
+        for row, number, time in self._entries(channels, start):
+            found = self._connection.execute("SELECT data FROM messages WHERE rowid = ?", [row])
+            yield self._channels[number], time, found.fetchone()[0]
 
     def describe(self, channel: Channel) -> Description:
         topic = self._row("topics WHERE name = ? AND type = ?", *channel)
@@ -106,6 +118,18 @@ class Database:
             topic.get("serialization_format") or "cdr",
             tuple(parse_qos(topic.get("offered_qos_profiles") or "")),
         )
+
+    def _entries(self, channels: Collection[Channel], start: int | None) -> Iterator[Any]:
+        """Without the data: in a file that lacks the index of times, SQLite would sort it all."""
+        if ids := [number for number, channel in self._channels.items() if channel in channels]:
+            query = (
+                "SELECT rowid, topic_id, timestamp FROM messages "
+                f"WHERE topic_id IN ({','.join('?' * len(ids))}) AND timestamp >= ? "
+                "ORDER BY timestamp, rowid"
+            )
+            rows = self._connection.execute(query, [*ids, -(2**63) if start is None else start])
+            # Not from the cursor itself, which would then be closed, even after the file is.
+            yield from iter(rows.fetchone, None)
 
     def _row(self, source: str, *values: str) -> dict[str, Any]:
         """The first one, by the names of its columns: each distribution has added some."""

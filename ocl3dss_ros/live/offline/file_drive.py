@@ -29,14 +29,14 @@ class FileDrives:
     ) -> None:
         self._job, self._bin_width = job, bin_width
         self._needs_poses = needs_poses or job.settings.fuse
-        self.folders: dict[Path, list[Path]] = {}
-        for cloud in clouds:
-            self.folders.setdefault(folder_of(cloud), []).append(cloud)
+        self.folders = by_folder(clouds)
         self._moments: dict[Path, Moment] = {}
         if self._needs_poses:
             for folder, members in self.folders.items():
                 members.sort(key=natural_key)
-                self._read_moments(folder, members)
+                self._moments |= moments_in(folder, members)
+                if self._moments[members[0]].pose is None:
+                    require_estimator()
         self.pipeline = job.new_pipeline(needs_poses=self._needs_poses)
 
     def clouds(self) -> Iterator[Path]:
@@ -56,12 +56,20 @@ class FileDrives:
                 self.pipeline = self._job.new_pipeline(needs_poses=self._needs_poses)
             yield from members
 
-    def _read_moments(self, folder: Path, members: Sequence[Path]) -> None:
-        # The lines are those of the whole folder, even if only some of its files are given.
-        moments = read_moments(clouds_beside([folder / cloud.name for cloud in members]))
-        self._moments |= {cloud: moments[folder / cloud.name] for cloud in members}
-        if self._moments[members[0]].pose is None:
-            require_estimator()
+
+def by_folder(clouds: Iterable[Path]) -> dict[Path, list[Path]]:
+    """The clouds of each drive."""
+    folders: dict[Path, list[Path]] = {}
+    for cloud in clouds:
+        folders.setdefault(folder_of(cloud), []).append(cloud)
+    return folders
+
+
+def moments_in(folder: Path, members: Sequence[Path]) -> dict[Path, Moment]:
+    """When and where these clouds of a folder were taken."""
+    # The lines are those of the whole folder, even if only some of its files are given.
+    moments = read_moments(clouds_beside([folder / cloud.name for cloud in members]))
+    return {cloud: moments[folder / cloud.name] for cloud in members}
 
 
 @contextmanager
