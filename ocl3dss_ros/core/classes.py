@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -13,12 +13,14 @@ from .scan import Array
 MAX_CLASSES = 4096
 _GREY = (128, 128, 128)
 
+Color: TypeAlias = tuple[int, int, int]
+
 
 class ClassInfo(NamedTuple):
     """A class's name, and its colour as red, green and blue from 0 to 255."""
 
     name: str
-    color: tuple[int, int, int]
+    color: Color
 
 
 def new_class(name: str, class_id: int) -> ClassInfo:

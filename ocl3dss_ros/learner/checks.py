@@ -36,6 +36,12 @@ def checked_labels(labels: Any, points: int) -> Labels:
     return labels
 
 
+def require_name(name: Any) -> None:
+    """Refuse what cannot be a class's name. Settings list classes with commas."""
+    if not isinstance(name, str) or not name.strip() or "," in name:
+        raise InputError(f"name: give a class's name, without a comma, not {name!r}")
+
+
 def checked_position(position: Any) -> Position:
     """A click's position, as three plain numbers."""
     try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, ClassInfo, class_id, find_class, name_key, new_class
+from ..core.classes import MAX_CLASSES, ClassInfo, Color, class_id, find_class, name_key, new_class
 from ..core.scan import OTHER, UNLABELLED, Classes
 from ..errors import InputError
 from ..methods.method import State
@@ -61,7 +61,7 @@ class ClassTable:
             table[number] = new_class(f"class {number}", number)
         return table
 
-    def with_name(self, name: str) -> tuple[list[ClassInfo], int]:
+    def with_name(self, name: str, color: Color | None = None) -> tuple[list[ClassInfo], int]:
         """The entries with that class, and its id. A new one takes the next, or a skipped one."""
         table, number = self.entries, len(self.entries)
         if (known := find_class(table, name)) is not None:
@@ -70,7 +70,8 @@ class ClassTable:
             if SKIPPED not in table:
                 raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
             number = max(n for n, info in enumerate(table) if info == SKIPPED)
-        return [*table[:number], new_class(name.strip(), number), *table[number + 1 :]], number
+        new = ClassInfo(name.strip(), color) if color else new_class(name.strip(), number)
+        return [*table[:number], new, *table[number + 1 :]], number
 
     def start(self, entries: list[ClassInfo], ids: Sequence[int]) -> None:
         """Take over the entries from a `with_` method, once the method has the classes `ids`."""

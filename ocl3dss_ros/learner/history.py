@@ -1,6 +1,5 @@
 """The history of the clicks. It has the method learn each, and can take any back exactly."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -8,9 +7,12 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from ..core.classes import ClassInfo
+import numpy as np
+
+from ..core.classes import MAX_CLASSES, ClassInfo
+from ..core.scan import UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
-from ..methods.method import Example, Method, State, state_bytes
+from ..methods.method import Example, Method, State, relabelled, state_bytes
 from .clicks import Position
 
 _MOST_COPIES, _MOST_BYTES = 16, 256 << 20  # Of a network's states, to undo its clicks.
@@ -29,6 +31,23 @@ class ClickRecord(NamedTuple):
         # Adding 0.0 takes the sign from a zero.
         place = ", ".join(str(round(value, 2) + 0.0) for value in self.position)
         return f"click {self.number} ({self.name} at {place})"
+
+
+class ClickedClass(NamedTuple):
+    """The class that a click teaches."""
+
+    id: int
+    name: str
+    is_new: bool  # To the method.
+    is_made: bool  # By this click.
+
+
+class ClickCopy(NamedTuple):
+    """All that it takes to learn a click again, as any class."""
+
+    record: ClickRecord
+    note: State | None
+    content: Any
 
 
 def saved_records(state: State, table: Sequence[ClassInfo]) -> list[ClickRecord]:
@@ -52,29 +71,46 @@ class ClickHistory:
         self.counts: Counter[int] = Counter()  # Of each class's clicks.
         self.made: set[int] = set()
         """The classes that a click made, for as long as they have any click."""
+        self.notes: dict[int, State] = {}
+        """By number: what the maker of a click keeps with it. It is saved, and teaches nothing."""
         self._last_number = 0
 
     @property
     def nbytes(self) -> int:
         return 0
 
-    def teach(
-        self, example: Example, name: str, position: Position, is_new: bool, made_class: bool
-    ) -> ClickRecord:
-        """Learn a click on the class `name`. `is_new` says that the method lacks that class."""
-        class_id = example.classes[0]
-        self._learn(example, {class_id: name} if is_new else {})
-        if made_class:
-            self.made.add(class_id)
-        return self.record(class_id, name, position)
+    def teach(self, scan: Scan, points: Array, at: Position, clicked: ClickedClass) -> ClickRecord:
+        """Learn a click that labels these points. The scan has only valid ones."""
+        labels = np.full(len(scan), UNLABELLED, np.uint16)
+        labels[points] = clicked.id
+        self._learn(*self._lesson(scan, labels, clicked))
+        return self.record(clicked, at)
 
-    def record(self, class_id: int, name: str, position: Position | None) -> ClickRecord:
-        """Give the next number to a click that the method has just got."""
-        self._last_number += 1
-        self.records.append(ClickRecord(self._last_number, name, position))
-        self.class_ids.append(class_id)
-        self.counts[class_id] += 1
+    def copy_of(self, number: int | None) -> ClickCopy:
+        """That click, or the last."""
+        record = self.records[index := self._index_of(number)]
+        return ClickCopy(record, self.notes.get(record.number), self._content(index))
+
+    def redo(self, click: ClickCopy, clicked: ClickedClass) -> ClickRecord:
+        """Learn a click that was taken back. It keeps its number, and is now the last."""
+        self._redo(click.content, clicked)
+        if click.note:
+            self.notes[click.record.number] = click.note
+        return self.record(clicked, click.record.position, click.record.number)
+
+    def record(self, clicked: ClickedClass, at: Position | None, number: int = 0) -> ClickRecord:
+        """List a click that the method has just got. A new one gets the next number."""
+        self._last_number += not number
+        self.records.append(ClickRecord(number or self._last_number, clicked.name, at))
+        self.class_ids.append(clicked.id)
+        self.counts[clicked.id] += 1
+        if clicked.is_made:
+            self.made.add(clicked.id)
         return self.records[-1]
+
+    def rename(self, class_id: int, name: str) -> None:
+        pairs = zip(self.records, self.class_ids, strict=True)
+        self.records = [r._replace(name=name) if own == class_id else r for r, own in pairs]
 
     def undo(self, number: int | None) -> tuple[ClickRecord, int, bool]:
         """Take back that click or the last. Returns it, its class, and if a click made that."""
@@ -84,6 +120,7 @@ class ClickHistory:
         self.counts[class_id] -= 1
         if not self.counts[class_id]:
             self.made.discard(class_id)
+        self.notes.pop(self.records[index].number, None)
         return self.records.pop(index), class_id, was_made
 
     def forget(self, class_id: int, has_scans: bool) -> None:
@@ -91,6 +128,7 @@ class ClickHistory:
         kept = [index for index, own in enumerate(self.class_ids) if own != class_id]
         self.records = [self.records[index] for index in kept]
         self.class_ids = [self.class_ids[index] for index in kept]
+        self.notes = {r.number: note for r in self.records if (note := self.notes.get(r.number))}
         del self.counts[class_id]
         self.made.discard(class_id)
 
@@ -106,6 +144,7 @@ class ClickHistory:
                 "last_number": self._last_number,
                 "numbers": [record.number for record in self.records],
                 "positions": [record.position for record in self.records],
+                "notes": [[number, note] for number, note in self.notes.items()],
             },
             "method": self.method.state(),
         }
@@ -114,7 +153,9 @@ class ClickHistory:
         self.class_ids = [class_id for class_id, _ in state["clicks"]]
         self.made = {class_id for class_id, made_class in state["clicks"] if made_class}
         self.counts, self.records = Counter(self.class_ids), saved_records(state, table)
-        self._last_number = state.get("click_records", {}).get("last_number", len(self.records))
+        saved = state.get("click_records", {})
+        self._last_number = saved.get("last_number", len(self.records))
+        self.notes = dict(saved.get("notes", ()))
         self.method.restore(state["method"])
 
     def _index_of(self, number: Any) -> int:
@@ -124,13 +165,27 @@ class ClickHistory:
             return len(self.records) - 1
         if not isinstance(number, Integral) or isinstance(number, bool):
             raise InputError(f"number: give a click's number, not {number!r}")
-        index = bisect_left(self.records, int(number), key=lambda record: record.number)
-        if index == len(self.records) or self.records[index].number != number:
+        numbers = [record.number for record in self.records]
+        if number not in numbers:
             raise InputError(f"there is no click {number}: list the clicks to see their numbers")
-        return index
+        return numbers.index(int(number))
+
+    def _lesson(
+        self, scan: Scan, labels: Labels, clicked: ClickedClass
+    ) -> tuple[Example, Mapping[int, str]]:
+        """A click's example, and its class if the method lacks that."""
+        key = (MAX_CLASSES + clicked.id, self.counts[clicked.id])
+        new = {clicked.id: clicked.name} if clicked.is_new else {}
+        return Example(scan, labels, (clicked.id,), key), new
 
     def _learn(self, example: Example, new: Mapping[int, str]) -> None:
         self.method.teach(example)
+
+    def _content(self, index: int) -> Any:
+        return self.method.click(index)
+
+    def _redo(self, content: Any, clicked: ClickedClass) -> None:
+        self.method.redo(content, clicked.id)
 
     def _undo(self, index: int) -> None:
         self.method.undo(index)
@@ -175,11 +230,19 @@ class NetworkClickHistory(ClickHistory):
         while len(self._steps) > 1 and self.nbytes > _MOST_BYTES:
             del self._steps[0]
 
-    def _undo(self, index: int) -> None:
-        place = index - len(self.records) + len(self._steps)
-        if place < 0:
+    def _content(self, index: int) -> Example:
+        return self._steps[self._place_of(index)].example
+
+    def _redo(self, content: Example, clicked: ClickedClass) -> None:
+        self._learn(*self._lesson(content.scan, relabelled(content.labels, clicked.id), clicked))
+
+    def _place_of(self, index: int) -> int:
+        if (place := index - len(self.records) + len(self._steps)) < 0:
             raise self._refusal(f"undo click {self.records[index].number}")
-        gone, *later = self._steps[place:]
+        return place
+
+    def _undo(self, index: int) -> None:
+        gone, *later = self._steps[(place := self._place_of(index)) :]
         # The class's later clicks move up: each takes the key of the one before, and the next
         # starts the class if this one did. So no key comes twice.
         previous = gone

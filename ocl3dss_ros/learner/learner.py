@@ -1,7 +1,8 @@
 """The learner: it segments scans, and learns from labelled ones as they come."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from threading import RLock
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, ClassInfo, class_id
+from ..core.classes import ClassInfo, Color, class_id
 from ..core.probabilities import ScanProbabilities, for_all_points
 from ..core.scan import OTHER, UNLABELLED, Classes, Prediction, Scan, valid_part
 from ..datasets import classes_of
@@ -21,10 +22,10 @@ from ..methods.specification import AnySpecification, new_specification
 from ..settings import Group, Settings, names_in
 from ..settings.added import for_a_file
 from ..settings.unused import unused_by_learner, warnings_for
-from .checks import checked_labels, checked_position, warn_if_coarse
+from .checks import checked_labels, checked_position, require_name, warn_if_coarse
 from .class_table import ClassTable
-from .clicks import Position, clicked_points
-from .history import ClickRecord, history_for
+from .clicks import clicked_points
+from .history import ClickedClass, ClickRecord, history_for
 from .loading import read_learner
 
 
@@ -124,27 +125,12 @@ class Learner:
 
     def teach(self, scan: Scan, position: Any, name: str) -> ClickRecord:
         """Learn that the points round `position` are of the class `name`, which may be new."""
-        if not isinstance(name, str) or not name.strip() or "," in name:
-            raise InputError(f"name: give a class's name, without a comma, not {name!r}")
+        require_name(name)
         warn_if_coarse(scan, self.settings.voxel_size)
         scan, position = scan[np.flatnonzero(scan.valid)], checked_position(position)
-        labels, size = np.full(len(scan), UNLABELLED, np.uint16), self.settings.voxel_size
-        points = clicked_points(scan, position, size, self._specification)
-        with self._lock:
-            table, (entries, number) = self._table, self._table.with_name(name)
-            labels[points] = number
-            key = (MAX_CLASSES + number, self._history.counts[number])
-            record = self._history.teach(
-                Example(scan, labels, (number,), key),
-                entries[number].name,
-                position,
-                is_new=number not in table.started,
-                made_class=entries is not table.entries,
-            )
-            table.start(entries, [number])
-            table.untrained = table.untrained - {number}
-            self._publish()
-            return record
+        points = clicked_points(scan, position, self.settings.voxel_size, self._specification)
+        with self._clicking(name) as clicked:
+            return self._history.teach(scan, points, position, clicked)
 
     def undo(self, number: int | None = None) -> ClickRecord:
         """Take back the last click exactly, or the one with that number, and return its record.
@@ -152,9 +138,7 @@ class Learner:
         A class that clicks made goes with the last of them.
         """
         with self._lock:
-            record, its_class, was_made = self._history.undo(number)
-            if its_class not in self._table.from_scans and not self._history.counts[its_class]:
-                self._table.drop(its_class, was_made, frees_id=True)
+            record = self._undo(number)
             self._publish()
             return record
 
@@ -257,6 +241,23 @@ class Learner:
         self._publish()
         return self
 
+    @contextmanager
+    def _clicking(self, name: str, color: Color | None = None) -> Iterator[ClickedClass]:
+        """Round the learning of a click. A new class comes into being only if that succeeds."""
+        with self._lock:
+            table, (entries, number) = self._table, self._table.with_name(name, color)
+            is_made = entries is not table.entries
+            yield ClickedClass(number, entries[number].name, number not in table.started, is_made)
+            table.start(entries, [number])
+            table.untrained = table.untrained - {number}
+            self._publish()
+
+    def _undo(self, number: int | None) -> ClickRecord:
+        record, its_class, was_made = self._history.undo(number)
+        if its_class not in self._table.from_scans and not self._history.counts[its_class]:
+            self._table.drop(its_class, was_made, frees_id=True)
+        return record
+
     def _start(self, ids: Sequence[int]) -> None:
         entries = self._table.with_ids(ids)
         self._update()
@@ -307,9 +308,3 @@ def blank_copy(learner: Learner) -> Learner:
 def traits_of(learner: Learner) -> Traits:
     """A network keeps no record of how it was taught, and has the defaults."""
     return getattr((learner._snapshot or learner._take_snapshot()).predictor, "traits", Traits())
-
-
-def list_last_click_at(learner: Learner, position: Position) -> None:
-    """For a caller who rotated the click with its cloud: its record shows it as it was made."""
-    records = learner._history.records
-    records[-1] = records[-1]._replace(position=checked_position(position))

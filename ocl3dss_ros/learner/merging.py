@@ -16,7 +16,7 @@ from ..methods.analytic.memory import Memory
 from ..methods.method import Example, State
 from ..settings.names import BUILT_IN
 from .class_table import ClassTable
-from .history import ClickHistory
+from .history import ClickedClass, ClickHistory
 from .loading import model_version, require_learner, saved_learner
 from .matching import ids_in, merged_table, similar_names
 
@@ -74,7 +74,10 @@ class _Model:
             raise InputError(f"cannot merge {other.path}: {error}") from None
         for index in added:
             class_id = ids[theirs.class_ids[index]]
-            ours.record(class_id, classes[class_id].name, theirs.records[index].position)
+            clicked = ClickedClass(class_id, classes[class_id].name, is_new=False, is_made=False)
+            record = ours.record(clicked, theirs.records[index].position)
+            if note := theirs.notes.get(theirs.records[index].number):
+                ours.notes[record.number] = note
         self.table.start(classes, [*dict.fromkeys(ids[number] for number in other.table.started)])
         self.table.from_scans.update(ids[number] for number in other.table.from_scans)
 

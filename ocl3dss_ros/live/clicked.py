@@ -75,7 +75,7 @@ def find_clicked(
         raise fault or InputError("no cloud has arrived yet")
     best, least = candidates[0], math.inf
     for cloud, place in candidates:
-        if (distance := nearest_distance(cloud.scan.xyz, cloud.scan.valid, place)) < least - _TIE:
+        if (distance := nearest_point(cloud.scan.xyz, cloud.scan.valid, place)[1]) < least - _TIE:
             best, least = (cloud, place), distance
     if has_moved and least > _REACH:
         raise InputError(
@@ -86,11 +86,12 @@ def find_clicked(
 
 
 @kernel
-def nearest_distance(xyz: Array, valid: Array, place: Array) -> float:
-    """From a place to the nearest valid point."""
-    least = np.inf
+def nearest_point(xyz: Array, valid: Array, place: Array) -> tuple[int, float]:
+    """The valid point that is nearest to a place, and its distance."""
+    nearest, least = 0, np.inf
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] - place[0], xyz[i, 1] - place[1], xyz[i, 2] - place[2]
-        if valid[i]:
-            least = min(least, x * x + y * y + z * z)
-    return math.sqrt(least)
+        squared = x * x + y * y + z * z
+        if valid[i] and squared < least:
+            nearest, least = i, squared
+    return nearest, math.sqrt(least)

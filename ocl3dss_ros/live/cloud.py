@@ -28,6 +28,13 @@ class Upright(NamedTuple):
     rotation: Array  # From the sensor's axes, as 4 x 4.
 
 
+class Located(NamedTuple):
+    """Where a cloud is. Only poses in the same `world` may be compared."""
+
+    world: str
+    pose: Array
+
+
 def decode(message: Any, topic: str = "") -> Cloud:
     """Read a PointCloud2."""
     points, header = fields_of(message), message.header

@@ -5,21 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.probabilities import table_of
 from ..core.scan import Array
-from ..io.output_fields import segmented_fields
 from ..learner import Learner
 from .cloud import Cloud
-from .pipeline import Pipeline
+from .pipeline import Pipeline, Segmented
 from .transforms import transformed
 
 
 class HeldView(NamedTuple):
-    """The held clouds as one segmented cloud."""
+    """The held clouds as one segmented cloud, and each lidar's own result."""
 
     header: Any
     fields: dict[str, Array]
     height: int
+    results: list[Segmented]
 
 
 class HeldClouds:
@@ -29,20 +28,23 @@ class HeldClouds:
         self._pipeline = pipeline
         self._poses = {c.topic: pipeline.frames.poses_in(c.frame, c.stamp) for c in clouds}
         self.clouds = [c._replace(up=pipeline.mounting.up_of(c)) for c in clouds]
+        for cloud in clouds:
+            pipeline.locate(cloud)
 
     def pose_in(self, cloud: Cloud, frame: str) -> Array | None:
         return self._poses[cloud.topic].get(frame)
 
     def view(self, learner: Learner) -> HeldView:
         """In the first one's frame, without fusion. A lidar that TF does not place is left out."""
-        first, parts = self.clouds[0], []
-        for cloud in self.clouds:
+        first, parts, pipeline = self.clouds[0], [], self._pipeline
+        predicted = (pipeline.predict(cloud, learner) for cloud in self.clouds)
+        results = [pipeline.conclude(each, is_alone=True) for each in predicted]
+        for cloud, result in zip(self.clouds, results, strict=True):
             if (pose := self.pose_in(first, cloud.frame)) is not None:
-                prediction = self._pipeline.predict(cloud, learner).prediction
-                parts.append(segmented_fields(cloud.scan, prediction, table_of(prediction)))
+                parts.append({**result.fields})
                 if cloud is not first:
                     xyz = transformed(pose, cloud.scan.xyz, np.float32)
                     xyz[~cloud.scan.valid] = np.nan
                     parts[-1] |= dict(zip("xyz", xyz.T, strict=True))
         fields = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return HeldView(first.header, fields, first.height if len(parts) == 1 else 1)
+        return HeldView(first.header, fields, first.height if len(parts) == 1 else 1, results)

@@ -93,6 +93,10 @@ class LearningThread:
             self._changed.notify()
         return answer
 
+    @property
+    def is_unsaved(self) -> bool:
+        return self._save_at is not None
+
     def mark_unsaved(self) -> None:
         self.changes += 1
         if self._save_at is None:
@@ -115,7 +119,7 @@ class LearningThread:
         self._thread.join()
         self._background.shutdown()
         is_lost = self.learner.learned and self._store.was_replaced()
-        if save and (self._save_at is not None or is_lost):
+        if save and (self.is_unsaved or is_lost):
             self._save()
 
     def _run(self) -> None:

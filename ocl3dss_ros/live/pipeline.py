@@ -1,25 +1,29 @@
 """The way of one cloud, from its bytes to its labels and obstacles, live and offline alike."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
+from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core.classes import ClassInfo
 from ..core.probabilities import table_of
-from ..core.scan import Array, Prediction
+from ..core.scan import Array, Prediction, Scan
 from ..io.output_fields import segmented_fields
 from ..learner.learner import Learner, traits_of
 from ..methods.method import Traits
 from ..settings import Settings
-from .cloud import Cloud, Upright
-from .frames import Frames
+from .cloud import Cloud, Located, Upright
+from .frames import ESTIMATED, Frames
 from .fusion import Fusion, Observation
 from .ground import ground_of
 from .maps import map_fields
 from .mounting import Mounting
 from .obstacles import FREE, RAISED, Rule, find_obstacles
 from .poses import Placed, Poses
+from .transforms import NoTransform
 
 
 class Predicted(NamedTuple):
@@ -38,6 +42,7 @@ class Segmented(NamedTuple):
 
     cloud: Cloud
     upright: Upright
+    seen: Prediction  # Of this cloud alone.
     prediction: Prediction
     reasons: Array  # Why each point is an obstacle, or FREE.
     fields: dict[str, Array]
@@ -71,11 +76,19 @@ class Pipeline:
         needs_poses: bool = False,
         keeps_map: bool = False,
     ) -> None:
-        self.settings, self.frames = settings, Frames(settings, warn)
+        self.settings, self._warn = settings, warn
+        self._needs_poses, self._keeps_map = settings.fuse or needs_poses, keeps_map
+        self._located: WeakKeyDictionary[Scan, Located] = WeakKeyDictionary()
+        self.restart(_new_name())
+
+    def restart(self, drive: str) -> None:
+        """Forget the frames and the map. Poses that were recorded belong to the `drive`."""
+        settings, warn, keeps_map = self.settings, self._warn, self._keeps_map
+        self.frames = Frames(settings, warn)
         self.mounting = Mounting(self.frames, settings, warn)
         self.fusion = Fusion(settings.voxel_size, keeps_all=keeps_map) if settings.fuse else None
-        self._poses = Poses(self.frames, settings, warn) if settings.fuse or needs_poses else None
-        self._basis = _Basis()
+        self._poses = Poses(self.frames, settings, warn) if self._needs_poses else None
+        self._basis, self._drive, self._estimate = _Basis(), drive, _new_name()
 
     @property
     def lacks_estimator(self) -> bool:
@@ -91,11 +104,18 @@ class Pipeline:
         upright, model = self.mounting.upright(cloud), (learner.learned, traits_of(learner))
         return Predicted(cloud, upright, learner.predict(upright.scan), *model, lesson)
 
-    def conclude(self, predicted: Predicted) -> Segmented:
-        """The second half: the pose, fusion and obstacles. It takes the clouds in their order."""
+    def conclude(self, predicted: Predicted, *, is_alone: bool = False) -> Segmented:
+        """The second half: the pose, fusion and obstacles. It takes the clouds in their order.
+
+        A cloud that `is_alone` is not fused, and may come at any time.
+        """
         cloud, (scan, rotation), seen = predicted[:3]
         settings, table, fused = self.settings, table_of(seen), None
-        placed = self._poses.place(cloud, predicted.upright) if self._poses else None
+        placed = (
+            self._poses.place(cloud, predicted.upright) if self._poses and not is_alone else None
+        )
+        if placed and placed.is_new_start:
+            self._estimate = _new_name()
         fusion = self.fusion if placed else None
         if fusion or settings.free_classes:
             ground = ground_of(scan, settings.min_obstacle_height)
@@ -112,7 +132,19 @@ class Pipeline:
         reasons[~scan.valid] = FREE
         prediction = fused.prediction if fused else seen
         fields = segmented_fields(cloud.scan, prediction, table)
-        return Segmented(cloud, predicted.upright, prediction, reasons, fields, placed)
+        return Segmented(cloud, predicted.upright, seen, prediction, reasons, fields, placed)
+
+    def locate(self, cloud: Cloud) -> Located | None:
+        """Where a cloud is, if that is known. The answer outlasts the transforms that gave it."""
+        if cloud.scan not in self._located:
+            if cloud.pose is not None:
+                self._located[cloud.scan] = Located(self._drive, cloud.pose)
+            elif fixed := self.frames.fixed_frame(cloud.frame):
+                world = self._estimate if fixed == ESTIMATED else f"{self._drive} {fixed}"
+                with suppress(NoTransform):
+                    pose = self.frames.between(fixed, cloud.frame, cloud.stamp)
+                    self._located[cloud.scan] = Located(world, pose)
+        return self._located.get(cloud.scan)
 
     def whole_map(self, table: Sequence[ClassInfo]) -> dict[str, Array]:
         """The fields of all that was fused, in the fixed frame. It needs `fuse` and `keeps_map`."""
@@ -134,3 +166,8 @@ class Pipeline:
             fusion.clear()
         elif self._basis != old:
             fusion.drop_votes()
+
+
+def _new_name() -> str:
+    """Odometry starts anywhere, so no other run may take this one's poses for its own."""
+    return uuid4().hex[:8]

@@ -34,10 +34,12 @@ class Placed(NamedTuple):
 
 
 class _Lead(NamedTuple):
-    """The lidar whose poses are estimated, with the stamp of its last cloud."""
+    """The lidar whose poses are estimated, with its last cloud."""
 
     lidar: tuple[str, str]
     stamp: int
+    scan: Scan
+    pose: Array
     estimator: Estimator
 
 
@@ -86,6 +88,8 @@ class Poses:
     def _estimate(self, cloud: Cloud, upright: Upright) -> Array:
         """One lidar leads, until it falls silent. The others are placed by their mountings."""
         lead, lidar = self._lead, (cloud.topic, cloud.frame)
+        if lead and lead.scan is cloud.scan:  # Segmented again, which is no stop of the robot.
+            return lead.pose
         if lead and lead.lidar != lidar and cloud.stamp - lead.stamp < _GAP:
             return self._frames.between(ESTIMATED, cloud.frame, cloud.stamp)
         if lead and lead.lidar == lidar and cloud.stamp >= lead.stamp:
@@ -94,7 +98,7 @@ class Poses:
             self.lacks_estimator, self._fixed = not has_estimator(), None
             estimator, is_first = Estimator(self._voxel_size), True
         pose = estimator.pose_of(upright.scan) @ upright.rotation
-        self._lead = _Lead(lidar, cloud.stamp, estimator)
+        self._lead = _Lead(lidar, cloud.stamp, cloud.scan, pose, estimator)
         self._frames.add_estimate(cloud.frame, cloud.stamp, pose, is_first)
         return pose
 

@@ -101,6 +101,7 @@ class SegmentingThreads:
             how = "by poses that KISS-ICP estimates" if fixed == ESTIMATED else f"in {fixed}"
             status.inform(f"fusing {how}")
             self.fixed_frame = fixed
+        teaching.clicking.saw(result)
         self._show(result)
         if arrival is not None:
             status.latencies.append(time.monotonic() - arrival)

@@ -23,12 +23,16 @@ _HANDOVER = 3.0
 """Seconds to wait for a node that is making its last save."""
 
 
+def models_folder() -> Path:
+    """Where models are saved unless `checkpoint` is set."""
+    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ocl3dss"
+
+
 def default_path(namespace: str, topic: str) -> Path:
-    """Where a node saves its model unless `checkpoint` is set."""
-    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    """A node's own file there."""
     # Neither sign can be in a ROS name, so no two nodes get the same file.
     name = "-".join(part.strip("/").replace("/", ".") for part in (namespace, topic) if part != "/")
-    return home / "ocl3dss" / f"{name}.safetensors"
+    return models_folder() / f"{name}.safetensors"
 
 
 class Store:
@@ -54,6 +58,11 @@ class Store:
             return self._load(settings, explicit)
         self._check({}, settings.resolved(), explicit)
         return Learner(without_unused(settings))
+
+    @property
+    def saved_at(self) -> float | None:
+        """When the file that this learner read or wrote last was written, as time.time."""
+        return self._version[2] / 1e9 if self._version else None
 
     def was_replaced(self) -> bool:
         return self._on_disk() not in (self._version, None)

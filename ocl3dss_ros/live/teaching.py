@@ -1,39 +1,26 @@
 """Everything that changes a running learner: clicks, labels, undoing, resetting and saving."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from ..core.classes import find_class
-from ..core.scan import Array
-from ..errors import InputError, suggestion
-from ..learner.checks import checked_position
-from ..learner.learner import Learner, list_last_click_at
-from ..settings import Settings, comma_list
-from ..settings.robot import costs_by_name
-from .clicked import RecentClouds, find_clicked
-from .cloud import Cloud
+from ..errors import InputError
+from ..learner.learner import Learner
+from ..settings import Settings
+from .clicked import RecentClouds
+from .clicking import Click, Clicking, Selection, chosen_name
+from .edits import Edits
 from .held import HeldClouds, HeldView
 from .learning import LearningThread
+from .naming import unknown_names, with_class_renamed
 from .pairing import Pair, Pairing, stamp_of
 from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
-from .transforms import frame_of, transformed
 
 _AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs")
-
-
-class Click(NamedTuple):
-    """A position that was clicked on the held clouds, or else the recent ones, with its class."""
-
-    name: str | None
-    position: tuple[float, float, float]
-    frame: str | None = None  # The position's frame, where that may differ from the cloud's.
-    stamp: int = 0
 
 
 class Teaching:
@@ -54,6 +41,7 @@ class Teaching:
         self.pipeline, self.recent = Pipeline(learner.settings, status.warn), RecentClouds()
         self._held: HeldClouds | None = None
         self.learning = LearningThread(learner, store, status, self.pipeline)
+        self.clicking, self.edits = Clicking(self.pipeline), Edits(learner, self._rename)
         self._status, self._show_held = status, show_held
         self._pairing = Pairing(learner.settings.label_wait)
         self._not_classes: set[tuple[str, str]] = set()
@@ -66,12 +54,18 @@ class Teaching:
     def settings(self) -> Settings:
         return self.pipeline.settings
 
+    @property
+    def is_held(self) -> bool:
+        return self._held is not None
+
     def change_settings(self, changes: Mapping[str, Any]) -> None:
         if fixed := set(changes) - set(_AT_RUN_TIME):
             raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(_AT_RUN_TIME)}")
         checked = Settings(**changes)
         values = {name: getattr(checked, name) for name in changes}
         self.pipeline.settings = self.settings.model_copy(update=values)
+        if self._held and set(changes) & {"free_classes", "free_confidence"}:
+            self.learning.request(lambda: self._show() or "")
 
     def add_cloud(self, message: Any) -> None:
         """Keep a PointCloud2 for the labels that may come for it, and learn any that it has."""
@@ -87,40 +81,26 @@ class Teaching:
     def poll(self, *, at_once: bool = False) -> None:
         """Call it often. It passes on labels whose waiting has ended, or all that have a cloud."""
         self._learn(self._pairing.settled(time.monotonic(), at_once=at_once))
-        table, settings = self.learner.classes, self.settings
-        named = [("free_classes", name) for name in comma_list(settings.free_classes or "")]
-        named += [("class_costs", name) for name in costs_by_name(settings.class_costs or "")]
-        unknown = {(setting, name) for setting, name in named if find_class(table, name) is None}
-        for setting, name in sorted(unknown - self._not_classes):
-            hint = suggestion(name, (info.name for info in table), "teach it, or mend the name")
-            effect = "frees" if setting == "free_classes" else "costs"
-            warning = f"{setting}: '{name}' is no class, so it {effect} nothing: {hint}"
-            self._status.warn(warning, throttle=False)
-        self._not_classes = unknown
+        unknown = unknown_names(self.settings, self.learner.classes)
+        for named in sorted(unknown.keys() - self._not_classes):
+            self._status.warn(unknown[named], throttle=False)
+        self._not_classes = set(unknown)
 
     def click(self, click: Click) -> Future[str]:
-        is_paused, held = self.is_paused, self._held
+        held = self._held
         lidars = [[cloud] for cloud in held.clouds] if held else self.recent.by_lidar()
+        teach = partial(self.clicking.teach_at, click=click, lidars=lidars, held=held)
+        return self._count_click(click.name, teach)
 
-        def teach() -> str:
-            try:
-                if is_paused:
-                    raise InputError("learning is paused: call resume")
-                number = self._teach(click, lidars, held)
-            except Exception as error:
-                self.last_click = f"click refused: {cause_of(error)}"
-                self._status.warn(self.last_click, throttle=False)
-                self._status.count("clicks_refused")
-                raise
-            self.last_click = f"taught {click.name} (click {number})"
-            self._status.count("clicks")
-            self._status.inform(self.last_click)
-            return self.last_click
+    def select(self, selection: Selection) -> Future[str]:
+        return self._count_click(selection.name, partial(self.clicking.teach, selection=selection))
 
-        return self._change(teach)
+    def edit(self, change: Callable[[Edits], str]) -> Future[str]:
+        return self._change(lambda: change(self.edits))
 
     def undo(self) -> Future[str]:
-        return self._change(lambda: f"undid {self.learner.undo()}")
+        """Take back the last click, whatever was edited since."""
+        return self.edit(lambda edits: f"undid {edits.delete()}")
 
     def delete(self, number: int) -> Future[str]:
         """Take back the click with that number. 0 means that none is chosen, never the last."""
@@ -128,7 +108,7 @@ class Teaching:
         def delete() -> str:
             if not number:
                 raise InputError("no click is chosen: set the parameter click_number")
-            return f"undid {self.learner.undo(number)}"
+            return f"undid {self.edits.delete(number)}"
 
         return self._change(delete)
 
@@ -142,11 +122,16 @@ class Teaching:
         return self.learning.request(listing)
 
     def forget(self, name: str | None) -> Future[str]:
-        return self._change(lambda: self.learner.forget(_chosen(name)), f"forgot {name}")
+        return self._change(lambda: self.edits.forget(chosen_name(name)), f"forgot {name}")
 
     def reset(self) -> Future[str]:
+        def reset() -> str:
+            answer = self.learning.reset()
+            self.edits = Edits(self.learner, self._rename)
+            return answer
+
         self._status.count("labels_dropped", self._pairing.drop_labels())
-        return self._change(self.learning.reset)
+        return self._change(reset)
 
     def hold(self, shown_as: str = "the held cloud") -> Future[str]:
         """Keep each lidar's newest cloud still, to be clicked on."""
@@ -182,22 +167,29 @@ class Teaching:
         self.poll(at_once=True)
         return self.learning.request_save()
 
-    def _teach(
-        self, click: Click, lidars: Sequence[Sequence[Cloud]], held: HeldClouds | None
-    ) -> int:
-        def pose_in(cloud: Cloud) -> Array:
-            frame = cloud.frame if click.frame is None else frame_of(click.frame)
-            if held and (pose := held.pose_in(cloud, frame)) is not None:
-                return pose
-            return self.pipeline.frames.pose_in(cloud, frame, "set RViz's Fixed Frame to")
+    def _count_click(self, name: str | None, teach: Callable[[Learner], None]) -> Future[str]:
+        is_paused = self.is_paused
 
-        position = checked_position(click.position)
-        cloud, place = find_clicked(lidars, np.array(position), click.stamp, pose_in)
-        scan, rotation = self.pipeline.mounting.upright(cloud)
-        number = self.learner.teach(scan, transformed(rotation, place), _chosen(click.name)).number
-        # Not rotated back when it is listed, because `up` may be another by then.
-        list_last_click_at(self.learner, position)
-        return number
+        def counted() -> str:
+            try:
+                if is_paused:
+                    raise InputError("learning is paused: call resume")
+                teach(self.learner)
+            except Exception as error:
+                self.last_click = f"click refused: {cause_of(error)}"
+                self._status.warn(self.last_click, throttle=False)
+                self._status.count("clicks_refused")
+                raise
+            self.edits.add_click()
+            self.last_click = f"taught {name} (click {self.learner.clicks[-1].number})"
+            self._status.count("clicks")
+            self._status.inform(self.last_click)
+            return self.last_click
+
+        return self._change(counted)
+
+    def _rename(self, old: str, new: str) -> None:
+        self.pipeline.settings = with_class_renamed(self.settings, old, new)
 
     def _change(self, change: Callable[[], str | None], done: str = "") -> Future[str]:
         def action() -> str:
@@ -211,7 +203,10 @@ class Teaching:
 
     def _show(self) -> None:
         if held := self._held:
-            self._show_held(held.view(self.learner))
+            view = held.view(self.learner)
+            for result in view.results:
+                self.clicking.saw(result)
+            self._show_held(view)
 
     def _accepts_labels(self) -> bool:
         if self.is_paused:
@@ -236,9 +231,3 @@ class Teaching:
                 )
             else:
                 self.learning.offer(clouds, labels)
-
-
-def _chosen(name: str | None) -> str:
-    if not name:
-        raise InputError("no class is chosen: set the parameter teach_class")
-    return name

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from ..core.scan import Labels, Prediction, Scan
+from ..core.scan import OTHER, Labels, Prediction, Scan
 
 State: TypeAlias = dict[str, Any]
 """Nested dicts (string keys) and lists of JSON values and NumPy arrays."""
@@ -38,6 +38,11 @@ class Example:
     def restored(cls, state: State) -> "Example":
         scan = Scan(state["xyz"], state["intensity"], state["rgb"])
         return cls(scan, state["labels"], tuple(state["classes"]), tuple(state["key"]))
+
+
+def relabelled(labels: Labels, class_id: int) -> Labels:
+    """A click's labels, for another class."""
+    return np.where(labels < OTHER, np.uint16(class_id), labels)
 
 
 class Traits(NamedTuple):
@@ -73,6 +78,7 @@ class Method(Protocol):
 
     One may also keep a list of clicks, oldest first. Then `teach(example)` appends one,
     `undo(index)` takes back the one at that place, and `forget(class_id)` all of a class.
+    `click(index)` gives what is kept of one, which `redo(click, class_id)` appends to any class.
     One with `expect(clouds)` is told a declared task's length, and 0 where that is not known.
     """
 

@@ -9,8 +9,9 @@ from toy_drive import moved, pose
 from ocl3dss_ros import UNLABELLED, InputError
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.live.clicking import Click
 from ocl3dss_ros.live.status import Status
-from ocl3dss_ros.live.teaching import Click, Teaching
+from ocl3dss_ros.live.teaching import Teaching
 
 POST = (4, -2, 0), (4.2, -1.8, 1)
 ON_POST = np.array([4, -1.9, 0.6])  # On the side that the robot soon leaves behind.

@@ -9,11 +9,12 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.live import store
+from ocl3dss_ros.live.clicking import Click
 from ocl3dss_ros.live.cloud import decode
 from ocl3dss_ros.live.segmenting import SegmentingThreads
 from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.live.status import Status
-from ocl3dss_ros.live.teaching import Click, Teaching
+from ocl3dss_ros.live.teaching import Teaching
 
 CLOUD = decode(message(scan_fields(SCAN)))
 LABELS = {"label": TRUTH.astype("u4")}

@@ -1,7 +1,7 @@
 """All that the learner remembers: for each class, samples from its scans and from each click."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,8 @@ class Memory:
         return sum(lesson.nbytes for lesson in lessons)
 
     def add_scan(self, class_id: int, lesson: Lesson) -> None:
-        self._scans[class_id] = _lowest([self._scans.get(class_id, lesson), lesson])
+        both = [self._scans.get(class_id, lesson), lesson]
+        self._scans[class_id] = Lesson.lowest(both, FROM_SCANS)
         self._taught.pop(class_id, None)
 
     def add_click(self, class_id: int, lesson: Lesson) -> None:
@@ -71,6 +72,9 @@ class Memory:
             )
         self._clicks.append(KeptClick(class_id, lesson))
         self._taught.pop(class_id, None)
+
+    def click(self, index: int) -> Lesson:
+        return self._clicks[index].lesson
 
     def drop_click(self, index: int) -> None:
         self._taught.pop(self._clicks.pop(index).class_id, None)
@@ -100,7 +104,7 @@ class Memory:
             clicks.setdefault(class_id, []).append(lesson)
         for class_id in {*self._scans, *clicks} - {*self._taught}:
             own = clicks.get(class_id, [])
-            joined = _lowest(own) if own else None
+            joined = Lesson.lowest(own, FROM_SCANS) if own else None
             self._taught[class_id] = Taught(self._scans.get(class_id), joined, len(own))
         return dict(sorted(self._taught.items()))
 
@@ -120,7 +124,3 @@ class Memory:
             parts = map(Samples.part, Lesson.restored(state["of_clicks"]), starts, starts + counts)
             self._clicks.append(KeptClick(class_id, Lesson(*parts)))
             starts += counts
-
-
-def _lowest(lessons: Sequence[Lesson]) -> Lesson:
-    return Lesson(*map(Samples.lowest, zip(*lessons, strict=True), FROM_SCANS))

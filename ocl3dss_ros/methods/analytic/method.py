@@ -18,6 +18,7 @@ from .decision import known_share
 from .linear_algebra import in_parallel
 from .memory import Memory
 from .predictor import AnalyticPredictor
+from .samples import Lesson
 from .sampling import Sampler
 from .solver import LayerSolver, cautious, levelled
 from .units import RandomLayer
@@ -56,9 +57,19 @@ class Analytic:
                     self.memory.add_scan(class_id, lesson)
 
     def teach(self, example: Example) -> None:
-        """Learn a click, which labels one point."""
-        point = int(np.argmin(example.labels))
-        self.memory.add_click(example.classes[0], self._sampler.of_click(example.scan, point))
+        """Learn a click on one point, which spreads, or a box round several, which does not."""
+        points = np.flatnonzero(example.labels < OTHER)
+        if len(points) == 1:
+            lesson = self._sampler.of_click(example.scan, int(points[0]))
+        else:
+            lesson = self._sampler.of_box(example.scan, example.labels)
+        self.redo(lesson, example.classes[0])
+
+    def click(self, index: int) -> Lesson:
+        return self.memory.click(index)
+
+    def redo(self, click: Lesson, class_id: int) -> None:
+        self.memory.add_click(class_id, click)
 
     def undo(self, index: int) -> None:
         self.memory.drop_click(index)

@@ -51,6 +51,10 @@ class Lesson(NamedTuple):
     own: Samples
     background: Samples
 
+    @classmethod
+    def lowest(cls, lessons: Sequence["Lesson"], counts: tuple[int, int]) -> "Lesson":
+        return cls(*map(Samples.lowest, zip(*lessons, strict=True), counts))
+
     @property
     def nbytes(self) -> int:
         return self.own.nbytes + self.background.nbytes

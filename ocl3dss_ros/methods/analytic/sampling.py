@@ -13,7 +13,7 @@ from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
 from .samples import Lesson, Samples
 
-FROM_SCANS, FROM_A_CLICK = (4096, 1024), (64, 32)
+FROM_SCANS, FROM_A_CLICK, FROM_A_BOX = (4096, 1024), (64, 32), (256, 128)
 """How many samples are drawn of a class, and of its background."""
 _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}
 """The scan itself and its variants, with their odds."""
@@ -62,6 +62,10 @@ class Sampler:
         rng = keyed_rng(self._seed, "click", key, place)
         odds, sizes = views[0].region.spread(place), np.bincount(views[0].region.of_point)
         return _lesson(views, odds, sizes, channels, FROM_A_CLICK, rng)
+
+    def of_box(self, scan: Scan, labels: Labels) -> Lesson:
+        """The lesson of exactly the labelled points, which are of one class."""
+        return Lesson.lowest([lesson for _, lesson in self.of_scan(scan, labels)], FROM_A_BOX)
 
     def _views(self, tile: Tile, channels: int, *position: int) -> tuple[list[_View], int]:
         """The views of a tile, and a checksum of its points."""

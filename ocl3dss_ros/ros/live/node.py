@@ -12,11 +12,12 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from ...learner import Learner
+from ...live.clicking import Click
 from ...live.held import HeldView
 from ...live.segmenting import SegmentingThreads
 from ...live.status import Status
 from ...live.store import Store
-from ...live.teaching import Click, Teaching
+from ...live.teaching import Teaching
 from ...live.transforms import nanoseconds
 from ..messages import LATCHED, Legend, to_cloud
 from .controls import Parameters, Services
@@ -110,7 +111,7 @@ class LiveNode:
 
     def _publish_held(self, held: HeldView | None) -> None:
         if held:
-            self._held.publish(to_cloud(*held))
+            self._held.publish(to_cloud(held.header, held.fields, held.height))
         elif self._held_header:
             nothing = {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
             self._held.publish(to_cloud(self._held_header, nothing))

@@ -12,7 +12,7 @@ from ....core.scan import OTHER
 from ....errors import InputError
 from ....settings import Settings, thread_count
 from ....settings.presets import FEATURES
-from ...method import Example, State, Traits
+from ...method import Example, State, Traits, relabelled
 from ...specification import Specification
 from .predictor import RidgePredictor
 from .projection import draw_projection
@@ -50,6 +50,13 @@ class AnalyticV1:
             raise InputError(f"a click must label points of one class, not of {count}")
         # Keyed by what was clicked, not when, so that the order of clicks does not matter.
         self._clicks.append(self._sample(example, CLICK, crc32(points.astype("<i8").tobytes())))
+
+    def click(self, index: int) -> SampledScan:
+        return self._clicks[index]
+
+    def redo(self, click: SampledScan, class_id: int) -> None:
+        layers = [each._replace(labels=relabelled(each.labels, class_id)) for each in click.layers]
+        self._clicks.append(click._replace(layers=layers, classes=(class_id,)))
 
     def undo(self, index: int) -> None:
         del self._clicks[index]
