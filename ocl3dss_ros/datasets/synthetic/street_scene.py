@@ -76,9 +76,6 @@ class Ground:
         return (y - self._offset - x * (self._heading + self._bend * x)) / np.sqrt(1 + slope**2)
 
 
-_EXTENT = 40.0
-
-
 class District(NamedTuple):
     """The character of a street. Lengths are typical ones, in metres."""
 
@@ -102,11 +99,13 @@ DISTRICTS = (  # A town centre, a suburb, a country road and an avenue.
 
 
 class Roadside:
-    """The shapes on one side of the road."""
+    """The shapes on one side of the road, from x = -`extent` to `extent`."""
 
-    def __init__(self, rng: np.random.Generator, district: District, ground: Ground, side: int):
+    def __init__(
+        self, rng: np.random.Generator, district: District, ground: Ground, side: int, extent: float
+    ) -> None:
         self._rng, self._district, self._ground, self._side = rng, district, ground, side
-        self._edge = ground.edge[side]
+        self._edge, self._extent = ground.edge[side], extent
         self._spot = (0.0, 0.0, 0.0, 0.0)
         self.shapes: list[Shape] = []
         self._buildings()
@@ -118,8 +117,8 @@ class Roadside:
 
     def _buildings(self) -> None:
         draw, district = self._rng.uniform, self._district
-        along = -_EXTENT - draw(0, 8)
-        while along < _EXTENT:
+        along = -self._extent - draw(0, 8)
+        while along < self._extent:
             length, depth = draw(7, 15), draw(7, 11)
             height = 3 * district.storeys * draw(0.8, 1.4)
             setback = self._edge + district.garden * draw(0.6, 1.5) + depth / 2
@@ -134,7 +133,7 @@ class Roadside:
 
     def _boundaries(self) -> None:
         draw, fenced = self._rng.uniform, self._district.fenced
-        for start in np.arange(-_EXTENT, _EXTENT, 10.0).tolist():
+        for start in np.arange(-self._extent, self._extent, 10.0).tolist():
             if draw() > fenced:
                 continue
             hedge, height, paint = draw() < 0.3, draw(0.8, 2.0), draw(0.1, 0.55)
@@ -212,8 +211,8 @@ class Roadside:
                 self._add("ellipsoid", None, (0.2, 0.2, 0.28), paint, (0, 0, height))
 
     def _every(self, gap: float, least: float = 1.5) -> Iterator[float]:
-        along = self._rng.uniform(0, gap) - _EXTENT
-        while along < _EXTENT:
+        along = self._rng.uniform(0, gap) - self._extent
+        while along < self._extent:
             yield along
             along += self._rng.uniform(least, 2 * gap - least)
 

@@ -1,6 +1,6 @@
 """The standard messages that bags hold, as rosbags represents them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -50,6 +50,14 @@ def cloud(header: Any, fields: Mapping[str, Array], height: int = 1) -> Any:
     """A PointCloud2 with these fields."""
     values = packed_cloud(fields, height, _TYPES["sensor_msgs/msg/PointField"])
     return _TYPES[CLOUD](header=header, **values | {"data": np.asarray(values["data"])})
+
+
+def transform(header: Any, child: str, pose: Sequence[float]) -> Any:
+    """A TransformStamped, from a position and a quaternion."""
+    position = _TYPES["geometry_msgs/msg/Vector3"](*pose[:3])
+    rotation = _TYPES["geometry_msgs/msg/Quaternion"](*pose[3:])
+    value = _TYPES["geometry_msgs/msg/Transform"](position, rotation)
+    return _TYPES["geometry_msgs/msg/TransformStamped"](header, child, value)
 
 
 def transforms(stamped: list[Any]) -> Any:
