@@ -37,7 +37,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json"]},
+    package_data={NAME: ["py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json", "web/static/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -47,6 +47,7 @@ setup(
         (f"share/{NAME}/bags/street", glob("bags/street/*")),
     ],
     install_requires=[
+        "aiohttp>=3.9",
         "backports.zstd; python_version < '3.14'",
         "jinja2>=3",
         "laspy[lazrs]>=2.5",

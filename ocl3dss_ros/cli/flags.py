@@ -1,7 +1,7 @@
 """Flags derived from the settings. Their text goes to `Settings`, as a launch argument's does."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -73,6 +73,23 @@ def add_settings(
                 help=SUPPRESS if name in hidden else text,
                 **form,
             )
+
+
+def add_bin_width(parser: Parser) -> None:
+    """Add the flag --bin-width."""
+
+    def width(text: str) -> int:
+        if not (text.isdecimal() and 3 <= int(text) <= 1024):
+            raise ArgumentTypeError(f"give 3 to 1024 values a point, not {text}")
+        return int(text)
+
+    parser.add_argument(
+        "--bin-width",
+        type=width,
+        metavar="N",
+        help="The float32 values a point in .bin files: x, y, z, intensity, and any others. "
+        "Default: 4, and 5 for .pcd.bin.",
+    )
 
 
 def given_flags(

@@ -19,7 +19,10 @@ def add_to(commands: Any) -> None:
     """Add the commands `live`, `teach` and `call`."""
     about = "Segment a robot's clouds, and learn from clicks and labels."
     live = commands.add_parser(
-        "live", help=about, description=about, usage="%(prog)s [--rviz] [--SETTING VALUE ...]"
+        "live",
+        help=about,
+        description=about,
+        usage="%(prog)s [--web] [--rviz] [--SETTING VALUE ...]",
     )
     live.add_argument("--rviz", action="store_true", help="Open RViz in the cloud's frame.")
     live.add_argument(

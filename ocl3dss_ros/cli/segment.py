@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.classes import class_id
 from ..errors import InputError
+from ..io.cloud_files.targets import KINDS
 from ..io.files import require_writable
 from ..settings import Settings, comma_list
 from ..settings.unused import unused_by_learner, warnings_for
-from .flags import add_settings, flag_of, given_flags, path_argument
+from .flags import add_bin_width, add_settings, flag_of, given_flags, path_argument
 
 if TYPE_CHECKING:
     from ..learner import Learner
 
 _OF_OBSTACLES = ("free_confidence", "min_obstacle_height")
 _OF_FRAMES = ("fixed_frame", "odom_topic", "body_frame")
-_OF_THE_INPUT = (
+OF_THE_INPUT = (
     *("topic", "up", "keep_fields", "min_range", "body_box", "fuse", "free_classes"),
     *_OF_OBSTACLES,
     *_OF_FRAMES,
@@ -25,7 +26,7 @@ _OF_THE_INPUT = (
 _OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
 _ONLY_LABELS = ("label", "kitti")
 """The formats that have no other fields."""
-_ABOUT = {
+INPUT_HELP = {
     "topic": "For a bag, as a comma list. Default: the learner's own, or the only cloud topic.",
     "up": "The axis that points up (-y for a camera), or a vector x,y,z. "
     "Default: as saved, or if that is z, what a bag's TF says.",
@@ -67,7 +68,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=("ply", "pcd", "las", "laz", "npy", "label", "kitti"),
+        choices=KINDS,
         help="label is SemanticKITTI's predictions. kitti is its sequences, with scans and poses, "
         "and the only one for a bag. Default: the input's, and ply for .bin.",
     )
@@ -83,19 +84,13 @@ def add_to(commands: Any) -> None:
         metavar="LIST",
         help="A bag's topics to carry along: a comma list, or all. TF is always kept.",
     )
-    parser.add_argument(
-        "--bin-width",
-        type=int,
-        metavar="N",
-        help="The float32 values a point in .bin files: x, y, z, intensity, and any others. "
-        "Default: 4, and 5 for .pcd.bin.",
-    )
+    add_bin_width(parser)
     parser.add_argument(
         "--allow-plugins",
         action="store_true",
         help="Import the strategy or backbone that the checkpoint names. That runs its code.",
     )
-    add_settings(parser, (*_OF_THE_INPUT, *_OF_THE_LEARNER), about=_ABOUT)
+    add_settings(parser, (*OF_THE_INPUT, *_OF_THE_LEARNER), about=INPUT_HELP)
     parser.set_defaults(run=_run)
 
 
@@ -133,7 +128,7 @@ def _run(options: Namespace) -> int:
 
 
 def _given_settings(options: Namespace) -> Settings:
-    given = Settings(**given_flags(options, _OF_THE_INPUT))
+    given = Settings(**given_flags(options, OF_THE_INPUT))
     if not options.map:
         return given
     if "fuse" in given.model_fields_set and not given.fuse:
@@ -143,8 +138,8 @@ def _given_settings(options: Namespace) -> Settings:
 
 def _job_settings(given: Settings, saved: Settings) -> Settings:
     """Of what concerns the input, only `up` is taken from the checkpoint. Unset, it follows TF."""
-    values = dict(saved) | {name: getattr(given, name) for name in _OF_THE_INPUT}
-    explicit = given.model_fields_set & {*_OF_THE_INPUT}
+    values = dict(saved) | {name: getattr(given, name) for name in OF_THE_INPUT}
+    explicit = given.model_fields_set & {*OF_THE_INPUT}
     if "up" not in explicit and saved.up != "z":
         values["up"] = saved.up
         explicit.add("up")
@@ -158,8 +153,6 @@ def _require_sense(options: Namespace, given: Settings, bags: list[Path]) -> Non
         raise InputError("format: a bag is segmented into a bag: leave it out, or give kitti")
     if given.topic and not bags:
         raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
-    if options.bin_width is not None and not 3 <= options.bin_width <= 1024:
-        raise InputError(f"bin-width: give 3 to 1024 values a point, not {options.bin_width}")
 
 
 def _check_free_classes(given: Settings, learner: "Learner") -> None:

@@ -36,9 +36,8 @@ class HeldClouds:
 
     def view(self, learner: Learner) -> HeldView:
         """In the first one's frame, without fusion. A lidar that TF does not place is left out."""
-        first, parts, pipeline = self.clouds[0], [], self._pipeline
-        predicted = (pipeline.predict(cloud, learner) for cloud in self.clouds)
-        results = [pipeline.conclude(each, is_alone=True) for each in predicted]
+        first, parts = self.clouds[0], []
+        results = [self._pipeline.segment_alone(cloud, learner) for cloud in self.clouds]
         for cloud, result in zip(self.clouds, results, strict=True):
             if (pose := self.pose_in(first, cloud.frame)) is not None:
                 parts.append({**result.fields})

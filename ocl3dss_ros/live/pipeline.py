@@ -47,6 +47,7 @@ class Segmented(NamedTuple):
     reasons: Array  # Why each point is an obstacle, or FREE.
     fields: dict[str, Array]
     placed: Placed | None
+    lesson: int
 
     @property
     def is_obstacle(self) -> Array:
@@ -99,16 +100,17 @@ class Pipeline:
         """Run the whole pipeline on the next cloud."""
         return self.conclude(self.predict(cloud, learner))
 
+    def segment_alone(self, cloud: Cloud, learner: Learner) -> Segmented:
+        """The same without fusion, for any cloud at any time."""
+        return self.conclude(self.predict(cloud, learner), is_alone=True)
+
     def predict(self, cloud: Cloud, learner: Learner, lesson: int = 0) -> Predicted:
         """The first half, which changes nothing. A new number for `lesson` overrules the map."""
         upright, model = self.mounting.upright(cloud), (learner.learned, traits_of(learner))
         return Predicted(cloud, upright, learner.predict(upright.scan), *model, lesson)
 
     def conclude(self, predicted: Predicted, *, is_alone: bool = False) -> Segmented:
-        """The second half: the pose, fusion and obstacles. It takes the clouds in their order.
-
-        A cloud that `is_alone` is not fused, and may come at any time.
-        """
+        """The second half: the pose, fusion and obstacles. It takes the clouds in their order."""
         cloud, (scan, rotation), seen = predicted[:3]
         settings, table, fused = self.settings, table_of(seen), None
         placed = (
@@ -132,7 +134,7 @@ class Pipeline:
         reasons[~scan.valid] = FREE
         prediction = fused.prediction if fused else seen
         fields = segmented_fields(cloud.scan, prediction, table)
-        return Segmented(cloud, predicted.upright, seen, prediction, reasons, fields, placed)
+        return Segmented(*predicted[:3], prediction, reasons, fields, placed, predicted.lesson)
 
     def locate(self, cloud: Cloud) -> Located | None:
         """Where a cloud is, if that is known. The answer outlasts the transforms that gave it."""

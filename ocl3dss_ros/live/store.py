@@ -59,6 +59,10 @@ class Store:
         self._check({}, settings.resolved(), explicit)
         return Learner(without_unused(settings))
 
+    def introduction(self, learner: Learner) -> str:
+        known = ", ".join(learner.classes[number].name for number in learner.learned)
+        return f"checkpoint {self.path} knows {known or 'no class yet'}"
+
     @property
     def saved_at(self) -> float | None:
         """When the file that this learner read or wrote last was written, as time.time."""

@@ -20,7 +20,7 @@ from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
 
-_AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs")
+AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs")
 
 
 class Teaching:
@@ -58,14 +58,19 @@ class Teaching:
     def is_held(self) -> bool:
         return self._held is not None
 
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """A cloud's labels and obstacles stay as they are for as long as this does."""
+        return self.learning.changes, self.settings.free_classes, self.settings.free_confidence
+
     def change_settings(self, changes: Mapping[str, Any]) -> None:
-        if fixed := set(changes) - set(_AT_RUN_TIME):
-            raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(_AT_RUN_TIME)}")
+        if fixed := set(changes) - set(AT_RUN_TIME):
+            raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(AT_RUN_TIME)}")
         checked = Settings(**changes)
         values = {name: getattr(checked, name) for name in changes}
         self.pipeline.settings = self.settings.model_copy(update=values)
         if self._held and set(changes) & {"free_classes", "free_confidence"}:
-            self.learning.request(lambda: self._show() or "")
+            self.learning.request(self._show)
 
     def add_cloud(self, message: Any) -> None:
         """Keep a PointCloud2 for the labels that may come for it, and learn any that it has."""
@@ -201,12 +206,13 @@ class Teaching:
 
         return self.learning.request(action)
 
-    def _show(self) -> None:
+    def _show(self) -> str:
         if held := self._held:
             view = held.view(self.learner)
             for result in view.results:
                 self.clicking.saw(result)
             self._show_held(view)
+        return ""
 
     def _accepts_labels(self) -> bool:
         if self.is_paused:

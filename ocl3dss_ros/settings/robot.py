@@ -1,9 +1,16 @@
-"""The settings of a robot: its frames, its body and its maps. No checkpoint holds them."""
+"""The settings of a robot: its frames, body, maps and page. No checkpoint holds them."""
 
 import math
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, NonNegativeFloat, PositiveFloat
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+)
 
 from ..core.classes import name_key
 from ..errors import InputError
@@ -11,6 +18,7 @@ from .groups import Group
 from .types import Text, as_text, comma_list
 
 Corner = tuple[float, float, float]
+WEB_PORT = 8733
 
 
 def box_corners(box: str) -> tuple[Corner, Corner]:
@@ -86,4 +94,10 @@ class RobotSettings(BaseModel):
         None,
         "Live: the grid's cost of each class, from 0 to 100, as in road=0,grass=60. "
         "It can change while the node runs.",
+    )
+    web: bool = Group.ROBOT(
+        False, "Live: serve the page for seeing and teaching, to this machine alone."
+    )
+    web_port: Annotated[int, Field(ge=0, le=65535)] | None = Group.ROBOT(
+        None, f"The page's port, or 0 for any. Default: {WEB_PORT}, or any if that is taken."
     )

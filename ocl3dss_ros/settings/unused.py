@@ -76,7 +76,8 @@ def unused_by_live_node(values: Values) -> dict[str, str]:
     names = [*ONLY_OF_BENCHMARKS]
     if schedules_by_task(values["strategy"]):
         names.append("learning_rate_schedule")
-    return dict.fromkeys(names, "the live node") | unused_by_learner(values)
+    unused = dict.fromkeys(names, "the live node") | unused_by_learner(values)
+    return unused if values.get("web") else unused | {"web_port": "a node without web"}
 
 
 def warnings_for(values: Values, unused: Mapping[str, str]) -> dict[str, str]:

@@ -9,6 +9,8 @@ from ...errors import InputError
 from ..kitti_poses import CALIBRATION, POSES, TIMES
 from . import SUFFIXES, WRITTEN, files_in
 
+KINDS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")
+"""What cloud files can be segmented into."""
 _FORMATS = (*WRITTEN, ".label")
 _OTHER_FORMATS = (
     *(".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl"),

@@ -14,13 +14,17 @@ from std_msgs.msg import Header
 from ...learner import Learner
 from ...live.clicking import Click
 from ...live.held import HeldView
+from ...live.pipeline import Segmented
 from ...live.segmenting import SegmentingThreads
 from ...live.status import Status
 from ...live.store import Store
 from ...live.teaching import Teaching
 from ...live.transforms import nanoseconds
+from ...web.board import Board
+from ...web.live_source import LiveSource
+from ...web.page import Page
 from ..messages import LATCHED, Legend, to_cloud
-from .controls import Parameters, Services
+from .controls import Parameters, Services, in_turn
 from .diagnostics import Diagnostics
 from .outputs import Outputs
 from .pose_inputs import PoseInputs
@@ -39,8 +43,14 @@ class LiveNode:
     ) -> None:
         self._node, self._status = node, status
         self.teaching = teaching = Teaching(learner, store, status, self._publish_held)
+        self._board = board = Board()
+        self._topics = ",".join(map(node.resolve_topic_name, topics))
+        self._source = source = LiveSource(
+            teaching, status, board, self._topics, partial(in_turn, node)
+        )
+        self.page = Page(teaching, store, status, board, source) if learner.settings.web else None
         self._outputs = Outputs(node, teaching, status)
-        self.segmenting = SegmentingThreads(teaching, status, self._outputs.publish)
+        self.segmenting = SegmentingThreads(teaching, status, self._publish)
         self._held = node.create_publisher(PointCloud2, "teaching", LATCHED)
         self._legend, self._diagnostics = Legend(node), Diagnostics(node, status, store, teaching)
         self._held_header: Header | None = None
@@ -49,7 +59,7 @@ class LiveNode:
         self._clicks_reported = 0
         self._frames = dict.fromkeys(topics, "")
         self._heard_at = dict.fromkeys(topics, time.monotonic())
-        parameters = Parameters(node, teaching)
+        self._parameters = parameters = Parameters(node, teaching)
         services = {
             "save": teaching.save,
             "pause": teaching.pause,
@@ -109,7 +119,13 @@ class LiveNode:
         place = click.header.frame_id, nanoseconds(click.header.stamp)
         self.teaching.click(Click(name, (position.x, position.y, position.z), *place))
 
+    def _publish(self, result: Segmented) -> None:
+        self._outputs.publish(result)
+        if self.page:
+            self._board.show(result, self.teaching.pipeline)
+
     def _publish_held(self, held: HeldView | None) -> None:
+        self._board.hold(held, self.teaching.pipeline)
         if held:
             self._held.publish(to_cloud(held.header, held.fields, held.height))
         elif self._held_header:
@@ -121,6 +137,9 @@ class LiveNode:
         for subscription in self._inputs:
             subscription.rematch()
         self.teaching.poll()
+        self._parameters.follow()
+        if self.page and not self._is_standing():
+            self._source.poll()
         if self._is_standing() and (state := self._result_depends_on()) != self._segmented_for:
             # No next cloud will show a new reader the result, or anyone what was just learned.
             self._segmented_for = state
@@ -144,8 +163,12 @@ class LiveNode:
         return self.teaching.learning.changes, self.teaching.settings, self._outputs.readers
 
     def _report(self) -> None:
-        for topic, lidar in self._lidars.items():
-            if time.monotonic() - self._heard_at[topic] > _SILENCE and not self._is_standing():
-                self._status.warn(why_silent(self._node, lidar.topic))
-        topics = ",".join(lidar.topic for lidar in self._lidars.values())
-        self._diagnostics.publish(topics, self._frame, self.segmenting.fixed_frame)
+        silences = [
+            why_silent(self._node, lidar.topic)
+            for topic, lidar in self._lidars.items()
+            if time.monotonic() - self._heard_at[topic] > _SILENCE and not self._is_standing()
+        ]
+        for silence in silences:
+            self._status.warn(silence)
+        self._source.silence = "; ".join(silences)
+        self._diagnostics.publish(self._topics, self._frame, self.segmenting.fixed_frame)

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from concurrent.futures import wait
+from contextlib import ExitStack, closing, suppress
 from threading import Event
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
@@ -17,11 +17,11 @@ from ...learner import Learner
 from ...live.starting import live_settings, warm_up
 from ...live.status import Status
 from ...live.store import Store, default_path
-from ...native.threads import fulfil
 from ...settings import explicit_values
 from ...settings.live import lidar_topics
 from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
+from .controls import in_turn
 from .node import LiveNode
 from .subscription import subscribe
 
@@ -56,13 +56,16 @@ def _run(node: Node, benchmark: Event) -> bool:
     _resolved(node, "odom_topic", settings.odom_topic or "odom")
     status = Status(log.info, log.warning)
     path = settings.checkpoint or default_path(node.get_namespace(), next(iter(topics)))
-    with closing(Store(path, status.warn)) as store:
+    with closing(Store(path, status.warn)) as store, ExitStack() as web:
         given = {**given, "checkpoint": path}
         learner = store.open(live_settings(given), given)
-        known = ", ".join(learner.classes[number].name for number in learner.learned)
-        log.info(f"checkpoint {store.path} knows {known or 'no class yet'}")
+        log.info(store.introduction(learner))
         if _joins(benchmark, learner, status):
             return True
+        if settings.web:
+            from ...web.server import listen, serving  # Slow to import.
+
+            listener = web.enter_context(listen(settings.web_port))
         log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
         live = _on_executor(
@@ -72,11 +75,16 @@ def _run(node: Node, benchmark: Event) -> bool:
         try:
             with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
                 log.info(f"listening on {', '.join(topics)}")
+                if live.page:
+                    # Not in the log, which every node of the domain can read.
+                    address = web.enter_context(serving(live.page, listener))
+                    print(f"the page is at {address}", flush=True)
                 while not (joins := _joins(benchmark, live.teaching.learner, status)):
                     time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
+            web.close()
             # With a limit, as a stuck executor must not stop the save.
-            wait([_task(node, lambda: live.teaching.poll(at_once=True))], timeout=1)
+            wait([in_turn(node, lambda: live.teaching.poll(at_once=True))], timeout=1)
             live.segmenting.stop()
             live.teaching.learning.stop(save=not joins)
         _on_executor(node, live.close)
@@ -104,12 +112,4 @@ def _resolved(node: Node, setting: str, topic: str) -> str:
 
 
 def _on_executor(node: Node, work: Callable[[], T]) -> T:
-    return _task(node, work).result()
-
-
-def _task(node: Node, work: Callable[[], T]) -> Future[T]:
-    outcome: Future[T] = Future()
-
-    executor: Any = node.executor
-    executor.create_task(fulfil, outcome, work)
-    return outcome
+    return in_turn(node, work).result()

@@ -1,0 +1,66 @@
+"""ocl3dss label"""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from ..native.interrupts import Interrupter, on_ending_signals
+from ..settings import Group, names_in
+from ..settings.reference import LIVE_HELP
+from .flags import add_bin_width, add_settings, given_flags, path_argument
+from .segment import INPUT_HELP, OF_THE_INPUT
+from .text import escaped
+
+_SHOWN = (*OF_THE_INPUT, "checkpoint", "classes", "voxel_size", "unknown", "threads", "web_port")
+_HIDDEN = [n for n in names_in(Group.MODEL, Group.NETWORK, Group.HARDWARE) if n not in _SHOWN]
+_ABOUT = {
+    **LIVE_HELP,
+    "topic": "For a bag, as a comma list. Default: points, or the only cloud topic.",
+    "free_classes": INPUT_HELP["free_classes"],
+    "fuse": f"{INPUT_HELP['fuse']} The page then shows the map.",
+    "classes": "The classes that a new model starts with: a comma list.",
+    "unknown": "Points unlike any learned class get none. Default: true, or as saved.",
+    "checkpoint": "The model's file, loaded at the start and saved as it changes. "
+    "Default: one for this DATA, in $ROS_HOME/ocl3dss.",
+}
+
+
+def add_to(commands: Any) -> None:
+    """Add the command `label`."""
+    about = "See a recording in a browser, teach it by clicks, and label all of it."
+    parser = commands.add_parser(
+        "label", help=about, description=about, usage="%(prog)s DATA [--open] [--SETTING VALUE ...]"
+    )
+    parser.add_argument(
+        "source",
+        metavar="DATA",
+        type=path_argument,
+        help="A ROS 1 or ROS 2 bag; or a .pcd, .ply, .las, .laz, .npy or .bin file or folder.",
+    )
+    parser.add_argument("--open", action="store_true", help="Open the page in your browser.")
+    add_bin_width(parser)
+    add_settings(parser, (*_SHOWN, *_HIDDEN), hidden=_HIDDEN, about=_ABOUT)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: Namespace) -> int:
+    import webbrowser
+    from threading import Thread
+
+    from ..live.status import Status
+    from ..native.threads import share_one_heap
+    from ..web.labelling import run_labelling
+
+    def announce(address: str) -> None:
+        print(f"the page is at {address}\nCtrl-C saves the model and ends", flush=True)
+        if options.open:  # Some browsers return only when they are closed.
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    share_one_heap()
+    on_ending_signals(Interrupter(once=True))
+    status = Status(
+        lambda text: print(escaped(text), flush=True),
+        lambda text: print(escaped(text), file=sys.stderr),
+    )
+    run_labelling(options.source, given_flags(options), options.bin_width, status, announce)
+    return 0

@@ -1,0 +1,126 @@
+"""Labelling a whole recording in the background, as `segment` would with the model as it is."""
+
+import os
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock, Thread
+from typing import Any
+
+from ...errors import InputError
+from ...io.cloud_files.targets import KINDS
+from ...learner import Learner
+from ...settings import Settings
+from ..cloud import Cloud
+from ..pipeline import Pipeline, Segmented
+from ..status import Status, cause_of
+from ..teaching import Teaching
+from .job import OfflineJob
+from .seeking import Timeline
+from .writing import write_labelled
+
+_BAG = "bag"
+
+
+class _Stopped(BaseException):
+    """It passes the handlers that let a job go on after a bad cloud."""
+
+
+class _WatchedJob(OfflineJob):
+    def __init__(self, watch: Callable[[Cloud], None], *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._watch = watch
+
+    def segment(self, pipeline: Pipeline, source: Path, cloud: Cloud) -> Segmented:
+        self._watch(cloud)
+        return super().segment(pipeline, source, cloud)
+
+
+class Export:
+    """One at a time. It works on a copy of the model, so teaching may go on."""
+
+    def __init__(
+        self,
+        data: Path,
+        timeline: Timeline,
+        bin_width: int | None,
+        teaching: Teaching,
+        status: Status,
+    ) -> None:
+        self._data, self._bin_width, self._teaching, self._status = (
+            data,
+            bin_width,
+            teaching,
+            status,
+        )
+        self._formats = (_BAG, "kitti") if timeline.is_bag else KINDS
+        self._thread: Thread | None = None
+        self._lock, self._is_stopping, self._lead = Lock(), False, ""
+        self._progress: dict[str, Any] = {"phase": "idle", "output": self._free_name()}
+
+    def state(self) -> dict[str, Any]:
+        return {"formats": self._formats, **self._progress}
+
+    def start_export(self, kind: str, output: str, with_map: bool = False) -> None:
+        if kind not in self._formats:
+            raise InputError(f"format: choose from {', '.join(self._formats)}")
+        if not output.strip():
+            raise InputError("output: name the folder to write")
+        if not self._teaching.learner.learned:
+            raise InputError("the model knows no class yet: teach it first")
+        with self._lock:
+            if self._progress["phase"] == "running":
+                raise InputError("the recording is being labelled: wait, or stop that first")
+            learner, settings = _copy_of(self._teaching.learner), self._teaching.settings
+            self._is_stopping = False
+            self._progress = {"phase": "running", "output": output, "done": 0}
+            task = learner, settings, kind, Path(output.strip()).expanduser(), with_map
+            self._thread = Thread(target=self._run, args=task, daemon=True)
+            self._thread.start()
+
+    def stop_export(self) -> None:
+        self._is_stopping = True
+
+    def close(self) -> None:
+        self.stop_export()
+        if self._thread:
+            self._thread.join()
+
+    def _run(
+        self, learner: Learner, settings: Settings, kind: str, output: Path, with_map: bool
+    ) -> None:
+        settings = settings.model_copy(update={"fuse": settings.fuse or with_map})
+        job = _WatchedJob(self._watch, learner, settings, output / "map.ply" if with_map else None)
+        try:
+            of_segment = None if kind == _BAG else kind
+            done = write_labelled(job, [self._data], output, of_segment, self._bin_width)
+            phase, message = "done", f"labelled {done} cloud(s) into {output.absolute()}"
+        except _Stopped:
+            left = f": {output} is incomplete" if output.exists() else ""
+            phase, message = "stopped", f"labelling was stopped{left}"
+        except Exception as error:
+            phase, message = "failed", cause_of(error)
+        self._status.inform(message)
+        self._progress = {"phase": phase, "message": message, "output": self._free_name()}
+
+    def _watch(self, cloud: Cloud) -> None:
+        if self._is_stopping:
+            raise _Stopped
+        if not self._progress["done"]:
+            self._lead = cloud.topic
+        self._progress["done"] += cloud.topic == self._lead
+
+    def _free_name(self) -> str:
+        """Beside the recording, so that it never becomes part of it."""
+        data = self._data.resolve()
+        data = data.parent if data.name == "metadata.yaml" else data
+        stem = f"{data if data.is_dir() else data.with_suffix('')}-labelled"
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        return next(name for name in names if not os.path.lexists(name))
+
+
+def _copy_of(learner: Learner) -> Learner:
+    with TemporaryDirectory() as folder:
+        learner.save(file := Path(folder, "model.safetensors"))
+        return Learner.load(file, allow_plugins=True)

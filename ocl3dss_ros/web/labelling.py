@@ -1,0 +1,54 @@
+"""The life of `ocl3dss label`: the page on a recording, until an interrupt."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from ..live.offline.export import Export
+from ..live.offline.playback import Playback
+from ..live.offline.seeking import open_timeline
+from ..live.starting import live_settings, warm_up
+from ..live.status import Status
+from ..live.store import Store, models_folder
+from ..live.teaching import Teaching
+from ..settings import explicit_values
+from .board import Board
+from .page import Page
+from .recording_source import RecordingSource
+from .server import listen, serving
+
+
+def run_labelling(
+    data: Path,
+    flags: Mapping[str, Any],
+    bin_width: int | None,
+    status: Status,
+    announce: Callable[[str], object],
+) -> None:
+    """`announce` gets the page's address."""
+    given = explicit_values({**flags, "web": True})
+    settings, whole = live_settings(given), data.resolve()
+    name = f"{whole.stem[:100]}-{crc32(bytes(whole)):08x}"
+    given["checkpoint"] = path = settings.checkpoint or models_folder() / f"{name}.safetensors"
+    with ExitStack() as stack:
+        timeline = stack.enter_context(open_timeline(data, settings, bin_width, status.warn))
+        listener = stack.enter_context(listen(settings.web_port))
+        store = stack.enter_context(closing(Store(path, status.warn)))
+        learner = store.open(live_settings(given), given)
+        status.inform(store.introduction(learner))
+        teaching, board = Teaching(learner, store, status), Board()
+        stack.callback(teaching.learning.stop, save=True)
+        playback = stack.enter_context(closing(Playback(timeline, name, teaching, status, board)))
+        export = stack.enter_context(closing(Export(data, timeline, bin_width, teaching, status)))
+        source = RecordingSource(data, playback, export)
+        page = Page(teaching, store, status, board, source)
+        with suppress(KeyboardInterrupt):  # It is how this is meant to end.
+            announce(stack.enter_context(serving(page, listener)))
+            warm_up(learner)
+            source.is_warming_up = False
+            while True:
+                source.in_turn(teaching.poll).result()
+                time.sleep(0.2)

@@ -1,0 +1,53 @@
+"""A live node as the source of a page's clouds."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from ..live.status import Status
+from ..live.teaching import Teaching
+from .board import Board
+
+_LULL = 1.0
+"""Seconds without a cloud, after which the next one cannot be waited for."""
+
+
+class LiveSource:
+    """A node's topics. The node sets `silence` to why no cloud comes."""
+
+    def __init__(
+        self,
+        teaching: Teaching,
+        status: Status,
+        board: Board,
+        title: str,
+        in_turn: Callable[..., Future[Any]],
+    ) -> None:
+        self._teaching, self._status, self._board, self._title = teaching, status, board, title
+        self.actions: Sequence[Callable[..., Any]] = [self.hold]
+        self.in_turn, self.silence = in_turn, ""
+        self._shown_for: tuple[Any, ...] = ()
+
+    def state(self) -> dict[str, Any]:
+        is_held = self._teaching.is_held
+        return {"kind": "live", "title": self._title, "is_held": is_held, "fault": self.silence}
+
+    def hold(self, is_held: bool) -> Future[str]:
+        return self.in_turn(self._teaching.hold if is_held else self._teaching.release).result()
+
+    def poll(self) -> None:
+        """While a stream is silent, its last clouds show what is taught, on the page alone."""
+        teaching, arrivals = self._teaching, self._status.arrivals
+
+        def show() -> str:
+            for cloud in teaching.recent.newest():
+                result = teaching.pipeline.segment_alone(cloud, teaching.learner)
+                teaching.clicking.saw(result)
+                self._board.show(result, teaching.pipeline)
+            return ""
+
+        basis = teaching.basis
+        if arrivals and time.monotonic() - arrivals[-1] > _LULL and basis != self._shown_for:
+            self._shown_for = basis
+            teaching.learning.request(show)

@@ -1,0 +1,123 @@
+"""The page's server, on a thread of its own.
+
+A browser asks for what has changed once it has drawn the last. So nothing queues for a slow one.
+"""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from errno import EADDRINUSE
+from pathlib import Path
+from secrets import token_hex
+from threading import Thread
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ..errors import InputError
+from ..live.status import cause_of
+from ..settings.robot import WEB_PORT
+from .guard import HEADERS, guard
+from .page import Page
+
+_STATIC = Path(__file__).with_name("static")
+_MOST_BYTES = 8 << 20
+"""Of a request: a box may list every point that is drawn."""
+_LOOK, _LONGEST = 0.02, 20.0
+"""Seconds between looks for a change, and until a waiting browser is told that there is none."""
+
+
+def listen(port: int | None) -> socket.socket:
+    """A socket on loopback. Without a `port`, it has the usual one, or else any."""
+    try:
+        return socket.create_server(("127.0.0.1", WEB_PORT if port is None else port))
+    except OSError as error:
+        if port is None and error.errno == EADDRINUSE:
+            return listen(0)
+        cause = "it is in use" if error.errno == EADDRINUSE else error.strerror
+        raise InputError(f"web_port: cannot listen on {port}: {cause}: choose another") from None
+
+
+@contextmanager
+def serving(page: Page, listener: socket.socket) -> Iterator[str]:
+    """Serve the page, and yield its address."""
+    token, loop = token_hex(16), asyncio.new_event_loop()
+    # The access log would hold the token.
+    runner = web.AppRunner(
+        _application(page, token), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+    )
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.SockSite(runner, listener).start())
+    thread = Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def _application(page: Page, token: str) -> web.Application:
+    routes = web.RouteTableDef()
+    routes.static(f"/{token}/static", _STATIC, follow_symlinks=True)  # As colcon installs them.
+
+    @routes.get("/")
+    async def front(_: web.Request) -> web.Response:
+        text = (_STATIC / "index.html").read_text("utf-8").replace("{{ token }}", token)
+        return web.Response(text=text, content_type="text/html")
+
+    @routes.get(f"/{token}/state")
+    async def state(request: web.Request) -> web.Response:
+        await _change(page.state_tag, request)
+        return web.json_response(page.state())
+
+    @routes.get(f"/{token}/cloud")
+    async def cloud(request: web.Request) -> web.Response:
+        lidar, known = request.query.get("lidar", ""), request.query.get("drawing", "")
+        await _change(lambda: page.cloud_tag(lidar), request)
+        return web.Response(body=await asyncio.to_thread(page.cloud, lidar, known))
+
+    @routes.get(f"/{token}/map")
+    async def fused_map(request: web.Request) -> web.Response:
+        await _change(page.board.map_tag, request)
+        return web.Response(body=await asyncio.to_thread(page.map))
+
+    @routes.get(f"/{token}/model")
+    async def model(_: web.Request) -> web.Response:
+        return web.Response(body=await asyncio.to_thread(page.model))
+
+    @routes.post(f"/{token}/do/{{action}}")
+    async def act(request: web.Request) -> web.Response:
+        name, arguments = request.match_info["action"], await request.read()
+        return web.json_response(await asyncio.to_thread(page.actions.run, name, arguments))
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(HEADERS)
+
+    application = web.Application(middlewares=[guard(token), _errors], client_max_size=_MOST_BYTES)
+    application.add_routes(routes)
+    application.on_response_prepare.append(add_headers)
+    return application
+
+
+async def _change(tag_of: Callable[[], str], request: web.Request) -> None:
+    """Wait until there is something newer than the browser has."""
+    for _ in range(round(_LONGEST / _LOOK)):
+        if tag_of() != request.query.get("after"):
+            return
+        await asyncio.sleep(_LOOK)
+    raise web.HTTPNoContent
+
+
+@web.middleware
+async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException:
+        raise
+    except Exception as error:
+        status = 400 if isinstance(error, InputError) else 500
+        return web.Response(text=cause_of(error), status=status)

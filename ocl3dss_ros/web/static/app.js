@@ -1,0 +1,73 @@
+// What the parts of the page share: the server's state, the cloud, and a way to act.
+
+import { act } from "./api.js";
+import { transformed } from "./camera.js";
+import { byId, say, sentence } from "./dom.js";
+
+const TOAST = 2500, FAILURE = 8000; // ms
+
+export const app = {
+  state: null,
+  cloud: null,
+  scene: null,
+  lost: "", // Why the server cannot be reached.
+  renderers: [],
+
+  /** Show the state again, in every part. */
+  render() {
+    if (this.state) for (const render of this.renderers) render(this.state);
+  },
+
+  /** Act, and show the answer or the refusal. It resolves to whether that went well. */
+  async run(name, values) {
+    try {
+      const answer = await act(name, values);
+      if (answer) this.tell(answer);
+      return true;
+    } catch (error) {
+      this.tell(error.message, true);
+      return false;
+    }
+  },
+
+  tell(text, isFailure = false) {
+    this.told = text;
+    say("toast", sentence(text));
+    byId("toast").classList.toggle("failed", isFailure);
+    clearTimeout(this.toastTimer);
+    this.toastTimer = setTimeout(() => say("toast", ""), isFailure ? FAILURE : TOAST);
+    this.render();
+  },
+
+  /** The class that clicks teach. A choice made here counts before the server has confirmed it. */
+  get chosen() {
+    return this.choice?.name ?? this.state.teach_class;
+  },
+
+  async choose(name) {
+    const choice = (this.choice = { name });
+    this.render();
+    const isAccepted = await this.run("choose", { name });
+    const { teach_class } = await (await fetch("state")).json();
+    if (this.choice === choice) [this.choice, this.state.teach_class] = [null, teach_class];
+    this.render();
+    return isAccepted;
+  },
+
+  get isStill() {
+    const { kind, is_held, is_playing, is_there } = this.state.source;
+    return kind === "live" ? is_held : !is_playing && is_there;
+  },
+
+  /** Where a click is in the cloud that is shown. Without poses, a live sensor may have moved. */
+  markerOf(click) {
+    const { cloud, state } = this;
+    if (!cloud || !click.place) return null;
+    if (click.cloud === cloud.fingerprint) return { place: transformed(cloud.from_cloud, click.place) };
+    if (cloud.world && click.world === cloud.world) {
+      return { place: transformed(cloud.from_world, click.in_world) };
+    }
+    const isLike = state.source.kind === "live" && !cloud.world && click.frame === cloud.frame;
+    return isLike ? { place: transformed(cloud.from_cloud, click.place), isUnsure: true } : null;
+  },
+};

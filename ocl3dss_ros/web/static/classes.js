@@ -1,0 +1,76 @@
+// The list of classes, which is the legend too.
+
+import { app } from "./app.js";
+import { ask, byId, counted, element, fill, percent, say } from "./dom.js";
+
+byId("new-class").onsubmit = async (event) => {
+  event.preventDefault();
+  const input = byId("new-name");
+  const name = input.value.trim();
+  input.value = "";
+  if (name && !(await app.choose(name))) input.value ||= name;
+};
+
+app.renderers.push(({ classes, clicks }) => {
+  const counts = new Map();
+  for (const { name } of clicks) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const rows = classes.map((each, place) => ({ ...each, place, clicks: counts.get(each.name) ?? 0 }));
+  fill(byId("classes"), rows, row);
+  const shares = app.cloud?.shares ?? new Map();
+  let known = 0;
+  classes.forEach(({ id, name }, place) => {
+    const item = byId("classes").children[place];
+    const isChosen = name === app.chosen;
+    if (isChosen && !item.classList.contains("chosen")) item.scrollIntoView({ block: "nearest" });
+    item.classList.toggle("chosen", isChosen);
+    item.querySelector(".name").ariaCurrent = isChosen;
+    item.querySelector(".share")?.replaceChildren(percent(shares.get(id) ?? 0));
+    known += shares.get(id) ?? 0;
+  });
+  const isTaught = shares.size && classes.some((each) => each.is_learned);
+  say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} of the cloud is grey: like no class yet.` : "");
+});
+
+function row({ name, id, color, is_learned, is_free, place, clicks }) {
+  const small = (text, label, onclick, more = {}) =>
+    element("button", { className: "small", title: label, ariaLabel: label, onclick, ...more }, text);
+  const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
+  const choose = element("button", { className: "name", title: name, onclick: () => app.choose(name) }, name);
+  const waiting = element("span", { className: "quiet" }, "no click yet");
+  if (id === null) {
+    const remove = small("×", `Remove ${name}`, () => app.run("forget", { name }));
+    return element("li", {}, key, element("span", { className: "swatch untaught" }), choose, waiting, remove);
+  }
+  const picker = element("input", {
+    type: "color",
+    className: "swatch",
+    title: `Recolour ${name}`,
+    value: `#${color.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`,
+    onchange: () => {
+      const channels = picker.value.match(/\w\w/g).map((pair) => parseInt(pair, 16));
+      app.run("restyle", { name, color: channels });
+    },
+  });
+  const figures = [
+    element("span", { className: "figure share", title: "Its share of the cloud" }),
+    element("span", { className: "figure quiet" }, counted(clicks, "click")),
+  ];
+  figures[1].style.minWidth = "54px";
+  const toggle = () => app.run("set_free", { name, is_free: !is_free });
+  return element(
+    "li", {}, key, picker, choose, ...(is_learned ? figures : [waiting]),
+    small("free", `The robot may drive on ${name}`, toggle, { ariaPressed: is_free }),
+    small("✎", `Rename ${name}`, () => rename(name)),
+    small("×", `Forget ${name}`, () => forget(name), { disabled: !is_learned }),
+  );
+}
+
+async function rename(name) {
+  const new_name = await ask({ title: `Rename ${name}`, yes: "Rename", value: name });
+  if (new_name && new_name !== name) app.run("restyle", { name, new_name });
+}
+
+async function forget(name) {
+  const text = "Its clicks and all that it has learned go. This cannot be undone.";
+  if (await ask({ title: `Forget ${name}?`, text, yes: "Forget" })) app.run("forget", { name });
+}

@@ -1,0 +1,64 @@
+// The list of clicks, their markers, and how often the model already knew them.
+
+import { app } from "./app.js";
+import { byId, counted, element, fill, say, swatch } from "./dom.js";
+
+const RECENT = 10;
+let lit = 0; // The click whose row is pointed at.
+let awaited = null; // A click to fly to, once its cloud is there.
+
+app.renderers.push(({ classes, clicks, source }) => {
+  const colors = new Map(classes.map(({ name, color }) => [name, color ?? [255, 255, 255]]));
+  const names = [...colors.keys()];
+  const newest = clicks.toSorted((a, b) => b.number - a.number);
+  fill(byId("clicks"), newest.map((click) => ({ click, color: colors.get(click.name), names })), row);
+  say("click-count", clicks.length ? `${clicks.length}` : "");
+
+  const judged = newest.filter((click) => typeof click.was_right === "boolean").slice(0, RECENT);
+  const right = judged.filter((click) => click.was_right).length;
+  const last = judged.length === 1 ? "last click" : `last ${counted(judged.length, "click")}`;
+  say("accuracy", judged.length ? `The model was already right at ${right} of the ${last}.` : "");
+
+  const markers = clicks.flatMap((click) => {
+    const [marker, color] = [app.markerOf(click), colors.get(click.name)];
+    return marker ? { ...marker, color, isBox: click.points > 1, isLit: click.number === lit } : [];
+  });
+  app.scene.set({ markers: [...markers, ...app.pending] });
+  if (awaited && app.cloud?.fingerprint === awaited.cloud) show(awaited, source);
+});
+
+function row({ click, color, names }) {
+  const { number, name, points, was_right } = click;
+  const light = (value) => () => ((lit = value), app.render());
+  const options = names.map((each) => element("option", { value: each, selected: each === name }, each));
+  const choice = element("select", { className: "name", title: `The class of click ${number}` }, ...options);
+  choice.onchange = async () => {
+    const wanted = choice.value;
+    if (!(await app.run("relabel", { number, name: wanted }))) choice.value = name;
+  };
+  const facts = [points > 1 && `box of ${points.toLocaleString("en")}`, was_right && "was right"];
+  return element(
+    "li",
+    { onpointerenter: light(number), onpointerleave: light(0) },
+    element("span", { className: "figure quiet" }, `${number}\u00a0`),
+    swatch(color),
+    choice,
+    element("span", { className: "figure quiet" }, facts.filter(Boolean).join(", ")),
+    button("Show", `Show click ${number}`, () => show(click, app.state.source)),
+    button("×", `Delete click ${number}`, () => app.run("delete", { number })),
+  );
+}
+
+const button = (text, title, onclick) =>
+  element("button", { className: "small", title, ariaLabel: title, onclick }, text);
+
+function show(click, source) {
+  const [recording, position] = click.stop ?? [];
+  const [marker, isOwn] = [app.markerOf(click), app.cloud?.fingerprint === click.cloud];
+  awaited = null;
+  if (!isOwn && recording && recording === source.name && position !== source.position) {
+    awaited = click;
+    app.run("seek", { position });
+  } else if (marker) app.scene.flyTo(marker.place);
+  else app.tell(`click ${click.number} was made on a cloud that is not here`);
+}

@@ -1,0 +1,64 @@
+// Taking the work away: the saved model, and the labelled recording.
+
+import { app } from "./app.js";
+import { ask, byId, confirmed, element, fill, say, sentence } from "./dom.js";
+
+const FORMATS = {
+  bag: "A ROS 2 bag, with the topic /segmented",
+  kitti: "SemanticKITTI sequences, with scans, labels and poses",
+  label: "SemanticKITTI predictions (.label)",
+  ply: "PLY files",
+  pcd: "PCD files",
+  las: "LAS files",
+  laz: "LAZ files",
+  npy: "NumPy files",
+};
+
+byId("save").onclick = () => app.run("save");
+byId("export-stop").onclick = () => app.run("stop_export");
+
+byId("reset").onclick = async () => {
+  const text = "It forgets every class and click. The last model is kept in a file beside the checkpoint.";
+  if (await ask({ title: "Reset the model?", text, yes: "Reset" })) app.run("reset");
+};
+
+byId("export-open").onclick = async () => {
+  const [format, output, map] = ["format", "output", "map"].map((name) => byId(`export-${name}`));
+  output.value = app.state.source.export.output;
+  if (await confirmed(byId("export-dialog"))) {
+    app.run("start_export", { kind: format.value, output: output.value, with_map: map.checked });
+  }
+};
+
+app.renderers.push((state) => {
+  showSaved();
+  byId("saved").title = state.checkpoint;
+  byId("download").download = state.checkpoint.split("/").pop();
+  const { export: job, length } = state.source;
+  byId("export").hidden = !job;
+  if (!job) return;
+  const isRunning = job.phase === "running";
+  fill(byId("export-format"), job.formats, (value) => element("option", { value }, FORMATS[value]));
+  byId("export-open").hidden = isRunning;
+  byId("export-open").disabled = !state.classes.some((each) => each.is_learned);
+  byId("export-running").hidden = !isRunning;
+  Object.assign(byId("export-progress"), { max: length, value: Math.max((job.done ?? 0) - 1, 0) });
+  say("export-message", isRunning ? `Labelling cloud ${job.done} of ${length}…` : sentence(job.message ?? ""));
+  byId("export-message").classList.toggle("failed", job.phase === "failed");
+});
+
+function showSaved() {
+  if (!app.state) return;
+  // By the server's clock, since a robot's may differ from the browser's.
+  const { saved_at, is_unsaved, save_error, now, receivedAt } = app.state;
+  const age = now - saved_at + (performance.now() - receivedAt) / 1000;
+  const [unit, seconds] = Object.entries({ day: 86400, hour: 3600, minute: 60, second: 1 })
+    .find(([, length]) => age >= length) ?? [];
+  const ago = unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(age / seconds), unit) : "just now";
+  const last = saved_at ? `Saved ${ago}.` : "Not saved yet.";
+  const next = is_unsaved ? " New changes will be saved by themselves." : "";
+  say("saved", save_error ? `${sentence(save_error)} Download it to be safe.` : last + next);
+  byId("saved").classList.toggle("failed", Boolean(save_error));
+}
+
+setInterval(showSaved, 1000);

@@ -1,0 +1,87 @@
+// Keeps the cloud and the map up to date, and colours them as the toolbar says.
+
+import { sleep, unpack, Watcher } from "./api.js";
+import { app } from "./app.js";
+import { keyOf } from "./colors.js";
+import { byId, percent, say } from "./dom.js";
+import { Scene } from "./scene.js";
+
+const LIVE_PERIOD = 200; // The ms from one live cloud to the next, which spares the robot.
+const select = byId("colouring");
+let isFitted = false;
+let shownClasses = "";
+
+const scene = (app.scene = new Scene((point) => {
+  if (point < 0) return say("pointed", "");
+  const { label, confidence } = app.cloud;
+  const known = app.state.classes.find((each) => each.id === label[point]);
+  say("pointed", known ? `${known.name}, ${percent(confidence[point] / 255)} sure` : "no class yet");
+}));
+
+export const clouds = new Watcher("cloud", {
+  query: () => ({ lidar: byId("lidar").value, drawing: app.cloud?.drawing ?? "" }),
+  read: unpack,
+  fail: (error) => app.lost || error instanceof TypeError || app.tell(error.message, true),
+  async take(content) {
+    await app.unpressed;
+    const start = performance.now();
+    app.cloud = !content.tag ? null : content.xyz ? content : { ...app.cloud, ...content };
+    if (app.cloud) app.cloud.shares = sharesOf(app.cloud.label);
+    scene.set({ cloud: app.cloud });
+    if (app.cloud?.total && !isFitted) [isFitted] = [true, scene.showAll(0)];
+    app.render();
+    // A hidden tab draws nothing, and so asks for nothing.
+    await new Promise(requestAnimationFrame);
+    const isCurrent = () => app.state.lesson <= content.lesson && !app.pending.length;
+    while (app.state.source.kind === "live" && isCurrent() && performance.now() - start < LIVE_PERIOD) {
+      await sleep(20);
+    }
+  },
+});
+
+const maps = new Watcher("map", {
+  read: unpack,
+  take: (map) => (scene.set({ map }), new Promise(requestAnimationFrame)),
+});
+
+function sharesOf(labels) {
+  const counts = new Uint32Array(1 << 16);
+  for (let i = 0; i < labels.length; i++) counts[labels[i]]++;
+  const shares = new Map();
+  counts.forEach((count, id) => count && shares.set(id, count / labels.length));
+  return shares;
+}
+
+export function toggleMap() {
+  if (!app.state.fuses) return app.tell("there is no map: start ocl3dss with --fuse to make one");
+  const isOn = byId("map").ariaPressed !== "true";
+  byId("map").ariaPressed = isOn;
+  if (isOn) return maps.start();
+  maps.stop();
+  scene.set({ map: null });
+}
+
+export function nextColouring() {
+  const options = [...select.options].filter((option) => !option.disabled);
+  options[(options.findIndex((option) => option.selected) + 1) % options.length].selected = true;
+  app.render();
+}
+
+byId("map").onclick = toggleMap;
+byId("home").onclick = () => scene.showAll();
+byId("lidar").onchange = () => clouds.start();
+select.onchange = () => app.render();
+
+app.renderers.push(({ classes, voxel_size, fuses }) => {
+  const { cloud } = app;
+  for (const option of select.options) {
+    if (cloud && ["intensity", "rgb"].includes(option.value)) option.disabled = !cloud[option.value];
+  }
+  if (select.selectedOptions[0].disabled) select.value = "class";
+  byId("map").ariaDisabled = !fuses;
+  byId("map").title = fuses ? "Show the fused map (M)" : "Start ocl3dss with --fuse to make a map";
+  scene.set({ mode: select.value, voxelSize: voxel_size });
+  if (shownClasses !== (shownClasses = JSON.stringify(classes))) scene.set({ classes });
+  const hasFreeClass = classes.some((each) => each.is_free);
+  byId("scale").replaceChildren(...(cloud ? keyOf(cloud, select.value, hasFreeClass) : []));
+});
