@@ -193,12 +193,12 @@ class Robot:
         request = SetParameters.Request(
             parameters=[Parameter(name, value=value).to_parameter_msg()]
         )
-        return self._ask(SetParameters, "set_parameters", request).results[0]
+        return self.ask(SetParameters, "set_parameters", request).results[0]
 
     def call(self, service: str) -> Any:
-        return self._ask(Trigger, service, Trigger.Request())
+        return self.ask(Trigger, service, Trigger.Request())
 
-    def _ask(self, kind: Any, service: str, request: Any) -> Any:
+    def ask(self, kind: Any, service: str, request: Any) -> Any:
         if service not in self._clients:
             self._clients[service] = self.node.create_client(kind, f"learner_node/{service}")
         self.wait(self._clients[service].service_is_ready)

@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +33,6 @@ def real_data():
 @pytest.fixture(scope="session")
 def tf2():
     """benchmarks/tf2_messages.py, once its messages are there."""
-    sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
     import tf2_messages
 
     try:
@@ -42,6 +40,16 @@ def tf2():
     except RuntimeError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
     return tf2_messages
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from page_user import chromium, find_chromium
+
+    if not find_chromium():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH: install it")
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

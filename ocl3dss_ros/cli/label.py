@@ -1,7 +1,9 @@
 """ocl3dss label"""
 
+import signal
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 from ..native.interrupts import Interrupter, on_ending_signals
@@ -49,18 +51,19 @@ def _run(options: Namespace) -> int:
 
     from ..live.status import Status
     from ..native.threads import share_one_heap
-    from ..web.labelling import run_labelling
-
-    def announce(address: str) -> None:
-        print(f"the page is at {address}\nCtrl-C saves the model and ends", flush=True)
-        if options.open:  # Some browsers return only when they are closed.
-            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    from ..web.labelling import labelling
 
     share_one_heap()
-    on_ending_signals(Interrupter(once=True))
     status = Status(
         lambda text: print(escaped(text), flush=True),
         lambda text: print(escaped(text), file=sys.stderr),
     )
-    run_labelling(options.source, given_flags(options), options.bin_width, status, announce)
+    session = labelling(options.source, given_flags(options), options.bin_width, status)
+    with session as (address, source), suppress(KeyboardInterrupt):  # It is how this ends.
+        on_ending_signals(Interrupter(once=True))
+        print(f"the page is at {address}\nCtrl-C saves the model and ends", flush=True)
+        if options.open:  # Some browsers return only when they are closed.
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        source.run()
+    on_ending_signals(signal.SIG_IGN)
     return 0

@@ -1,8 +1,7 @@
-"""The life of `ocl3dss label`: the page on a recording, until an interrupt."""
+"""The parts of `ocl3dss label`, which is the page on a recording, from their start to their end."""
 
-import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -10,7 +9,7 @@ from zlib import crc32
 from ..live.offline.export import Export
 from ..live.offline.playback import Playback
 from ..live.offline.seeking import open_timeline
-from ..live.starting import live_settings, warm_up
+from ..live.starting import live_settings
 from ..live.status import Status
 from ..live.store import Store, models_folder
 from ..live.teaching import Teaching
@@ -21,14 +20,11 @@ from .recording_source import RecordingSource
 from .server import listen, serving
 
 
-def run_labelling(
-    data: Path,
-    flags: Mapping[str, Any],
-    bin_width: int | None,
-    status: Status,
-    announce: Callable[[str], object],
-) -> None:
-    """`announce` gets the page's address."""
+@contextmanager
+def labelling(
+    data: Path, flags: Mapping[str, Any], bin_width: int | None, status: Status
+) -> Iterator[tuple[str, RecordingSource]]:
+    """Serve the page, and yield its address and its source. At the end, the model is saved."""
     given = explicit_values({**flags, "web": True})
     settings, whole = live_settings(given), data.resolve()
     name = f"{whole.stem[:100]}-{crc32(bytes(whole)):08x}"
@@ -43,12 +39,6 @@ def run_labelling(
         stack.callback(teaching.learning.stop, save=True)
         playback = stack.enter_context(closing(Playback(timeline, name, teaching, status, board)))
         export = stack.enter_context(closing(Export(data, timeline, bin_width, teaching, status)))
-        source = RecordingSource(data, playback, export)
-        page = Page(teaching, store, status, board, source)
-        with suppress(KeyboardInterrupt):  # It is how this is meant to end.
-            announce(stack.enter_context(serving(page, listener)))
-            warm_up(learner)
-            source.is_warming_up = False
-            while True:
-                source.in_turn(teaching.poll).result()
-                time.sleep(0.2)
+        source = RecordingSource(data, teaching, playback, export)
+        with serving(Page(teaching, store, status, board, source), listener) as address:
+            yield address, source

@@ -47,10 +47,10 @@ def serving(page: Page, listener: socket.socket) -> Iterator[str]:
     runner = web.AppRunner(
         _application(page, token), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
     )
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.SockSite(runner, listener).start())
     thread = Thread(target=loop.run_forever, daemon=True)
     thread.start()
+    asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+    asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
     try:
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
     finally:

@@ -1,13 +1,12 @@
 """The report in headless Chromium, with no network."""
 
 import json
-import os
 import shutil
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.reports import write_run_report
@@ -26,16 +25,6 @@ def run(finished, tmp_path_factory):
     np.savez(folder / "view.npz", **{**view, **thin, "xyz": view["xyz"][::40]})
     assert main(["report", str(folder)]) == 0
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH: install it")
-    with sync_playwright() as playwright:
-        flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @contextmanager

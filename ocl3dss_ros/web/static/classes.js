@@ -1,13 +1,14 @@
 // The list of classes, which is the legend too.
 
 import { app } from "./app.js";
-import { ask, byId, counted, element, fill, percent, say } from "./dom.js";
+import { ask, byId, element, fill, percent, say } from "./dom.js";
 
 byId("new-class").onsubmit = async (event) => {
   event.preventDefault();
   const input = byId("new-name");
   const name = input.value.trim();
   input.value = "";
+  if (app.scene.suggested) input.blur(); // The next Enter teaches it.
   if (name && !(await app.choose(name))) input.value ||= name;
 };
 
@@ -16,6 +17,7 @@ app.renderers.push(({ classes, clicks }) => {
   for (const { name } of clicks) counts.set(name, (counts.get(name) ?? 0) + 1);
   const rows = classes.map((each, place) => ({ ...each, place, clicks: counts.get(each.name) ?? 0 }));
   fill(byId("classes"), rows, row);
+  byId("class-columns").hidden = classes.every((each) => each.id === null);
   const shares = app.cloud?.shares ?? new Map();
   let known = 0;
   classes.forEach(({ id, name }, place) => {
@@ -52,14 +54,19 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
     },
   });
   const figures = [
-    element("span", { className: "figure share", title: "Its share of the cloud" }),
-    element("span", { className: "figure quiet" }, counted(clicks, "click")),
+    element("span", { className: "column share" }),
+    element("span", { className: "column" }, `${clicks}`),
   ];
-  figures[1].style.minWidth = "54px";
-  const toggle = () => app.run("set_free", { name, is_free: !is_free });
+  const free = element("input", {
+    type: "checkbox",
+    checked: is_free,
+    ariaLabel: `${name} is free`,
+    onchange: async () => (await app.run("set_free", { name, is_free: free.checked })) || (free.checked = is_free),
+  });
+  const about = `The robot may drive on ${name}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
   return element(
     "li", {}, key, picker, choose, ...(is_learned ? figures : [waiting]),
-    small("free", `The robot may drive on ${name}`, toggle, { ariaPressed: is_free }),
+    element("label", { className: "column", title: about }, free),
     small("✎", `Rename ${name}`, () => rename(name)),
     small("×", `Forget ${name}`, () => forget(name), { disabled: !is_learned }),
   );

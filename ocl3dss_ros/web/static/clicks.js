@@ -36,14 +36,14 @@ function row({ click, color, names }) {
     const wanted = choice.value;
     if (!(await app.run("relabel", { number, name: wanted }))) choice.value = name;
   };
-  const facts = [points > 1 && `box of ${points.toLocaleString("en")}`, was_right && "was right"];
+  const facts = [points > 1 && "box", was_right && "was right"];
   return element(
     "li",
     { onpointerenter: light(number), onpointerleave: light(0) },
     element("span", { className: "figure quiet" }, `${number}\u00a0`),
     swatch(color),
     choice,
-    element("span", { className: "figure quiet" }, facts.filter(Boolean).join(", ")),
+    element("span", { className: "figure facts quiet" }, facts.filter(Boolean).join(", ")),
     button("Show", `Show click ${number}`, () => show(click, app.state.source)),
     button("×", `Delete click ${number}`, () => app.run("delete", { number })),
   );

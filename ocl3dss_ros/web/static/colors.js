@@ -4,6 +4,7 @@ import { element, swatch } from "./dom.js";
 
 const RAMP = [[88, 62, 168], [48, 128, 200], [40, 186, 158], [150, 216, 76], [253, 231, 60]];
 const GREYS = [[70, 70, 70], [255, 255, 255]];
+const UNKNOWN = [[245, 240, 228], [118, 128, 146]]; // What stands is lighter than the ground.
 const REASONS = [
   ["free", [70, 190, 120]],
   ["obstacle", [235, 85, 75]],
@@ -40,7 +41,8 @@ export function colorsOf(cloud, mode, classes, isMap = false) {
     const shades = cloud.intensity ?? heights(cloud.xyz);
     for (let i = 0; i < count; i++) {
       const [color, shade] = [palette[cloud.label[i]], shades[i] / 255];
-      put(i, color ?? GREYS[1], color ? 0.7 + 0.3 * shade : 0.33 + 0.5 * shade);
+      if (color) put(i, color, 0.7 + 0.3 * shade);
+      else put(i, UNKNOWN[cloud.on_ground?.[i] ?? 1], 0.6 + 0.4 * shade);
     }
   }
   return colors;

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from model_files import saved, small
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros import InputError, Learner, Scan
+from ocl3dss_ros.learner.editing import teach_box
+from ocl3dss_ros.live.edits import Edits
+from ocl3dss_ros.methods.analytic import memory
+from ocl3dss_ros.methods.specification import Specification
+
+CLICKS = [(GROUND, "ground"), (BOX, "box"), (POST, "ground"), ((2.5, 2.5, -0.5), "box")]
+
+
+def new(kind="analytic"):
+    if kind == "version 1":
+        return Learner.__new__(Learner)._begin(small().settings, Specification(), [])
+    return small() if kind == "analytic" else small(strategy=kind, features=None)
+
+
+def taught(clicks, kind="analytic"):
+    learner = new(kind)
+    edits = Edits(learner, lambda *_: None)
+    for position, name in clicks:
+        learner.teach(SCAN, position, name)
+        edits.add_click()
+    return learner, edits
+
+
+def outcome(learner):
+    prediction = learner.predict(SCAN)
+    return prediction.labels.tobytes(), prediction.confidence.tobytes(), learner.classes
+
+
+@pytest.mark.parametrize("kind", ["analytic", "version 1", "ft"])
+def test_a_click_that_gets_another_class_is_as_if_it_always_had_it(kind):
+    learner, edits = taught(CLICKS[:3], kind)
+    before = outcome(learner)
+    edits.relabel(3, "post")
+    assert [(click.number, click.name) for click in learner.clicks][2] == (3, "post")
+    assert outcome(learner) == outcome(taught([*CLICKS[:2], (POST, "post")], kind)[0]) != before
+    edits.undo()
+    assert outcome(learner) == before
+
+
+def test_every_edit_is_undone_and_redone_exactly():
+    learner, edits = taught(CLICKS)
+    states = [(outcome(learner), sorted(learner.clicks))]
+    for edit in (
+        lambda: edits.relabel(3, "post"),
+        lambda: edits.restyle("post", "pole", (1, 2, 3)),
+        lambda: edits.delete(2),
+        lambda: edits.delete(3),  # The last of its class, whose colour must come back with it.
+    ):
+        edit()
+        states.append((outcome(learner), sorted(learner.clicks)))
+    assert len({state[0] for state in states}) == 5
+    for step, expected in [(edits.undo, states[-2::-1]), (edits.redo, states[1:])]:
+        for state in expected:
+            step()
+            assert (outcome(learner), sorted(learner.clicks)) == state
+    edits.undo()
+    assert learner.teach(SCAN, POST, "box").number == 5
+    edits.add_click()
+    with pytest.raises(InputError, match="nothing to redo"):
+        edits.redo()
+
+
+def test_after_a_restart_clicks_are_still_undone_redone_and_relabelled(tmp_path):
+    learner, edits = taught(CLICKS)
+    edits.restyle("box", "crate", (1, 2, 3))
+    loaded = Learner.load(saved(learner, tmp_path / "model"))
+    assert loaded.classes[1] == ("crate", (1, 2, 3))
+    later = Edits(loaded, print)
+    assert (later.next_undo, later.next_redo) == ("click 4 (crate)", "")
+    assert (later.undo(), later.redo()) == ("undid click 4 (crate)", "redid click 4 (crate)")
+    for each in (edits, later):
+        each.relabel(3, "post")
+    assert outcome(loaded) == outcome(learner)
+
+
+def test_an_edit_that_is_refused_loses_nothing(monkeypatch):
+    learner, edits = taught(CLICKS)
+    before = outcome(learner)
+    monkeypatch.setattr(memory, "MOST_CLICKS", 2)
+    for cause, edit in [
+        ("the most that a class takes", lambda: edits.relabel(3, "box")),
+        ("without a comma", lambda: edits.relabel(3, "a,b")),
+        ("already", lambda: edits.restyle("box", "GROUND", None)),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            edit()
+        assert outcome(learner) == before and len(learner.clicks) == 4
+
+
+@pytest.mark.parametrize("kind", ["analytic", "version 1"])
+def test_a_box_teaches_its_points_and_counts_as_one_click(kind):
+    xyz = SCAN.xyz.copy()
+    xyz[:1000] = np.nan
+    scan, learner = Scan(xyz, SCAN.intensity), new(kind)
+    for number, name in enumerate(("ground", "box", "post")):
+        teach_box(learner, scan, np.flatnonzero((number == TRUTH) & scan.valid), name)
+    labels = learner.predict(SCAN).labels
+    assert all((labels[number == TRUTH] == number).mean() > 0.8 for number in range(3))
+    assert learner.undo().position == pytest.approx((-3, 0, 0), abs=0.2)
+    assert learner.learned == (0, 1)

@@ -1,0 +1,75 @@
+"""The page on a live node, in Chromium, beside RViz's clicks and the services."""
+
+import re
+import socket
+from urllib.parse import urlsplit
+
+import numpy as np
+from page_user import Client, User, address_in
+from rcl_interfaces.srv import GetParameters
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros import Learner
+
+
+def started(robot):
+    robot.start(web=True, web_port=0, features=256, threads=1)
+    robot.connect()
+    return robot.wait(lambda: address_in(robot.log))
+
+
+def parameters(robot, *names):
+    request = GetParameters.Request(names=names)
+    return [
+        each.string_value for each in robot.ask(GetParameters, "get_parameters", request).values
+    ]
+
+
+def test_teach_delete_restart_and_download(browser, robot):
+    address = started(robot)
+    assert not [line for line in robot.log.splitlines() if "token" in line and "[INFO]" in line]
+    with User(browser, address, (900, 560)) as user:
+        user.sees("hint", f"Waiting for the first cloud on {robot.namespace}/points")
+        user.sees("warning", "though it has a publisher")
+        robot.segment(SCAN)
+        user.waits_for_cloud()
+        for name, places in (("ground", [GROUND]), ("post", [(0, -3, -1.5), POST])):
+            user.names(name)
+            for place in places:
+                user.clicks(user.pixel_of(place))
+        user.presses("Delete click 2")
+        user.has_clicks(2)
+        # No cloud has come since, and the last one shows it all the same.
+        user.sees("classes li:first-child .share", re.compile(r"^[78]\d%$"))
+        user.page.get_by_label("ground is free").check()
+        robot.wait(lambda: parameters(robot, "teach_class", "free_classes") == ["post", "ground"])
+
+        user.presses("Hold")
+        user.sees("toast", "Clicks go to")
+        robot.segment(SCAN[:3000])
+        robot.teach({"box": [BOX]})
+        user.sees("classes .chosen", "box")
+        user.has_clicks(3)
+        assert robot.call("undo").message.startswith("undid click 4 (box")
+        user.has_clicks(2)
+        user.presses("Redo")
+        user.has_clicks(3)
+        user.sees("where", "6,200 points")
+        user.presses("Follow")
+        user.sees("where", "3,000 points")
+
+        # A browser that has asked and never reads holds up neither the clouds nor the end.
+        with socket.create_connection(("127.0.0.1", urlsplit(address).port)) as stalled:
+            path = urlsplit(Client(address).base).path
+            stalled.sendall(f"GET {path}model HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * 20)
+            labels = robot.segment(SCAN)["label"]
+            assert robot.stop() == 0
+    assert (labels == np.take([0, 2, 1], TRUTH)).mean() > 0.9
+
+    with User(browser, started(robot), (900, 560)) as user:
+        user.has_clicks(3)
+        with user.page.expect_download() as download:
+            user.page.get_by_role("link", name="Download").click()
+        np.testing.assert_array_equal(
+            Learner.load(download.value.path()).predict(SCAN).labels, labels
+        )

@@ -1,0 +1,154 @@
+"""The page on a recording, in Chromium, with a real mouse."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+from page_user import Client, Labelling, User, expect
+from PIL import Image
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros import Learner
+from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.io.cloud_files import read_cloud
+
+SIZE = 900, 560
+MARKUP = '<img src=x onerror="throw 1">&amp;'
+WITHOUT_ROS_OR_TORCH = """
+import sys
+sys.modules["torch"] = sys.modules["rclpy"] = None
+from ocl3dss_ros.cli import main
+sys.exit(main())
+"""
+
+
+def pixels_of(user, is_wanted):
+    """Those of the view whose red, green and blue pass, as x and y in the window."""
+    user.page.evaluate("new Promise(requestAnimationFrame)")
+    image = np.array(Image.open(io.BytesIO(user.page.screenshot())).convert("RGB")).astype(int)
+    box = user.page.locator("#cloud").bounding_box()
+    found = np.argwhere(is_wanted(*image.transpose(2, 0, 1)))[:, ::-1] + 0.5
+    corner, size = np.array([box["x"], box["y"]]), np.array([box["width"], box["height"]])
+    return found[((found > corner) & (found < corner + size)).all(axis=1)]
+
+
+def test_teach_delete_restart_and_export(browser, drive, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    start = tmp_path / "log", drive, "--features=256"
+    with (
+        Labelling(*start, python=["-c", WITHOUT_ROS_OR_TORCH]) as first,
+        User(browser, first.address, SIZE) as user,
+    ):
+        user.waits_for_cloud()
+        user.sees("hint", "Start by naming a class")
+        for name, places in (("ground", [GROUND]), ("post", [(0, -3, -1.5), POST])):
+            user.names(name)
+            for place in places:
+                user.clicks(user.pixel_of(place))
+        user.presses("Delete click 2")
+        user.has_clicks(2)
+        user.sees("classes li:first-child .share", re.compile(r"^[78]\d%$"))
+        assert len(pixels_of(user, lambda r, g, b: (r > 170) & (g < 60) & (b < 60))) > 5000
+        assert {url.split("/")[2] for url in user.requests} == {first.address.split("/")[2]}
+        first.process.terminate()
+        user.sees("hint", "does not answer")
+    assert first.process.returncode == 0, first.log
+
+    with Labelling(*start) as second, User(browser, second.address, SIZE) as user:
+        assert "knows ground, post\n" in second.log
+        assert second.address.partition("=")[2] != first.address.partition("=")[2]
+        user.has_clicks(2)
+        user.sees("saved", "Saved")
+        user.page.keyboard.press("ArrowRight")
+        user.sees("where", "2 of 3")
+        user.presses("Show click 3")
+        user.sees("where", "1 of 3")
+        user.presses("Label the whole recording…")
+        user.page.get_by_label("Format").select_option("pcd")
+        user.presses("Start")
+        user.sees("export-message", "Labelled 3 cloud(s)")
+        with user.page.expect_download() as download:
+            user.page.get_by_role("link", name="Download").click()
+        model = Learner.load(download.value.path())
+    assert [(click.number, click.name) for click in model.clicks] == [(1, "ground"), (3, "post")]
+    labels = read_cloud(Path(f"{drive}-labelled/2.pcd")).points["label"]
+    assert (labels[TRUTH == 0] == 0).mean() > 0.9 and (labels[TRUTH == 2] == 1).mean() > 0.9
+
+
+def test_a_click_lands_on_a_pole_at_30_m_in_map_coordinates(browser, serve, tmp_path):
+    """The pole is found by its pixels, so nothing here rests on the page's own projection."""
+    rng, origin = keyed_rng(0, "pole"), np.array([512_345.0, 5_432_109.0, 310.0])
+    ground = rng.uniform((-35, -35, -1.7), (35, 35, -1.7), (8000, 3))
+    wall = rng.uniform((33, -6, -1.7), (33, 12, 6), (8000, 3))
+    pole = np.column_stack([np.full(12, 30.0), np.full(12, 4.0), np.linspace(-1, 3, 12)])
+    xyz = np.concatenate([ground, wall, pole]) + origin
+    cloud = np.zeros(
+        len(xyz), [(n, "f8") for n in "xyz"] + [(n, "u1") for n in ("red", "green", "blue")]
+    )
+    cloud["x"], cloud["y"], cloud["z"], cloud["green"] = *xyz.T, 120
+    cloud["red"][-12:] = cloud["blue"][-12:] = 255
+    np.save(tmp_path / "survey.npy", cloud)
+    address = serve(tmp_path / "survey.npy")
+    with User(browser, address, SIZE, has_touch=True) as user:
+        user.waits_for_cloud()
+        user.names("pole")
+        user.page.get_by_label("Colour by").select_option("rgb")
+        user.drags((500, 400), (540, 350))
+
+        def on_pole():
+            return pixels_of(user, lambda r, g, b: (r == 255) & (g == 120) & (b == 255))
+
+        user.clicks(on_pole()[0])
+        user.page.mouse.wheel(0, -200)
+        user.page.touchscreen.tap(*on_pole()[-1])
+        user.has_clicks(2)
+    top, bottom = (click["place"] for click in Client(address).state()["clicks"])
+    np.testing.assert_allclose([top, bottom], pole[[-1, 0]] + origin, rtol=0, atol=1e-6)
+
+
+def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_path):
+    np.save(file := tmp_path / f"{MARKUP}.npy", np.column_stack([SCAN.xyz, SCAN.intensity]))
+    client = Client(address := serve(file))
+    with User(browser, address, SIZE) as user, User(browser, address, SIZE) as other:
+        page = user.page
+        user.waits_for_cloud()
+        user.sees("where", MARKUP)
+        user.names("ground")
+        start = user.pixel_of(GROUND)
+        user.drags(start, np.add(start, 30), start)  # Back to where it began, and still no click.
+        user.drags(start, button="right")
+        page.mouse.dblclick(*user.pixel_of(GROUND))
+        user.has_clicks(1)
+
+        other.names(MARKUP)
+        user.sees("hint", f"Now click on {MARKUP}")
+        x, y = user.pixel_of(BOX)
+        page.keyboard.down("Shift")
+        user.drags((x - 30, y - 40), (x + 30, y + 30))
+        page.keyboard.up("Shift")
+        other.has_clicks(2)
+        assert abs(client.state()["clicks"][1]["points"] - (TRUTH == 1).sum()) < 50
+
+        other.page.get_by_title("The class of click 2").select_option("ground")
+        user.sees("classes li:nth-child(2)", "no click yet")
+        page.keyboard.press("Control+z")
+        other.sees("classes li:nth-child(2) .share", re.compile(r"^1\d%$"))
+        page.keyboard.press("1")
+        other.sees("classes .chosen", "ground")
+        page.keyboard.press("s")
+        user.sees("hint", "What is in the ring?")
+        page.keyboard.press("Enter")
+        user.has_clicks(3)
+        other.sees("accuracy", "of the last click")
+
+        user.presses(f"Forget {MARKUP}")
+        user.sees("ask", f"Forget {MARKUP}?")
+        assert page.locator("img").count() == other.page.locator("img").count() == 0
+        page.keyboard.press("Enter")  # On Cancel.
+        user.presses("Reset…")
+        expect(page.get_by_role("dialog")).to_contain_text("Reset the model?")
+        assert len(client.state()["clicks"]) == 3
+        user.presses("Reset")
+        other.has_clicks(0)
+    assert len(Learner.load(tmp_path / "model.before-reset-1.safetensors").clicks) == 3

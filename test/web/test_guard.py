@@ -1,0 +1,58 @@
+import socket
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from page_user import Client
+
+from ocl3dss_ros import InputError
+from ocl3dss_ros.web.server import listen
+
+READ = ("state", "cloud", "map", "model", "static/main.js")
+
+
+def status_of(address, path, method="GET", **headers):
+    connection = HTTPConnection(urlsplit(address).netloc)
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    connection.request(method, path, b'{"name": "road"}' if method == "POST" else None, headers)
+    response = connection.getresponse()
+    assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+    connection.close()
+    return response.status
+
+
+def test_only_the_page_itself_with_its_token_is_answered(serve, drive):
+    address = serve(drive)
+    token, port = address.partition("token=")[2], urlsplit(address).port
+
+    def statuses(token, **headers):
+        paths = [f"/?token={token}", *(f"/{token}/{path}" for path in READ)]
+        read = [status_of(address, path, **headers) for path in paths]
+        return {*read, status_of(address, f"/{token}/do/choose", "POST", **headers)}
+
+    for wrong in ("", "0" * len(token), token[:-1], token + "0", "%C3%A9"):
+        assert statuses(wrong) == {403}
+    assert {status_of(address, path) for path in ("/", "/state", "/static/main.js")} == {403}
+    for origin in ("http://elsewhere.invalid", f"http://127.0.0.1:{port + 1}", "null"):
+        assert statuses(token, Origin=origin) == {403}
+    assert statuses(token, Sec_Fetch_Site="same-site") == {403}
+    assert statuses(token, Host=f"localhost.elsewhere.invalid:{port}") == {403}
+    assert status_of(address, f"/{token}/static/../page.py") in (403, 404)
+    assert Client(address).state()["classes"] == []
+
+    assert statuses(token, Host="localhost:1", Origin="http://localhost:1") == {200}  # A tunnel.
+    link = {"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "document"}
+    assert status_of(address, f"/?token={token}", **link) == 200
+    listening = psutil.Process().net_connections()
+    assert {each.laddr.ip for each in listening if each.laddr.port == port} == {"127.0.0.1"}
+
+
+def test_a_port_that_is_taken_is_named_unless_it_is_the_default(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(InputError, match=f"web_port: cannot listen on {port}: it is in use"):
+            listen(port)
+        monkeypatch.setattr("ocl3dss_ros.web.server.WEB_PORT", port)
+        with listen(None) as other:
+            assert other.getsockname()[1] != port

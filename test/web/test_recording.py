@@ -1,0 +1,147 @@
+"""The page's server on recordings, asked as a browser asks it."""
+
+from urllib.error import HTTPError
+
+import numpy as np
+import pytest
+from nodes import wait_until
+from page_user import Client
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+
+from ocl3dss_ros.cli import main
+from ocl3dss_ros.io.cloud_files import read_cloud
+from ocl3dss_ros.web import drawing
+
+
+def teach(client, **positions):
+    """Returns the cloud in the colours that follow."""
+    cloud = client.cloud()
+    xyz = cloud["xyz"].reshape(-1, 3)
+    for name, position in positions.items():
+        point = int(np.linalg.norm(xyz - position, axis=1).argmin())
+        client.act("teach", name=name, drawing=cloud["drawing"], points=[point])
+    return shown(client)
+
+
+def shown(client):
+    wait_until(lambda: client.state()["source"]["is_there"])
+    lesson, cloud = client.state()["lesson"], client.cloud()
+    while cloud["lesson"] < lesson:
+        cloud = client.cloud(cloud["tag"])
+    return cloud
+
+
+def exported(client, **values):
+    client.act("start_export", **values)
+    wait_until(lambda: client.state()["source"]["export"]["phase"] != "running")
+    return client.state()["source"]["export"]
+
+
+def refusal(client, action, **values):
+    with pytest.raises(HTTPError) as caught:
+        client.act(action, **values)
+    assert caught.value.code == 400
+    return caught.value.read().decode()
+
+
+def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
+    client = Client(serve(drive))
+    assert "teach it first" in refusal(client, "start_export", kind="ply", output="x")
+    cloud = teach(client, ground=GROUND, box=BOX, post=POST)
+    assert (cloud["label"] == TRUTH).mean() > 0.9
+    client.act("set_free", name="ground", is_free=True)
+    wait_until(lambda: (client.cloud()["reason"][TRUTH == 0] == 0).mean() > 0.8)
+
+    output = client.state()["source"]["export"]["output"]
+    assert output == f"{drive}-labelled"
+    assert exported(client, kind="ply", output=output)["output"] == f"{output}-2"
+    ours = tmp_path / "drive-labelled"
+    np.testing.assert_array_equal(read_cloud(ours / "0.ply").points["label"], cloud["label"])
+    (model := tmp_path / "downloaded").write_bytes(client.get("model"))
+    flags = ["--output", f"{tmp_path}/theirs", "--format", "ply", "--free-classes", "ground"]
+    assert main(["segment", str(model), str(drive), *flags]) == 0
+    for name in ("0.ply", "2.ply"):
+        assert (ours / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
+    again = exported(client, kind="ply", output=output)
+    assert again["phase"] == "failed" and "never overwritten" in again["message"]
+
+
+def test_a_click_has_its_place_on_later_clouds_and_the_map_grows(serve, drive):
+    client = Client(serve(drive, fuse=True))
+    first = teach(client, post=POST)
+    client.act("play", is_playing=True)
+    wait_until(lambda: not client.state()["source"]["is_playing"])
+    last, (click,) = shown(client), client.state()["clicks"]
+    assert click["cloud"] == first["fingerprint"] != last["fingerprint"]
+    assert click["stop"][1] == 0 and client.state()["source"]["position"] == 2
+    marker = np.array(last["from_world"]) @ [*click["in_world"], 1]
+    np.testing.assert_allclose(marker[:3], np.add(POST, (-2, 0, 0)), atol=0.1)
+    voxels = client.cloud(path="map")
+    assert voxels["world"] == last["world"] == click["world"]
+    xyz = voxels["xyz"].reshape(-1, 3) + voxels["centre"]
+    np.testing.assert_allclose(np.median(xyz[voxels["label"] == 0], 0)[:2], POST[:2], atol=0.1)
+
+
+def test_a_bad_cloud_is_named_and_the_next_one_shown(serve, drive):
+    (drive / "1.npy").write_bytes(b"not a cloud")
+    client = Client(serve(drive))
+    client.act("seek", position=1)
+    assert "1.npy: it is damaged" in wait_until(lambda: client.state()["source"]["fault"])
+    assert client.cloud("none")["tag"] == ""
+    client.act("seek", position=99)
+    assert shown(client)["total"] == len(SCAN) and not client.state()["source"]["fault"]
+
+
+def test_a_thinned_cloud_is_taught_at_the_point_that_was_drawn(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(drawing, "MOST_DRAWN", 1000)
+    xyz = SCAN.xyz[:, [0, 2, 1]] * (1, -1, 1)  # A camera's axes.
+    xyz[::3] = np.nan
+    np.save(tmp_path / "cloud.npy", xyz)
+    client = Client(serve(tmp_path / "cloud.npy", up="-y"))
+    cloud = teach(client, post=POST)
+    assert (len(cloud["label"]), cloud["total"]) == (1000, np.isfinite(xyz[:, 0]).sum())
+    (click,) = client.state()["clicks"]
+    drawn = (np.array(cloud["from_cloud"]) @ [*click["place"], 1])[:3]
+    assert np.linalg.norm(cloud["xyz"].reshape(-1, 3) - drawn, axis=1).min() < 1e-5
+    assert np.linalg.norm(drawn - POST) < 0.3
+    assert "xyz" not in client.cloud(more=f"&drawing={cloud['drawing']}")
+
+
+def test_bad_requests_are_refused_with_their_cause_and_change_nothing(serve, drive):
+    client = Client(serve(drive, classes="road"))
+    number = client.cloud()["drawing"]
+    for cause, action, values in [
+        ("without a comma", "choose", {"name": "a,b"}),
+        ("cannot name a class", "choose", {"name": "null"}),
+        ("has only 6200", "teach", {"name": "a", "drawing": number, "points": [6200]}),
+        ("points", "teach", {"name": "a", "drawing": number, "points": [-1]}),
+        ("has passed", "teach", {"name": "a", "drawing": 99, "points": [0]}),
+        ("no click 5", "delete", {"number": 5}),
+        ("no click to undo", "undo", {}),
+        ("nothing to redo", "redo", {}),
+        ("the setting classes", "restyle", {"name": "road", "new_name": "street"}),
+        ("color", "restyle", {"name": "road", "color": [0, 0, 256]}),
+        ("no action", "run", {}),
+    ]:
+        assert cause in refusal(client, action, **values)
+    state = client.state()
+    assert [each["name"] for each in state["classes"]] == ["road"] and not state["lesson"]
+
+
+def test_names_keep_their_places_and_their_parts(serve, drive):
+    client = Client(serve(drive))
+    for name in ("box", "ground", "typo"):
+        client.act("choose", name=name)
+    teach(client, ground=GROUND)
+    client.act("forget", name="typo")
+    client.act("choose", name="GROUND")
+    client.act("set_free", name="ground", is_free=True)
+    client.act("restyle", name="ground", new_name="floor")
+
+    def listed():
+        state = client.state()
+        return state["teach_class"], [(c["name"], c.get("is_free")) for c in state["classes"]]
+
+    assert listed() == ("floor", [("box", None), ("floor", True)])
+    client.act("undo")
+    assert listed() == ("ground", [("box", None), ("ground", True)])
