@@ -16,10 +16,16 @@ endif
 NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
 INSTALL = $(BIN)/pip install --constraint .venv/constraints.txt --editable
 
-.PHONY: demo test install light
+.PHONY: demo label test install light
 
 demo: install
 	$(BIN)/ocl3dss benchmark $(if $(NO_ROS),,--ros) --config config/demo.yaml
+
+label: runs/drive .venv/installed-light
+	$(BIN)/ocl3dss label runs/drive --checkpoint runs/drive.safetensors --fuse --open
+
+runs/drive: | .venv/installed-light
+	$(BIN)/python bags/make_drive.py $@
 
 # mypy leaves a distribution out: the annotations of its rclpy vary, and some are wrong.
 test: .venv/installed-test

@@ -16,7 +16,7 @@ from urllib.request import urlopen
 import numpy as np
 from playwright.sync_api import Browser, expect, sync_playwright
 
-PATIENCE = 30
+PATIENCE = 120
 LAPTOP = 1366, 768
 expect.set_options(timeout=1000 * PATIENCE)
 

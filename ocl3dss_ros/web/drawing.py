@@ -64,8 +64,13 @@ def packed_map(shown: ShownMap) -> bytes:
     """The map, round a centre of its own."""
     voxels, centre = shown.voxels, _centre(shown.voxels["xyz"])
     header = {"tag": str(shown.number), "world": shown.world, "centre": centre.tolist()}
-    arrays = {"xyz": _from_centre(voxels["xyz"], centre), "label": voxels["label"]}
-    return pack(header, arrays | {"confidence": _bytes(voxels["confidence"])})
+    arrays = {
+        "xyz": _from_centre(voxels["xyz"], centre),
+        "on_ground": voxels["on_ground"].view(np.uint8),
+        "label": voxels["label"],
+        "confidence": _bytes(voxels["confidence"]),
+    }
+    return pack(header, arrays)
 
 
 def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:

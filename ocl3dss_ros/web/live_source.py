@@ -11,6 +11,8 @@ from .board import Board
 
 _LULL = 1.0
 """Seconds without a cloud, after which the next one cannot be waited for."""
+_QUICKEST, _SLOWEST, _RECOVERY = 0.2, 2.0, 0.98
+"""The seconds between the clouds that a browser asks for, and their factor at each poll."""
 
 
 class LiveSource:
@@ -28,15 +30,28 @@ class LiveSource:
         self.actions: Sequence[Callable[..., Any]] = [self.hold]
         self.in_turn, self.silence = in_turn, ""
         self._shown_for: tuple[Any, ...] = ()
+        self._period, self._drops = _QUICKEST, 0
 
     def state(self) -> dict[str, Any]:
-        is_held = self._teaching.is_held
-        return {"kind": "live", "title": self._title, "is_held": is_held, "fault": self.silence}
+        return {
+            "kind": "live",
+            "title": self._title,
+            "is_held": self._teaching.is_held,
+            "fault": self.silence,
+            "period": round(self._period, 1),
+        }
 
     def hold(self, is_held: bool) -> Future[str]:
         return self.in_turn(self._teaching.hold if is_held else self._teaching.release).result()
 
     def poll(self) -> None:
+        """Call it often. The page slows down while the node drops clouds."""
+        drops, self._drops = self._drops, self._status.counts["drops"]
+        factor = 2 if self._drops > drops else _RECOVERY
+        self._period = min(max(factor * self._period, _QUICKEST), _SLOWEST)
+        self._show_again()
+
+    def _show_again(self) -> None:
         """While a stream is silent, its last clouds show what is taught, on the page alone."""
         teaching, arrivals = self._teaching, self._status.arrivals
 

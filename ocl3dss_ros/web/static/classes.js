@@ -1,7 +1,7 @@
 // The list of classes, which is the legend too.
 
 import { app } from "./app.js";
-import { ask, byId, element, fill, percent, say } from "./dom.js";
+import { ask, byId, element, fill, percent, say, swatch } from "./dom.js";
 
 byId("new-class").onsubmit = async (event) => {
   event.preventDefault();
@@ -18,7 +18,7 @@ app.renderers.push(({ classes, clicks }) => {
   const rows = classes.map((each, place) => ({ ...each, place, clicks: counts.get(each.name) ?? 0 }));
   fill(byId("classes"), rows, row);
   byId("class-columns").hidden = classes.every((each) => each.id === null);
-  const shares = app.cloud?.shares ?? new Map();
+  const shareOf = app.cloud?.shareOf ?? (() => 0);
   let known = 0;
   classes.forEach(({ id, name }, place) => {
     const item = byId("classes").children[place];
@@ -26,10 +26,13 @@ app.renderers.push(({ classes, clicks }) => {
     if (isChosen && !item.classList.contains("chosen")) item.scrollIntoView({ block: "nearest" });
     item.classList.toggle("chosen", isChosen);
     item.querySelector(".name").ariaCurrent = isChosen;
-    item.querySelector(".share")?.replaceChildren(percent(shares.get(id) ?? 0));
-    known += shares.get(id) ?? 0;
+    item.querySelector(".share")?.replaceChildren(percent(shareOf(id)));
+    known += shareOf(id);
   });
-  const isTaught = shares.size && classes.some((each) => each.is_learned);
+  const chosen = classes.find(({ name }) => name === app.chosen);
+  const marks = chosen?.color ? [swatch(chosen.color)] : [];
+  byId("teaching").replaceChildren(...(chosen ? [...marks, `Clicks teach ${chosen.name}`] : []));
+  const isTaught = app.cloud?.total && classes.some((each) => each.is_learned);
   say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} of the cloud is grey: like no class yet.` : "");
 });
 

@@ -17,7 +17,7 @@ app.renderers.push(({ classes, clicks, source }) => {
   const judged = newest.filter((click) => typeof click.was_right === "boolean").slice(0, RECENT);
   const right = judged.filter((click) => click.was_right).length;
   const last = judged.length === 1 ? "last click" : `last ${counted(judged.length, "click")}`;
-  say("accuracy", judged.length ? `The model was already right at ${right} of the ${last}.` : "");
+  say("accuracy", judged.length ? `Already right at ${right} of the ${last}.` : "");
 
   const markers = clicks.flatMap((click) => {
     const [marker, color] = [app.markerOf(click), colors.get(click.name)];

@@ -4,7 +4,7 @@ import { element, swatch } from "./dom.js";
 
 const RAMP = [[88, 62, 168], [48, 128, 200], [40, 186, 158], [150, 216, 76], [253, 231, 60]];
 const GREYS = [[70, 70, 70], [255, 255, 255]];
-const UNKNOWN = [[245, 240, 228], [118, 128, 146]]; // What stands is lighter than the ground.
+const UNKNOWN = [[215, 212, 205], [118, 128, 146]]; // What stands is lighter than the ground.
 const REASONS = [
   ["free", [70, 190, 120]],
   ["obstacle", [235, 85, 75]],
@@ -22,27 +22,33 @@ export function percentiles(xyz, first, ...shares) {
   return shares.map((share) => sample[Math.floor(share * (sample.length - 1))] ?? 0);
 }
 
-/** Three bytes for each point. The map has only some of the fields, and else shows its classes. */
+/** A colour as one number, which WebGL reads as four bytes. */
+export const packed = ([red, green, blue], gain = 1) =>
+  (red * gain) | ((green * gain) << 8) | ((blue * gain) << 16);
+
+/** A packed colour for each point. The map has only some of the fields, and else shows its classes. */
 export function colorsOf(cloud, mode, classes, isMap = false) {
-  const count = cloud.xyz.length / 3;
-  const colors = new Uint8Array(3 * count);
-  const put = (i, color, gain) => {
-    for (let k = 0; k < 3; k++) colors[3 * i + k] = color[k] * gain * (isMap ? MAP_DIMMING : 1);
+  const colors = new Uint32Array(cloud.xyz.length / 3);
+  const dimming = isMap ? MAP_DIMMING : 1;
+  const paint = (values, palette) => {
+    const table = Uint32Array.from(palette, (color) => packed(color, dimming));
+    for (let i = 0; i < colors.length; i++) colors[i] = table[values[i]];
   };
-  const paint = (values, palette) => values.forEach((value, i) => put(i, palette[value], 1));
-  if (mode === "rgb" && cloud.rgb) return cloud.rgb;
+  const { rgb, intensity, reason, label, on_ground } = cloud;
   if (mode === "confidence") paint(cloud.confidence, spread(RAMP));
   else if (mode === "height") paint(heights(cloud.xyz), spread(RAMP));
-  else if (mode === "intensity" && cloud.intensity) paint(cloud.intensity, spread(GREYS));
-  else if (mode === "obstacle" && cloud.reason) paint(cloud.reason, REASONS.map(([, color]) => color));
-  else {
-    const palette = [];
-    for (const { id, color } of classes) if (id !== null) palette[id] = color;
-    const shades = cloud.intensity ?? heights(cloud.xyz);
-    for (let i = 0; i < count; i++) {
-      const [color, shade] = [palette[cloud.label[i]], shades[i] / 255];
-      if (color) put(i, color, 0.7 + 0.3 * shade);
-      else put(i, UNKNOWN[cloud.on_ground?.[i] ?? 1], 0.6 + 0.4 * shade);
+  else if (mode === "intensity" && intensity) paint(intensity, spread(GREYS));
+  else if (mode === "obstacle" && reason) paint(reason, REASONS.map(([, color]) => color));
+  else if (mode === "rgb" && rgb) {
+    for (let i = 0; i < colors.length; i++) colors[i] = packed([rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]]);
+  } else {
+    // Each colour in a few shades, so that surfaces keep their texture.
+    const shaded = (color) =>
+      Uint32Array.from({ length: 16 }, (_, shade) => packed(color, dimming * (0.67 + 0.022 * shade)));
+    const [known, unknown, shades] = [[], UNKNOWN.map(shaded), intensity ?? heights(cloud.xyz)];
+    for (const { id, color } of classes) if (id !== null) known[id] = shaded(color);
+    for (let i = 0; i < colors.length; i++) {
+      colors[i] = ((label[i] < known.length && known[label[i]]) || unknown[on_ground[i]])[shades[i] >> 4];
     }
   }
   return colors;

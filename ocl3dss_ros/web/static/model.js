@@ -55,8 +55,8 @@ function showSaved() {
   const [unit, seconds] = Object.entries({ day: 86400, hour: 3600, minute: 60, second: 1 })
     .find(([, length]) => age >= length) ?? [];
   const ago = unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(age / seconds), unit) : "just now";
-  const last = saved_at ? `Saved ${ago}.` : "Not saved yet.";
-  const next = is_unsaved ? " New changes will be saved by themselves." : "";
+  const last = saved_at ? `Saved ${ago}` : "Not saved yet";
+  const next = is_unsaved ? ", saving soon." : ".";
   say("saved", save_error ? `${sentence(save_error)} Download it to be safe.` : last + next);
   byId("saved").classList.toggle("failed", Boolean(save_error));
 }

@@ -4,7 +4,7 @@ const SMALLEST = 2, LARGEST = 9; // CSS pixels
 
 const VERTEX = `
   attribute vec3 position;
-  attribute vec3 color;
+  attribute vec4 color;
   uniform vec4 rows[3];
   uniform vec3 lens;   // The scale in x and y, and the near plane.
   uniform vec3 sizes;  // At a depth of 1, the smallest and the largest.
@@ -14,7 +14,7 @@ const VERTEX = `
     float depth = dot(rows[2], p);
     gl_Position = vec4(lens.x * dot(rows[0], p), lens.y * dot(rows[1], p), depth - 2.0 * lens.z, depth);
     gl_PointSize = clamp(sizes.x / depth, sizes.y, sizes.z);
-    shade = color;
+    shade = color.rgb;
   }`;
 const FRAGMENT = `
   precision mediump float;
@@ -48,8 +48,8 @@ export class Renderer {
     for (const { name, xyz, colors, size } of layers) {
       const sizes = [size * focal, SMALLEST, LARGEST].map((value) => (value * width) / clientWidth);
       gl.uniform3fv(uniform("sizes"), sizes);
-      this.#bind(name, "position", xyz, gl.FLOAT);
-      this.#bind(name, "color", colors, gl.UNSIGNED_BYTE);
+      this.#bind(name, "position", xyz, 3, gl.FLOAT);
+      this.#bind(name, "color", colors, 4, gl.UNSIGNED_BYTE);
       gl.drawArrays(gl.POINTS, 0, xyz.length / 3);
     }
   }
@@ -69,13 +69,13 @@ export class Renderer {
     this.#buffers = {};
   }
 
-  #bind(layer, attribute, values, type) {
+  #bind(layer, attribute, values, width, type) {
     const { gl } = this;
     const kept = (this.#buffers[layer + attribute] ??= { buffer: gl.createBuffer() });
     gl.bindBuffer(gl.ARRAY_BUFFER, kept.buffer);
     if (kept.values !== values) gl.bufferData(gl.ARRAY_BUFFER, (kept.values = values), gl.DYNAMIC_DRAW);
     const place = gl.getAttribLocation(this.program, attribute);
     gl.enableVertexAttribArray(place);
-    gl.vertexAttribPointer(place, 3, type, true, 0, 0);
+    gl.vertexAttribPointer(place, width, type, true, 0, 0);
   }
 }

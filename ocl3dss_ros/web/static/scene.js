@@ -1,7 +1,7 @@
 // The 3D view: the cloud, the map and the markers, and which points a gesture means.
 
 import { Camera, transformed } from "./camera.js";
-import { colorsOf, percentiles } from "./colors.js";
+import { colorsOf, packed, percentiles } from "./colors.js";
 import { byId } from "./dom.js";
 import { drawOverlay } from "./overlay.js";
 import { nearest, pick, pickBox } from "./picking.js";
@@ -9,6 +9,7 @@ import { Renderer } from "./renderer.js";
 
 const POINT = 0.3, MAP_POINT = 0.6; // Their widths, in voxels.
 const MAP_REACH = 1.5; // In voxels: how far the cloud's nearest point may be from one of the map.
+const LIT = packed([255, 255, 160]);
 const CLOSE = 70; // The range to which a flight goes, in voxels.
 
 /** It computes a value again only when one of the inputs is another. */
@@ -98,7 +99,7 @@ export class Scene {
 
   #lit = cached((colors, points) => {
     const lit = colors.slice();
-    for (const point of points) lit.set([255, 255, 160], 3 * point);
+    for (const point of points) lit[point] = LIT;
     return lit;
   });
 

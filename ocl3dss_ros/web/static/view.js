@@ -6,7 +6,6 @@ import { keyOf } from "./colors.js";
 import { byId, percent, say } from "./dom.js";
 import { Scene } from "./scene.js";
 
-const LIVE_PERIOD = 200; // The ms from one live cloud to the next, which spares the robot.
 const select = byId("colouring");
 let isFitted = false;
 let shownClasses = "";
@@ -26,16 +25,15 @@ export const clouds = new Watcher("cloud", {
     await app.unpressed;
     const start = performance.now();
     app.cloud = !content.tag ? null : content.xyz ? content : { ...app.cloud, ...content };
-    if (app.cloud) app.cloud.shares = sharesOf(app.cloud.label);
+    if (app.cloud) app.cloud.shareOf = sharesOf(app.cloud.label);
     scene.set({ cloud: app.cloud });
     if (app.cloud?.total && !isFitted) [isFitted] = [true, scene.showAll(0)];
     app.render();
     // A hidden tab draws nothing, and so asks for nothing.
     await new Promise(requestAnimationFrame);
     const isCurrent = () => app.state.lesson <= content.lesson && !app.pending.length;
-    while (app.state.source.kind === "live" && isCurrent() && performance.now() - start < LIVE_PERIOD) {
-      await sleep(20);
-    }
+    const isEarly = () => performance.now() - start < 1000 * (app.state.source.period ?? 0);
+    while (isEarly() && isCurrent() && !app.isStill) await sleep(20);
   },
 });
 
@@ -47,9 +45,7 @@ const maps = new Watcher("map", {
 function sharesOf(labels) {
   const counts = new Uint32Array(1 << 16);
   for (let i = 0; i < labels.length; i++) counts[labels[i]]++;
-  const shares = new Map();
-  counts.forEach((count, id) => count && shares.set(id, count / labels.length));
-  return shares;
+  return (id) => (id === null ? 0 : counts[id] / (labels.length || 1));
 }
 
 export function toggleMap() {
