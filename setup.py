@@ -76,6 +76,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "pillow",
             "playwright",
             "psutil",
             "pypcd4",

@@ -79,7 +79,7 @@ def test_on_arm_no_extra_asks_for_torch_or_the_ros_wheels(declared, monkeypatch)
     ],
 )
 def test_make_leaves_the_systems_own_packages_alone(variables, kept, has_wheels):
-    command = ["make", "--dry-run", "--always-make", "demo", "test", *variables]
+    command = ["make", "--dry-run", "--always-make", "demo", "label", "test", *variables]
     steps = subprocess.check_output(command, cwd=ROOT, text=True)
     assert f"'^({kept})=='" in steps and ("--system-site-packages" in steps) == bool(kept)
     assert ("[ros," in steps) == ("ros-test," in steps) == has_wheels

@@ -140,7 +140,7 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         user.sees("hint", "What is in the ring?")
         page.keyboard.press("Enter")
         user.has_clicks(3)
-        other.sees("accuracy", "of the last click")
+        other.sees("accuracy", "at the last click")
 
         user.presses(f"Forget {MARKUP}")
         user.sees("ask", f"Forget {MARKUP}?")

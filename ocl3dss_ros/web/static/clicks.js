@@ -1,7 +1,7 @@
 // The list of clicks, their markers, and how often the model already knew them.
 
 import { app } from "./app.js";
-import { byId, counted, element, fill, say, swatch } from "./dom.js";
+import { byId, element, fill, say, swatch } from "./dom.js";
 
 const RECENT = 10;
 let lit = 0; // The click whose row is pointed at.
@@ -16,8 +16,8 @@ app.renderers.push(({ classes, clicks, source }) => {
 
   const judged = newest.filter((click) => typeof click.was_right === "boolean").slice(0, RECENT);
   const right = judged.filter((click) => click.was_right).length;
-  const last = judged.length === 1 ? "last click" : `last ${counted(judged.length, "click")}`;
-  say("accuracy", judged.length ? `Already right at ${right} of the ${last}.` : "");
+  const once = `The model was ${right ? "already right" : "wrong"} at the last click.`;
+  say("accuracy", ["", once][judged.length] ?? `Already right at ${right} of the last ${judged.length} clicks.`);
 
   const markers = clicks.flatMap((click) => {
     const [marker, color] = [app.markerOf(click), colors.get(click.name)];

@@ -1,16 +1,17 @@
 // The 3D view: the cloud, the map and the markers, and which points a gesture means.
 
-import { Camera, transformed } from "./camera.js";
+import { Camera, distance, transformed } from "./camera.js";
 import { colorsOf, packed, percentiles } from "./colors.js";
 import { byId } from "./dom.js";
 import { drawOverlay } from "./overlay.js";
 import { nearest, pick, pickBox } from "./picking.js";
 import { Renderer } from "./renderer.js";
 
-const POINT = 0.3, MAP_POINT = 0.6; // Their widths, in voxels.
+const POINT = 0.3, MAP_POINT = 0.6; // Their widths, in units.
 const MAP_REACH = 1.5; // In voxels: how far the cloud's nearest point may be from one of the map.
 const LIT = packed([255, 255, 160]);
-const CLOSE = 70; // The range to which a flight goes, in voxels.
+const CLOSE = 70; // The range to which a flight goes, in units.
+const ACROSS = 150; // A scene is at least so many units wide.
 
 /** It computes a value again only when one of the inputs is another. */
 function cached(compute) {
@@ -27,6 +28,7 @@ export class Scene {
   classes = [];
   mode = "class";
   voxelSize = 0.2;
+  unit = 0.2; // A voxel, or less in a small scene.
   markers = [];
   suggested = null;
   cursor = null;
@@ -59,13 +61,13 @@ export class Scene {
   /** The cloud's point at a pixel, or -1. A point of the map stands for one that is beside it. */
   pointAt({ x, y }, reach = 12) {
     if (!this.cloud) return -1;
-    const { camera, cloud, voxelSize } = this;
+    const { camera, cloud, voxelSize, unit } = this;
     const screen = this.#screen(cloud.xyz, this.#moves);
-    const point = pick(screen, POINT * voxelSize * camera.focal, x, y, reach);
+    const point = pick(screen, POINT * unit * camera.focal, x, y, reach);
     const map = this.#placedMap();
     if (!map) return point;
     const behind = this.#mapScreen(map.xyz, this.#moves);
-    const voxel = pick(behind, MAP_POINT * voxelSize * camera.focal, x, y, 1);
+    const voxel = pick(behind, MAP_POINT * unit * camera.focal, x, y, 1);
     if (voxel < 0 || (point >= 0 && screen[3 * point + 2] < behind[3 * voxel + 2])) return point;
     const [beside, gap] = nearest(cloud.xyz, map.xyz.subarray(3 * voxel));
     return gap <= MAP_REACH * voxelSize ? beside : -1;
@@ -78,17 +80,19 @@ export class Scene {
   /** From behind the sensor, at a range that shows most of the points. */
   showAll(duration) {
     if (!this.cloud) return;
-    const [x, y, z] = [0, 1, 2].map((axis) => percentiles(this.cloud.xyz, axis, 0.1, 0.3, 0.5, 0.9));
-    const width = Math.hypot(x[3] - x[0], y[3] - y[0], z[3] - z[0]);
+    const at = (share) => [0, 1, 2].map((axis) => percentiles(this.cloud.xyz, axis, share)[0]);
+    const span = (share) => distance(at(share), at(1 - share));
+    const width = Math.max(span(0.1), 0.55 * span(0.02), this.voxelSize);
     const { clientWidth, clientHeight } = byId("cloud");
-    const range = Math.max(width, this.voxelSize) * Math.max(1, clientHeight / clientWidth);
-    this.camera.fly({ target: [x[2], y[2], z[1]], range, yaw: 0, pitch: 0.55 }, duration);
+    const range = width * Math.max(1, clientHeight / clientWidth);
+    this.unit = Math.min(this.voxelSize, width / ACROSS);
+    this.camera.fly({ target: at(0.5).with(2, at(0.3)[2]), range, yaw: 0, pitch: 0.55 }, duration);
   }
 
   /** From the sensor's side, from which nothing hides it. */
   flyTo(target) {
     const yaw = Math.atan2(target[1], target[0]);
-    this.camera.fly({ target, range: CLOSE * this.voxelSize, yaw, pitch: 0.5 });
+    this.camera.fly({ target, range: CLOSE * this.unit, yaw, pitch: 0.5 });
   }
 
   #screen = cached((xyz) => this.camera.project(xyz));
@@ -122,8 +126,8 @@ export class Scene {
 
   #render = cached((_moves, xyz, colors, mapXyz, mapColors) => {
     const layers = [
-      { name: "cloud", xyz, colors, size: POINT * this.voxelSize },
-      { name: "map", xyz: mapXyz, colors: mapColors, size: MAP_POINT * this.voxelSize },
+      { name: "cloud", xyz, colors, size: POINT * this.unit },
+      { name: "map", xyz: mapXyz, colors: mapColors, size: MAP_POINT * this.unit },
     ];
     this.renderer.draw(this.camera, layers.filter((layer) => layer.xyz));
   });

@@ -27,7 +27,10 @@ export const clouds = new Watcher("cloud", {
     app.cloud = !content.tag ? null : content.xyz ? content : { ...app.cloud, ...content };
     if (app.cloud) app.cloud.shareOf = sharesOf(app.cloud.label);
     scene.set({ cloud: app.cloud });
-    if (app.cloud?.total && !isFitted) [isFitted] = [true, scene.showAll(0)];
+    if (app.cloud?.total && !isFitted) {
+      isFitted = true;
+      scene.showAll(0);
+    }
     app.render();
     // A hidden tab draws nothing, and so asks for nothing.
     await new Promise(requestAnimationFrame);
