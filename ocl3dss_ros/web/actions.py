@@ -110,6 +110,7 @@ class Actions:
         teaching = self._teaching
         if find_class(teaching.learner.classes, name) is not None:
             self._in_turn(teaching.forget, name).result()
+            self.set_free(name, False)
         if name_key(teaching.settings.teach_class or "") == name_key(name):
             self._in_turn(teaching.change_settings, {"teach_class": None})
         self._roster.drop(name)

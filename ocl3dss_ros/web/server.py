@@ -24,8 +24,11 @@ from .page import Page
 _STATIC = Path(__file__).with_name("static")
 _MOST_BYTES = 8 << 20
 """Of a request: a box may list every point that is drawn."""
-_LOOK, _LONGEST = 0.02, 20.0
-"""Seconds between looks for a change, and until a waiting browser is told that there is none."""
+_LOOK, _LONGEST = 0.02, 1.0
+"""Seconds between looks for a change, and until a waiting browser is told that there is none.
+
+A browser has only six connections for all its tabs, so none may be held for long.
+"""
 
 
 def listen(port: int | None) -> socket.socket:

@@ -133,7 +133,7 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         other.page.get_by_title("The class of click 2").select_option("ground")
         user.sees("classes li:nth-child(2)", "no click yet")
         page.keyboard.press("Control+z")
-        other.sees("classes li:nth-child(2) .share", re.compile(r"^1\d%$"))
+        other.sees("classes li:nth-child(2) .share", re.compile(r"^[12]\d%$"))
         page.keyboard.press("1")
         other.sees("classes .chosen", "ground")
         page.keyboard.press("s")

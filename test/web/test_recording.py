@@ -62,6 +62,9 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     assert main(["segment", str(model), str(drive), *flags]) == 0
     for name in ("0.ply", "2.ply"):
         assert (ours / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
+    client.act("restyle", name="post", new_name="pole")
+    (warning,) = exported(client, kind="label", output=f"{output}-2")["warnings"]
+    assert "no id for ground, box" in warning
     again = exported(client, kind="ply", output=output)
     assert again["phase"] == "failed" and "never overwritten" in again["message"]
 

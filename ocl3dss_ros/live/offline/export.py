@@ -1,11 +1,13 @@
 """Labelling a whole recording in the background, as `segment` would with the model as it is."""
 
+import logging
 import os
+import sys
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock, Thread
+from threading import Lock, Thread, get_ident
 from typing import Any
 
 from ...errors import InputError
@@ -21,6 +23,7 @@ from .seeking import Timeline
 from .writing import write_labelled
 
 _BAG = "bag"
+_MOST_WARNINGS = 3
 
 
 class _Stopped(BaseException):
@@ -35,6 +38,20 @@ class _WatchedJob(OfflineJob):
     def segment(self, pipeline: Pipeline, source: Path, cloud: Cloud) -> Segmented:
         self._watch(cloud)
         return super().segment(pipeline, source, cloud)
+
+
+class _Warnings(logging.Handler):
+    """Gathers what this thread logs, since whoever is at the page may never see the terminal."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.texts: list[str] = []
+        self._thread = get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+        if record.thread == self._thread:
+            self.texts.append(record.getMessage())
 
 
 class Export:
@@ -92,6 +109,7 @@ class Export:
     ) -> None:
         settings = settings.model_copy(update={"fuse": settings.fuse or with_map})
         job = _WatchedJob(self._watch, learner, settings, output / "map.ply" if with_map else None)
+        logging.getLogger().addHandler(warnings := _Warnings())
         try:
             of_segment = None if kind == _BAG else kind
             done = write_labelled(job, [self._data], output, of_segment, self._bin_width)
@@ -101,8 +119,10 @@ class Export:
             phase, message = "stopped", f"labelling was stopped{left}"
         except Exception as error:
             phase, message = "failed", cause_of(error)
+        logging.getLogger().removeHandler(warnings)
         self._status.inform(message)
-        self._progress = {"phase": phase, "message": message, "output": self._free_name()}
+        ending = {"phase": phase, "message": message, "warnings": warnings.texts[:_MOST_WARNINGS]}
+        self._progress = {**ending, "output": self._free_name()}
 
     def _watch(self, cloud: Cloud) -> None:
         if self._is_stopping:

@@ -43,9 +43,10 @@ export class Watcher {
     const { signal } = (this.#abort = new AbortController());
     let after = {};
     while (!signal.aborted) {
+      await new Promise(requestAnimationFrame); // The last one is drawn, and the tab is not hidden.
       try {
         const query = new URLSearchParams({ ...this.query(), ...after });
-        const response = await fetch(`${this.path}?${query}`, { signal });
+        const response = await fetch(`${this.path}?${query}`, { signal, cache: "no-store" });
         if (!response.ok) throw new Error(await response.text());
         if (response.status === 204) continue;
         const content = await this.read(response);

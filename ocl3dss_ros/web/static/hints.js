@@ -4,6 +4,8 @@ import { isSuggesting } from "./advice.js";
 import { app } from "./app.js";
 import { byId, say, sentence } from "./dom.js";
 
+const COMPILING = "The very first start compiles for about a minute.";
+
 byId("resume").onclick = () => app.run("resume");
 
 app.renderers.push((state) => {
@@ -25,12 +27,11 @@ function hint({ source, classes, is_paused }) {
   if (app.lost) return app.lost;
   if (!scene.renderer.gl) return "This browser has no WebGL, so it cannot draw the cloud.";
   if (!cloud && source.kind === "live") return `Waiting for the first cloud on ${source.title}.`;
-  if (!cloud) return source.fault ? "This cloud cannot be shown." : `Reading ${source.title}…`;
+  if (!cloud && source.fault) return "This cloud cannot be shown.";
+  if (!cloud) return `Reading ${source.title}…${source.is_warming_up ? ` ${COMPILING}` : ""}`;
   if (!cloud.total) return "This cloud has no valid point.";
   if (is_paused) return "Learning is paused, so clicks are refused.";
-  if (source.is_warming_up && app.pending.length) {
-    return "The very first start compiles for about a minute. Your click is waiting.";
-  }
+  if (source.is_warming_up && app.pending.length) return `Your click is waiting. ${COMPILING}`;
   if (scene.suggested) return `What is in the ring? ${chosen ? "Choose" : "Name"} its class.`;
   if (isSuggesting()) return "Looking for the best place…";
   const learned = classes.filter((each) => each.is_learned).map((each) => each.name);

@@ -43,7 +43,8 @@ app.renderers.push((state) => {
   byId("export-open").disabled = !state.classes.some((each) => each.is_learned);
   byId("export-running").hidden = !isRunning;
   Object.assign(byId("export-progress"), { max: length, value: Math.max((job.done ?? 0) - 1, 0) });
-  say("export-message", isRunning ? `Labelling cloud ${job.done} of ${length}…` : sentence(job.message ?? ""));
+  const ending = [job.message ?? "", ...(job.warnings ?? [])].map(sentence).join(" ");
+  say("export-message", isRunning ? `Labelling cloud ${job.done} of ${length}…` : ending);
   byId("export-message").classList.toggle("failed", job.phase === "failed");
 });
 

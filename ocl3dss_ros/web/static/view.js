@@ -32,18 +32,13 @@ export const clouds = new Watcher("cloud", {
       scene.showAll(0);
     }
     app.render();
-    // A hidden tab draws nothing, and so asks for nothing.
-    await new Promise(requestAnimationFrame);
     const isCurrent = () => app.state.lesson <= content.lesson && !app.pending.length;
     const isEarly = () => performance.now() - start < 1000 * (app.state.source.period ?? 0);
     while (isEarly() && isCurrent() && !app.isStill) await sleep(20);
   },
 });
 
-const maps = new Watcher("map", {
-  read: unpack,
-  take: (map) => (scene.set({ map }), new Promise(requestAnimationFrame)),
-});
+const maps = new Watcher("map", { read: unpack, take: (map) => scene.set({ map }) });
 
 function sharesOf(labels) {
   const counts = new Uint32Array(1 << 16);
