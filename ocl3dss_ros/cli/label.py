@@ -18,7 +18,7 @@ _HIDDEN = [n for n in names_in(Group.MODEL, Group.NETWORK, Group.HARDWARE) if n 
 _ABOUT = {
     **LIVE_HELP,
     "topic": "For a bag, as a comma list. Default: points, or the only cloud topic.",
-    "free_classes": INPUT_HELP["free_classes"],
+    **{name: INPUT_HELP[name] for name in ("up", "free_classes")},
     "fuse": f"{INPUT_HELP['fuse']} The page then shows the map.",
     "classes": "The classes that a new model starts with: a comma list.",
     "unknown": "Points unlike any learned class get none. Default: true, or as saved.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.classes import class_id
 from ..errors import InputError
-from ..io.cloud_files.targets import KINDS
+from ..io.cloud_files.targets import KINDS, ONLY_LABELS
 from ..io.files import require_writable
 from ..settings import Settings, comma_list
 from ..settings.unused import unused_by_learner, warnings_for
@@ -24,8 +24,6 @@ OF_THE_INPUT = (
     *_OF_FRAMES,
 )
 _OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
-_ONLY_LABELS = ("label", "kitti")
-"""The formats that have no other fields."""
 INPUT_HELP = {
     "topic": "For a bag, as a comma list. Default: the learner's own, or the only cloud topic.",
     "up": "The axis that points up (-y for a camera), or a vector x,y,z. "
@@ -121,9 +119,8 @@ def _run(options: Namespace) -> int:
     kept = comma_list(options.keep_topics or "")
     count = write_labelled(job, options.sources, output, options.format, options.bin_width, kept)
     print(f"Segmented {count} cloud(s) into {output}")
-    if kind not in _ONLY_LABELS:
-        names = (f"{number} {learner.classes[number].name}" for number in sorted(learner.learned))
-        print("Labels:", ", ".join(names))
+    if kind not in ONLY_LABELS:
+        print(job.legend)
     return 0
 
 
@@ -171,7 +168,7 @@ def _unused(given: Settings, kind: str | None, is_bag: bool) -> dict[str, str]:
     unused: dict[str, str] = {}
     if not given.free_classes:
         unused |= dict.fromkeys(_OF_OBSTACLES, "without free-classes")
-    if kind in _ONLY_LABELS:
+    if kind in ONLY_LABELS:
         names = ("free_classes", *_OF_OBSTACLES, "keep_fields", "keep_topics")
         unused |= dict.fromkeys(names, f"on format {kind}")
     if is_bag:

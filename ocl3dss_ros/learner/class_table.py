@@ -1,6 +1,7 @@
 """A learner's classes: their ids, names and colours, and which of them it has learned."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ SKIPPED = ClassInfo("", (0, 0, 0))
 """It holds the place of an id that labels have passed over. A later class may take it."""
 _VOID_IDS = (255, MAX_CLASSES - 1)
 """With every bit set, they are what other programs write for unlabelled."""
+
+
+class Former(NamedTuple):
+    """What a class had besides its name, before it went with its last click."""
+
+    id: int
+    color: Color
 
 
 class ClassTable:
@@ -61,16 +69,21 @@ class ClassTable:
             table[number] = new_class(f"class {number}", number)
         return table
 
-    def with_name(self, name: str, color: Color | None = None) -> tuple[list[ClassInfo], int]:
-        """The entries with that class, and its id. A new one takes the next, or a skipped one."""
+    def with_name(self, name: str, was: Former | None = None) -> tuple[list[ClassInfo], int]:
+        """The entries with that class, and its id. A new one takes the next, or a skipped one.
+
+        One that comes back gets the colour that it had, and its id if no other has that.
+        """
         table, number = self.entries, len(self.entries)
         if (known := find_class(table, name)) is not None:
             return table, known
-        if number == MAX_CLASSES:
+        if was and table[was.id : was.id + 1] == [FORGOTTEN]:
+            number = was.id
+        elif number == MAX_CLASSES:
             if SKIPPED not in table:
                 raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
             number = max(n for n, info in enumerate(table) if info == SKIPPED)
-        new = ClassInfo(name.strip(), color) if color else new_class(name.strip(), number)
+        new = ClassInfo(name.strip(), was.color) if was else new_class(name.strip(), number)
         return [*table[:number], new, *table[number + 1 :]], number
 
     def start(self, entries: list[ClassInfo], ids: Sequence[int]) -> None:

@@ -1,15 +1,17 @@
 """What a person does to a learner besides clicking: boxes, clicks learned again, and names."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.classes import ClassInfo, Color, class_id, find_class
+from ..core.classes import ClassInfo, class_id, find_class
 from ..core.scan import Array, Scan
 from ..errors import InputError
 from ..methods.method import State
 from ..settings import comma_list
 from .checks import checked_position, require_name
+from .class_table import Former
 from .clicks import Position
 from .history import ClickCopy, ClickRecord
 from .learner import Learner
@@ -36,26 +38,38 @@ def notes_of(learner: Learner) -> Mapping[int, State]:
     return dict(learner._history.notes)
 
 
-def copy_of_click(learner: Learner, number: int | None = None) -> ClickCopy:
+class TakenClick(NamedTuple):
+    """A click as it stood, with its class."""
+
+    click: ClickCopy
+    was: Former
+
+
+def copy_of_click(learner: Learner, number: int | None = None) -> TakenClick:
     """That click or the last, for `redo_click`."""
     with learner._lock:
-        return learner._history.copy_of(number)
+        click = learner._history.copy_of(number)
+        own = class_id(learner.classes, click.record.name)
+        return TakenClick(click, Former(own, learner.classes[own].color))
 
 
-def redo_click(learner: Learner, click: ClickCopy, name: str, color: Color | None) -> ClickRecord:
-    """Learn a click again, as `name` alone. `color` is for a class that this makes."""
+def redo_click(learner: Learner, taken: TakenClick) -> None:
+    """Learn a click again that was taken back. Its class comes back with it."""
+    with learner._clicking(taken.click.record.name, taken.was) as clicked:
+        learner._history.redo(taken.click, clicked)
+
+
+def relabel_click(learner: Learner, number: int, name: str, was: Former | None = None) -> None:
+    """Give a click another class, in one step."""
     require_name(name)
     with learner._lock:
-        history, number = learner._history, click.record.number
-        if all(record.number != number for record in history.records):
-            with learner._clicking(name, color) as clicked:
-                return history.redo(click, clicked)
-        was = learner.classes[class_id(learner.classes, history.copy_of(number).record.name)]
+        taken = copy_of_click(learner, number)
         learner._undo(number)
         try:
-            return redo_click(learner, click, name, color)
+            with learner._clicking(name, was) as clicked:
+                learner._history.redo(taken.click, clicked)
         except Exception:
-            redo_click(learner, click, *was)
+            redo_click(learner, taken)
             raise
 
 

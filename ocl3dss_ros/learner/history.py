@@ -1,5 +1,6 @@
 """The history of the clicks. It has the method learn each, and can take any back exactly."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -92,21 +93,23 @@ class ClickHistory:
         return ClickCopy(record, self.notes.get(record.number), self._content(index))
 
     def redo(self, click: ClickCopy, clicked: ClickedClass) -> ClickRecord:
-        """Learn a click that was taken back. It keeps its number, and is now the last."""
-        self._redo(click.content, clicked)
+        """Learn a click that was taken back, with its old number and in its old place."""
+        number = click.record.number
+        self._redo(self._index_for(number), click.content, clicked)
         if click.note:
-            self.notes[click.record.number] = click.note
-        return self.record(clicked, click.record.position, click.record.number)
+            self.notes[number] = click.note
+        return self.record(clicked, click.record.position, number)
 
     def record(self, clicked: ClickedClass, at: Position | None, number: int = 0) -> ClickRecord:
         """List a click that the method has just got. A new one gets the next number."""
         self._last_number += not number
-        self.records.append(ClickRecord(number or self._last_number, clicked.name, at))
-        self.class_ids.append(clicked.id)
+        record = ClickRecord(number or self._last_number, clicked.name, at)
+        self.records.insert(index := self._index_for(record.number), record)
+        self.class_ids.insert(index, clicked.id)
         self.counts[clicked.id] += 1
         if clicked.is_made:
             self.made.add(clicked.id)
-        return self.records[-1]
+        return record
 
     def rename(self, class_id: int, name: str) -> None:
         pairs = zip(self.records, self.class_ids, strict=True)
@@ -165,10 +168,13 @@ class ClickHistory:
             return len(self.records) - 1
         if not isinstance(number, Integral) or isinstance(number, bool):
             raise InputError(f"number: give a click's number, not {number!r}")
-        numbers = [record.number for record in self.records]
-        if number not in numbers:
+        index = self._index_for(int(number))
+        if index == len(self.records) or self.records[index].number != number:
             raise InputError(f"there is no click {number}: list the clicks to see their numbers")
-        return numbers.index(int(number))
+        return index
+
+    def _index_for(self, number: int) -> int:
+        return bisect_left(self.records, number, key=lambda record: record.number)
 
     def _lesson(
         self, scan: Scan, labels: Labels, clicked: ClickedClass
@@ -184,8 +190,8 @@ class ClickHistory:
     def _content(self, index: int) -> Any:
         return self.method.click(index)
 
-    def _redo(self, content: Any, clicked: ClickedClass) -> None:
-        self.method.redo(content, clicked.id)
+    def _redo(self, index: int, content: Any, clicked: ClickedClass) -> None:
+        self.method.redo(index, content, clicked.id)
 
     def _undo(self, index: int) -> None:
         self.method.undo(index)
@@ -233,8 +239,13 @@ class NetworkClickHistory(ClickHistory):
     def _content(self, index: int) -> Example:
         return self._steps[self._place_of(index)].example
 
-    def _redo(self, content: Example, clicked: ClickedClass) -> None:
-        self._learn(*self._lesson(content.scan, relabelled(content.labels, clicked.id), clicked))
+    def _redo(self, index: int, content: Example, clicked: ClickedClass) -> None:
+        example, new = self._lesson(content.scan, relabelled(content.labels, clicked.id), clicked)
+        if index == len(self.records):
+            self._learn(example, new)
+        else:
+            later = self._steps[(place := self._place_of(index)) :]
+            self._relearn(place, [example, *(step.example for step in later)], new)
 
     def _place_of(self, index: int) -> int:
         if (place := index - len(self.records) + len(self._steps)) < 0:
@@ -242,31 +253,29 @@ class NetworkClickHistory(ClickHistory):
         return place
 
     def _undo(self, index: int) -> None:
-        gone, *later = self._steps[(place := self._place_of(index)) :]
-        # The class's later clicks move up: each takes the key of the one before, and the next
-        # starts the class if this one did. So no key comes twice.
-        previous = gone
-        for n, step in enumerate(later):
-            if step.example.classes == gone.example.classes:
-                example = replace(step.example, key=previous.example.key)
-                later[n], previous = step._replace(example=example, new=previous.new), step
-        self._relearn(place, later)
+        place = self._place_of(index)
+        self._relearn(place, [step.example for step in self._steps[place + 1 :]])
 
     def _forget(self, class_id: int, has_scans: bool) -> None:
         own = [n for n, step in enumerate(self._steps) if class_id in step.example.classes]
         if has_scans or len(own) < self.counts[class_id]:
             raise self._refusal("forget this class")
-        later = self._steps[own[0] :]
-        self._relearn(own[0], [step for step in later if class_id not in step.example.classes])
+        later = [step.example for step in self._steps[own[0] :]]
+        self._relearn(own[0], [example for example in later if class_id not in example.classes])
 
-    def _relearn(self, place: int, later: Sequence[_Step]) -> None:
-        """Go back to before the step at `place`, and learn the clicks of `later` from there."""
+    def _relearn(self, place: int, clicks: Sequence[Example], new: Mapping[int, str] = {}) -> None:
+        """Go back to before the step at `place`, and learn these as if they had come next."""
         method, steps = self.method, self._steps
+        counts = Counter(self.class_ids[: len(self.records) - len(steps) + place])
+        unstarted = {n: name for step in steps[place:] for n, name in step.new.items()} | {**new}
         try:
             self._return_to(steps[place].before)
             self._steps = steps[:place]
-            for step in later:
-                self._learn(step.example, step.new)
+            for example in clicks:
+                (own,) = example.classes
+                starts = {own: unstarted.pop(own)} if own in unstarted else {}
+                self._learn(replace(example, key=(MAX_CLASSES + own, counts[own])), starts)
+                counts[own] += 1
         except BaseException:
             self.method, self._steps = method, steps
             raise

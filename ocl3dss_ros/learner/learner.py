@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.classes import ClassInfo, Color, class_id
+from ..core.classes import ClassInfo, class_id
 from ..core.probabilities import ScanProbabilities, for_all_points
 from ..core.scan import OTHER, UNLABELLED, Classes, Prediction, Scan, valid_part
 from ..datasets import classes_of
@@ -23,7 +23,7 @@ from ..settings import Group, Settings, names_in
 from ..settings.added import for_a_file
 from ..settings.unused import unused_by_learner, warnings_for
 from .checks import checked_labels, checked_position, require_name, warn_if_coarse
-from .class_table import ClassTable
+from .class_table import ClassTable, Former
 from .clicks import clicked_points
 from .history import ClickedClass, ClickRecord, history_for
 from .loading import read_learner
@@ -242,10 +242,10 @@ class Learner:
         return self
 
     @contextmanager
-    def _clicking(self, name: str, color: Color | None = None) -> Iterator[ClickedClass]:
+    def _clicking(self, name: str, was: Former | None = None) -> Iterator[ClickedClass]:
         """Round the learning of a click. A new class comes into being only if that succeeds."""
         with self._lock:
-            table, (entries, number) = self._table, self._table.with_name(name, color)
+            table, (entries, number) = self._table, self._table.with_name(name, was)
             is_made = entries is not table.entries
             yield ClickedClass(number, entries[number].name, number not in table.started, is_made)
             table.start(entries, [number])

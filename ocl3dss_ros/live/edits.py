@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.classes import ClassInfo, Color, class_id
 from ..errors import InputError
 from ..learner import Learner
-from ..learner.editing import copy_of_click, redo_click, restyle_class
+from ..learner.editing import TakenClick, copy_of_click, redo_click, relabel_click, restyle_class
 from ..learner.history import ClickRecord
 
 _MOST = 100
@@ -28,6 +28,7 @@ class Edits:
         self._learner, self._on_rename = learner, on_rename
         self._done: deque[_Edit] = deque(maxlen=_MOST)
         self._undone: list[_Edit] = []
+        self.restyles = 0  # How often only a name or a colour has changed.
 
     @property
     def next_undo(self) -> str:
@@ -45,7 +46,7 @@ class Edits:
 
     def delete(self, number: int | None = None) -> ClickRecord:
         """Take back that click, or the last."""
-        record = copy_of_click(self._learner, number).record
+        record = copy_of_click(self._learner, number).click.record
         if number is None and self._done and self._done[-1].taught == record.number:
             self.undo()
         else:
@@ -55,15 +56,16 @@ class Edits:
 
     def relabel(self, number: int, name: str) -> str:
         """Give a click another class."""
-        click, back = copy_of_click(self._learner, number), self._teaching_of(number).do
-        if name != click.record.name:
-            relabel = partial(redo_click, self._learner, click, name, None)
-            self._make(_Edit(f"giving click {number} to {name}", relabel, back))
+        click, was = copy_of_click(self._learner, number)
+        if name != (old := click.record.name):
+            give = partial(relabel_click, self._learner, number)
+            about = f"giving click {number} to {name}"
+            self._make(_Edit(about, partial(give, name), partial(give, old, was)))
         return f"click {number} now teaches {name}"
 
     def restyle(self, name: str, new_name: str | None, color: Color | None) -> str:
         """Give a class another name or colour."""
-        old = self._class(name)
+        old = self._learner.classes[class_id(self._learner.classes, name)]
         new = ClassInfo(old.name if new_name is None else new_name.strip(), color or old.color)
         about = f"{'recolouring' if new.name == old.name else 'renaming'} {old.name}"
         self._make(_Edit(about, partial(self._restyle, old, new), partial(self._restyle, new, old)))
@@ -91,17 +93,25 @@ class Edits:
         return f"redid {edit.about}"
 
     def _teaching_of(self, number: int | None) -> _Edit:
-        learner, click = self._learner, copy_of_click(self._learner, number)
-        record = click.record
-        do = partial(redo_click, learner, click, *self._class(record.name))
-        return _Edit(_about(record), do, partial(learner.undo, record.number), record.number)
+        """It holds the click only while that is taken back, since a network's is a whole scan."""
+        learner = self._learner
+        taken: list[TakenClick] = []
+        record = copy_of_click(learner, number).click.record
 
-    def _class(self, name: str) -> ClassInfo:
-        return self._learner.classes[class_id(self._learner.classes, name)]
+        def undo() -> None:
+            taken[:] = [copy_of_click(learner, record.number)]
+            learner.undo(record.number)
+
+        def do() -> None:
+            redo_click(learner, *taken)
+            taken.clear()
+
+        return _Edit(_about(record), do, undo, record.number)
 
     def _restyle(self, old: ClassInfo, new: ClassInfo) -> None:
         restyle_class(self._learner, old.name, new)
         self._on_rename(old.name, new.name)
+        self.restyles += 1
 
     def _make(self, edit: _Edit) -> None:
         edit.do()

@@ -29,10 +29,14 @@ def with_class_renamed(settings: Settings, old: str, new: str) -> Settings:
     def renamed(name: str) -> str:
         return new if name_key(name) == name_key(old) else name
 
-    costs = costs_by_name(settings.class_costs or "").items()
+    # A cost that waited for a class of the new name gives way to this class's own.
+    given = sorted(
+        costs_by_name(settings.class_costs or "").items(), key=lambda c: renamed(c[0]) != c[0]
+    )
+    costs = {name_key(renamed(name)): (renamed(name), cost) for name, cost in given}.values()
     values = {
         "teach_class": renamed(settings.teach_class or ""),
         "free_classes": ",".join(map(renamed, comma_list(settings.free_classes or ""))),
-        "class_costs": ",".join(f"{renamed(name)}={cost}" for name, cost in costs),
+        "class_costs": ",".join(f"{name}={cost}" for name, cost in costs),
     }
     return settings.model_copy(update={name: value or None for name, value in values.items()})

@@ -1,6 +1,6 @@
 """The way of one cloud, from its bytes to its labels and obstacles, live and offline alike."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from uuid import uuid4
@@ -62,8 +62,17 @@ class _Basis(NamedTuple):
     """What the map's content rests on."""
 
     lesson: int = 0
-    classes: frozenset[tuple[int, str]] = frozenset()
-    rule: tuple[object, ...] = ()
+    classes: Mapping[int, str] = {}
+    free_names: str | None = None
+    free_ids: Sequence[int] = ()
+    free_confidence: float | None = None
+
+    def contradicts(self, old: "_Basis") -> bool:
+        """Whether a class is gone, or the rule another. A class that is only renamed is neither."""
+        is_gone = not self.classes.keys() >= old.classes.keys()
+        is_replaced = self.lesson != old.lesson and not self.classes.items() >= old.classes.items()
+        frees_others = self.free_names != old.free_names and self.free_ids != old.free_ids
+        return is_gone or is_replaced or frees_others or self.free_confidence != old.free_confidence
 
 
 class Pipeline:
@@ -159,14 +168,12 @@ class Pipeline:
     ) -> None:
         """Drop what the map holds that is no longer true."""
         table, old = table_of(predicted.prediction), self._basis
-        classes = frozenset(
-            (n, info.name) for n, info in enumerate(table) if n in predicted.learned
-        )
-        rule = settings.free_classes, settings.free_confidence
-        self._basis = _Basis(predicted.lesson, classes, rule)
-        if placed.is_new_start or rule != old.rule or not classes >= old.classes:
+        classes = {n: info.name for n, info in enumerate(table) if n in predicted.learned}
+        free = settings.free_classes, Rule.of(table, predicted.traits, settings).free
+        self._basis = new = _Basis(predicted.lesson, classes, *free, settings.free_confidence)
+        if placed.is_new_start or new.contradicts(old):
             fusion.clear()
-        elif self._basis != old:
+        elif new.lesson != old.lesson or classes.keys() != old.classes.keys():
             fusion.drop_votes()
 
 

@@ -88,8 +88,8 @@ class Poses:
     def _estimate(self, cloud: Cloud, upright: Upright) -> Array:
         """One lidar leads, until it falls silent. The others are placed by their mountings."""
         lead, lidar = self._lead, (cloud.topic, cloud.frame)
-        if lead and lead.scan is cloud.scan:  # Segmented again, which is no stop of the robot.
-            return lead.pose
+        if lead and lead[:3] == (lidar, cloud.stamp, cloud.scan):
+            return lead.pose  # It is segmented again, which is no stop of the robot.
         if lead and lead.lidar != lidar and cloud.stamp - lead.stamp < _GAP:
             return self._frames.between(ESTIMATED, cloud.frame, cloud.stamp)
         if lead and lead.lidar == lidar and cloud.stamp >= lead.stamp:

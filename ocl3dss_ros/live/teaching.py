@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
+from threading import Lock
 from typing import Any
 
 from ..errors import InputError
@@ -11,6 +12,7 @@ from ..learner.learner import Learner
 from ..settings import Settings
 from .clicked import RecentClouds
 from .clicking import Click, Clicking, Selection, chosen_name
+from .cloud import Cloud
 from .edits import Edits
 from .held import HeldClouds, HeldView
 from .learning import LearningThread
@@ -37,13 +39,14 @@ class Teaching:
         show_held: Callable[[HeldView | None], object] = lambda _: None,
     ) -> None:
         self.is_paused, self.last_click = False, ""
-        self.lessons = 0  # How often a person has changed the model.
+        self.lessons = 0  # How often a person has changed what the model predicts.
         self.pipeline, self.recent = Pipeline(learner.settings, status.warn), RecentClouds()
         self._held: HeldClouds | None = None
         self.learning = LearningThread(learner, store, status, self.pipeline)
         self.clicking, self.edits = Clicking(self.pipeline), Edits(learner, self._rename)
         self._status, self._show_held = status, show_held
         self._pairing = Pairing(learner.settings.label_wait)
+        self._settings_lock = Lock()
         self._not_classes: set[tuple[str, str]] = set()
 
     @property
@@ -68,7 +71,8 @@ class Teaching:
             raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(AT_RUN_TIME)}")
         checked = Settings(**changes)
         values = {name: getattr(checked, name) for name in changes}
-        self.pipeline.settings = self.settings.model_copy(update=values)
+        with self._settings_lock:
+            self.pipeline.settings = self.settings.model_copy(update=values)
         if self._held and set(changes) & {"free_classes", "free_confidence"}:
             self.learning.request(self._show)
 
@@ -138,9 +142,9 @@ class Teaching:
         self._status.count("labels_dropped", self._pairing.drop_labels())
         return self._change(reset)
 
-    def hold(self, shown_as: str = "the held cloud") -> Future[str]:
-        """Keep each lidar's newest cloud still, to be clicked on."""
-        newest = self.recent.newest()
+    def hold(self, shown_as: str = "the held cloud", seen: Cloud | None = None) -> Future[str]:
+        """Keep each lidar's newest cloud still, or the one that was `seen`, to be clicked on."""
+        newest = [seen if seen and seen.topic == c.topic else c for c in self.recent.newest()]
         self._held = held = HeldClouds(newest, self.pipeline) if newest else None
 
         def show() -> str:
@@ -194,12 +198,14 @@ class Teaching:
         return self._change(counted)
 
     def _rename(self, old: str, new: str) -> None:
-        self.pipeline.settings = with_class_renamed(self.settings, old, new)
+        with self._settings_lock:
+            self.pipeline.settings = with_class_renamed(self.settings, old, new)
 
     def _change(self, change: Callable[[], str | None], done: str = "") -> Future[str]:
         def action() -> str:
+            edits, restyles = self.edits, self.edits.restyles
             answer = change() or done
-            self.lessons += 1
+            self.lessons += edits.restyles == restyles
             self.learning.mark_unsaved()
             self._show()
             return answer

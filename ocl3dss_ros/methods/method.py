@@ -78,7 +78,7 @@ class Method(Protocol):
 
     One may also keep a list of clicks, oldest first. Then `teach(example)` appends one,
     `undo(index)` takes back the one at that place, and `forget(class_id)` all of a class.
-    `click(index)` gives what is kept of one, which `redo(click, class_id)` appends to any class.
+    `click(index)` gives what is kept of one, which `redo(index, click, class_id)` gives any class.
     One with `expect(clouds)` is told a declared task's length, and 0 where that is not known.
     """
 

@@ -1,6 +1,7 @@
 """What a browser can ask for. Each action's arguments are checked by their annotations."""
 
 import json
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Annotated, Any
@@ -59,9 +60,11 @@ class Actions:
             raise InputError(str(cause)) from None
         return answer.result() if isinstance(answer, Future) else answer
 
-    def choose(self, name: _Name) -> None:
-        self._roster.add(name)
+    def choose(self, name: _Name) -> dict[str, Any]:
+        """It answers with the list's spelling, and the time from which every state has it."""
+        name = self._roster.add(name)
         self._in_turn(self._teaching.change_settings, {"teach_class": name})
+        return {"name": name, "at": time.time()}
 
     def teach(
         self,
@@ -110,7 +113,7 @@ class Actions:
         teaching = self._teaching
         if find_class(teaching.learner.classes, name) is not None:
             self._in_turn(teaching.forget, name).result()
-            self.set_free(name, False)
+        self.set_free(name, False)
         if name_key(teaching.settings.teach_class or "") == name_key(name):
             self._in_turn(teaching.change_settings, {"teach_class": None})
         self._roster.drop(name)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -73,5 +74,5 @@ class Board:
             for result in (view.results if view else ())
         }
 
-    def clear(self) -> None:
-        self._newest = {}
+    def keep_only(self, lidars: Collection[str]) -> None:
+        self._newest = {topic: shown for topic, shown in self._newest.items() if topic in lidars}

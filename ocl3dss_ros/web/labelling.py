@@ -1,11 +1,13 @@
 """The parts of `ocl3dss label`, which is the page on a recording, from their start to their end."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from ..io import checkpoint
 from ..live.offline.export import Export
 from ..live.offline.playback import Playback
 from ..live.offline.seeking import open_timeline
@@ -29,6 +31,10 @@ def labelling(
     settings, whole = live_settings(given), data.resolve()
     name = f"{whole.stem[:100]}-{crc32(bytes(whole)):08x}"
     given["checkpoint"] = path = settings.checkpoint or models_folder() / f"{name}.safetensors"
+    saved = checkpoint.read(path).get("settings", {}) if os.path.isfile(path) else {}
+    if "up" not in given and saved.get("up", "z") != "z":  # As `segment` takes it.
+        given["up"] = saved["up"]
+        status.inform(f"up is {saved['up']}, as the checkpoint has it")
     with ExitStack() as stack:
         timeline = stack.enter_context(open_timeline(data, settings, bin_width, status.warn))
         listener = stack.enter_context(listen(settings.web_port))

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
+from ..live.notes import fingerprint
 from ..live.status import Status
 from ..live.teaching import Teaching
 from .board import Board
@@ -41,8 +43,13 @@ class LiveSource:
             "period": round(self._period, 1),
         }
 
-    def hold(self, is_held: bool) -> Future[str]:
-        return self.in_turn(self._teaching.hold if is_held else self._teaching.release).result()
+    def hold(self, is_held: bool, cloud: int | None = None) -> None:
+        """`cloud` is the fingerprint of the one on the screen, which the node has long passed."""
+        teaching = self._teaching
+        recent = (each for clouds in teaching.recent.by_lidar() for each in reversed(clouds))
+        seen = next((each for each in recent if fingerprint(each.scan) == cloud), None)
+        change = partial(teaching.hold, seen=seen) if is_held else teaching.release
+        self.in_turn(change).result().result()
 
     def poll(self) -> None:
         """Call it often. The page slows down while the node drops clouds."""

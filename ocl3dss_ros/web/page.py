@@ -40,14 +40,15 @@ class Page:
         return _tag(self._summary())
 
     def state(self) -> dict[str, Any]:
-        summary, learner = self._summary(), self._teaching.learner
+        now, summary, learner = time.time(), self._summary(), self._teaching.learner
         table, learned, notes = learner.classes, learner.learned, notes_of(learner)
-        free = {find_class(table, name) for name in comma_list(summary["free_classes"] or "")}
+        free_names = comma_list(summary["free_classes"] or "")
+        free = {find_class(table, name) for name in free_names}
         classes: list[dict[str, Any]] = [
             {"name": name, "id": None}
             if n is None
             else {**table[n]._asdict(), "id": n, "is_learned": n in learned, "is_free": n in free}
-            for name, n in self._roster.listed(table, summary["teach_class"])
+            for name, n in self._roster.listed(table, [*free_names, summary["teach_class"]])
         ]
         clicks = [
             {"number": number, "name": name, **notes.get(number, {})}
@@ -57,7 +58,7 @@ class Page:
         chosen = next((each["name"] for each in classes if name_key(each["name"]) == wanted), None)
         return summary | {
             "tag": _tag(summary),
-            "now": time.time(),
+            "now": now,
             "classes": classes,
             "clicks": clicks,
             "teach_class": chosen,

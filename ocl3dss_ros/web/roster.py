@@ -1,6 +1,6 @@
 """The page's list of classes. It also has names that wait for their first click."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from threading import RLock
 
 from ..core.classes import ClassInfo, find_class, name_key
@@ -14,10 +14,12 @@ class Roster:
         self._names: list[str] = []
         self._table: Sequence[ClassInfo] = ()
 
-    def add(self, name: str) -> None:
+    def add(self, name: str) -> str:
+        """Returns it as the list spells it."""
         with self._lock:
-            if self._place(name) is None:
+            if (place := self._place(name)) is None:
                 self._names.append(name)
+            return name if place is None else self._names[place]
 
     def drop(self, name: str) -> None:
         with self._lock:
@@ -25,7 +27,7 @@ class Roster:
             self.dropped += 1
 
     def listed(
-        self, table: Sequence[ClassInfo], chosen: str | None
+        self, table: Sequence[ClassInfo], others: Iterable[str | None]
     ) -> list[tuple[str, int | None]]:
         """Each name, with its id in the learner's table if it has one."""
         with self._lock:
@@ -34,7 +36,7 @@ class Roster:
                 if is_renamed and (place := self._place(old)) is not None:
                     self._names[place] = new
             self._table = table
-            for name in filter(None, [*(info.name for info in table), chosen]):
+            for name in filter(None, [*(info.name for info in table), *others]):
                 self.add(name)
             return [(name, find_class(table, name)) for name in self._names]
 

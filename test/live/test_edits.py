@@ -3,11 +3,13 @@ import pytest
 from model_files import saved, small
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
-from ocl3dss_ros import InputError, Learner, Scan
+from ocl3dss_ros import InputError, Learner, Scan, Settings
 from ocl3dss_ros.learner.editing import teach_box
 from ocl3dss_ros.live.edits import Edits
+from ocl3dss_ros.live.naming import with_class_renamed
 from ocl3dss_ros.methods.analytic import memory
 from ocl3dss_ros.methods.specification import Specification
+from ocl3dss_ros.settings.robot import costs_by_name
 
 CLICKS = [(GROUND, "ground"), (BOX, "box"), (POST, "ground"), ((2.5, 2.5, -0.5), "box")]
 
@@ -41,24 +43,30 @@ def test_a_click_that_gets_another_class_is_as_if_it_always_had_it(kind):
     assert outcome(learner) == outcome(taught([*CLICKS[:2], (POST, "post")], kind)[0]) != before
     edits.undo()
     assert outcome(learner) == before
+    for edit in (lambda: edits.delete(1), lambda: edits.relabel(2, "ground")):
+        edit()
+        edits.undo()
+        assert outcome(learner) == before
+    assert learner.undo().number == 3
 
 
 def test_every_edit_is_undone_and_redone_exactly():
     learner, edits = taught(CLICKS)
-    states = [(outcome(learner), sorted(learner.clicks))]
+    states = [(outcome(learner), learner.clicks)]
     for edit in (
         lambda: edits.relabel(3, "post"),
         lambda: edits.restyle("post", "pole", (1, 2, 3)),
         lambda: edits.delete(2),
-        lambda: edits.delete(3),  # The last of its class, whose colour must come back with it.
+        lambda: edits.delete(4),  # The last of their classes, whose ids and colours must come back.
+        lambda: edits.delete(3),
     ):
         edit()
-        states.append((outcome(learner), sorted(learner.clicks)))
-    assert len({state[0] for state in states}) == 5
+        states.append((outcome(learner), learner.clicks))
+    assert len({state[0] for state in states}) == 6
     for step, expected in [(edits.undo, states[-2::-1]), (edits.redo, states[1:])]:
         for state in expected:
             step()
-            assert (outcome(learner), sorted(learner.clicks)) == state
+            assert (outcome(learner), learner.clicks) == state
     edits.undo()
     assert learner.teach(SCAN, POST, "box").number == 5
     edits.add_click()
@@ -104,3 +112,10 @@ def test_a_box_teaches_its_points_and_counts_as_one_click(kind):
     assert all((labels[number == TRUTH] == number).mean() > 0.8 for number in range(3))
     assert learner.undo().position == pytest.approx((-3, 0, 0), abs=0.2)
     assert learner.learned == (0, 1)
+
+
+def test_a_renamed_class_keeps_its_part_in_the_settings():
+    settings = Settings(free_classes="road,Grass", class_costs="grass=60,Lawn=20,road=0")
+    renamed = with_class_renamed(settings, "grass", "lawn")
+    assert renamed.free_classes == "road,lawn"
+    assert costs_by_name(renamed.class_costs) == {"lawn": 60, "road": 0}

@@ -10,8 +10,9 @@ from ocl3dss_ros.web.labelling import labelling
 
 
 @pytest.fixture
-def drive(tmp_path):
+def drive(tmp_path, monkeypatch):
     """Three clouds of the teaching scene, from a sensor that moves a metre along x each time."""
+    monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "drive").mkdir()
     for n in range(3):
         np.save(folder / f"{n}.npy", np.column_stack([SCAN.xyz - (n, 0, 0), SCAN.intensity]))

@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 from page_user import Client, Labelling, User, expect
@@ -68,11 +67,12 @@ def test_teach_delete_restart_and_export(browser, drive, tmp_path, monkeypatch):
         user.page.get_by_label("Format").select_option("pcd")
         user.presses("Start")
         user.sees("export-message", "Labelled 3 cloud(s)")
+        user.sees("export-message", "Labels: 0 ground, 1 post.")
         with user.page.expect_download() as download:
             user.page.get_by_role("link", name="Download").click()
         model = Learner.load(download.value.path())
     assert [(click.number, click.name) for click in model.clicks] == [(1, "ground"), (3, "post")]
-    labels = read_cloud(Path(f"{drive}-labelled/2.pcd")).points["label"]
+    labels = read_cloud(tmp_path / "runs/drive-labelled/2.pcd").points["label"]
     assert (labels[TRUTH == 0] == 0).mean() > 0.9 and (labels[TRUTH == 2] == 1).mean() > 0.9
 
 
@@ -110,7 +110,10 @@ def test_a_click_lands_on_a_pole_at_30_m_in_map_coordinates(browser, serve, tmp_
 def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_path):
     np.save(file := tmp_path / f"{MARKUP}.npy", np.column_stack([SCAN.xyz, SCAN.intensity]))
     client = Client(address := serve(file))
-    with User(browser, address, SIZE) as user, User(browser, address, SIZE) as other:
+    with (
+        User(browser, address, SIZE, reduced_motion="reduce") as user,
+        User(browser, address, SIZE) as other,
+    ):
         page = user.page
         user.waits_for_cloud()
         user.sees("where", MARKUP)
@@ -141,6 +144,18 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         page.keyboard.press("Enter")
         user.has_clicks(3)
         other.sees("accuracy", "at the last click")
+        page.keyboard.press("Escape")
+
+        page.get_by_title("The class of click 2").focus()
+        page.keyboard.press("g")  # Which a menu would take for ground.
+        page.keyboard.press("h")
+        page.get_by_label("New class").fill("typed")
+        for place in (POST, (0, -3, -1.5)):
+            page.mouse.click(*user.pixel_of(place))
+        page.keyboard.press("z")
+        user.sees("toast", "Undid click 5")
+        names = [click["name"] for click in client.state()["clicks"]]
+        assert names == ["ground", MARKUP, "ground", "typed"]
 
         user.presses(f"Forget {MARKUP}")
         user.sees("ask", f"Forget {MARKUP}?")
@@ -148,7 +163,7 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         page.keyboard.press("Enter")  # On Cancel.
         user.presses("Reset…")
         expect(page.get_by_role("dialog")).to_contain_text("Reset the model?")
-        assert len(client.state()["clicks"]) == 3
+        assert len(client.state()["clicks"]) == 4
         user.presses("Reset")
         other.has_clicks(0)
-    assert len(Learner.load(tmp_path / "model.before-reset-1.safetensors").clicks) == 3
+    assert len(Learner.load(tmp_path / "model.before-reset-1.safetensors").clicks) == 4

@@ -4,12 +4,16 @@ from urllib.error import HTTPError
 
 import numpy as np
 import pytest
+from live_parts import message
+from model_files import saved, small
 from nodes import wait_until
 from page_user import Client
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros.cli import main
+from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
+from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.web import drawing
 
 
@@ -53,9 +57,9 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     wait_until(lambda: (client.cloud()["reason"][TRUTH == 0] == 0).mean() > 0.8)
 
     output = client.state()["source"]["export"]["output"]
-    assert output == f"{drive}-labelled"
+    assert output == f"{tmp_path}/runs/drive-labelled"
     assert exported(client, kind="ply", output=output)["output"] == f"{output}-2"
-    ours = tmp_path / "drive-labelled"
+    ours = tmp_path / "runs/drive-labelled"
     np.testing.assert_array_equal(read_cloud(ours / "0.ply").points["label"], cloud["label"])
     (model := tmp_path / "downloaded").write_bytes(client.get("model"))
     flags = ["--output", f"{tmp_path}/theirs", "--format", "ply", "--free-classes", "ground"]
@@ -63,8 +67,10 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     for name in ("0.ply", "2.ply"):
         assert (ours / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
     client.act("restyle", name="post", new_name="pole")
-    (warning,) = exported(client, kind="label", output=f"{output}-2")["warnings"]
-    assert "no id for ground, box" in warning
+    client.act("set_free", name="raod", is_free=True)
+    first, second = exported(client, kind="label", output="~labelled")["warnings"]
+    assert "'raod' is no class" in first and "no id for ground, box" in second
+    assert "part of the recording" in refusal(client, "start_export", kind="ply", output="drive/x")
     again = exported(client, kind="ply", output=output)
     assert again["phase"] == "failed" and "never overwritten" in again["message"]
 
@@ -83,6 +89,8 @@ def test_a_click_has_its_place_on_later_clouds_and_the_map_grows(serve, drive):
     assert voxels["world"] == last["world"] == click["world"]
     xyz = voxels["xyz"].reshape(-1, 3) + voxels["centre"]
     np.testing.assert_allclose(np.median(xyz[voxels["label"] == 0], 0)[:2], POST[:2], atol=0.1)
+    client.act("restyle", name="post", new_name="pole")
+    assert len(client.cloud(voxels["tag"], "map")["xyz"]) == len(voxels["xyz"])
 
 
 def test_a_bad_cloud_is_named_and_the_next_one_shown(serve, drive):
@@ -100,7 +108,8 @@ def test_a_thinned_cloud_is_taught_at_the_point_that_was_drawn(serve, tmp_path, 
     xyz = SCAN.xyz[:, [0, 2, 1]] * (1, -1, 1)  # A camera's axes.
     xyz[::3] = np.nan
     np.save(tmp_path / "cloud.npy", xyz)
-    client = Client(serve(tmp_path / "cloud.npy", up="-y"))
+    saved(small(up="-y"), tmp_path / "model.safetensors")
+    client = Client(serve(tmp_path / "cloud.npy", features=64))
     cloud = teach(client, post=POST)
     assert (len(cloud["label"]), cloud["total"]) == (1000, np.isfinite(xyz[:, 0]).sum())
     (click,) = client.state()["clicks"]
@@ -148,3 +157,19 @@ def test_names_keep_their_places_and_their_parts(serve, drive):
     assert listed() == ("floor", [("box", None), ("floor", True)])
     client.act("undo")
     assert listed() == ("ground", [("box", None), ("ground", True)])
+
+
+def test_a_lidar_that_has_ended_leaves_the_page(serve, tmp_path):
+    with new_bag(tmp_path / "bag") as bag:
+        for second in range(1, 9):
+            for topic in ("/front", "/rear")[: 1 + (second == 1)]:
+                bag.write(topic, second * 10**9, message(scan_fields(SCAN), second, topic[1:]))
+    client = Client(serve(tmp_path / "bag", topic="/front,/rear"))
+    shown(client)
+    client.act("seek", position=1)
+    teach(client, ground=GROUND)
+    wait_until(lambda: client.cloud(more="&lidar=/rear")["lesson"] == 1)
+    assert client.cloud(more="&lidar=/rear")["frame"] == "rear"
+    client.act("seek", position=7)
+    shown(client)
+    assert client.state()["lidars"] == ["/front"]

@@ -11,6 +11,8 @@ from . import SUFFIXES, WRITTEN, files_in
 
 KINDS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")
 """What cloud files can be segmented into."""
+ONLY_LABELS = ("label", "kitti")
+"""Those that have no other fields, and ids of their own."""
 _FORMATS = (*WRITTEN, ".label")
 _OTHER_FORMATS = (
     *(".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl"),

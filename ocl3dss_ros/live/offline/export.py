@@ -11,10 +11,12 @@ from threading import Lock, Thread, get_ident
 from typing import Any
 
 from ...errors import InputError
-from ...io.cloud_files.targets import KINDS
+from ...io.bags.folder import METADATA
+from ...io.cloud_files.targets import KINDS, ONLY_LABELS
 from ...learner import Learner
 from ...settings import Settings
 from ..cloud import Cloud
+from ..naming import unknown_names
 from ..pipeline import Pipeline, Segmented
 from ..status import Status, cause_of
 from ..teaching import Teaching
@@ -84,6 +86,9 @@ class Export:
             raise InputError(f"format: choose from {', '.join(self._formats)}")
         if not output.strip():
             raise InputError("output: name the folder to write")
+        folder = Path(os.path.expanduser(output.strip()))
+        if folder.resolve().is_relative_to(self._data.resolve()):
+            raise InputError(f"output: {folder} would become part of the recording: choose another")
         if not self._teaching.learner.learned:
             raise InputError("the model knows no class yet: teach it first")
         with self._lock:
@@ -92,7 +97,7 @@ class Export:
             learner, settings = _copy_of(self._teaching.learner), self._teaching.settings
             self._is_stopping = False
             self._progress = {"phase": "running", "output": output, "done": 0}
-            task = learner, settings, kind, Path(output.strip()).expanduser(), with_map
+            task = learner, settings, kind, folder, with_map
             self._thread = Thread(target=self._run, args=task, daemon=True)
             self._thread.start()
 
@@ -110,10 +115,13 @@ class Export:
         settings = settings.model_copy(update={"fuse": settings.fuse or with_map})
         job = _WatchedJob(self._watch, learner, settings, output / "map.ply" if with_map else None)
         logging.getLogger().addHandler(warnings := _Warnings())
+        for warning in unknown_names(settings, learner.classes).values():
+            job.warn(warning)
         try:
             of_segment = None if kind == _BAG else kind
             done = write_labelled(job, [self._data], output, of_segment, self._bin_width)
             phase, message = "done", f"labelled {done} cloud(s) into {output.absolute()}"
+            message += "" if kind in ONLY_LABELS else f". {job.legend}"
         except _Stopped:
             left = f": {output} is incomplete" if output.exists() else ""
             phase, message = "stopped", f"labelling was stopped{left}"
@@ -132,10 +140,11 @@ class Export:
         self._progress["done"] += cloud.topic == self._lead
 
     def _free_name(self) -> str:
-        """Beside the recording, so that it never becomes part of it."""
+        """In runs/ of the working folder, or else beside the recording if that holds it."""
         data = self._data.resolve()
-        data = data.parent if data.name == "metadata.yaml" else data
-        stem = f"{data if data.is_dir() else data.with_suffix('')}-labelled"
+        data = data.parent if data.name == METADATA else data
+        folder = data.parent if Path.cwd().is_relative_to(data) else Path.cwd() / "runs"
+        stem = f"{folder / (data.name if data.is_dir() else data.stem)}-labelled"
         names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         return next(name for name in names if not os.path.lexists(name))
 

@@ -30,6 +30,12 @@ class OfflineJob:
         self._warned: set[str] = set()
         self._starts = 0
 
+    @property
+    def legend(self) -> str:
+        """What the numbers in the field `label` mean."""
+        table = self.learner.classes
+        return "Labels: " + ", ".join(f"{n} {table[n].name}" for n in self.learner.learned)
+
     def new_pipeline(self, *, needs_poses: bool = False) -> Pipeline:
         keeps_map = self.map_file is not None
         return Pipeline(self.settings, self.warn, needs_poses=needs_poses, keeps_map=keeps_map)

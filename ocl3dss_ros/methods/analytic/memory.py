@@ -64,13 +64,15 @@ class Memory:
         self._scans[class_id] = Lesson.lowest(both, FROM_SCANS)
         self._taught.pop(class_id, None)
 
-    def add_click(self, class_id: int, lesson: Lesson) -> None:
+    def add_click(self, class_id: int, lesson: Lesson, index: int | None = None) -> None:
         if sum(click.class_id == class_id for click in self._clicks) >= MOST_CLICKS:
             raise InputError(
                 f"class id {class_id} has the most that a class takes, {MOST_CLICKS:,} clicks: "
                 "delete some, or teach it by labels"
             )
-        self._clicks.append(KeptClick(class_id, lesson))
+        self._clicks.insert(
+            len(self._clicks) if index is None else index, KeptClick(class_id, lesson)
+        )
         self._taught.pop(class_id, None)
 
     def click(self, index: int) -> Lesson:

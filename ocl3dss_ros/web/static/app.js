@@ -12,22 +12,31 @@ export const app = {
   scene: null,
   lost: "", // Why the server cannot be reached.
   renderers: [],
+  choice: null,
+  changes: Promise.resolve(),
+  pending: [], // Markers of the clicks that have no answer yet.
+  unpressed: Promise.resolve(), // A new cloud waits for it, so that a click meets what was aimed at.
 
   /** Show the state again, in every part. */
   render() {
     if (this.state) for (const render of this.renderers) render(this.state);
   },
 
-  /** Act, and show the answer or the refusal. It resolves to whether that went well. */
-  async run(name, values) {
+  /** Act, and show the answer or the refusal. It resolves to the answer, or to false if refused. */
+  async runNow(name, values) {
     try {
       const answer = await act(name, values);
-      if (answer) this.tell(answer);
-      return true;
+      if (typeof answer === "string") this.tell(answer);
+      return answer ?? true;
     } catch (error) {
       this.tell(error.message, true);
       return false;
     }
+  },
+
+  /** The same, after the changes that are under way. So an undo never overtakes its click. */
+  run(name, values) {
+    return (this.changes = this.changes.then(() => this.runNow(name, values)));
   },
 
   tell(text, isFailure = false) {
@@ -41,17 +50,17 @@ export const app = {
 
   /** The class that clicks teach. A choice made here counts before the server has confirmed it. */
   get chosen() {
-    return this.choice?.name ?? this.state.teach_class;
+    const { choice, state } = this;
+    return choice && !(state.now > choice.at) ? choice.name : state.teach_class;
   },
 
   async choose(name) {
     const choice = (this.choice = { name });
     this.render();
-    const isAccepted = await this.run("choose", { name });
-    const { teach_class } = await (await fetch("state")).json();
-    if (this.choice === choice) [this.choice, this.state.teach_class] = [null, teach_class];
+    const answer = await this.run("choose", { name });
+    if (this.choice === choice) this.choice = answer;
     this.render();
-    return isAccepted;
+    return answer;
   },
 
   get isStill() {

@@ -40,7 +40,8 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
   const small = (text, label, onclick, more = {}) =>
     element("button", { className: "small", title: label, ariaLabel: label, onclick, ...more }, text);
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
-  const choose = element("button", { className: "name", title: name, onclick: () => app.choose(name) }, name);
+  const title = id === null ? name : `${name}, which has the label ${id}`;
+  const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
   const waiting = element("span", { className: "quiet" }, "no click yet");
   if (id === null) {
     const remove = small("×", `Remove ${name}`, () => app.run("forget", { name }));

@@ -58,7 +58,7 @@ function show(click, source) {
   awaited = null;
   if (!isOwn && recording && recording === source.name && position !== source.position) {
     awaited = click;
-    app.run("seek", { position });
+    app.runNow("seek", { position });
   } else if (marker) app.scene.flyTo(marker.place);
   else app.tell(`click ${click.number} was made on a cloud that is not here`);
 }

@@ -2,6 +2,9 @@
 
 const SLOP = { mouse: 4, pen: 8, touch: 10 }; // The pixels that a tap may travel.
 const DOUBLE = 400; // The ms within which a second tap on the same place is part of the first.
+const REST = 700; // The ms after which a finger only rests on the screen.
+
+const slop = (event) => SLOP[event.pointerType] ?? SLOP.mouse;
 
 /** `to` has hover, tap, turn, pan, zoom, box, press, and isBoxing. */
 export function listenForGestures(canvas, to) {
@@ -27,7 +30,7 @@ export function listenForGestures(canvas, to) {
     if (press) return becomeMove("pan");
     const pans = event.button !== 0 || event.ctrlKey || event.metaKey;
     const kind = pans ? "pan" : event.shiftKey || to.isBoxing() ? "box" : "turn";
-    press = { kind, start: at(event), hasMoved: pans };
+    press = { kind, start: at(event), time: event.timeStamp, hasMoved: pans };
     to.press(!pans);
   };
 
@@ -40,7 +43,7 @@ export function listenForGestures(canvas, to) {
   canvas.onpointermove = (event) => {
     const [now, before] = [at(event), pointers.get(event.pointerId)];
     if (!before) return to.hover(now);
-    if (!press.hasMoved && apart(now, press.start) <= (SLOP[event.pointerType] ?? SLOP.mouse)) return;
+    if (!press.hasMoved && apart(now, press.start) <= slop(event)) return;
     press.hasMoved = true;
     pointers.set(event.pointerId, now);
     to.hover(null);
@@ -53,11 +56,13 @@ export function listenForGestures(canvas, to) {
 
   canvas.onpointerup = canvas.onpointercancel = (event) => {
     if (!pointers.delete(event.pointerId) || pointers.size) return;
-    const { kind, start, hasMoved } = press;
+    const { kind, start, time, hasMoved } = press;
     if (event.type === "pointerup" && !hasMoved) {
-      const isRepeat = event.timeStamp - lastTap.time < DOUBLE && apart(start, lastTap) <= SLOP.mouse;
+      const isRepeat = event.timeStamp - lastTap.time < DOUBLE && apart(start, lastTap) <= slop(event);
       lastTap = { ...start, time: event.timeStamp };
-      if (!isRepeat) to.tap(start, event.pointerType === "touch");
+      const isFinger = event.pointerType === "touch";
+      const hasRested = isFinger && event.timeStamp - time > REST;
+      if (!isRepeat && !hasRested) to.tap(start, isFinger);
     } else if (event.type === "pointerup" && kind === "box") {
       to.box(rectangle(start, at(event)), true);
     }

@@ -15,7 +15,7 @@ app.renderers.push((state) => {
   byId("hint").hidden = !text;
   byId("skip").hidden = !isSuggested;
   byId("resume").hidden = !is_paused || !app.cloud || Boolean(app.lost);
-  say("accept", isSuggested && app.chosen ? `It is ${app.chosen}` : "");
+  say("accept", isSuggested && app.chosen ? `Teach it as ${app.chosen}` : "");
   const isKnown = app.told && warning.includes(app.told);
   say("warning", app.lost ? "" : sentence(source.fault || (isKnown ? "" : warning)));
   document.body.classList.toggle("offline", Boolean(app.lost));

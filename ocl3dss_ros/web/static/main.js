@@ -46,8 +46,11 @@ for (let place = 0; place < 9; place++) {
 addEventListener("keydown", (event) => {
   const [key, { target }] = [event.key.toLowerCase(), event];
   if (!app.state || app.lost || document.querySelector("dialog[open]")) return;
-  if (target.matches("input:not([type]), select")) return key === "escape" && target.blur();
-  if (target.matches("button, a, .swatch") && [" ", "enter"].includes(key)) return;
+  const isControls = [" ", "enter"].includes(key) && target.matches("button, a, select, aside input");
+  if (isControls || key === "tab") return;
+  // A closed menu would take a letter or an arrow as another class for its click.
+  if (target.matches("#clicks select") && !event.altKey && !event.ctrlKey) event.preventDefault();
+  else if (target.matches("input:not([type]), select")) return key === "escape" && target.blur();
   const isBrowsers = event.altKey || ((event.ctrlKey || event.metaKey) && !"zy".includes(key));
   if (isBrowsers || !KEYS[key] || (event.repeat && !key.startsWith("arrow"))) return;
   event.preventDefault();
@@ -55,7 +58,7 @@ addEventListener("keydown", (event) => {
 });
 
 // After the mouse has used a control, Space and Enter go to the page and not to that control again.
-addEventListener("click", ({ target, detail }) => detail && target.closest("button, a")?.blur());
+addEventListener("click", ({ target, detail }) => detail && target.closest("button, a, [type=checkbox]")?.blur());
 addEventListener("change", ({ target }) => target.matches("nav select, footer select") && target.blur());
 
 byId("undo").onclick = undo;

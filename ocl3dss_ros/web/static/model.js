@@ -15,7 +15,7 @@ const FORMATS = {
 };
 
 byId("save").onclick = () => app.run("save");
-byId("export-stop").onclick = () => app.run("stop_export");
+byId("export-stop").onclick = () => app.runNow("stop_export");
 
 byId("reset").onclick = async () => {
   const text = "It forgets every class and click. The last model is kept in a file beside the checkpoint.";

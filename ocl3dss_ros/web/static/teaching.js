@@ -5,14 +5,11 @@ import { byId } from "./dom.js";
 import { listenForGestures } from "./gestures.js";
 
 const FINGER = 24; // Its reach, in pixels.
-let sent = Promise.resolve();
 let release = () => {};
 
-app.pending = []; // Markers of the clicks that have no answer yet.
-app.unpressed = Promise.resolve(); // A new cloud waits for it, so that a click meets what was aimed at.
-
-/** Teach the chosen class at these points of the cloud. */
-export function teach(points) {
+/** Teach the chosen class at these points of the cloud. A name that is only typed is chosen too. */
+export async function teach(points) {
+  if (byId("new-name").value.trim()) byId("new-class").requestSubmit();
   const { chosen: name, cloud, scene } = app;
   if (!name) {
     byId("new-name").focus();
@@ -21,12 +18,9 @@ export function teach(points) {
   const marker = { place: scene.placeOf(points[points.length >> 1]), color: [255, 255, 255] };
   app.pending.push(marker);
   app.render();
-  // One after another, so that they keep their order.
-  sent = sent.then(async () => {
-    await app.run("teach", { name, drawing: cloud.drawing, points });
-    app.pending = app.pending.filter((each) => each !== marker);
-    app.render();
-  });
+  await app.run("teach", { name, drawing: cloud.drawing, points });
+  app.pending = app.pending.filter((each) => each !== marker);
+  app.render();
 }
 
 export function toggleBox() {
@@ -61,6 +55,7 @@ listenForGestures(byId("overlay"), {
   box(box, isFinal) {
     app.scene.set({ box });
     if (!isFinal) return;
+    if (byId("box").ariaPressed === "true") toggleBox(); // The next drag turns the view again.
     const points = app.scene.pointsIn(box);
     if (points.length) teach(points);
     else if (app.cloud) app.tell("this cloud has no point in that box");

@@ -7,8 +7,8 @@ let wanted = null; // The place that is being sought.
 
 /** Keep the cloud still, or let it run. */
 export function stand(isStill) {
-  if (app.state.source.kind === "live") app.run("hold", { is_held: isStill });
-  else app.run("play", { is_playing: !isStill });
+  if (app.state.source.kind === "live") app.runNow("hold", { is_held: isStill, cloud: app.cloud?.fingerprint });
+  else app.runNow("play", { is_playing: !isStill });
 }
 
 export function toggle() {
@@ -26,7 +26,7 @@ async function seek(position) {
   byId("position").value = position;
   wanted = byId("position").valueAsNumber;
   if (isUnderWay) return;
-  for (let sought = null; sought !== wanted; ) await app.run("seek", { position: (sought = wanted) });
+  for (let sought = null; sought !== wanted; ) await app.runNow("seek", { position: (sought = wanted) });
   wanted = null;
 }
 

@@ -32,9 +32,10 @@ export const clouds = new Watcher("cloud", {
       scene.showAll(0);
     }
     app.render();
-    const isCurrent = () => app.state.lesson <= content.lesson && !app.pending.length;
+    const isCurrent = () => app.state.lesson <= content.lesson;
     const isEarly = () => performance.now() - start < 1000 * (app.state.source.period ?? 0);
-    while (isEarly() && isCurrent() && !app.isStill) await sleep(20);
+    // New clouds would push out the one that waiting clicks were made on.
+    while (!app.isStill && (app.pending.length || (isEarly() && isCurrent()))) await sleep(20);
   },
 });
 

@@ -45,7 +45,7 @@ def test_teach_delete_restart_and_download(browser, robot):
         robot.wait(lambda: parameters(robot, "teach_class", "free_classes") == ["post", "ground"])
 
         user.presses("Hold")
-        user.sees("toast", "Clicks go to")
+        robot.wait(lambda: Client(address).state()["source"]["is_held"])
         robot.segment(SCAN[:3000])
         robot.teach({"box": [BOX]})
         user.sees("classes .chosen", "box")

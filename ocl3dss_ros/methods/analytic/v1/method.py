@@ -54,9 +54,9 @@ class AnalyticV1:
     def click(self, index: int) -> SampledScan:
         return self._clicks[index]
 
-    def redo(self, click: SampledScan, class_id: int) -> None:
+    def redo(self, index: int, click: SampledScan, class_id: int) -> None:
         layers = [each._replace(labels=relabelled(each.labels, class_id)) for each in click.layers]
-        self._clicks.append(click._replace(layers=layers, classes=(class_id,)))
+        self._clicks.insert(index, click._replace(layers=layers, classes=(class_id,)))
 
     def undo(self, index: int) -> None:
         del self._clicks[index]
