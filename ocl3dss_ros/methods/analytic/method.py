@@ -84,7 +84,9 @@ class Analytic:
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         standing = [class_id for class_id in taught if taught[class_id].is_standing]
         traits = Traits(standing, float(known_share(np.zeros(1), True, rule)[0]))
-        return AnalyticPredictor(self._extractor, rule, self._threads, [*taught], layers, traits)
+        samples = [part.own for t in taught.values() for part in (t.scans, t.clicks) if part]
+        solved = [*taught], layers, traits, samples
+        return AnalyticPredictor(self._extractor, rule, self._threads, *solved)
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.

@@ -1,0 +1,57 @@
+"""Comparing voxels with one another and with what was taught, by their descriptors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.scan import Array
+from ...features.extractor import COLOUR, INTENSITY, UNIT, FeatureRows
+from .linear_algebra import in_parallel
+from .predictor import AnalyticPredictor, PiecedProbabilities
+from .samples import Samples
+
+_MOST_SAMPLES, _MOST_VOXELS = 4096, 1000
+"""Of those that a scan's distance from the taught is measured on."""
+
+
+def rows_read(rows: FeatureRows, channels: int) -> list[int]:
+    """The descriptors that a cloud with these channels has."""
+    lit = rows.intensity if channels & INTENSITY else ()
+    return [*lit, *(rows.colour if channels & COLOUR else ()), *rows.geometry, *rows.learned]
+
+
+def squared_distances(first: Array, second: Array) -> Array:
+    """From each row of the first to each of the second."""
+    squares: Array = first @ (-2 * second.T)
+    squares += np.square(first).sum(axis=1)[:, None]
+    squares += np.square(second).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:
+    """The first of each part, which are equally many from each of its clicks or scans."""
+    each = max(most // len(parts), 1)
+    return Samples.joined([part.part(0, min(-(-part.size // one_in), each)) for part in parts])
+
+
+def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities) -> float:
+    """The mean distance from a voxel to the nearest sample of its layer, for each descriptor."""
+    samples = some_samples(predictor.samples, _MOST_SAMPLES)
+    voxels = sum(glimpse.step * glimpse.values.shape[1] for glimpse in seen.glimpses)
+
+    def part_of_mean(is_ground: bool) -> float:
+        glimpses = [glimpse for glimpse in seen.glimpses if glimpse.is_ground == is_ground]
+        if not glimpses:
+            return 0
+        weights = np.concatenate([np.full(g.values.shape[1], g.step / voxels) for g in glimpses])
+        step = len(weights) // _MOST_VOXELS + 1
+        rows = rows_read(predictor.extractor.rows(is_ground), seen.channels)
+        own = np.hstack([glimpse.values for glimpse in glimpses])[rows, ::step].T / np.float32(UNIT)
+        taught = samples.values[samples.on_ground == is_ground][:, rows] / np.float32(UNIT)
+        # Where nothing was taught in the layer, each descriptor is off by about its whole range.
+        nearest = squared_distances(own, taught).min(axis=1, initial=len(rows))
+        return float(np.average(np.sqrt(nearest), weights=weights[::step]) * weights.sum())
+
+    # One scale serves both layers, so the ground, with its fewer descriptors, counts for less.
+    width = len(rows_read(predictor.extractor.rows(False), seen.channels))
+    return float(sum(in_parallel(part_of_mean, (False, True), 1)) / np.sqrt(width))
