@@ -75,9 +75,7 @@ class _Model:
         for index in added:
             class_id = ids[theirs.class_ids[index]]
             clicked = ClickedClass(class_id, classes[class_id].name, is_new=False, is_made=False)
-            record = ours.record(clicked, theirs.records[index].position)
-            if note := theirs.notes.get(theirs.records[index].number):
-                ours.notes[record.number] = note
+            ours.record(clicked, theirs.records[index].position)
         self.table.start(classes, [*dict.fromkeys(ids[number] for number in other.table.started)])
         self.table.from_scans.update(ids[number] for number in other.table.from_scans)
 

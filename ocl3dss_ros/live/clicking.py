@@ -77,12 +77,11 @@ class Clicking:
     def _teach(self, learner: Learner, chosen: Selection, place: Array, listed: Position) -> None:
         """`place` is in the cloud's frame, and `listed` in the click's own."""
         (_, cloud, (scan, rotation), points, stop), name = chosen, chosen_name(chosen.name)
-        known, shown = find_class(learner.classes, name), self._shown.get(cloud.scan)
-        was_right = None
-        if known in learner.learned and shown is not None:
-            was_right = bool((shown[points] == known).mean() > 0.5)
+        labels, shown = self._shown.get(cloud.scan), None
+        if labels is not None and find_class(learner.classes, name) in learner.learned:
+            shown = int(np.bincount(labels[points]).argmax())
         located = self._pipeline.locate(cloud)
-        note = ClickNote.of(cloud, located, place, len(points), was_right, stop)
+        note = ClickNote.of(cloud, located, place, len(points), shown, stop)
         if len(points) > 1:
             teach_box(learner, scan, points, name)
         else:

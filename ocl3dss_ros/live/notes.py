@@ -19,7 +19,7 @@ class ClickNote(NamedTuple):
     world: str  # Empty if the cloud had no pose.
     in_world: list[float]
     points: int  # More than 1 for a box.
-    was_right: bool | None  # None for a class's first click.
+    shown: int | None  # The label that the model had there. None for a class's first click.
     stop: Any = None  # The recording's name, and the cloud's place on its timeline.
 
     @classmethod

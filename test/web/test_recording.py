@@ -53,6 +53,9 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     assert "teach it first" in refusal(client, "start_export", kind="ply", output="x")
     cloud = teach(client, ground=GROUND, box=BOX, post=POST)
     assert (cloud["label"] == TRUTH).mean() > 0.9
+    teach(client, box=(0, -3, -1.5))
+    assert [click["shown"] for click in client.state()["clicks"]] == [None, None, None, 0]
+    client.act("undo")
     client.act("set_free", name="ground", is_free=True)
     wait_until(lambda: (client.cloud()["reason"][TRUTH == 0] == 0).mean() > 0.8)
 

@@ -10,12 +10,16 @@ let awaited = null; // A click to fly to, once its cloud is there.
 app.renderers.push(({ classes, clicks, source }) => {
   const colors = new Map(classes.map(({ name, color }) => [name, color ?? [255, 255, 255]]));
   const names = [...colors.keys()];
-  const newest = clicks.toSorted((a, b) => b.number - a.number);
+  const ids = new Map(classes.map(({ name, id }) => [name, id]));
+  const newest = clicks.toReversed().map((click) => ({
+    ...click,
+    wasRight: typeof click.shown === "number" ? click.shown === ids.get(click.name) : null,
+  }));
   fill(byId("clicks"), newest.map((click) => ({ click, color: colors.get(click.name), names })), row);
   say("click-count", clicks.length ? `${clicks.length}` : "");
 
-  const judged = newest.filter((click) => typeof click.was_right === "boolean").slice(0, RECENT);
-  const right = judged.filter((click) => click.was_right).length;
+  const judged = newest.filter((click) => click.wasRight !== null).slice(0, RECENT);
+  const right = judged.filter((click) => click.wasRight).length;
   const once = `The model was ${right ? "already right" : "wrong"} at the last click.`;
   say("accuracy", ["", once][judged.length] ?? `Already right at ${right} of the last ${judged.length} clicks.`);
 
@@ -28,7 +32,7 @@ app.renderers.push(({ classes, clicks, source }) => {
 });
 
 function row({ click, color, names }) {
-  const { number, name, points, was_right } = click;
+  const { number, name, points, wasRight } = click;
   const light = (value) => () => ((lit = value), app.render());
   const options = names.map((each) => element("option", { value: each, selected: each === name }, each));
   const choice = element("select", { className: "name", title: `The class of click ${number}` }, ...options);
@@ -36,7 +40,7 @@ function row({ click, color, names }) {
     const wanted = choice.value;
     if (!(await app.run("relabel", { number, name: wanted }))) choice.value = name;
   };
-  const facts = [points > 1 && "box", was_right && "was right"];
+  const facts = [points > 1 && "box", wasRight && "was right"];
   return element(
     "li",
     { onpointerenter: light(number), onpointerleave: light(0) },
