@@ -63,13 +63,13 @@ class Analytic:
             lesson = self._sampler.of_click(example.scan, int(points[0]))
         else:
             lesson = self._sampler.of_box(example.scan, example.labels)
-        self.redo(lesson, example.classes[0])
+        self.memory.add_click(example.classes[0], lesson)
 
     def click(self, index: int) -> Lesson:
         return self.memory.click(index)
 
-    def redo(self, click: Lesson, class_id: int) -> None:
-        self.memory.add_click(class_id, click)
+    def redo(self, index: int, click: Lesson, class_id: int) -> None:
+        self.memory.add_click(class_id, click, index)
 
     def undo(self, index: int) -> None:
         self.memory.drop_click(index)
