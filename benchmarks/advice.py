@@ -62,10 +62,7 @@ def at_random(place: Place, count: int, seed: int) -> Learner:
 def follow(learner: Learner, place: Place) -> Iterator[int]:
     """Answer suggestions until there are CLICKS clicks. After each, yield how many were skipped."""
     (scan, truth), skips = place.first, 0
-    avoided, prediction = (
-        [click.position for click in learner.clicks],
-        learner.predict(place.first[0]),
-    )
+    avoided, prediction = [click.position for click in learner.clicks], learner.predict(scan)
     while len(learner.clicks) < CLICKS and skips < _MOST_SKIPS:
         point = suggest(learner, scan, prediction, np.reshape(avoided, (-1, 3)))
         avoided.append(scan.xyz[point])

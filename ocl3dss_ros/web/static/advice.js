@@ -8,6 +8,7 @@ import { teach } from "./teaching.js";
 import { stand } from "./transport.js";
 
 const JUDGE_EVERY = 1000; // ms
+const FEW_CLICKS = 3;
 let isOn = false, wasStill = false, isAsking = false;
 let askedFor = "", judgedFor = "";
 let skipped = [];
@@ -72,11 +73,18 @@ async function ask({ clicks }) {
   app.render();
 }
 
+/** Until the classes have a few clicks each, even the scene that is being taught is unfamiliar. */
+function isBeginning() {
+  const { classes, clicks } = app.state;
+  const isFew = clicks.length < FEW_CLICKS * classes.filter((each) => each.is_learned).length;
+  return isFew && clicks.some((click) => app.markerOf(click));
+}
+
 async function judge() {
   if ((app.cloud?.tag ?? "") !== judgedFor) {
     judgedFor = app.cloud?.tag ?? "";
     const answer = await act("familiarity", { lidar: byId("lidar").value }).catch(() => ({}));
-    byId("unfamiliar").hidden = !answer.is_low;
+    byId("unfamiliar").hidden = !answer.is_low || isBeginning();
   }
   setTimeout(judge, JUDGE_EVERY);
 }
