@@ -28,12 +28,13 @@ runs/drive: | .venv/installed-light
 	$(BIN)/python bags/make_drive.py $@
 
 # mypy leaves a distribution out: the annotations of its rclpy vary, and some are wrong.
+# Three workers keep two cores busy, as many tests wait for other processes.
 test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	PYTHONPATH= $(BIN)/mypy
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 
 install: .venv/installed
 
