@@ -6,8 +6,8 @@ and gets a branch in make_method, as analytic/ has. docs/plugins.md adds one fro
 """
 
 import platform
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -55,6 +55,7 @@ def make_method(
         from .analytic.v1.method import AnalyticV1
 
         return AnalyticV1(settings, specification)
+    require_torch(settings.strategy)
     if kind := classifier_of(settings.strategy):
         # unet_small is every plug-in's default.
         if settings.backbone_weights or settings.backbone not in ("geometric", "unet_small"):
@@ -75,7 +76,6 @@ def classifier_of(strategy: str) -> type[Classifier] | None:
 
 
 def _trainer(settings: Settings, extractor: Extractor, names: Sequence[str]) -> Method:
-    require_torch(settings.strategy)
     from .gradient.strategy import Strategy
     from .gradient.trainer import Trainer
 
@@ -98,9 +98,12 @@ def require_torch(strategy: str, backbone: str = "geometric") -> None:
     """Raise InputError, with the remedy for this machine, if a network has no torch."""
     if (strategy, backbone) == ("analytic", "geometric") or find_spec("torch"):
         return
-    with suppress(InputError):  # A plug-in that imports torch gets the remedy below.
+    try:
         if classifier_of(strategy):
             return
+    except InputError as error:
+        if not re.search(r"ModuleNotFoundError: .*\btorch\b", str(error)):
+            raise  # Only a plug-in that imports torch gets the remedy below.
     remedy = "run pip install '.[networks]' in the checkout"
     if platform.machine() == "aarch64":
         remedy = "install the build for your board (on a Jetson, NVIDIA's)"
