@@ -47,7 +47,7 @@ setup(
         (f"share/{NAME}/bags/street", glob("bags/street/*")),
     ],
     install_requires=[
-        "aiohttp>=3.9",
+        "aiohttp>=3.10",
         "backports.zstd; python_version < '3.14'",
         "jinja2>=3",
         "laspy[lazrs]>=2.5",

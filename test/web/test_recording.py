@@ -11,6 +11,7 @@ from page_user import Client
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros.cli import main
+from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
@@ -176,3 +177,18 @@ def test_a_lidar_that_has_ended_leaves_the_page(serve, tmp_path):
     client.act("seek", position=7)
     shown(client)
     assert client.state()["lidars"] == ["/front"]
+
+
+def test_the_warning_is_about_the_cloud_that_is_shown(serve, drive):
+    street = next(sample_drive()).scan
+    np.save(drive / "1.npy", np.column_stack([street.xyz, street.intensity]))
+    client = Client(serve(drive))
+    shown(client)
+    assert client.act("familiarity", lidar="") == {"value": None, "is_low": False}
+    for shift in (-0.3, 0, 0.3):
+        places = np.add([GROUND, BOX, POST], [(9 * shift, 0, 0), (0, shift, 0), (0, 0, 3 * shift)])
+        teach(client, **dict(zip(("ground", "box", "post"), places, strict=True)))
+    assert not client.act("familiarity", lidar="")["is_low"]
+    client.act("seek", position=1)
+    shown(client)
+    assert client.act("familiarity", lidar="")["is_low"]

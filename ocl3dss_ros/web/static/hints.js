@@ -4,7 +4,7 @@ import { isSuggesting } from "./advice.js";
 import { app } from "./app.js";
 import { byId, say, sentence } from "./dom.js";
 
-const COMPILING = "The very first start compiles for about a minute.";
+const COMPILING = "The very first start compiles for up to a minute.";
 
 byId("resume").onclick = () => app.run("resume");
 
@@ -32,7 +32,7 @@ function hint({ source, classes, is_paused }) {
   if (!cloud.total) return "This cloud has no valid point.";
   if (is_paused) return "Learning is paused, so clicks are refused.";
   if (source.is_warming_up && app.pending.length) return `Your click is waiting. ${COMPILING}`;
-  if (scene.suggested) return `What is in the ring? ${chosen ? "Choose" : "Name"} its class.`;
+  if (scene.suggested) return "What is in the ring? Choose or name its class.";
   if (isSuggesting()) return "Looking for the best place…";
   const learned = classes.filter((each) => each.is_learned).map((each) => each.name);
   if (!chosen) {
