@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from nodes import ending, start
+from page_user import Client, address_in
 
 pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 distribution")
 ROOT = Path(__file__).parents[3]
@@ -37,6 +38,17 @@ def test_a_bag_is_segmented_and_shown(robot):
     assert robot.facts["topic"] == f"{robot.namespace}/points"
     assert [entry["name"] for entry in robot.classes] == ["road", "car"]
     assert f"-f lidar --ros-args -r __ns:={robot.namespace}" in started.read_text()
+
+
+def test_web_prints_the_address_of_a_page_that_answers(robot):
+    process = launch(robot, web=True, web_port=0, teach_class="road")
+    try:
+        address = next(filter(None, map(address_in, process.stdout)))
+        assert Client(address).state()["teach_class"] == "road"
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        status, printed = ending(process)
+    assert status == 0 and "Traceback" not in printed, printed
 
 
 def test_a_refused_checkpoint_gives_a_status_other_than_0(robot):
