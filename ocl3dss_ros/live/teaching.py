@@ -16,7 +16,7 @@ from .cloud import Cloud
 from .edits import Edits
 from .held import HeldClouds, HeldView
 from .learning import LearningThread
-from .naming import unknown_names, with_class_renamed
+from .naming import Renaming, unknown_names
 from .pairing import Pair, Pairing, stamp_of
 from .pipeline import Pipeline
 from .status import Status, cause_of
@@ -46,7 +46,7 @@ class Teaching:
         self.clicking, self.edits = Clicking(self.pipeline), Edits(learner, self._rename)
         self._status, self._show_held = status, show_held
         self._pairing = Pairing(learner.settings.label_wait)
-        self._settings_lock = Lock()
+        self._settings_lock, self._renaming = Lock(), Renaming()
         self._not_classes: set[tuple[str, str]] = set()
 
     @property
@@ -199,7 +199,7 @@ class Teaching:
 
     def _rename(self, old: str, new: str) -> None:
         with self._settings_lock:
-            self.pipeline.settings = with_class_renamed(self.settings, old, new)
+            self.pipeline.settings = self._renaming(self.settings, old, new)
 
     def _change(self, change: Callable[[], str | None], done: str = "") -> Future[str]:
         def action() -> str:

@@ -6,7 +6,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import InputError, Learner, Scan, Settings
 from ocl3dss_ros.learner.editing import teach_box
 from ocl3dss_ros.live.edits import Edits
-from ocl3dss_ros.live.naming import with_class_renamed
+from ocl3dss_ros.live.naming import Renaming
 from ocl3dss_ros.methods.analytic import memory
 from ocl3dss_ros.methods.specification import Specification
 from ocl3dss_ros.settings.robot import costs_by_name
@@ -116,6 +116,18 @@ def test_a_box_teaches_its_points_and_counts_as_one_click(kind):
 
 def test_a_renamed_class_keeps_its_part_in_the_settings():
     settings = Settings(free_classes="road,Grass", class_costs="grass=60,Lawn=20,road=0")
-    renamed = with_class_renamed(settings, "grass", "lawn")
+    renamed = Renaming()(settings, "grass", "lawn")
     assert renamed.free_classes == "road,lawn"
     assert costs_by_name(renamed.class_costs) == {"lawn": 60, "road": 0}
+
+
+def test_a_class_is_not_left_free_by_a_rename_that_was_taken_back():
+    rename, start = Renaming(), Settings(free_classes="road,floor", class_costs="floor=0")
+    settings = start
+    for old, new in (("wall", "Floor"), ("Floor", "Floor"), ("Floor", "ground")):
+        settings = rename(settings, old, new)
+    assert settings.free_classes == "road,ground"
+    for old, new in (("ground", "floor"), ("floor", "wall")):
+        settings = rename(settings, old, new)
+    assert settings == start
+    assert rename(settings, "floor", "wall").free_classes == "road,wall"
