@@ -8,7 +8,7 @@ import numpy as np
 from ..core.probabilities import ScanProbabilities, probabilities_at, table_of
 from ..core.scan import Array, Prediction, Scan, valid_part
 from ..methods.specification import SpecificationV2
-from .learner import Learner
+from .learner import Learner, predictor_of
 
 UNFAMILIAR = 0.5
 """The familiarity below which the labels are likely to be poor."""
@@ -31,7 +31,7 @@ def suggest(learner: Learner, scan: Scan, prediction: Prediction, avoided: Array
 
     if not len(valid := np.flatnonzero(scan.valid)):
         return None
-    size, predictor = learner.settings.voxel_size, _predictor_of(learner)
+    size, predictor = learner.settings.voxel_size, predictor_of(learner)
     if isinstance(predictor, AnalyticPredictor):
         extractor, samples = predictor.extractor, predictor.samples
     else:
@@ -55,7 +55,7 @@ def familiarity(learner: Learner, scan: Scan, prediction: Prediction) -> float |
     from ..methods.analytic.likeness import distance_from_taught
     from ..methods.analytic.predictor import AnalyticPredictor, PiecedProbabilities
 
-    predictor, whole = _predictor_of(learner), prediction._probabilities
+    predictor, whole = predictor_of(learner), prediction._probabilities
     seen = whole.of_valid if isinstance(whole, ScanProbabilities) else None
     if not isinstance(predictor, AnalyticPredictor) or not isinstance(seen, PiecedProbabilities):
         return None
@@ -64,10 +64,6 @@ def familiarity(learner: Learner, scan: Scan, prediction: Prediction) -> float |
     clarity = _expected_miou(_beliefs(prediction, points, seen.ids))
     strangeness = distance_from_taught(predictor, seen) - _CLARITY_WEIGHT * clarity
     return 1 / (1 + math.exp((strangeness - _HALF_FAMILIAR) / _SOFTNESS))
-
-
-def _predictor_of(learner: Learner) -> object:
-    return (learner._snapshot or learner._take_snapshot()).predictor
 
 
 def _beliefs(prediction: Prediction, points: Array, ids: Sequence[int]) -> Array:

@@ -305,6 +305,11 @@ def blank_copy(learner: Learner) -> Learner:
     return Learner.__new__(Learner)._begin(learner.settings, specification, kept)
 
 
+def predictor_of(learner: Learner) -> object:
+    """What `predict` would use now. None while no class is learned."""
+    return (learner._snapshot or learner._take_snapshot()).predictor
+
+
 def traits_of(learner: Learner) -> Traits:
     """A network keeps no record of how it was taught, and has the defaults."""
-    return getattr((learner._snapshot or learner._take_snapshot()).predictor, "traits", Traits())
+    return getattr(predictor_of(learner), "traits", Traits())

@@ -130,11 +130,11 @@ class Pipeline:
         fusion = self.fusion if placed else None
         if fusion or settings.free_classes:
             ground = ground_of(scan, settings.min_obstacle_height)
+            rule = Rule.of(table, predicted.traits, settings)
             if fusion and placed:
-                self._renew(fusion, placed, predicted, settings)
+                self._renew(fusion, placed, predicted, settings, rule)
                 place = placed.pose @ rotation.T, placed.centre, placed.origin
                 fused = fusion.add(Observation(scan, ground, seen, predicted.learned, *place))
-            rule = Rule.of(table, predicted.traits, settings)
             reasons = find_obstacles(ground.is_on, seen, fused, rule)
             if fusion and fused:
                 fusion.mark(fused, reasons)
@@ -164,12 +164,12 @@ class Pipeline:
         return map_fields(voxels, table) | dict(zip("xyz", voxels["xyz"].T, strict=True))
 
     def _renew(
-        self, fusion: Fusion, placed: Placed, predicted: Predicted, settings: Settings
+        self, fusion: Fusion, placed: Placed, predicted: Predicted, settings: Settings, rule: Rule
     ) -> None:
         """Drop what the map holds that is no longer true."""
         table, old = table_of(predicted.prediction), self._basis
         classes = {n: info.name for n, info in enumerate(table) if n in predicted.learned}
-        free = settings.free_classes, Rule.of(table, predicted.traits, settings).free
+        free = settings.free_classes, rule.free
         self._basis = new = _Basis(predicted.lesson, classes, *free, settings.free_confidence)
         if placed.is_new_start or new.contradicts(old):
             fusion.clear()

@@ -67,12 +67,8 @@ class Export:
         teaching: Teaching,
         status: Status,
     ) -> None:
-        self._data, self._bin_width, self._teaching, self._status = (
-            data,
-            bin_width,
-            teaching,
-            status,
-        )
+        self._data, self._bin_width = data, bin_width
+        self._teaching, self._status = teaching, status
         self._formats = (_BAG, "kitti") if timeline.is_bag else KINDS
         self._thread: Thread | None = None
         self._lock, self._is_stopping, self._lead = Lock(), False, ""
