@@ -1,7 +1,7 @@
 // The list of classes, which is the legend too.
 
 import { app } from "./app.js";
-import { ask, byId, element, fill, percent, say, swatch } from "./dom.js";
+import { ask, byId, element, fill, percent, say, smallButton, swatch } from "./dom.js";
 
 byId("new-class").onsubmit = async (event) => {
   event.preventDefault();
@@ -37,14 +37,12 @@ app.renderers.push(({ classes, clicks }) => {
 });
 
 function row({ name, id, color, is_learned, is_free, place, clicks }) {
-  const small = (text, label, onclick, more = {}) =>
-    element("button", { className: "small", title: label, ariaLabel: label, onclick, ...more }, text);
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
   const title = id === null ? name : `${name}, which has the label ${id}`;
   const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
   const waiting = element("span", { className: "quiet" }, "no click yet");
   if (id === null) {
-    const remove = small("×", `Remove ${name}`, () => app.run("forget", { name }));
+    const remove = smallButton("×", `Remove ${name}`, () => app.run("forget", { name }));
     return element("li", {}, key, element("span", { className: "swatch untaught" }), choose, waiting, remove);
   }
   const picker = element("input", {
@@ -71,8 +69,8 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
   return element(
     "li", {}, key, picker, choose, ...(is_learned ? figures : [waiting]),
     element("label", { className: "column", title: about }, free),
-    small("✎", `Rename ${name}`, () => rename(name)),
-    small("×", `Forget ${name}`, () => forget(name), { disabled: !is_learned }),
+    smallButton("✎", `Rename ${name}`, () => rename(name)),
+    smallButton("×", `Forget ${name}`, () => forget(name), { disabled: !is_learned }),
   );
 }
 

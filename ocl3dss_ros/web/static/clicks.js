@@ -1,7 +1,7 @@
 // The list of clicks, their markers, and how often the model already knew them.
 
 import { app } from "./app.js";
-import { byId, element, fill, say, swatch } from "./dom.js";
+import { byId, element, fill, say, smallButton, swatch } from "./dom.js";
 
 const RECENT = 10;
 let lit = 0; // The click whose row is pointed at.
@@ -48,13 +48,10 @@ function row({ click, color, names }) {
     swatch(color),
     choice,
     element("span", { className: "figure facts quiet" }, facts.filter(Boolean).join(", ")),
-    button("Show", `Show click ${number}`, () => show(click, app.state.source)),
-    button("×", `Delete click ${number}`, () => app.run("delete", { number })),
+    smallButton("Show", `Show click ${number}`, () => show(click, app.state.source)),
+    smallButton("×", `Delete click ${number}`, () => app.run("delete", { number })),
   );
 }
-
-const button = (text, title, onclick) =>
-  element("button", { className: "small", title, ariaLabel: title, onclick }, text);
 
 function show(click, source) {
   const [recording, position] = click.stop ?? [];

@@ -8,6 +8,9 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const smallButton = (text, label, onclick, more = {}) =>
+  element("button", { className: "small", title: label, ariaLabel: label, onclick, ...more }, text);
+
 export function swatch(color) {
   const made = element("span", { className: "swatch" });
   made.style.background = `rgb(${color})`;
