@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
-from analytic_trials import TRAINING, Labelled, confusion, miou, report
+from analytic_trials import TRAINING, Labelled, confusion, miou, parse_with_parts, report
 from drives import NINE, frames, nine_ids
 from scipy.stats import spearmanr
 
@@ -167,16 +167,12 @@ def main() -> None:
     parts = {part.__name__: part for part in (suggestions, warning, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that has semantickitti/ and drives/")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(parts)}")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--sequences", default=TRAINING, help="08 is not for tuning")
-    arguments = parser.parse_args()
-    if stray := set(arguments.parts) - set(parts):
-        parser.error(f"unknown part '{min(stray)}': choose from {', '.join(parts)}")
+    arguments = parse_with_parts(parser, parts)
     chosen = arguments.sequences.split(",")
     others = [*places_in(arguments.data, sorted({*TRAINING.split(","), *chosen}))]
     places = [place for place in others if place.name[:2] in chosen]
-    for name in arguments.parts or parts:
+    for name in arguments.parts:
         print(f"\n{name}")
         parts[name](places, others, arguments.seeds)
 

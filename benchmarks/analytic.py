@@ -15,7 +15,7 @@ import numpy as np
 from analytic_held_out import ablation, calibration, robustness, robustness_on_08
 from analytic_speed import maps, speed
 from analytic_teaching import click_time, clicks, late_class, merge
-from analytic_trials import CAR, ROAD, Sample, report
+from analytic_trials import CAR, ROAD, Sample, parse_with_parts, report
 
 from ocl3dss_ros import Learner, Settings
 from ocl3dss_ros.benchmark.run import run as benchmark_run
@@ -84,16 +84,12 @@ def main() -> None:
     parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the SemanticKITTI sample")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(parts)}")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    arguments = parser.parse_args()
-    if stray := set(arguments.parts) - set(parts):
-        parser.error(f"unknown part '{min(stray)}': choose from {', '.join(parts)}")
+    arguments = parse_with_parts(parser, parts)
     try:
         sample = Sample(arguments.data)
     except InputError as error:
         parser.error(str(error))
-    for name in arguments.parts or parts:
+    for name in arguments.parts:
         print(f"\n{name}")
         parts[name](sample, arguments.seeds)
 

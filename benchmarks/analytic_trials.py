@@ -1,6 +1,7 @@
-"""What the analytic learner's benchmarks share: the sample, and scoring."""
+"""What the analytic learner's benchmarks share: the sample, scoring, and their arguments."""
 
-from collections.abc import Callable, Iterable
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,14 @@ def report(what: str, values: Iterable[float], target: str = "", digits: int = 1
     values = list(values)
     each = ", ".join(f"{value:.{digits}f}" for value in values)
     print(f"{what:<62}{np.mean(values):7.{digits}f}  ({each})  {target}".rstrip(), flush=True)
+
+
+def parse_with_parts(parser: ArgumentParser, parts: Collection[str]) -> Namespace:
+    """The command line, with the seeds and the names of the parts to run."""
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(parts)}")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    arguments = parser.parse_args()
+    if stray := set(arguments.parts) - set(parts):
+        parser.error(f"unknown part '{min(stray)}': choose from {', '.join(parts)}")
+    arguments.parts = arguments.parts or [*parts]
+    return arguments

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from analytic_trials import Sample, confusion, iou, miou, report
+from analytic_trials import Sample, confusion, iou, miou, parse_with_parts, report
 from real_sample import REPORTING, TUNING
 
 from ocl3dss_ros import Settings
@@ -88,14 +88,10 @@ def main() -> None:
     parts = {part.__name__: part for part in (street, tuning, real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the SemanticKITTI sample")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(parts)}")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--keep", type=Path, help="a folder to keep the trained networks in")
-    arguments = parser.parse_args()
-    if stray := set(arguments.parts) - set(parts):
-        parser.error(f"unknown part '{min(stray)}': choose from {', '.join(parts)}")
+    arguments = parse_with_parts(parser, parts)
     with TemporaryDirectory() as temporary:
-        for name in arguments.parts or parts:
+        for name in arguments.parts:
             print(f"\n{name}")
             try:
                 parts[name](arguments.data, arguments.keep or Path(temporary), arguments.seeds)

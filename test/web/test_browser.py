@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+from page_steps import teach_two_classes_and_delete_a_click
 from page_user import Client, Labelling, User, expect
 from PIL import Image
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
@@ -41,13 +42,7 @@ def test_teach_delete_restart_and_export(browser, drive, tmp_path, monkeypatch):
     ):
         user.waits_for_cloud()
         user.sees("hint", "Start by naming a class")
-        for name, places in (("ground", [GROUND]), ("post", [(0, -3, -1.5), POST])):
-            user.names(name)
-            for place in places:
-                user.clicks(user.pixel_of(place))
-        user.presses("Delete click 2")
-        user.has_clicks(2)
-        user.sees("classes li:first-child .share", re.compile(r"^[78]\d%$"))
+        teach_two_classes_and_delete_a_click(user)
         assert len(pixels_of(user, lambda r, g, b: (r > 170) & (g < 60) & (b < 60))) > 5000
         assert {url.split("/")[2] for url in user.requests} == {first.address.split("/")[2]}
         first.process.terminate()

@@ -1,13 +1,13 @@
 """The page on a live node, in Chromium, beside RViz's clicks and the services."""
 
-import re
 import socket
 from urllib.parse import urlsplit
 
 import numpy as np
+from page_steps import teach_two_classes_and_delete_a_click
 from page_user import Client, User, address_in
 from rcl_interfaces.srv import GetParameters
-from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
+from teaching_scene import BOX, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
 
@@ -33,14 +33,8 @@ def test_teach_delete_restart_and_download(browser, robot):
         user.sees("warning", "though it has a publisher")
         robot.segment(SCAN)
         user.waits_for_cloud()
-        for name, places in (("ground", [GROUND]), ("post", [(0, -3, -1.5), POST])):
-            user.names(name)
-            for place in places:
-                user.clicks(user.pixel_of(place))
-        user.presses("Delete click 2")
-        user.has_clicks(2)
-        # No cloud has come since, and the last one shows it all the same.
-        user.sees("classes li:first-child .share", re.compile(r"^[78]\d%$"))
+        # No more clouds come, and the last one shows it all the same.
+        teach_two_classes_and_delete_a_click(user)
         user.page.get_by_label("ground is free").check()
         robot.wait(lambda: parameters(robot, "teach_class", "free_classes") == ["post", "ground"])
 
