@@ -1,7 +1,6 @@
 """Text embeddings of class names, for language guidance. They are computed once and cached."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,8 +11,9 @@ import torch
 from torch import Tensor
 
 from ..core.scan import Array
-from ..errors import InputError, naming_damage
+from ..errors import InputError
 from ..io.files import cache_folder, replacing
+from .clip_models import loading, open_clip_model
 
 _CLIP = "ViT-B-32-quickgelu"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -48,26 +48,8 @@ def _cache_file(encoder: str, text: str) -> Path:
 
 def _encode(encoder: str, texts: list[str]) -> Array:
     minilm = encoder.lower() == "minilm"
-
-    def failure(cause: str) -> str:
-        return (
-            f"text_encoder: cannot load the weights of '{encoder}' ({cause}): download them on "
-            "a machine with a network and give their file or folder"
-            + ("" if minilm else ", or choose minilm")
-        )
-
-    with torch.no_grad(), naming_damage(failure):
-        # The libraries log their own account of a failure, which would bury that one line.
-        logging.disable(logging.ERROR)
-        try:
-            vectors = _minilm(texts) if minilm else _open_clip(encoder, texts)
-        except ImportError as error:
-            raise InputError(
-                f"text_encoder: {encoder} needs {error.name or error}: install the extra, with "
-                "pip install '.[clip]' in the checkout"
-            ) from None
-        finally:
-            logging.disable(logging.NOTSET)
+    with torch.no_grad(), loading("text_encoder", encoder, "" if minilm else ", or choose minilm"):
+        vectors = _minilm(texts) if minilm else _open_clip(encoder, texts)
     return torch.nn.functional.normalize(vectors.float(), dim=1).numpy()
 
 
@@ -82,30 +64,6 @@ def _minilm(texts: list[str]) -> Tensor:
 
 
 def _open_clip(encoder: str, texts: list[str]) -> Tensor:
-    import open_clip
-
-    path = Path(encoder).expanduser()
-    weights: str | None
-    if encoder.lower() == "clip":
-        name, weights = _CLIP, "openai"
-    elif path.is_dir():
-        name, weights = f"local-dir:{path}", None
-        if not any(file.suffix in (".safetensors", ".bin", ".pth") for file in path.iterdir()):
-            raise InputError(f"text_encoder: {path} holds no weights: put the model's file in it")
-    elif path.is_file():
-        name, weights = _CLIP, str(path)
-    else:
-        name, _, weights = encoder.partition(":")
-        if name not in open_clip.list_models():
-            raise InputError(
-                f"text_encoder: '{encoder}' is no file, folder or open_clip model: give clip, "
-                "minilm, a path, or a name such as ViT-B-32:laion2b_s34b_b79k"
-            )
-        weights = weights or next(iter(open_clip.list_pretrained_tags_by_model(name)), None)
-    # OpenAI's weights, among others, were trained with QuickGELU, which a plain name leaves out.
-    is_quick = open_clip.get_pretrained_cfg(name, weights or "").get("quick_gelu", False)
-    model = open_clip.create_model(
-        name, weights, force_quick_gelu=is_quick, require_pretrained=True
-    ).eval()
-    tokenizer = open_clip.get_tokenizer(name)
+    choices = "clip, minilm, a path, or a name such as ViT-B-32:laion2b_s34b_b79k"
+    model, tokenizer = open_clip_model("text_encoder", encoder, _CLIP, choices)
     return torch.cat([model.encode_text(tokenizer([text])) for text in texts])

@@ -1,0 +1,75 @@
+"""Which of a scan's points a camera sees, and at which pixels."""
+
+import numpy as np
+from scipy.ndimage import distance_transform_cdt, grey_closing
+
+from ..core.scan import UNLABELLED, Array, Labels, Scan
+from ..errors import InputError
+from .calibration import Calibration
+
+_CELL = np.radians(0.2)
+"""The width of a cell of the depth map, at the image's centre."""
+_MOST_CELLS, _WIDEST_GAP = 1024, 21
+"""Along a side of that map, and between two beams of the sparsest lidar."""
+_BEHIND = 1.1
+"""A point is hidden if it is so many times as far as the surface that covers it."""
+
+
+class Sight:
+    """The points that are in a camera's view, and not hidden from it by nearer ones.
+
+    `to_camera` is the 4 x 4 from the scan's frame to the camera's optical frame.
+    """
+
+    points: Array  # Their places in the scan.
+    pixels: Array  # (u, v) of each, from 0 to 1 across the image and down it.
+    ranges: Array  # From the camera.
+
+    def __init__(self, scan: Scan, to_camera: Array, calibration: Calibration) -> None:
+        to_camera = np.asarray(to_camera, float)
+        if to_camera.shape != (4, 4) or not np.isfinite(to_camera).all():
+            raise InputError("the camera's pose is no finite 4 x 4 matrix: check its transform")
+        self.scan, self.calibration = scan, calibration
+        valid = np.flatnonzero(scan.valid)
+        xyz = scan.xyz.take(valid, axis=0) @ to_camera[:3, :3].T + to_camera[:3, 3]
+        points, pixels, ranges = calibration.project(xyz)
+        seen = ranges < _BEHIND * _surface_ranges(pixels, ranges, calibration)
+        self.points, self.pixels, self.ranges = valid[points[seen]], pixels[seen], ranges[seen]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def labels_of(self, label_image: Array) -> Labels:
+        """Each point's pixel, in an image of any scale. What no label can hold is UNLABELLED."""
+        ids = np.asarray(label_image)
+        if ids.ndim != 2 or not ids.size or ids.dtype.kind not in "iu":
+            raise InputError(
+                f"the label image is {ids.dtype} of shape {ids.shape}: give an integer a pixel"
+            )
+        found = ids[cells_of(self.pixels, ids.shape)].astype(np.int64)
+        labels = np.full(len(self.scan), UNLABELLED, np.uint16)
+        labels[self.points] = np.where((found >= 0) & (found < UNLABELLED), found, UNLABELLED)
+        return labels
+
+
+def cells_of(pixels: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The rows and the columns of a sight's `pixels`, in an image of that shape."""
+    columns, rows = (pixels * (shape[1], shape[0])).astype(np.intp).T
+    return rows, columns
+
+
+def _surface_ranges(pixels: Array, ranges: Array, calibration: Calibration) -> Array:
+    """The range of the nearest surface at each pixel, once the gaps between beams are closed.
+
+    A closing takes only what has nearer points on every side, and so spares a grazed road.
+    """
+    if not len(ranges):
+        return ranges
+    angles = (calibration.height, calibration.width) / calibration.matrix.diagonal()[1::-1]
+    shape = tuple(np.ceil(angles / _CELL).clip(1, _MOST_CELLS).astype(int))
+    cells = tuple(each + _WIDEST_GAP for each in cells_of(pixels, shape))
+    nearness = np.zeros(np.add(shape, 2 * _WIDEST_GAP), np.float32)
+    np.maximum.at(nearness, cells, (1 / ranges).astype(np.float32))
+    scanned = grey_closing(nearness > 0, _WIDEST_GAP)
+    half_gap = int(np.quantile(distance_transform_cdt(nearness == 0)[scanned], 0.9)) + 1
+    return 1 / grey_closing(nearness, 2 * half_gap + 1)[cells]
