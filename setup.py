@@ -37,7 +37,12 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json", "web/static/*"]},
+    package_data={
+        NAME: [
+            *("py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json"),
+            *("learner/street.safetensors", "web/static/*"),
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -53,6 +58,7 @@ setup(
         "laspy[lazrs]>=2.5",
         "numba>=0.60",
         "numpy>=1.26",
+        "pillow>=9.1",
         "plotly>=5.18",
         "pydantic>=2.5",
         "python-neo-lzf>=0.3.5",
@@ -76,7 +82,6 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
-            "pillow",
             "playwright",
             "psutil",
             "pypcd4",

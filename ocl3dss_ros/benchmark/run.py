@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 def check(settings: Settings) -> tuple[Stream, RunFolder]:
     """Raise what bad data, paths or plug-ins would raise, before anything is trained."""
+    if settings.start_from:
+        raise InputError("start_from: the benchmark's protocol starts from nothing: leave it out")
     require_torch(settings.strategy, settings.backbone)
     check_options(settings)
     if settings.backbone_weights:

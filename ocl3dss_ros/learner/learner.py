@@ -19,14 +19,15 @@ from ..io import checkpoint
 from ..methods import make_method
 from ..methods.method import Example, Predictor, State, Traits, state_bytes
 from ..methods.specification import AnySpecification, new_specification
-from ..settings import Group, Settings, names_in
+from ..settings import Settings
 from ..settings.added import for_a_file
-from ..settings.unused import unused_by_learner, warnings_for
+from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
 from .checks import checked_labels, checked_position, require_name, warn_if_coarse
 from .class_table import ClassTable, Former
 from .clicks import clicked_points
 from .history import ClickedClass, ClickRecord, history_for
 from .loading import read_learner
+from .start import read_start
 
 
 class _Snapshot(NamedTuple):
@@ -48,7 +49,11 @@ class Learner:
         values = dict(settings)
         for warning in warnings_for(values, unused_by_learner(values)).values():
             warnings.warn(warning, stacklevel=2)
-        self._begin(settings, new_specification(settings.strategy), classes_of(settings))
+        if settings.start_from:
+            start = read_start(settings)
+            self._begin(start.settings, start.specification, start.table)._restore(start.state)
+        else:
+            self._begin(settings, new_specification(settings.strategy), classes_of(settings))
 
     def _begin(
         self, settings: Settings, specification: AnySpecification, table: Sequence[ClassInfo]
@@ -211,11 +216,10 @@ class Learner:
 
     def save(self, path: str | Path) -> None:
         """Write one file, which takes the place of an earlier one only when it is whole."""
-        of_robot = names_in(Group.ROBOT)  # Release 0.1.0 would refuse a file that has them.
         values = for_a_file(self.settings.resolved())
         with self._lock:
             state = {
-                "settings": {name: v for name, v in values.items() if name not in of_robot},
+                "settings": {name: v for name, v in values.items() if name not in NEVER_SAVED},
                 "specification": self._specification.model_dump(),
                 **self._table.state(),
                 **self._history.state(),
@@ -296,6 +300,8 @@ class Learner:
 
 def blank_copy(learner: Learner) -> Learner:
     """A new learner with the same settings, and the same classes where a data set gave them."""
+    if learner.settings.start_from:
+        return Learner(without_unused(learner.settings))
     if (weights := learner.settings.backbone_weights) and not weights.is_file():
         raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
     made = learner._history.made

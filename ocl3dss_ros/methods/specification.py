@@ -52,6 +52,9 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
+    camera_beside_scans: float = 0.25  # What a camera's lesson weighs in a class that has labels.
+    start_least_weight: float = 0.5
+    """What is left of a class's lessons from the start, once it has been taught here."""
     own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
     background_weight: float = 4
     """The most that a class's background weighs in its detector, where its own samples weigh 1."""

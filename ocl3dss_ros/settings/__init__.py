@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ..core.text_yaml import NULL, read_config, spelled
 from ..errors import InputError, suggestion
+from .camera import CameraSettings
 from .groups import Group, Scope
 from .live import LiveSettings
 from .model import ModelSettings
@@ -32,7 +33,13 @@ class _Sources(BaseModel):
 
 # The order of the fields goes into the name of a run's default folder.
 class Settings(
-    RobotSettings, LiveSettings, RuntimeSettings, ModelSettings, ProtocolSettings, _Sources
+    CameraSettings,
+    RobotSettings,
+    LiveSettings,
+    RuntimeSettings,
+    ModelSettings,
+    ProtocolSettings,
+    _Sources,
 ):
     """Every setting of a learner, a benchmark or a node, checked and frozen.
 

@@ -26,6 +26,7 @@ class Group(Enum):
     RUN = "run", Scope.PROCESS
     LIVE = "input and output", Scope.PROCESS
     ROBOT = "robot", Scope.PROCESS
+    CAMERA = "camera", Scope.PROCESS
     MODEL = "model", Scope.MODEL
     NETWORK = "networks", Scope.MODEL
     HARDWARE = "hardware", Scope.MACHINE

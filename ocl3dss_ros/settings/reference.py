@@ -50,7 +50,7 @@ def help_of(name: str) -> str:
 def page() -> str:
     """The content of docs/settings.md."""
     fate = dict.fromkeys(names_in(Scope.MODEL), "fixed")
-    fate |= dict.fromkeys(names_in(Group.ROBOT), "not saved")
+    fate |= dict.fromkeys(NEVER_SAVED, "not saved")
     columns = "| setting | what it sets | in a saved model |\n|---|---|---|\n"
     return _HEAD + "".join(
         f"\n## {group.title.capitalize()}\n\n{columns}"

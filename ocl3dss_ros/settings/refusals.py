@@ -17,6 +17,8 @@ def reasons(s: "Settings") -> Iterator[str]:
     """Yield each reason for which these settings make no sense together."""
     yield from _of_the_model(s)
     yield from _of_the_protocol(s)
+    if s.camera and s.label_image:
+        yield "label_image: it takes the place of camera and its model: give one of the two"
     if s.classes and s.dataset != "none":
         yield f"classes: dataset {s.dataset} has its own: use order to choose among them"
     names = [name_key(name) for name in (s.classes or "").split(",")]

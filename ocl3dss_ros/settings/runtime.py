@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from .groups import Group, Scope
-from .types import Keyword, Location
+from .types import Keyword, Location, Text
 
 
 class RuntimeSettings(BaseModel):
@@ -33,6 +33,12 @@ class RuntimeSettings(BaseModel):
         None,
         "The learner's file: a benchmark saves it at the end, and the live node as it goes.",
         Scope.USE,
+    )
+    start_from: Text | None = Group.GENERAL(
+        None,
+        "What a new learner starts from: street, which is made from synthetic scans, or a "
+        "checkpoint, which is only read. Default: nothing.",
+        Scope.PROCESS,
     )
     output: Location | None = Group.RUN(
         None, "The folder for the results. Default: one under runs/, named for the settings."

@@ -8,7 +8,9 @@ from .names import BUILT_IN
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
-ONLY_OF_ROBOTS = tuple(n for n in names_in(Group.LIVE, Group.ROBOT) if n != "label_field")
+NEVER_SAVED = names_in(Group.ROBOT, Group.CAMERA)
+"""Release 0.1.0 would refuse a file that has them."""
+ONLY_OF_ROBOTS = tuple(n for n in (*names_in(Group.LIVE), *NEVER_SAVED) if n != "label_field")
 """The data set `folder` reads label_field too."""
 _WITH_TEXT = ("lg_clip", "er_lg_clip")
 _READERS = {
@@ -82,7 +84,7 @@ def unused_by_live_node(values: Values) -> dict[str, str]:
 
 def warnings_for(values: Values, unused: Mapping[str, str]) -> dict[str, str]:
     """A warning, by name, for each of `unused` that is not at its default."""
-    defaults = _defaults(values)
+    defaults = default_values(values)
     return {
         name: f"{name} has no effect on {user}: leave it out"
         for name, user in unused.items()
@@ -93,9 +95,10 @@ def warnings_for(values: Values, unused: Mapping[str, str]) -> dict[str, str]:
 def without_unused(settings: Settings) -> Settings:
     """The settings with unused ones at their defaults, so that a learner does not warn again."""
     values = dict(settings)
-    defaults = _defaults(values)
+    defaults = default_values(values)
     return settings.model_copy(update={name: defaults[name] for name in unused_by_learner(values)})
 
 
-def _defaults(values: Values) -> dict[str, Any]:
+def default_values(values: Values) -> dict[str, Any]:
+    """What each setting would be beside these values, if it were left out."""
     return {name: f.default for name, f in Settings.model_fields.items()} | defaults_for(values)

@@ -1,4 +1,4 @@
-"""All that the learner remembers: for each class, samples from its scans and from each click."""
+"""All that the learner remembers: for each class, samples from each way of teaching it."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from ...errors import InputError
 from ..method import State
 from .samples import Lesson, Samples
 from .sampling import FROM_SCANS
+from .taught import Taught
 
 MOST_CLICKS = FROM_SCANS[0]
 """Of a class. With more, some would have no sample among those that are solved."""
@@ -26,42 +27,26 @@ class KeptClick(NamedTuple):
         return self.class_id, float(self.lesson.own.ranks[0])
 
 
-class Taught(NamedTuple):
-    """What stands for a class in a solve: a bounded lesson from its scans, and one from clicks."""
-
-    scans: Lesson | None
-    clicks: Lesson | None
-    click_count: int
-
-    @property
-    def scan_count(self) -> int:
-        """Every scan gave as many samples, so the highest rank that is left tells their number."""
-        return round(self.scans.own.size / self.scans.own.ranks[-1]) if self.scans else 0
-
-    @property
-    def is_standing(self) -> bool:
-        """Whether most of its samples are raised above the ground."""
-        lessons = filter(None, (self.scans, self.clicks))
-        return bool(np.concatenate([lesson.own.on_ground for lesson in lessons]).mean() < 0.5)
-
-
 class Memory:
     """Classes never mix here, so each can be dropped or joined with another's exactly."""
 
     def __init__(self) -> None:
         self._scans: dict[int, Lesson] = {}
+        self._camera: dict[int, Lesson] = {}
+        self._start: dict[int, Taught] = {}
         self._clicks: list[KeptClick] = []
         self._taught: dict[int, Taught] = {}  # Of the classes that have not changed since.
 
     @property
     def nbytes(self) -> int:
         lessons = [*self._scans.values(), *(click.lesson for click in self._clicks)]
+        lessons += [*self._camera.values(), *(p for t in self._start.values() for p in t.lessons)]
         lessons += [taught.clicks for taught in self._taught.values() if taught.clicks]
         return sum(lesson.nbytes for lesson in lessons)
 
-    def add_scan(self, class_id: int, lesson: Lesson) -> None:
-        both = [self._scans.get(class_id, lesson), lesson]
-        self._scans[class_id] = Lesson.lowest(both, FROM_SCANS)
+    def add_scan(self, class_id: int, lesson: Lesson, *, by_camera: bool = False) -> None:
+        kept = self._camera if by_camera else self._scans
+        kept[class_id] = Lesson.lowest([kept.get(class_id, lesson), lesson], FROM_SCANS)
         self._taught.pop(class_id, None)
 
     def add_click(self, class_id: int, lesson: Lesson, index: int | None = None) -> None:
@@ -83,13 +68,30 @@ class Memory:
 
     def drop_class(self, class_id: int) -> None:
         self._clicks = [click for click in self._clicks if click.class_id != class_id]
-        self._scans.pop(class_id, None)
-        self._taught.pop(class_id, None)
+        for kept in (self._scans, self._camera, self._start, self._taught):
+            kept.pop(class_id, None)
+
+    def drop_camera(self) -> None:
+        self._taught = {n: taught for n, taught in self._taught.items() if n not in self._camera}
+        self._camera = {}
+
+    def as_start(self, ids: Mapping[int, int]) -> "Memory":
+        """A new memory that starts from this one, whose classes get `ids`."""
+        memory = Memory()
+        for class_id, taught in self.taught().items():
+            has_own = taught._replace(start=None).lessons
+            memory._start[ids[class_id]] = taught if has_own else self._start[class_id]
+        return memory
 
     def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:
         """Add what only `other` has, whose classes get `ids`. Returns which of its clicks came."""
         for class_id, lesson in other._scans.items():
             self.add_scan(ids[class_id], lesson)
+        for class_id, lesson in other._camera.items():
+            self.add_scan(ids[class_id], lesson, by_camera=True)
+        for class_id, start in other._start.items():
+            self._start[ids[class_id]] = start.joined(self._start.get(ids[class_id]))
+            self._taught.pop(ids[class_id], None)
         shared, added = Counter(click.identity for click in self._clicks), []
         for index, (class_id, lesson) in enumerate(other._clicks):
             click = KeptClick(ids[class_id], lesson)
@@ -104,14 +106,20 @@ class Memory:
         clicks: dict[int, list[Lesson]] = {}
         for class_id, lesson in self._clicks:
             clicks.setdefault(class_id, []).append(lesson)
-        for class_id in {*self._scans, *clicks} - {*self._taught}:
+        for class_id in {*self._scans, *self._camera, *self._start, *clicks} - {*self._taught}:
             own = clicks.get(class_id, [])
             joined = Lesson.lowest(own, FROM_SCANS) if own else None
-            self._taught[class_id] = Taught(self._scans.get(class_id), joined, len(own))
+            scans, camera = self._scans.get(class_id), self._camera.get(class_id)
+            start = self._start.get(class_id)
+            self._taught[class_id] = Taught(scans, joined, len(own), camera, start)
         return dict(sorted(self._taught.items()))
 
     def state(self) -> State:
-        state: State = {"scans": [[n, lesson.state()] for n, lesson in sorted(self._scans.items())]}
+        kept: dict[str, Mapping[int, Lesson | Taught]]
+        kept = {"scans": self._scans, "camera": self._camera, "start": self._start}
+        state: State = {
+            name: [[n, own[n].state()] for n in sorted(own)] for name, own in kept.items()
+        }
         # As a few long arrays, because thousands of short ones are slow to write.
         lessons = [click.lesson for click in self._clicks]
         state["clicks"] = [[n, own.size, rest.size] for n, (own, rest) in self._clicks]
@@ -121,6 +129,8 @@ class Memory:
 
     def restore(self, state: State) -> None:
         self._scans = {class_id: Lesson.restored(saved) for class_id, saved in state["scans"]}
+        self._camera = {n: Lesson.restored(saved) for n, saved in state.get("camera", ())}
+        self._start = {n: Taught.restored(saved) for n, saved in state.get("start", ())}
         starts = np.zeros(2, int)
         for class_id, *counts in state["clicks"]:
             parts = map(Samples.part, Lesson.restored(state["of_clicks"]), starts, starts + counts)

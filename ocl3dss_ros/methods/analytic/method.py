@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...core.scan import OTHER
+from ...core.scan import OTHER, Labels, Scan
 from ...features.extractor import TiledExtractor
 from ...native.threads import keep_freed_memory
 from ...settings import Settings, thread_count
@@ -56,6 +56,11 @@ class Analytic:
                 for class_id, lesson in self._sampler.of_scan(example.scan, example.labels):
                     self.memory.add_scan(class_id, lesson)
 
+    def learn_from_camera(self, scan: Scan, labels: Labels) -> None:
+        """As `update`, but kept apart, so that all of it can be taken back."""
+        for class_id, lesson in self._sampler.of_scan(scan, labels):
+            self.memory.add_scan(class_id, lesson, by_camera=True)
+
     def teach(self, example: Example) -> None:
         """Learn a click on one point, which spreads, or a box round several, which does not."""
         points = np.flatnonzero(example.labels < OTHER)
@@ -84,7 +89,7 @@ class Analytic:
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         standing = [class_id for class_id in taught if taught[class_id].is_standing]
         traits = Traits(standing, float(known_share(np.zeros(1), True, rule)[0]))
-        samples = [part.own for t in taught.values() for part in (t.scans, t.clicks) if part]
+        samples = [lesson.own for each in taught.values() for lesson in each.lessons]
         solved = [*taught], layers, traits, samples
         return AnalyticPredictor(self._extractor, rule, self._threads, *solved)
 

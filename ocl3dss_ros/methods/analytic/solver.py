@@ -9,11 +9,12 @@ from ...core.scan import Array
 from ...features.extractor import COLOUR, INTENSITY, FeatureRows
 from ..specification import DecisionRuleV2
 from .linear_algebra import ridge
-from .memory import Taught
 from .projection import Projection
 from .regression import WHOLE, Regression, TrainingSet
 from .samples import Lesson, Samples
+from .taught import Taught
 from .units import SCALE, RandomLayer, Units
+from .weighing import evidence, is_from_clicks, mean_evidence, weighed_lessons
 
 _DETECTOR_UNITS, _DETECTOR_SAMPLES = 160, 1024
 _MOST_GAIN = 2  # Or clicks that others contradict would spread their class everywhere.
@@ -44,7 +45,7 @@ class LayerSolver:
         """For each set of the channels that were learned."""
         channels = 0
         for each in taught.values():
-            for lesson, _ in _lessons(each, rule):
+            for lesson in each.lessons:
                 channels |= int(np.bitwise_or.reduce(lesson.own.channels))
         if channels != self._channels:
             self._regression, self._detectors = Regression(self.layer.units(channels)), {}
@@ -54,7 +55,7 @@ class LayerSolver:
         few = units.take(np.arange(min(len(units.channels), _DETECTOR_UNITS)))
         subsets = [subset for subset in range(channels + 1) if subset & channels == subset]
         self._update_detectors(taught, few, subsets, rule)
-        penalty = rule.least_penalty + rule.added_penalty / _mean_evidence(taught, rule)
+        penalty = rule.least_penalty + rule.added_penalty / mean_evidence(taught, rule)
         solved = {}
         for subset in subsets:
             places, first = units.reading(subset), few.reading(subset)
@@ -68,7 +69,7 @@ class LayerSolver:
         """A class's samples weigh the same together, however many scans they came from."""
         parts, weights, labels, backgrounds = [], [], [], []
         for class_id, each in taught.items():
-            for (own, background), weight in _lessons(each, rule):
+            for (own, background), weight in weighed_lessons(each, rule):
                 parts.append(here := self._of_this_layer(own))
                 weights.append(np.full(here.size, round(WHOLE * weight / own.size)))
                 labels.append(np.full(here.size, class_id, np.uint16))
@@ -85,17 +86,17 @@ class LayerSolver:
     ) -> None:
         kept, self._detectors = self._detectors, {}
         for class_id, each in taught.items():
-            lessons = _lessons(each, rule)
+            lessons = weighed_lessons(each, rule)
             if not any(lesson.background.size for lesson, _ in lessons):
                 # An object that was cut out of its cloud: all that the others saw stands in.
                 others = [t for number, t in taught.items() if number != class_id]
-                seen = [part for t in others for lesson, _ in _lessons(t, rule) for part in lesson]
+                seen = [part for other in others for lesson in other.lessons for part in lesson]
                 rest = Samples.lowest([lessons[0][0].background, *seen], _DETECTOR_SAMPLES)
                 lessons = [(Lesson(lesson.own, rest), weight) for lesson, weight in lessons]
             elif class_id in kept and kept[class_id][0] is each:
                 self._detectors[class_id] = kept[class_id]
                 continue
-            penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / _evidence(each, rule)
+            penalty = rule.detector_penalty[0] + rule.detector_penalty[1] / evidence(each, rule)
             weights = self._detector(lessons, units, subsets, rule.background_weight, penalty)
             self._detectors[class_id] = each, weights
 
@@ -140,7 +141,7 @@ def levelled(
 
     One from clicks goes all the way, or the clicks that were most alike would give the strongest.
     """
-    powers = np.array([0.5 if each.scans else 1 for each in taught.values()])
+    powers = np.array([1 if is_from_clicks(each) else 0.5 for each in taught.values()])
 
     def scaled(weights: LayerWeights, subset: int) -> LayerWeights:
         own = sum(layer[subset].own_scores for layer in layers)
@@ -152,25 +153,9 @@ def levelled(
 
 def cautious(rule: DecisionRuleV2, taught: Mapping[int, Taught]) -> DecisionRuleV2:
     """The rule that trusts the scores less while little was taught."""
-    factor = min(1 + rule.added_caution / _mean_evidence(taught, rule), rule.most_caution)
+    factor = min(1 + rule.added_caution / mean_evidence(taught, rule), rule.most_caution)
     weights, least = [factor * weight for weight in rule.prior_weight], factor * rule.least_known
     return rule.model_copy(update={"prior_weight": weights, "least_known": least})
-
-
-def _mean_evidence(taught: Mapping[int, Taught], rule: DecisionRuleV2) -> float:
-    return sum(_evidence(each, rule) for each in taught.values()) / len(taught) if taught else 1
-
-
-def _evidence(taught: Taught, rule: DecisionRuleV2) -> float:
-    """How much a class was taught, in clicks."""
-    return taught.click_count + rule.clicks_a_scan * taught.scan_count
-
-
-def _lessons(taught: Taught, rule: DecisionRuleV2) -> list[tuple[Lesson, float]]:
-    """A class's lessons, with their weights. A few clicks weigh as much as all of its scans."""
-    scans, clicks, count = taught
-    share = min(count / rule.overruling_clicks, 1) if scans else 1
-    return [(lesson, weight) for lesson, weight in ((scans, 1.0), (clicks, share)) if lesson]
 
 
 def _lend(samples: Samples, labels: Array, pool: Samples, channel: int, rows: range) -> None:

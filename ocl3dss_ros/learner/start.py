@@ -1,0 +1,98 @@
+"""The setting `start_from`: the state of a new learner that begins with what a saved one knows."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from .. import plugins
+from ..core.scan import UNLABELLED
+from ..datasets import classes_of
+from ..errors import InputError
+from ..io import checkpoint
+from ..methods.method import State
+from ..settings import Group, Scope, Settings, names_in
+from ..settings.unused import default_values, unused_by_learner
+from .class_table import ClassTable
+from .loading import SavedLearner, model_version, require_learner, saved_learner
+from .matching import ids_in, merged_table
+
+STREET = "street"
+
+_INHERITED = sorted(
+    {*names_in(Group.MODEL, Group.NETWORK)}.intersection(names_in(Scope.MODEL)) - {"batch_size"}
+)
+"""The settings that the start decides."""
+
+
+def start_file(start_from: str) -> Path:
+    """The checkpoint that a value of `start_from` names."""
+    if start_from.lower() == STREET:
+        return Path(__file__).with_name("street.safetensors")
+    return Path(start_from).expanduser()
+
+
+def read_start(settings: Settings) -> SavedLearner:
+    """What to build the new learner from. The file is only read."""
+    name = str(settings.start_from)
+    try:
+        state = checkpoint.read(path := start_file(name))
+        require_learner(path, state)
+        saved = saved_learner(path, state, {})
+    except InputError as error:
+        cause = str(error).removeprefix("checkpoint: ")
+        raise InputError(f"start_from: {cause}, or {STREET}") from None
+    settings = _inherited(settings, saved.settings)
+    own = ClassTable(classes_of(settings), settings).entries
+    table = merged_table([own, saved.table]) if own else saved.table
+    ids = ids_in(table, saved.table)
+    if model_version(state) == 2:
+        state = _as_start(state, ids)
+    elif moved := [old for old, new in ids.items() if old != new]:
+        raise InputError(
+            f"start_from: {name} has {saved.table[moved[0]].name} at id {moved[0]}, and only a "
+            "version 2 model of analytic can change its ids: list its classes first"
+        )
+    return SavedLearner(settings, saved.specification, table, state)
+
+
+def _inherited(settings: Settings, saved: Settings) -> Settings:
+    """These settings with the start's model. A value that was chosen must agree with it."""
+    own, theirs = dict(settings), dict(saved)
+    for kind, name in plugins.of_the_model(theirs).items():
+        if own[kind] != name:
+            raise InputError(
+                f"start_from: {settings.start_from} needs the {kind} {name}, and importing that "
+                f"runs its code: if you trust it, give it as the setting {kind}"
+            )
+    defaults, unused = default_values(own), unused_by_learner(theirs)
+    for name in _INHERITED:
+        if name not in unused and own[name] not in (defaults[name], theirs[name]):
+            raise InputError(
+                f"{name}: {settings.start_from} was learned with {theirs[name]}, not {own[name]}: "
+                "leave the setting out, or start from another model"
+            )
+    values = {**own, **{name: theirs[name] for name in _INHERITED}, "config": None}
+    # The default data set's classes would push the start's from their ids.
+    values["dataset"] = "none" if own["dataset"] == defaults["dataset"] else own["dataset"]
+    return Settings(**values).model_copy(update={name: theirs[name] for name in _INHERITED})
+
+
+def _as_start(state: State, ids: Mapping[int, int]) -> State:
+    """All that it was taught becomes the start, with new ids. Its clicks are no longer listed."""
+    from ..methods.analytic.memory import Memory  # Only this version needs its imports.
+
+    memory, new_id = Memory(), np.arange(UNLABELLED + 1, dtype=np.uint16)
+    memory.restore(state["method"])
+    new_id[[*ids]] = [*ids.values()]
+    waiting = [
+        {**own, "labels": new_id[own["labels"]], "classes": [ids[n] for n in own["classes"]]}
+        for own in state["waiting"]
+    ]
+    learned, untrained = ([ids[n] for n in state[name]] for name in ("learned", "untrained"))
+    features = {name: part for name, part in state["method"].items() if name != "of_clicks"}
+    return {
+        "learned": learned, "untrained": untrained, "from_scans": learned, "clicks": [],
+        "waiting": waiting, "key": state["key"],
+        "method": {**features, **memory.as_start(ids).state()},
+    }

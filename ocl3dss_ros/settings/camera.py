@@ -1,0 +1,77 @@
+"""The settings of the camera that teaches the lidar. No checkpoint holds them."""
+
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator
+
+from ..core.words import parse_words
+from ..errors import InputError
+from .groups import Group
+from .types import Keyword, Text, as_text
+
+
+def extrinsic_values(extrinsic: str) -> tuple[float, ...]:
+    """The translation and the quaternion that a value of `extrinsic` names."""
+    try:
+        values = tuple(map(float, extrinsic.strip("[]()").split(",")))
+    except ValueError:
+        values = ()
+    is_whole = len(values) == 7 and all(map(math.isfinite, values))
+    if not is_whole or abs(math.hypot(*values[3:]) - 1) > 0.05:
+        raise InputError(
+            "extrinsic: give x,y,z and a unit quaternion qx,qy,qz,qw, "
+            f"such as 0,0,0,0.5,-0.5,0.5,0.5, not '{extrinsic}'"
+        )
+    return values
+
+
+def _extrinsic(extrinsic: str) -> str:
+    extrinsic_values(extrinsic)
+    return extrinsic
+
+
+def _as_words(value: Any) -> Any:
+    if isinstance(value, dict):  # In YAML: {car: null, terrain: [grass, lawn]}
+        lists = {
+            name: own if isinstance(own, list) else [own or name] for name, own in value.items()
+        }
+        value = [f"{name}={'|'.join(map(str, own))}" for name, own in lists.items()]
+    if isinstance(value := as_text(value), str):
+        parse_words(value)
+    return value
+
+
+class CameraSettings(BaseModel):
+    """What the camera looks for, and where its images come from."""
+
+    words: Annotated[str, BeforeValidator(_as_words)] | None = Group.CAMERA(
+        None,
+        "The classes that the camera teaches, each with optional descriptions, as in "
+        "car,terrain=grass|lawn. It can change while the node runs.",
+    )
+    camera: Text | None = Group.CAMERA(
+        None,
+        "The topic of the images, raw or compressed. With rect in its name, they count as "
+        "rectified. Default in a bag: its only one.",
+    )
+    camera_info: Text | None = Group.CAMERA(
+        None, "The topic of the calibration. Default: camera_info beside the images."
+    )
+    label_image: Text | None = Group.CAMERA(
+        None,
+        "In place of camera: the topic of your own segmenter's images, whose pixel value i means "
+        "the word at place i.",
+    )
+    extrinsic: Annotated[Text, AfterValidator(_extrinsic)] | None = Group.CAMERA(
+        None,
+        "The lidar's pose in the camera's optical frame, as x,y,z,qx,qy,qz,qw. "
+        "Default: what TF or calib.txt says.",
+    )
+    camera_model: Text = Group.CAMERA(
+        "ViT-B-16:openai",
+        "What scores the words: an open_clip model's name, or its file or folder.",
+    )
+    camera_device: Annotated[str, Keyword] = Group.CAMERA(
+        "cpu", "Where camera_model runs: cpu, cuda or cuda:N.", pattern=r"^(cpu|cuda(:\d+)?)$"
+    )
