@@ -1,0 +1,13 @@
+"""The town's classes: SemanticKITTI's nine, and what else a robot meets first."""
+
+from ....core.classes import ClassInfo
+from ...semantickitti import SemanticKitti
+
+CLASSES = (
+    *SemanticKitti.classes,
+    ClassInfo("ground", (175, 0, 75)),  # Yards, car parks and gravel.
+    ClassInfo("person", (255, 30, 30)),
+    ClassInfo("object", (50, 255, 255)),  # Boxes, bins, benches and bicycles.
+)
+CAR, ROAD, SIDEWALK, BUILDING, FENCE, VEGETATION, TRUNK, TERRAIN, POLE = range(9)
+GROUND, PERSON, OBJECT = range(9, len(CLASSES))
