@@ -54,7 +54,10 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
     camera_beside_scans: float = 0.25  # What a camera's lesson weighs in a class that has labels.
     start_least_weight: float = 0.5
-    """What is left of a class's lessons from the start, once it has been taught here."""
+    """What is left of a class's lessons from the start, once it has been taught much here."""
+    start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.
+    start_halfway_clicks: float = 8
+    """Beside a broad start, so many clicks on a class have half of their final weight."""
     own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
     background_weight: float = 4
     """The most that a class's background weighs in its detector, where its own samples weigh 1."""

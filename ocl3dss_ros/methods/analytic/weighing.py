@@ -10,14 +10,29 @@ from .taught import Taught
 def weighed_lessons(taught: Taught, rule: DecisionRuleV2) -> list[tuple[Lesson, float]]:
     """A class's lessons, with their weights. A few clicks weigh as much as all of its scans."""
     scans, clicks, count, camera, start = taught
-    share = min(count / rule.overruling_clicks, 1) if scans or camera or start else 1
+    if scans or camera:
+        share = min(count / rule.overruling_clicks, 1)
+    else:
+        share = _share_beside(start, count, rule) if start else 1
     seen = rule.camera_beside_scans if scans else 1.0
     own = [(scans, 1.0), (clicks, share), (camera, seen)]
     lessons = [(lesson, weight) for lesson, weight in own if lesson]
     if start:
-        left = 1 - (1 - rule.start_least_weight) * (1 if scans or camera else share)
+        taught_here = _share_beside(start, evidence(taught._replace(start=None), rule), rule)
+        left = 1 - (1 - rule.start_least_weight) * (1 if camera else taught_here**2)
         lessons += [(lesson, weight * left) for lesson, weight in weighed_lessons(start, rule)]
     return lessons
+
+
+def _share_beside(start: Taught, clicks: float, rule: DecisionRuleV2) -> float:
+    """What so many clicks weigh beside a start, from 0 to 1.
+
+    A broad start's samples lie thin, so light clicks overrule it wherever things are like them.
+    Heavy ones would gain nothing there, and spoil what it knows of other places.
+    """
+    breadth = min(evidence(start, rule) / rule.start_broad_evidence, 1)
+    whole = (1 - breadth) * rule.overruling_clicks + breadth * (clicks + rule.start_halfway_clicks)
+    return min(clicks / whole, 1)
 
 
 def evidence(taught: Taught, rule: DecisionRuleV2) -> float:
