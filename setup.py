@@ -95,6 +95,7 @@ setup(
         "console_scripts": [
             f"ocl3dss = {NAME}.cli:main",
             f"bag_player_node = {NAME}.ros.bag_player_node:main",
+            f"camera_node = {NAME}.ros.camera_node:main",
             f"evaluator_node = {NAME}.ros.evaluator_node:main",
             f"learner_node = {NAME}.ros.learner_node:main",
         ]

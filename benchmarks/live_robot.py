@@ -121,7 +121,7 @@ class Robot:
         finally:
             self.process.kill()
         self.process = None
-        self.wait(lambda: not self.labels.get_subscription_count())
+        self.wait(lambda: not self._clicks.get_subscription_count())
         return status
 
     def restart_driver(self, qos: Any) -> None:

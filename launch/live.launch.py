@@ -55,8 +55,8 @@ def start_nodes(context):
         Node(
             package="ocl3dss_ros",
             executable=name,
-            parameters=[*(own_file if name == "learner_node" else []), file, *clock],
-            on_exit=end_with(name),
+            parameters=[*(own_file if name != "bag_player_node" else []), file, *clock],
+            on_exit=None if name == "camera_node" else end_with(name),  # Segmenting goes on.
             **shared,
         )
         for name, file in ours.items()

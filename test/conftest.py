@@ -60,6 +60,13 @@ def tiny_clip(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def colour_clip(tmp_path_factory):
+    from colour_clip import write_colour_clip
+
+    return write_colour_clip(tmp_path_factory.mktemp("colour_clip"))
+
+
+@pytest.fixture(scope="session")
 def toy_kitti(tmp_path_factory):
     """Settings for a SemanticKITTI folder of toy scans, with three of the classes."""
     from formats_on_disk import write_semantickitti

@@ -20,16 +20,21 @@ _UP, _ROUND = np.meshgrid(np.radians(np.arange(-25, 6, 1.0)), np.radians(np.aran
 _RAYS = np.stack([np.cos(_UP) * np.cos(_ROUND), np.cos(_UP) * np.sin(_ROUND), np.sin(_UP)], -1)
 
 
-def cast(x=0.0, *boxes):
-    """The scan from so far along the road, each point's class, and the box it is on, or -1."""
-    rays, origin = _RAYS.reshape(-1, 3), np.array([x, 0, HEIGHT])
+def hits(origin, rays, *boxes):
+    """What each ray meets, where 0 is the ground, and how far away."""
     with np.errstate(all="ignore"):
         ranges = [np.where(rays[:, 2] < 0, -HEIGHT / rays[:, 2], np.inf)]
         for corners in (*boxes, WALL, SHED):
             sides = (np.array(corners)[:, None] - origin) / rays
             near, far = sides.min(axis=0).max(axis=1), sides.max(axis=0).min(axis=1)
             ranges.append(np.where((near > 0) & (near < far), near, np.inf))
-    hit, reach = np.argmin(ranges, axis=0), np.min(ranges, axis=0)
+    return np.argmin(ranges, axis=0), np.min(ranges, axis=0)
+
+
+def cast(x=0.0, *boxes):
+    """The scan from so far along the road, each point's class, and the box it is on, or -1."""
+    rays = _RAYS.reshape(-1, 3)
+    hit, reach = hits(np.array([x, 0, HEIGHT]), rays, *boxes)
     rays, hit, reach = rays[reach < 20], hit[reach < 20], reach[reach < 20]
     rng = keyed_rng(0, "lidar", round(1000 * abs(x)))
     xyz = rays * (reach + rng.normal(0, 0.01, len(reach)))[:, None]

@@ -79,6 +79,10 @@ def _taught_by(summary: "ClassSummary", version: int) -> str:
     elif summary.scans:
         is_estimate = version > 1 and summary.scans > _EXACT_SCANS
         parts.append("about " * is_estimate + counted(summary.scans, "scan"))
+    if summary.images:
+        parts.append("about " * (summary.images > _EXACT_SCANS) + counted(summary.images, "image"))
+    if summary.has_start:
+        parts.append("its start")
     if summary.waiting:
         parts.append(f"{counted(summary.waiting, 'scan')} waiting")
     return ", ".join(parts) or "-"

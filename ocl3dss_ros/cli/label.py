@@ -13,7 +13,11 @@ from .flags import add_bin_width, add_settings, given_flags, path_argument
 from .segment import INPUT_HELP, OF_THE_INPUT
 from .text import escaped
 
-_SHOWN = (*OF_THE_INPUT, "checkpoint", "classes", "voxel_size", "unknown", "threads", "web_port")
+_SHOWN = (
+    *OF_THE_INPUT,
+    *("checkpoint", "start_from", "classes", "voxel_size", "unknown", "threads", "web_port"),
+    *names_in(Group.CAMERA),
+)
 _HIDDEN = [n for n in names_in(Group.MODEL, Group.NETWORK, Group.HARDWARE) if n not in _SHOWN]
 _ABOUT = {
     **LIVE_HELP,

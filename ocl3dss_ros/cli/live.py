@@ -10,7 +10,7 @@ from ..settings.unused import ONLY_OF_BENCHMARKS
 from .flags import add_settings, given_flags
 
 _SERVICES = (
-    *("hold", "release", "clicks", "undo", "delete", "forget"),
+    *("hold", "release", "clicks", "undo", "delete", "forget", "forget_camera"),
     *("save", "pause", "resume", "reset"),
 )
 
@@ -78,7 +78,11 @@ def _live(options: Namespace) -> int:
     from ..live.starting import live_settings
     from ..ros.standalone import start_live
 
-    live_settings(given_flags(options))  # Bad ones are refused before any process starts.
+    settings = live_settings(given_flags(options))  # Bad ones are refused before any node starts.
+    if settings.camera and settings.words:
+        from ..live.camera.labeller import require_clip
+
+        require_clip()
     return start_live(given_flags(options), options.rviz, options.ros_args)
 
 

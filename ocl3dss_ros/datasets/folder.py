@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.classes import name_key
-from ..core.scan import UNANNOTATED, UNLABELLED, Array, Labels, Scan
+from ..core.classes import MAX_CLASSES, name_key
+from ..core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
 from ..io.cloud_files import SURVEYS, WRITTEN, files_in, read_cloud
 from ..io.field_names import find_field
@@ -19,7 +19,7 @@ from .class_list import ClassList, read_class_list
 from .splits import hold_out, read_splits
 from .stored import StoredDataset, data_folder
 
-_CLASS_LIST = "classes.txt"
+CLASS_LIST = "classes.txt"
 _NO_LABEL = (-1, 255, UNANNOTATED, UNLABELLED)
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 def class_list_of(settings: Settings) -> ClassList:
     """The classes of the folder that `data` names."""
-    return read_class_list(data_folder(settings) / _CLASS_LIST)
+    return read_class_list(data_folder(settings) / CLASS_LIST)
 
 
 def _clouds_in(folder: Path) -> list[Path]:
@@ -48,9 +48,9 @@ class Folder(StoredDataset):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.classes, self._ids = class_list_of(settings)
-        self._field = settings.label_field or "label"
-        self._variant = repr((len(self.classes), self._ids, self._field))
+        self.classes, ids = listed = class_list_of(settings)
+        self._labels = FieldLabels(listed, settings.label_field)
+        self._variant = repr((len(self.classes), ids, self._labels.field))
         self._inspector = Inspector(print, logger.warning)
         files = [path.relative_to(self._data) for path in _clouds_in(self._data)]
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
@@ -109,19 +109,28 @@ class Folder(StoredDataset):
         file = self._data / scene.name
         scan, points, _ = read_cloud(file, labelled=True)
         self._inspector.inspect(file, points, scan)
-        return scan, self._labels(file, points)
+        return scan, self._labels.of(file, points)
 
     def _checked_labels(self, scene: Scene) -> Labels:
         file = self._data / scene.name
-        return self._labels(file, read_cloud(file, labelled=True).points)
+        return self._labels.of(file, read_cloud(file, labelled=True).points)
 
-    def _labels(self, file: Path, points: Array) -> Labels:
-        if not (field := find_field(points, self._field)):
+
+class FieldLabels:
+    """Reads the labels in a cloud's field. Without a class list, they are taken as they are."""
+
+    def __init__(self, listed: ClassList | None, field: str | None) -> None:
+        self.classes = listed.table if listed else None
+        self._ids = listed.ids if listed else None
+        self.field = field or "label"
+
+    def of(self, file: Path, points: Array) -> Labels:
+        if not (field := find_field(points, self.field)):
             raise InputError(
-                f"{file} has no field {self._field}, only {', '.join(points.dtype.names or ())}: "
+                f"{file} has no field {self.field}, only {', '.join(points.dtype.names or ())}: "
                 "save it with its labels, or set label_field"
             )
-        is_assumed = field == "classification" != self._field.lower()
+        is_assumed = field == "classification" != self.field.lower()
         if is_assumed and file.suffix.lower() in SURVEYS and not points[field].any():
             raise InputError(
                 f"{file} has no labels, as classification 0 means never classified: "
@@ -133,13 +142,18 @@ class Folder(StoredDataset):
         if values.dtype.kind not in "fiu":
             raise InputError(f"{file} has labels of type {values.dtype}: save them as numbers")
         found, places = np.unique(values, return_inverse=True)
-        known = {value: place for place, value in enumerate(self._ids or range(len(self.classes)))}
+        if self.classes:
+            known = {value: n for n, value in enumerate(self._ids or range(len(self.classes)))}
+        else:
+            known = {value: value for value in (*range(MAX_CLASSES), OTHER) if value != 255}
         for value in found[~np.isnan(found)].tolist():
             if not float(value).is_integer():
                 raise InputError(f"{file} has the label {value:g}: labels are whole numbers")
+            if not self.classes and value not in known and value not in _NO_LABEL:
+                raise InputError(f"{file} has the label {value:g}: name it in a {CLASS_LIST}")
             if self._ids is None and value not in known and value not in _NO_LABEL:
                 raise InputError(
-                    f"{file} has the label {value:g}, and {_CLASS_LIST} names only 0 to "
+                    f"{file} has the label {value:g}, and {CLASS_LIST} names only 0 to "
                     f"{len(known) - 1}: add its name, or put each class's id before its name"
                 )
         rest = np.where(np.isnan(found) | np.isin(found, _NO_LABEL), UNANNOTATED, UNLABELLED)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,31 @@ _WIDTH = 4
 logger = logging.getLogger(__name__)
 
 
+class KittiLabels:
+    """Reads .label files, with these of the official classes or else with a user's `own`."""
+
+    def __init__(self, official: Sequence[ClassInfo], own: Mapping[int, ClassInfo]) -> None:
+        self.classes, self._own = tuple(own.values() or official), own
+        self._class_of_raw_id = own_lookup([*own]) if own else official_lookup(official)
+
+    def of(self, scan_file: Path, label_file: Path) -> Labels:
+        raw_ids = labels_of_scan(scan_file, _WIDTH, label_file, "<u4") & 0xFFFF
+        labels = self._class_of_raw_id[raw_ids]
+        unofficial = raw_ids[labels == UNLISTED]
+        if len(unofficial) and self._own:
+            raise InputError(
+                f"{label_file} holds id {unofficial[0]}, which {CLASSES_FILE} lacks: "
+                "add it there, under labels"
+            )
+        if len(unofficial):
+            guess = " (ids 0 to 19 look like predictions)" if raw_ids.max() <= 19 else ""
+            raise InputError(
+                f"{label_file} holds id {unofficial[0]}, which is not in SemanticKITTI's "
+                f"table{guess}: put the official labels in its place"
+            )
+        return labels
+
+
 class SemanticKitti(StoredDataset):
     """The data set `semantickitti`. A scene is one scan, and its domain the sequence."""
 
@@ -32,10 +57,9 @@ class SemanticKitti(StoredDataset):
         super().__init__(settings)
         self._sequences = _find_sequences(self._data)
         self._own = own_classes(self._data)
-        self._class_of_raw_id = official_lookup(self._official)
+        self._labels = KittiLabels(self._official, self._own)
         if self._own:
-            self.classes, self._variant = tuple(self._own.values()), repr([*self._own])
-            self._class_of_raw_id = own_lookup([*self._own])
+            self.classes, self._variant = self._labels.classes, repr([*self._own])
         if self._own and not (settings.train_split or settings.val_split):
             self.train, self.val = self._split_in_time()
             return
@@ -106,22 +130,7 @@ class SemanticKitti(StoredDataset):
         return raw_scan(self._files(scene)[0], _WIDTH), labels
 
     def _checked_labels(self, scene: Scene) -> Labels:
-        scan_file, label_file = self._files(scene)
-        raw_ids = labels_of_scan(scan_file, _WIDTH, label_file, "<u4") & 0xFFFF
-        labels = self._class_of_raw_id[raw_ids]
-        unofficial = raw_ids[labels == UNLISTED]
-        if len(unofficial) and self._own:
-            raise InputError(
-                f"{label_file} holds id {unofficial[0]}, which {CLASSES_FILE} lacks: "
-                "add it there, under labels"
-            )
-        if len(unofficial):
-            guess = " (ids 0 to 19 look like predictions)" if raw_ids.max() <= 19 else ""
-            raise InputError(
-                f"{label_file} holds id {unofficial[0]}, which is not in SemanticKITTI's "
-                f"table{guess}: put the official labels in its place"
-            )
-        return labels
+        return self._labels.of(*self._files(scene))
 
 
 class SemanticKitti19(SemanticKitti):

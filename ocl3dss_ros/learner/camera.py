@@ -1,27 +1,13 @@
 """What a camera does to a learner. Its lessons are kept apart, so that all can be taken back."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.scan import OTHER, Scan
 from ..errors import InputError
-from .checks import checked_labels, require_name
+from .checks import checked_labels
 from .learner import Learner
-
-
-def ids_for_names(learner: Learner, names: Sequence[str]) -> list[int]:
-    """Each name's id. A new name becomes a class that is not learned yet."""
-    with learner._lock:
-        table, ids = learner._table, []
-        for name in names:
-            require_name(name)
-            table.entries, number = table.with_name(name)
-            learner._history.made.discard(number)  # Or its id would go with its last click.
-            ids.append(number)
-        learner._publish()
-        return ids
 
 
 def takes_camera(learner: Learner) -> bool:
@@ -54,17 +40,15 @@ def learn_from_camera(learner: Learner, scan: Scan, labels: Any) -> None:
         learner._publish()
 
 
-def images_learned(learner: Learner) -> dict[int, int]:
-    """For each class that a camera has taught, about how many images it was in."""
-    with learner._lock:
-        taught = learner._history.method.memory.taught() if takes_camera(learner) else {}
-        return {number: each.image_count for number, each in taught.items() if each.camera}
+def taught_by_camera(learner: Learner) -> list[int]:
+    """The classes that a camera has taught. It never waits for the learner."""
+    return learner._history.method.memory.seen_by_camera if takes_camera(learner) else []
 
 
 def forget_camera(learner: Learner) -> list[str]:
     """Take back all that a camera taught. Returns the names of the classes that it had."""
     with learner._lock:
-        if not (seen := images_learned(learner)):
+        if not (seen := taught_by_camera(learner)):
             raise InputError("the camera has taught nothing: there is nothing to take back")
         learner._update()
         memory, table = learner._history.method.memory, learner._table

@@ -1,6 +1,7 @@
 """What a person does to a learner besides clicking: boxes, clicks learned again, and names."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from ..errors import InputError
 from ..methods.method import State
 from ..settings import comma_list
 from .checks import checked_position, require_name
-from .class_table import Former
+from .class_table import FORGOTTEN, Former
 from .clicks import Position
 from .history import ClickCopy, ClickRecord
 from .learner import Learner
+from .matching import ids_in, merged_table
 
 
 def teach_box(learner: Learner, scan: Scan, points: Array, name: str) -> ClickRecord:
@@ -88,3 +90,34 @@ def restyle_class(learner: Learner, name: str, new: ClassInfo) -> None:
         learner._table.entries = entries
         learner._history.rename(number, new.name)
         learner._publish()
+
+
+def adopt_classes(learner: Learner, table: Sequence[ClassInfo]) -> dict[int, int]:
+    """For each id of a table, the learner's for that name. A new class is not learned yet."""
+    with learner._lock:
+        merged = merged_table([learner.classes, table])
+        ids = ids_in(merged, table)
+        learner._history.made -= {*ids.values()}  # Or one would go with its last click.
+        if merged != learner._table.entries:
+            learner._table.entries = merged
+            learner._publish()
+        return ids
+
+
+def drop_unused_classes(learner: Learner, ids: Collection[int]) -> None:
+    """Take those of these classes that are not learned out of the table."""
+    with learner._lock:
+        entries = [*learner.classes]
+        for number in (unused := sorted({*ids} - {*learner._table.started}, reverse=True)):
+            entries[number : number + 1] = [] if number == len(entries) - 1 else [FORGOTTEN]
+        if unused:
+            learner._table.entries = entries
+            learner._publish()
+
+
+@contextmanager
+def solving_last(learner: Learner) -> Iterator[None]:
+    """Round much learning that nobody watches. Unlike `start_task`, it needs no classes."""
+    learner._in_task = True
+    yield
+    learner.finish_task()

@@ -298,10 +298,15 @@ class Learner:
             return snapshot
 
 
-def blank_copy(learner: Learner) -> Learner:
-    """A new learner with the same settings, and the same classes where a data set gave them."""
-    if learner.settings.start_from:
-        return Learner(without_unused(learner.settings))
+def blank_copy(learner: Learner, start_from: str | None = None) -> Learner:
+    """A new learner with the same settings, and the same classes where a data set gave them.
+
+    `start_from` takes the place of that setting, for this copy alone.
+    """
+    if start := start_from or learner.settings.start_from:
+        copy = Learner(without_unused(learner.settings).model_copy(update={"start_from": start}))
+        copy.settings = copy.settings.model_copy(update={"start_from": learner.settings.start_from})
+        return copy
     if (weights := learner.settings.backbone_weights) and not weights.is_file():
         raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
     made = learner._history.made

@@ -1,6 +1,6 @@
 """The setting `start_from`: the state of a new learner that begins with what a saved one knows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,7 @@ from .matching import ids_in, merged_table
 
 STREET = "street"
 
-_INHERITED = sorted(
-    {*names_in(Group.MODEL, Group.NETWORK)}.intersection(names_in(Scope.MODEL)) - {"batch_size"}
-)
+_INHERITED = {*names_in(Group.MODEL, Group.NETWORK)} & {*names_in(Scope.MODEL)} - {"batch_size"}
 """The settings that the start decides."""
 
 
@@ -44,6 +42,9 @@ def read_start(settings: Settings) -> SavedLearner:
         raise InputError(f"start_from: {cause}, or {STREET}") from None
     settings = _inherited(settings, saved.settings)
     own = ClassTable(classes_of(settings), settings).entries
+    if settings.dataset == Settings().dataset and own != saved.table[: len(own)]:
+        # The default data set's classes would push the start's from their ids.
+        settings, own = settings.model_copy(update={"dataset": "none"}), []
     table = merged_table([own, saved.table]) if own else saved.table
     ids = ids_in(table, saved.table)
     if model_version(state) == 2:
@@ -65,17 +66,20 @@ def _inherited(settings: Settings, saved: Settings) -> Settings:
                 f"start_from: {settings.start_from} needs the {kind} {name}, and importing that "
                 f"runs its code: if you trust it, give it as the setting {kind}"
             )
-    defaults, unused = default_values(own), unused_by_learner(theirs)
-    for name in _INHERITED:
-        if name not in unused and own[name] not in (defaults[name], theirs[name]):
+    defaults = default_values(own)
+    require_agreement(settings, saved, [name for name in own if own[name] != defaults[name]])
+    return settings.model_copy(update={name: theirs[name] for name in _INHERITED})
+
+
+def require_agreement(settings: Settings, start: Settings, chosen: Iterable[str]) -> None:
+    """Refuse a chosen setting that the start has another value of."""
+    own, theirs = dict(settings), dict(start)
+    for name in sorted(_INHERITED.intersection(chosen) - {*unused_by_learner(theirs)}):
+        if own[name] != theirs[name]:
             raise InputError(
                 f"{name}: {settings.start_from} was learned with {theirs[name]}, not {own[name]}: "
                 "leave the setting out, or start from another model"
             )
-    values = {**own, **{name: theirs[name] for name in _INHERITED}, "config": None}
-    # The default data set's classes would push the start's from their ids.
-    values["dataset"] = "none" if own["dataset"] == defaults["dataset"] else own["dataset"]
-    return Settings(**values).model_copy(update={name: theirs[name] for name in _INHERITED})
 
 
 def _as_start(state: State, ids: Mapping[int, int]) -> State:
@@ -92,7 +96,11 @@ def _as_start(state: State, ids: Mapping[int, int]) -> State:
     learned, untrained = ([ids[n] for n in state[name]] for name in ("learned", "untrained"))
     features = {name: part for name, part in state["method"].items() if name != "of_clicks"}
     return {
-        "learned": learned, "untrained": untrained, "from_scans": learned, "clicks": [],
-        "waiting": waiting, "key": state["key"],
+        "learned": learned,
+        "untrained": untrained,
+        "from_scans": learned,
+        "clicks": [],
+        "waiting": waiting,
+        "key": state["key"],
         "method": {**features, **memory.as_start(ids).state()},
     }

@@ -33,6 +33,8 @@ class ClassSummary(NamedTuple):
     scans: int | None  # None for a network that had labels, since it does not count them.
     waiting: int  # The scans that wait for their batch.
     channels: list[str]  # Each combination that its samples have.
+    images: int = 0
+    has_start: bool = False
 
 
 class ModelSummary(NamedTuple):
@@ -51,13 +53,13 @@ def summarise(path: Path) -> ModelSummary:
     """Read a checkpoint of any strategy and any release."""
     state, file_format = checkpoint.read_with_format(path)
     require_learner(path, state)
-    table, (scans, channels) = saved_classes(state), _teaching(path, state)
+    table, (scans, taught) = saved_classes(state), _teaching(path, state)
     learned = set(state["learned"]) - set(state.get("untrained", ()))
     clicks = Counter(class_id for class_id, _ in state["clicks"])
     waiting = Counter(class_id for example in state["waiting"] for class_id in example["classes"])
     classes = [
         ClassSummary(
-            n, info.name, n in learned, clicks[n], scans.get(n, 0), waiting[n], channels.get(n, [])
+            n, info.name, n in learned, clicks[n], scans.get(n, 0), waiting[n], *taught.get(n, [[]])
         )
         for n, info in enumerate(table)
         if info.name
@@ -73,8 +75,8 @@ def summarise(path: Path) -> ModelSummary:
     )
 
 
-def _teaching(path: Path, state: State) -> tuple[dict[int, int | None], dict[int, list[str]]]:
-    """By class, the number of scans and the channels, as far as the method has kept them."""
+def _teaching(path: Path, state: State) -> tuple[dict[int, int | None], dict[int, Any]]:
+    """By class, the number of scans, and what follows `waiting` as far as the method keeps it."""
     if state["settings"]["strategy"] != "analytic":
         return dict.fromkeys(set(state["from_scans"]) - set(state.get("untrained", ()))), {}
     if model_version(state) == 1:
@@ -84,11 +86,12 @@ def _teaching(path: Path, state: State) -> tuple[dict[int, int | None], dict[int
     saved_learner(path, state, {})  # It refuses a model that this release cannot read.
     memory = Memory()
     memory.restore(state["method"])
-    taught, channels = memory.taught(), {}
+    taught, rest = memory.taught(), {}
     for number, each in taught.items():
-        bits = [lesson.own.channels for lesson in (each.scans, each.clicks) if lesson]
-        channels[number] = [_CHANNELS[value] for value in np.unique(np.concatenate(bits)).tolist()]
-    return {number: each.scan_count for number, each in taught.items()}, channels
+        bits = [lesson.own.channels for lesson in each.lessons]
+        channels = [_CHANNELS[value] for value in np.unique(np.concatenate(bits)).tolist()]
+        rest[number] = channels, each.image_count, each.start is not None
+    return {number: each.scan_count for number, each in taught.items()}, rest
 
 
 def _shaping(settings: dict[str, Any]) -> dict[str, Any]:

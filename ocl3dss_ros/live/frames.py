@@ -93,6 +93,11 @@ class Frames:
             is_outer = bool(self._odometry and self._odometry.parent == frame)
             return is_outer or any(_plain(frame) in names for names in _FIXED)
 
+    def knows(self, frame: str) -> bool:
+        """Whether TF has it."""
+        with self._lock:
+            return self._tree.knows(frame)
+
     def body_frame(self, frame: str) -> str:
         """The robot's own frame. Where none is set or known, that is the cloud's."""
         with self._lock:

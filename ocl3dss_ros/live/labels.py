@@ -1,6 +1,7 @@
 """From a message on `labels` to a label for each point of its cloud."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from ..core.scan import UNLABELLED, Array, Scan
 from ..errors import InputError
 from ..io.pointcloud2 import column, fields_of, scan_of
+from .cloud import Cloud, decode
+from .frames import Frames
 from .transforms import frame_of, transformed
 
 
@@ -26,6 +29,27 @@ def ids_in(points: Array, field: str) -> Array:
 def has_positions(message: Any) -> bool:
     """Whether labels say where they belong. Otherwise there is one for each point, in order."""
     return any(field.name in ("x", "y", "z") for field in message.fields)
+
+
+def labels_in_clouds(
+    labels: Any, messages: Sequence[Any], frames: Frames, reach: float
+) -> list[tuple[Cloud, Array]]:
+    """Each cloud that a message labels, with its labels. `labels` may also name a field."""
+    found, faults = [], []
+    for message in messages:
+        try:
+            cloud = decode(message)
+            if isinstance(labels, str):
+                found.append((cloud, ids_in(cloud.points, labels)))
+            else:
+                require_shape(labels, message)
+                pose_of = partial(frames.pose_in, cloud, remedy="publish them in")
+                found.append((cloud, labels_for(cloud.scan, labels, pose_of, reach)))
+        except InputError as error:
+            faults.append(error)
+    if not found:  # Positions need not lie in every lidar's cloud.
+        raise faults[0]
+    return found
 
 
 def labels_for(scan: Scan, message: Any, pose_of: Callable[[str], Array], reach: float) -> Array:

@@ -11,12 +11,15 @@ from functools import partial
 from threading import Condition, Thread
 from typing import Any, NamedTuple
 
-from ..core.scan import OTHER, Array
+from ..core.scan import OTHER, Array, Scan
+from ..core.words import parse_words
 from ..errors import InputError
+from ..io.pointcloud2 import column
+from ..learner.camera import learn_from_camera
 from ..learner.learner import Learner, blank_copy
 from ..native.threads import fulfil, occupying_a_core
-from .cloud import Cloud, decode
-from .labels import ids_in, labels_for, require_shape
+from .camera.words import CHECKSUM, WordClasses
+from .labels import labels_in_clouds
 from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
@@ -32,6 +35,7 @@ class _Labelled(NamedTuple):
 
     clouds: Sequence[Any]
     labels: Any  # A message, or the name of a field of the cloud.
+    is_from_camera: bool
 
     @property
     def nbytes(self) -> int:
@@ -44,6 +48,7 @@ class LearningThread:
     def __init__(self, learner: Learner, store: Store, status: Status, pipeline: Pipeline) -> None:
         self.learner, self.save_error, self.changes = learner, "", 0
         self._store, self._status, self._pipeline = store, status, pipeline
+        self.words = WordClasses(learner, parse_words(pipeline.settings.words or ""))
         self._changed = Condition()
         self._requests: deque[tuple[Callable[[], str], Future[str]]] = deque()
         self._labelled: deque[_Labelled] = deque()
@@ -56,10 +61,10 @@ class LearningThread:
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def offer(self, clouds: Sequence[Any], labels: Any) -> None:
+    def offer(self, clouds: Sequence[Any], labels: Any, is_from_camera: bool = False) -> None:
         """Queue labels. If learning falls too far behind, the oldest labels go."""
         with self._changed:
-            self._labelled.append(_Labelled(clouds, labels))
+            self._labelled.append(_Labelled(clouds, labels, is_from_camera))
             self._offered += 1
             self._bytes += self._labelled[-1].nbytes
             while len(self._labelled) > (1 if self._bytes > _MOST_BYTES else _MOST_WAITING):
@@ -85,6 +90,10 @@ class LearningThread:
             self._changed.notify()
         return answer
 
+    def learn_seen(self, scan: Scan, labels: Array, checksum: int) -> Future[str]:
+        """Learn a camera's labels in turn, unless the words that they are for have changed."""
+        return self.request(partial(self._learn_seen, scan, labels, checksum))
+
     def request_save(self) -> Future[str]:
         """Save after the labels that wait now, which whoever asks expects to find in the file."""
         answer: Future[str] = Future()
@@ -102,14 +111,15 @@ class LearningThread:
         if self._save_at is None:
             self._save_at = time.monotonic() + self.learner.settings.save_period
 
-    def reset(self) -> str:
+    def reset(self, start_from: str | None = None) -> str:
         """Start afresh, within a `request`. It is refused unless the last model can be kept."""
-        kept, fresh = "", blank_copy(self.learner)
+        kept, fresh = "", blank_copy(self.learner, start_from)
+        words = WordClasses(fresh, self.words.vocabulary.words)
         if self.learner.learned:
             self._save()
             kept = f": the last model is kept as {self._store.set_aside()}"
         self.drop_labels()
-        self.learner, self._save_at = fresh, time.monotonic()
+        self.learner, self.words, self._save_at = fresh, words, time.monotonic()
         return f"reset{kept}"
 
     def stop(self, save: bool) -> None:
@@ -158,30 +168,29 @@ class LearningThread:
 
     def _learn(self, labelled: _Labelled) -> None:
         with self._status.surviving("labels refused", "labels_refused"), occupying_a_core():
-            found, faults = [], []
-            for message in labelled.clouds:
-                try:
-                    cloud = decode(message)
-                    found.append((cloud, self._labels_of(cloud, message, labelled.labels)))
-                except InputError as error:
-                    faults.append(error)
-            if not found:  # Positions need not lie in every lidar's cloud.
-                raise faults[0]
+            frames, reach = self._pipeline.frames, self.learner.settings.voxel_size
             taught = False
-            for cloud, labels in found:
+            for cloud, labels in labels_in_clouds(labelled.labels, labelled.clouds, frames, reach):
                 scan = self._pipeline.mounting.upright(cloud).scan
-                self.learner.learn(scan, labels)
-                taught |= bool((labels[scan.valid] < OTHER).any())
+                if labelled.is_from_camera:
+                    self._learn_seen(scan, labels, int(column(cloud.points, CHECKSUM)[0]))
+                else:
+                    self.learner.learn(scan, labels)
+                    taught |= bool((labels[scan.valid] < OTHER).any())
             if taught:
-                self.mark_unsaved()
-                self._status.count("updates")
+                self._count_update()
 
-    def _labels_of(self, cloud: Cloud, message: Any, labels: Any) -> Array:
-        if isinstance(labels, str):
-            return ids_in(cloud.points, labels)
-        require_shape(labels, message)
-        pose_of = partial(self._pipeline.frames.pose_in, cloud, remedy="publish them in")
-        return labels_for(cloud.scan, labels, pose_of, self.learner.settings.voxel_size)
+    def _learn_seen(self, scan: Scan, labels: Array, checksum: int) -> str:
+        if checksum != self.words.vocabulary.checksum:  # Its ids may mean other classes now.
+            self._status.count("labels_dropped")
+        elif (labels < OTHER).any():
+            learn_from_camera(self.learner, scan, labels)
+            self._count_update()
+        return ""
+
+    def _count_update(self) -> None:
+        self.mark_unsaved()
+        self._status.count("updates")
 
     def _save(self) -> str:
         try:

@@ -1,13 +1,16 @@
 """What a live learner starts with: its settings, and warm kernels."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.scan import Scan
 from ..core.seeds import keyed_rng
+from ..io import checkpoint
 from ..learner import Learner
 from ..settings import Settings, explicit_values
 from .clicked import find_clicked
@@ -47,3 +50,14 @@ def live_settings(given: Mapping[str, Any]) -> Settings:
     """The settings with a robot's defaults: no data set, and so most of the world is unknown."""
     values = {"dataset": "none", **explicit_values(given)}
     return Settings(**{"unknown": str(values["dataset"]).lower() == "none", **values})
+
+
+def with_saved_up(
+    given: Mapping[str, Any], model: Path, inform: Callable[[str], object]
+) -> dict[str, Any]:
+    """For a recording, the model's `up` holds unless another is given, as it does for `segment`."""
+    saved = checkpoint.read(model).get("settings", {}) if os.path.isfile(model) else {}
+    if "up" in given or saved.get("up", "z") == "z":
+        return {**given}
+    inform(f"up is {saved['up']}, as the checkpoint has it")
+    return {**given, "up": saved["up"]}

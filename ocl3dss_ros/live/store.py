@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..io import checkpoint
 from ..learner import Learner
 from ..learner.loading import model_version
+from ..learner.start import STREET, require_agreement, start_file
 from ..settings import Scope, Settings, names_in
 from ..settings.added import from_a_file
 from ..settings.unused import unused_by_live_node, warnings_for, without_unused
@@ -54,14 +55,21 @@ class Store:
                 f"cannot write in {self.path.parent}: {error.strerror}: nothing will be saved"
             )
         self._version = self._on_disk()
-        if self._version is not None:
-            return self._load(settings, explicit)
-        self._check({}, settings.resolved(), explicit)
-        return Learner(without_unused(settings))
+        if settings.start_from and start_file(settings.start_from).resolve() == self.path:
+            raise InputError(f"start_from: {self.path} is only read: give another checkpoint")
+        if self._version is None:
+            self._check({}, settings.resolved(), explicit)
+        elif (learner := self._load(settings, explicit)).learned or not settings.start_from:
+            return learner
+        learner = Learner(without_unused(settings))
+        if settings.start_from:
+            require_agreement(settings, learner.settings, explicit)
+        return learner
 
     def introduction(self, learner: Learner) -> str:
         known = ", ".join(learner.classes[number].name for number in learner.learned)
-        return f"checkpoint {self.path} knows {known or 'no class yet'}"
+        offer = f"no class yet: to begin with road, car and others, set start_from to {STREET}"
+        return f"checkpoint {self.path} knows {known or offer}"
 
     @property
     def saved_at(self) -> float | None:
@@ -102,6 +110,11 @@ class Store:
         changes |= {name: wanted[name] for name in explicit if name not in _OF_THE_MODEL}
         is_trusted = all(kind in explicit for kind in plugins.of_the_model({**wanted, **saved}))
         learner = Learner.load(self.path, allow_plugins=is_trusted, **changes)
+        if learner.learned and settings.start_from not in (None, saved["start_from"]):
+            self._warn(
+                f"start_from is for a new learner, and {self.path} has been taught: call reset, "
+                "or give another checkpoint"
+            )
         if learner.settings.strategy == "analytic" and model_version(state) == 1:
             self._warn(
                 f"{self.path} is a version 1 model from release 0.1.0, which works as it did but "

@@ -7,9 +7,12 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
+from ..core.words import parse_words
 from ..errors import InputError
+from ..learner.camera import forget_camera, require_camera
 from ..learner.learner import Learner
 from ..settings import Settings
+from .camera.words import is_from_camera
 from .clicked import RecentClouds
 from .clicking import Click, Clicking, Selection, chosen_name
 from .cloud import Cloud
@@ -22,7 +25,7 @@ from .pipeline import Pipeline
 from .status import Status, cause_of
 from .store import Store
 
-AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs")
+AT_RUN_TIME = ("teach_class", "free_classes", "free_confidence", "class_costs", "words")
 
 
 class Teaching:
@@ -71,8 +74,12 @@ class Teaching:
             raise InputError(f"{min(fixed)} needs a restart, unlike {', '.join(AT_RUN_TIME)}")
         checked = Settings(**changes)
         values = {name: getattr(checked, name) for name in changes}
+        if values.get("words"):
+            require_camera(self.learner)
         with self._settings_lock:
             self.pipeline.settings = self.settings.model_copy(update=values)
+        if "words" in values:
+            self._change(lambda: self.learning.words.set(parse_words(values["words"] or "")))
         if self._held and set(changes) & {"free_classes", "free_confidence"}:
             self.learning.request(self._show)
 
@@ -84,7 +91,11 @@ class Teaching:
 
     def add_labels(self, message: Any) -> None:
         """Take a PointCloud2 of labels, for the cloud that has its stamp."""
-        if self._accepts_labels():
+        if not self._accepts_labels():
+            return
+        if is_from_camera(message):
+            self.learning.offer([message], "label", is_from_camera=True)
+        else:
             self._learn(self._pairing.add_labels(message, time.monotonic()))
 
     def poll(self, *, at_once: bool = False) -> None:
@@ -133,11 +144,19 @@ class Teaching:
     def forget(self, name: str | None) -> Future[str]:
         return self._change(lambda: self.edits.forget(chosen_name(name)), f"forgot {name}")
 
-    def reset(self) -> Future[str]:
+    def forget_camera(self) -> Future[str]:
+        """Take back all that a camera has taught."""
+        return self._change(
+            lambda: f"took back what the camera taught of {', '.join(forget_camera(self.learner))}"
+        )
+
+    def reset(self, start_from: str | None = None) -> Future[str]:
         def reset() -> str:
-            answer = self.learning.reset()
+            answer = self.learning.reset(start_from)
             self.edits = Edits(self.learner, self._rename)
-            return answer
+            return (
+                answer.replace("reset", f"started from {start_from}", 1) if start_from else answer
+            )
 
         self._status.count("labels_dropped", self._pairing.drop_labels())
         return self._change(reset)

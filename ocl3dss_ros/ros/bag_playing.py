@@ -1,4 +1,4 @@
-"""Plays a robot's own bag for the live node: its clouds, its transforms and its odometry."""
+"""Plays a robot's own bag for the live node: its clouds, its poses and its images."""
 
 import time
 from collections import Counter
@@ -10,11 +10,12 @@ from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.publisher import Publisher
-from sensor_msgs.msg import PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
 from ..errors import InputError
 from ..io.bags.messages import serialized, transforms
 from ..io.bags.reading import Bag
+from ..live.camera.topics import COMPRESSED, camera_topics, image_topic, info_topic
 from ..settings import Settings
 from ..settings.live import lidar_topics
 from .messages import LATCHED
@@ -43,6 +44,7 @@ def play_bag(node: Node, settings: Settings) -> None:
             for source, topic in zip(bag.cloud_topics(topics), topics, strict=True)
         }
         poses = _pose_publishers(node, bag, settings.odom_topic)
+        poses |= _camera_publishers(node, bag, settings)
         for source, publisher in clouds.items():
             log.info(
                 f"playing the {bag.count(source)} cloud(s) of {source} in {bag.path} "
@@ -89,6 +91,18 @@ def _pose_publishers(node: Node, bag: Bag, odom_topic: str | None) -> dict[str, 
         moving = node.create_publisher(TFMessage, "/tf", _POSES_KEPT)
         publishers |= dict.fromkeys(topics.moving, moving)
     return publishers
+
+
+def _camera_publishers(node: Node, bag: Bag, settings: Settings) -> dict[str, Publisher]:
+    """The images and their calibration, where a camera's node expects them."""
+    if not (topic := image_topic(settings)):
+        return {}
+    images, info = camera_topics(bag, settings)
+    kind = CompressedImage if bag.types[images] == COMPRESSED else Image
+    return {
+        images: _publisher(node, kind, topic, 2, "camera"),
+        info: _publisher(node, CameraInfo, info_topic(settings, topic), 2, "camera_info"),
+    }
 
 
 def _wait_for_readers(needed: Collection[Publisher], every: Collection[Publisher]) -> None:

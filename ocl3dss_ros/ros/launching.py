@@ -22,6 +22,8 @@ LOOPBACK = {
     "ROS_DISCOVERY_SERVER": "",
     "CYCLONEDDS_URI": "",
 }
+_IMAGES = ("camera", "label_image")
+_PLAYED = ("topic", "odom_topic", "camera_info", *_IMAGES)
 STARTED_TOGETHER = "_started_together"
 """An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault."""
 _ARGUMENTS = json.loads(Path(__file__).with_name("launch_arguments.json").read_bytes())
@@ -69,9 +71,11 @@ def write_benchmark_parameters(path: Path, given: Mapping[str, Any]) -> None:
 def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, str]:
     """Write a file for each node, with only what was given: the checkpoint has the rest."""
     nodes = {"learner_node": given}
+    if any(given_value(given, name) for name in _IMAGES):
+        nodes["camera_node"] = given
     data, dataset = given_value(given, "data"), given_value(given, "dataset") or ""
     if data and dataset.lower() != "folder":  # There, `data` only names the classes.
-        topics = {name: given_value(given, name) or "" for name in ("topic", "odom_topic")}
+        topics = {name: given_value(given, name) or "" for name in _PLAYED}
         nodes["bag_player_node"] = {"dataset": "none", "data": data, **topics}
     for node, values in nodes.items():
         # The first key reaches a renamed node, and the second wins over a file that names it.

@@ -58,7 +58,7 @@ def start_benchmark(settings: Settings) -> int:
 
 
 def start_live(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str]) -> int:
-    """Run the live node in this process, with its player and its viewer. Returns the status."""
+    """Run the live node in this process, with the nodes that go with it. Returns the status."""
     require_ros()
     if rviz:
         rviz_command()
@@ -81,6 +81,8 @@ def start_live(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str
         }
         if rviz:
             start(f"{__package__}.live.viewer", "--ros-args", *ros_arguments)
+        if "camera_node" in arguments:  # If it fails, it says why, and segmenting goes on.
+            start(f"{__package__}.camera_node", *arguments["camera_node"])
         if "bag_player_node" in arguments:
             player = start(f"{__package__}.bag_player_node", *arguments["bag_player_node"])
             Thread(target=end_with, args=[player], daemon=True).start()

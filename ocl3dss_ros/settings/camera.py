@@ -10,6 +10,9 @@ from ..errors import InputError
 from .groups import Group
 from .types import Keyword, Text, as_text
 
+MOST_IMAGES = 100
+"""Of one recording. A class keeps 4,096 samples, so that more images add little."""
+
 
 def extrinsic_values(extrinsic: str) -> tuple[float, ...]:
     """The translation and the quaternion that a value of `extrinsic` names."""
@@ -53,7 +56,7 @@ class CameraSettings(BaseModel):
     camera: Text | None = Group.CAMERA(
         None,
         "The topic of the images, raw or compressed. With rect in its name, they count as "
-        "rectified. Default in a bag: its only one.",
+        "rectified. Default for learn and label: a bag's only one.",
     )
     camera_info: Text | None = Group.CAMERA(
         None, "The topic of the calibration. Default: camera_info beside the images."

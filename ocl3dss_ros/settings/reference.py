@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from . import Group, Scope, Settings, names_in
 from .names import BUILT_IN
+from .unused import NEVER_SAVED
 
 LIVE_HELP = {
     "dataset": "The data set whose classes a new model starts with. Default: none.",
@@ -43,7 +44,8 @@ def help_of(name: str) -> str:
     elif choices := _choices(field.annotation):
         text += f" One of: {', '.join(choices)}."
     if field.default not in (None, {}, "") and "default" not in text.lower():
-        text += f" Default: {str(field.default).lower()}."
+        shown = str(field.default)
+        text += f" Default: {shown.lower() if isinstance(field.default, bool) else shown}."
     return text
 
 
@@ -54,7 +56,7 @@ def page() -> str:
     columns = "| setting | what it sets | in a saved model |\n|---|---|---|\n"
     return _HEAD + "".join(
         f"\n## {group.title.capitalize()}\n\n{columns}"
-        + "".join(f"| `{n}` | {help_of(n)} | {fate.get(n, 'free')} |\n" for n in names_in(group))
+        + "".join(f"| `{n}` | {_cell(n)} | {fate.get(n, 'free')} |\n" for n in names_in(group))
         for group in Group
     )
 
@@ -65,6 +67,10 @@ def launch_arguments() -> str:
     timeout = Settings.model_fields["node_timeout"].default
     content = {"settings": every, "live": LIVE_HELP, "node_timeout": timeout}
     return json.dumps(content, indent=1) + "\n"
+
+
+def _cell(name: str) -> str:
+    return help_of(name).replace("|", "\\|")
 
 
 def _choices(annotation: Any) -> list[str]:

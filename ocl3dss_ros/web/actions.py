@@ -11,8 +11,10 @@ from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, val
 
 from ..core.classes import find_class, name_key
 from ..core.text_yaml import NULL
+from ..core.words import parse_words
 from ..errors import InputError
 from ..learner.checks import require_name
+from ..learner.start import STREET
 from ..live.clicking import Selection
 from ..live.teaching import Teaching
 from ..settings import comma_list
@@ -46,6 +48,7 @@ class Actions:
         of_model = self.undo, self.redo, self.forget, self.reset, self.save, self.resume
         every: list[Callable[..., Any]] = [*own, *of_model, *source.actions]
         every += [advising.suggest, advising.familiarity]
+        every += [self.start_from_street, self.set_words, self.forget_camera]
         self._by_name = {action.__name__: validate_call(action) for action in every}
 
     def run(self, name: str, arguments: bytes) -> Any:
@@ -121,6 +124,22 @@ class Actions:
 
     def reset(self) -> Future[str]:
         return self._in_turn(self._teaching.reset)
+
+    def start_from_street(self) -> Future[str]:
+        return self._in_turn(self._teaching.reset, STREET)
+
+    def set_words(self, words: str) -> str:
+        teaching, names = self._teaching, [_name(word.name) for word in parse_words(words)]
+        before = teaching.learner.classes
+        self._in_turn(teaching.change_settings, {"words": words})
+        teaching.learning.request(str).result()  # By its turn, the words have their classes.
+        for info in before:
+            if info.name and find_class(teaching.learner.classes, info.name) is None:
+                self._roster.drop(info.name)
+        return f"the camera looks for {', '.join(names)}" if names else "the camera has no words"
+
+    def forget_camera(self) -> Future[str]:
+        return self._in_turn(self._teaching.forget_camera)
 
     def save(self) -> Future[str]:
         return self._in_turn(self._teaching.save)

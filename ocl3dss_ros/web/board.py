@@ -10,6 +10,7 @@ from ..core.scan import Array
 from ..live.cloud import Located
 from ..live.held import HeldView
 from ..live.pipeline import Pipeline, Segmented
+from .camera_view import CameraView
 
 _MAP_PERIOD = 1.0
 """Seconds from one copy of the map to the next."""
@@ -33,10 +34,11 @@ class ShownMap(NamedTuple):
 
 
 class Board:
-    """Each lidar's newest cloud, or its held one, and the map."""
+    """Each lidar's newest cloud, or its held one, the map and the camera's picture."""
 
     def __init__(self) -> None:
         self.map: ShownMap | None = None
+        self.camera = CameraView()
         self._newest: dict[str, Shown] = {}
         self._held: dict[str, Shown] = {}
         self._numbers = count(1)

@@ -1,23 +1,23 @@
 """The parts of `ocl3dss label`, which is the page on a recording, from their start to their end."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from ..io import checkpoint
 from ..live.offline.export import Export
 from ..live.offline.playback import Playback
 from ..live.offline.seeking import open_timeline
-from ..live.starting import live_settings
+from ..live.offline.shots import has_images
+from ..live.starting import live_settings, with_saved_up
 from ..live.status import Status
 from ..live.store import Store, models_folder
 from ..live.teaching import Teaching
 from ..settings import explicit_values
 from .board import Board
 from .page import Page
+from .recorded_camera import RecordedCamera
 from .recording_source import RecordingSource
 from .server import listen, serving
 
@@ -31,10 +31,7 @@ def labelling(
     settings, whole = live_settings(given), data.resolve()
     name = f"{whole.stem[:100]}-{crc32(bytes(whole)):08x}"
     given["checkpoint"] = path = settings.checkpoint or models_folder() / f"{name}.safetensors"
-    saved = checkpoint.read(path).get("settings", {}) if os.path.isfile(path) else {}
-    if "up" not in given and saved.get("up", "z") != "z":  # As `segment` takes it.
-        given["up"] = saved["up"]
-        status.inform(f"up is {saved['up']}, as the checkpoint has it")
+    given = with_saved_up(given, path, status.inform)
     with ExitStack() as stack:
         timeline = stack.enter_context(open_timeline(data, settings, bin_width, status.warn))
         listener = stack.enter_context(listen(settings.web_port))
@@ -45,6 +42,8 @@ def labelling(
         stack.callback(teaching.learning.stop, save=True)
         playback = stack.enter_context(closing(Playback(timeline, name, teaching, status, board)))
         export = stack.enter_context(closing(Export(data, timeline, bin_width, teaching, status)))
+        if settings.words or has_images(data):
+            stack.enter_context(closing(RecordedCamera(data, teaching, status, board.camera)))
         source = RecordingSource(data, teaching, playback, export)
         with serving(Page(teaching, store, status, board, source), listener) as address:
             yield address, source

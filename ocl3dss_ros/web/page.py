@@ -8,6 +8,7 @@ from typing import Any
 from zlib import crc32
 
 from ..core.classes import find_class, name_key
+from ..learner.camera import taught_by_camera
 from ..learner.editing import notes_of
 from ..live.status import Status
 from ..live.store import Store
@@ -101,6 +102,9 @@ class Page:
             "is_unsaved": teaching.learning.is_unsaved,
             "save_error": teaching.learning.save_error,
             "warning": warning if time.monotonic() - warned_at < _WARNING else "",
+            "words": str(teaching.learning.words.vocabulary),
+            "is_taught_by_camera": bool(taught_by_camera(teaching.learner)),
+            "camera": self.board.camera.state(),
             "lidars": self.board.lidars,
             "source": self._source.state(),
         }

@@ -88,6 +88,10 @@ def _application(page: Page, token: str) -> web.Application:
         await _change(page.board.map_tag, request)
         return web.Response(body=await asyncio.to_thread(page.map))
 
+    @routes.get(f"/{token}/picture")
+    async def picture(_: web.Request) -> web.Response:
+        return web.Response(body=page.board.camera.picture, content_type="image/jpeg")
+
     @routes.get(f"/{token}/model")
     async def model(_: web.Request) -> web.Response:
         return web.Response(body=await asyncio.to_thread(page.model))

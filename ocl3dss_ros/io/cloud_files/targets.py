@@ -115,7 +115,8 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
 def _is_of_sequence(file: Path) -> bool:
     """Whether a file is one that SemanticKITTI keeps with its scans, and so no surprise."""
     is_labels = file.suffix == ".label" and file.parent.name == "labels"
-    return is_labels or file.name in (POSES, CALIBRATION, TIMES)
+    is_image = file.parent.name.startswith("image_") and file.suffix == ".png"
+    return is_labels or is_image or file.name in (POSES, CALIBRATION, TIMES)
 
 
 def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:

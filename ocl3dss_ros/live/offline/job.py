@@ -20,6 +20,18 @@ from ..pipeline import Pipeline, Segmented
 logger = logging.getLogger(__name__)
 
 
+class WarnOnce:
+    """Logs each kind of fault once, whatever its figures."""
+
+    def __init__(self) -> None:
+        self._warned: set[str] = set()
+
+    def __call__(self, text: str) -> None:
+        if (fault := re.sub(r"-?\d+", "", text)) not in self._warned:
+            self._warned.add(fault)
+            logger.warning("%s", text)
+
+
 class OfflineJob:
     """A learner with the settings of one command. Each drive gets a pipeline of its own."""
 
@@ -27,8 +39,7 @@ class OfflineJob:
         self.learner, self.settings, self.map_file = learner, settings, map_file
         self.keep_fields = comma_list(settings.keep_fields or "")
         self._inspector = Inspector(print, logger.warning)
-        self._warned: set[str] = set()
-        self._starts = 0
+        self.warn, self._starts = WarnOnce(), 0
 
     @property
     def legend(self) -> str:
@@ -39,12 +50,6 @@ class OfflineJob:
     def new_pipeline(self, *, needs_poses: bool = False) -> Pipeline:
         keeps_map = self.map_file is not None
         return Pipeline(self.settings, self.warn, needs_poses=needs_poses, keeps_map=keeps_map)
-
-    def warn(self, text: str) -> None:
-        """Each kind of fault is logged once, whatever its figures."""
-        if (fault := re.sub(r"-?\d+", "", text)) not in self._warned:
-            self._warned.add(fault)
-            logger.warning("%s", text)
 
     def segment(self, pipeline: Pipeline, source: Path, cloud: Cloud) -> Segmented:
         if missing := absent_fields(cloud.points, self.keep_fields):

@@ -44,6 +44,10 @@ class Memory:
         lessons += [taught.clicks for taught in self._taught.values() if taught.clicks]
         return sum(lesson.nbytes for lesson in lessons)
 
+    @property
+    def seen_by_camera(self) -> list[int]:
+        return sorted(self._camera)
+
     def add_scan(self, class_id: int, lesson: Lesson, *, by_camera: bool = False) -> None:
         kept = self._camera if by_camera else self._scans
         kept[class_id] = Lesson.lowest([kept.get(class_id, lesson), lesson], FROM_SCANS)

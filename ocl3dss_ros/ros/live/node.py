@@ -24,6 +24,7 @@ from ...web.board import Board
 from ...web.live_source import LiveSource
 from ...web.page import Page
 from ..messages import LATCHED, Legend, to_cloud
+from .camera_link import CameraLink
 from .controls import Parameters, Services, in_turn
 from .diagnostics import Diagnostics
 from .outputs import Outputs
@@ -71,7 +72,9 @@ class LiveNode:
             "clicks": teaching.clicks,
             "delete": lambda: teaching.delete(parameters.click_number),
             "forget": lambda: teaching.forget(teaching.settings.teach_class),
+            "forget_camera": teaching.forget_camera,
         }
+        self._camera = CameraLink(node, teaching, status, board.camera)
         self._controls = parameters, Services(node, services)
         poses = PoseInputs(node, teaching.pipeline.frames, learner.settings, status)
         self._lidars = {
@@ -97,7 +100,7 @@ class LiveNode:
         for timer in self._timers:
             self._node.destroy_timer(timer)
         parts: list[Any] = [*self._inputs, *self._controls, self._diagnostics, self._legend]
-        for part in (*parts, self._outputs):
+        for part in (*parts, self._camera, self._outputs):
             part.close()
         self._node.destroy_publisher(self._held)
 
@@ -138,6 +141,7 @@ class LiveNode:
             subscription.rematch()
         self.teaching.poll()
         self._parameters.follow()
+        self._camera.poll()
         if self.page and not self._is_standing():
             self._source.poll()
         if self._is_standing() and (state := self._result_depends_on()) != self._segmented_for:

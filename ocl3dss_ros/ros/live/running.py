@@ -7,9 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 from typing import TypeVar
 
-from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import String
 
 from ...errors import InputError
@@ -23,7 +21,7 @@ from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
 from .controls import in_turn
 from .node import LiveNode
-from .subscription import subscribe
+from .subscription import resolved, subscribe
 
 T = TypeVar("T")
 _DISCOVERY = 2.0
@@ -52,8 +50,8 @@ def _run(node: Node, benchmark: Event) -> bool:
     given = explicit_values(given_settings(node))
     settings, log = live_settings(given), node.get_logger()
     names = lidar_topics(settings.topic)
-    topics = {_resolved(node, "topic", name): name for name in names}  # Each only once.
-    _resolved(node, "odom_topic", settings.odom_topic or "odom")
+    topics = {resolved(node, "topic", name): name for name in names}  # Each only once.
+    resolved(node, "odom_topic", settings.odom_topic or "odom")
     status = Status(log.info, log.warning)
     path = settings.checkpoint or default_path(node.get_namespace(), next(iter(topics)))
     with closing(Store(path, status.warn)) as store, ExitStack() as web:
@@ -99,16 +97,6 @@ def _joins(benchmark: Event, learner: Learner, status: Status) -> bool:
             f"give the benchmark its own namespace, and a learner with {WAIT_FOR_PLAYER}:=true"
         )
     return benchmark.is_set() and not learner.learned
-
-
-def _resolved(node: Node, setting: str, topic: str) -> str:
-    try:
-        validate_topic_name(topic)
-        return node.resolve_topic_name(topic)
-    except (InvalidTopicNameException, RuntimeError):
-        raise InputError(
-            f"{setting}: '{topic}' is no ROS name: give one like /lidar/points"
-        ) from None
 
 
 def _on_executor(node: Node, work: Callable[[], T]) -> T:

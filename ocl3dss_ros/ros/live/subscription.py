@@ -7,11 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+from rclpy.validate_topic_name import validate_topic_name
 
-from ...errors import remedy_for
+from ...errors import InputError, remedy_for
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
@@ -112,6 +114,17 @@ class Subscriber:
             self._node.destroy_subscription(self._fetcher)
         self._fetcher, self._fetch_until = None, math.inf
         self._heard_once.clear()
+
+
+def resolved(node: Node, setting: str, topic: str) -> str:
+    """A topic's full name. The error for a bad one names its `setting`."""
+    try:
+        validate_topic_name(topic)
+        return node.resolve_topic_name(topic)
+    except (InvalidTopicNameException, RuntimeError):
+        raise InputError(
+            f"{setting}: '{topic}' is no ROS name: give one like /lidar/points"
+        ) from None
 
 
 def why_silent(node: Node, topic: str) -> str:

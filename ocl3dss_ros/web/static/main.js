@@ -11,6 +11,7 @@ import "./model.js";
 import { toggleBox } from "./teaching.js";
 import { step, toggle } from "./transport.js";
 import { clouds, nextColouring, toggleMap } from "./view.js";
+import "./words.js";
 
 const undo = () => app.run("undo");
 const redo = () => app.run("redo");

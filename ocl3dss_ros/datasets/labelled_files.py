@@ -1,0 +1,89 @@
+"""Labelled cloud files in any folder, read as the data sets `folder` and `semantickitti` do."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.classes import ClassInfo
+from ..core.scan import Labels
+from ..errors import InputError
+from ..io.cloud_files import CloudFile, read_cloud
+from ..io.cloud_files.targets import clouds_of, folder_of
+from ..io.kitti_poses import natural_key
+from ..settings import Settings
+from .class_list import read_class_list
+from .folder import CLASS_LIST, FieldLabels
+from .kitti_ids import ALL_CLASSES, PAPER_CLASSES
+from .semantickitti import KittiLabels, own_classes
+from .stored import naming_file_errors
+
+_VALIDATION = "08"
+
+logger = logging.getLogger(__name__)
+
+
+class LabelledFile(NamedTuple):
+    """A cloud's file, the classes that its labels are places in, and a call that reads both."""
+
+    path: Path
+    table: Sequence[ClassInfo] | None  # None where nothing names them.
+    read: Callable[[], tuple[CloudFile, Labels]]
+
+
+def labelled_files(source: Path, settings: Settings) -> list[LabelledFile]:
+    """A file, or a folder's files without its validation split."""
+    clouds = sorted(clouds_of([source]), key=lambda file: (file.parent, natural_key(file)))
+    if source.is_dir():
+        clouds = _without_validation(source, clouds)
+    official = ALL_CLASSES if settings.dataset == "semantickitti19" else PAPER_CLASSES
+    of_sequences = cache(lambda root: KittiLabels(official, own_classes(root)))
+    in_field = cache(lambda folder: _field_labels(source, folder, settings.label_field))
+    found = []
+    for cloud in clouds:
+        if cloud.suffix.lower() == ".bin":
+            kitti = of_sequences(folder_of(cloud).parent.parent)
+            found.append(LabelledFile(cloud, kitti.classes, partial(_read_kitti, cloud, kitti)))
+        else:
+            labels = in_field(folder_of(cloud))
+            found.append(LabelledFile(cloud, labels.classes, partial(_read, cloud, labels)))
+    return found
+
+
+def _without_validation(source: Path, clouds: list[Path]) -> list[Path]:
+    """A model that has learned them could no longer be scored on them."""
+    held_out = [source / "val"] if (source / "train").is_dir() else []
+    if not own_classes(source):
+        held_out += [
+            source / where / _VALIDATION for where in ("", "sequences", "dataset/sequences")
+        ]
+    for folder in held_out:
+        rest = [cloud for cloud in clouds if folder not in cloud.parents]
+        if 0 < len(rest) < len(clouds):
+            logger.warning("%s is for validation, and is left out: name it to learn it.", folder)
+            clouds = rest
+    return clouds
+
+
+def _field_labels(source: Path, folder: Path, field: str | None) -> FieldLabels:
+    """The class list lies with the clouds, or further up, as far as the folder above `source`."""
+    top = (source.absolute() if source.is_dir() else folder).resolve().parent
+    places = [place for place in (folder, *folder.parents) if place.resolve().is_relative_to(top)]
+    lists = [place / CLASS_LIST for place in (folder, *places) if (place / CLASS_LIST).exists()]
+    return FieldLabels(read_class_list(lists[0]) if lists else None, field)
+
+
+def _read(file: Path, labels: FieldLabels) -> tuple[CloudFile, Labels]:
+    cloud = read_cloud(file, labelled=True)
+    return cloud, labels.of(file, cloud.points)
+
+
+def _read_kitti(file: Path, labels: KittiLabels) -> tuple[CloudFile, Labels]:
+    label_file = folder_of(file).with_name("labels") / f"{file.stem}.label"
+    if not label_file.exists():
+        raise InputError(
+            f"{file} has no labels in {label_file}: give only labelled sequences, or teach by words"
+        )
+    with naming_file_errors():
+        return read_cloud(file), labels.of(file, label_file)

@@ -1,0 +1,42 @@
+"""Labels the lidar's points by what a camera sees, and publishes them for the live learner."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+from rclpy.node import Node
+
+from ..errors import InputError
+from .parameters import given_settings
+from .process import run_node
+
+_NICE = 19
+_POLL = 0.05
+
+
+def _work(node: Node) -> None:
+    # Here, a Ctrl-C during the imports is quiet.
+    from ..live.camera.topics import image_topic
+    from ..live.starting import live_settings
+    from .live.camera import CameraNode
+    from .live.controls import in_turn
+
+    settings = live_settings(given_settings(node))
+    if not (topic := image_topic(settings)):
+        raise InputError("camera: give the topic of the images, or label_image for a segmenter's")
+    camera = in_turn(node, CameraNode, node, settings, topic).result()
+    os.nice(_NICE)  # On Linux, only of this thread and its own: messages are still taken at once.
+    with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
+        while True:
+            camera.label_next()
+            time.sleep(_POLL)
+
+
+def main() -> int:
+    """The executable camera_node."""
+    return run_node("camera_node", _work)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,47 @@
+// Teaching without clicks: the starter model, and the camera with its words.
+
+import { app } from "./app.js";
+import { ask, byId, say, sentence } from "./dom.js";
+
+const [input, picture, dialog] = ["words", "picture", "picture-dialog"].map(byId);
+let [shownWords, shownPicture, isLoading] = ["", 0, false];
+
+byId("start").onclick = () => app.run("start_from_street");
+byId("picture-open").onclick = () => {
+  dialog.showModal();
+  byId("picture-large").src = picture.src;
+};
+
+byId("words-form").onsubmit = async (event) => {
+  event.preventDefault();
+  if (await app.run("set_words", { words: input.value })) input.blur();
+};
+
+byId("forget-camera").onclick = async () => {
+  const goesOn = shownWords && app.state.source.kind === "live" ? " It goes on teaching while it has words." : "";
+  const text = `Your clicks and labels stay.${goesOn}`;
+  if (await ask({ title: "Take back all that the camera taught?", text, yes: "Take back" })) app.run("forget_camera");
+};
+
+// One at a time, or on a slow link each would cancel the one before.
+picture.onload = picture.onerror = () => {
+  isLoading = false;
+  if (dialog.open) byId("picture-large").src = picture.src;
+  app.render();
+};
+
+app.renderers.push(({ camera, classes, words, is_taught_by_camera }) => {
+  byId("offer").hidden = classes.some((each) => each.is_learned);
+  byId("camera-section").hidden = !camera.is_there && !words && !is_taught_by_camera;
+  byId("words-form").hidden = !camera.is_there && !words;
+  byId("forget-camera").hidden = !is_taught_by_camera;
+  if (words !== shownWords) input.value = shownWords = words;
+  const idle = camera.is_there ? "" : words && "No camera is running.";
+  say("camera-message", sentence(camera.fault || camera.progress || idle));
+  byId("camera-message").classList.toggle("failed", Boolean(camera.fault));
+  byId("picture-open").hidden = !camera.picture;
+  if (camera.picture !== shownPicture && !isLoading) {
+    [shownPicture, isLoading] = [camera.picture, true];
+    picture.src = `picture?${camera.picture}`;
+  }
+});
