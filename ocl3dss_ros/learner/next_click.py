@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 
 from ..core.scan import Array, Scan
 from ..features.extractor import UNIT, Region, Tile, TiledExtractor, channels_of
-from ..methods.analytic.likeness import rows_read, some_samples, squared_distances
-from ..methods.analytic.linear_algebra import in_parallel
+from ..methods.analytic.likeness import rows_read, some_samples
+from ..methods.analytic.linear_algebra import in_parallel, squared_distances
 from ..methods.analytic.samples import Samples
 
 

@@ -58,6 +58,10 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.
     start_halfway_clicks: float = 8
     """Beside a broad start, so many clicks on a class have half of their final weight."""
+    click_reach: float = 0.75
+    """The quantile of the gaps between clicked samples, within which another is near them."""
+    overruled_share: float = 0.1
+    """If more of a camera's or a start's lesson is near another class's clicks, that part goes."""
     own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
     background_weight: float = 4
     """The most that a class's background weighs in its detector, where its own samples weigh 1."""

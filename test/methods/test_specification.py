@@ -5,8 +5,9 @@ import pytest
 from model_files import released, saved, small
 from teaching_scene import BOX, POST, SCAN, TRUTH
 
-from ocl3dss_ros import InputError, Learner, Settings
+from ocl3dss_ros import UNLABELLED, InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
+from ocl3dss_ros.learner.camera import learn_from_camera
 from ocl3dss_ros.methods.specification import DecisionRule, DecisionRuleV2, Specification
 
 NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
@@ -24,11 +25,16 @@ def state_of(folder):
 
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
-    """By version."""
+    """By version, and one of version 2 with a start and a camera's lessons."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(NEW_SPECIFICATION, lambda _: Specification())
         old = state_of(tmp_path_factory.mktemp("old"))
-    return {1: old, 2: state_of(tmp_path_factory.mktemp("new"))}
+    new = state_of(folder := tmp_path_factory.mktemp("new"))
+    learner = small(features=32, start_from=folder / "model")
+    learner.learn(SCAN, np.where(TRUTH == 0, 0, UNLABELLED))
+    learn_from_camera(learner, SCAN, np.where(TRUTH < 2, TRUTH, UNLABELLED))
+    learner.teach(SCAN, BOX, "post")
+    return {1: old, 2: new, "started": checkpoint.read(saved(learner, folder / "started"))}
 
 
 def outcome(state, decision, folder):
@@ -67,7 +73,8 @@ def test_every_constant_of_version_1_is_read_from_the_file(name, taught, tmp_pat
 
 @pytest.fixture(scope="module")
 def usual(taught, tmp_path_factory):
-    first, second = (outcome(taught[2], {}, tmp_path_factory.mktemp("usual")) for _ in range(2))
+    folder = tmp_path_factory.mktemp("usual")
+    first, second = ({k: outcome(taught[k], {}, folder) for k in (2, "started")} for _ in range(2))
     assert first == second
     return first
 
@@ -75,12 +82,14 @@ def usual(taught, tmp_path_factory):
 @pytest.mark.parametrize("name", DecisionRuleV2.model_fields)
 def test_every_constant_of_version_2_is_read_from_the_file(name, taught, usual, tmp_path):
     value = np.array(getattr(DecisionRuleV2(), name), float)
+    kind = "started" if name.startswith(("start_", "camera_", "overruled_", "click_")) else 2
+    factors = dict.fromkeys(
+        ("context_limit", "most_caution", "known_sharpness", "click_reach"), 0.01
+    )
     for place in np.ndindex(value.shape):
         changed = value.copy()
-        changed[place] *= (
-            0.01 if name in ("context_limit", "most_caution", "known_sharpness") else 2
-        )
-        assert outcome(taught[2], {name: changed.tolist()}, tmp_path) != usual, place
+        changed[place] *= {**factors, "overruled_share": 10}.get(name, 2)
+        assert outcome(taught[kind], {name: changed.tolist()}, tmp_path) != usual[kind], place
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.scan import Array
 from ...features.extractor import COLOUR, INTENSITY, UNIT, FeatureRows
-from .linear_algebra import in_parallel
+from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
@@ -18,14 +17,6 @@ def rows_read(rows: FeatureRows, channels: int) -> list[int]:
     """The descriptors that a cloud with these channels has."""
     lit = rows.intensity if channels & INTENSITY else ()
     return [*lit, *(rows.colour if channels & COLOUR else ()), *rows.geometry, *rows.learned]
-
-
-def squared_distances(first: Array, second: Array) -> Array:
-    """From each row of the first to each of the second."""
-    squares: Array = first @ (-2 * second.T)
-    squares += np.square(first).sum(axis=1)[:, None]
-    squares += np.square(second).sum(axis=1)
-    return np.maximum(squares, 0, out=squares)
 
 
 def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:

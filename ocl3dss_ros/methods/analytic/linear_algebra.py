@@ -44,3 +44,11 @@ def ridge(gram: Array, targets: Array, penalty: float) -> Array:
     factor = cholesky(gram)
     half = solve_triangular(factor, targets, lower=True, check_finite=False)
     return solve_triangular(factor, half, "T", lower=True, check_finite=False)
+
+
+def squared_distances(first: Array, second: Array) -> Array:
+    """From each row of the first to each of the second."""
+    squares: Array = first @ (-2 * second.T)
+    squares += np.square(first).sum(axis=1)[:, None]
+    squares += np.square(second).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)

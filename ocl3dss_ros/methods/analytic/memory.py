@@ -81,10 +81,9 @@ class Memory:
 
     def as_start(self, ids: Mapping[int, int]) -> "Memory":
         """A new memory that starts from this one, whose classes get `ids`."""
-        memory = Memory()
-        for class_id, taught in self.taught().items():
-            has_own = taught._replace(start=None).lessons
-            memory._start[ids[class_id]] = taught if has_own else self._start[class_id]
+        memory, has_own = Memory(), self._scans or self._camera or self._clicks
+        known = self.taught() if has_own else self._start
+        memory._start = {ids[class_id]: taught for class_id, taught in known.items()}
         return memory
 
     def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:

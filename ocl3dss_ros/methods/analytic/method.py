@@ -17,6 +17,7 @@ from ..specification import SpecificationV2
 from .decision import known_share
 from .linear_algebra import in_parallel
 from .memory import Memory
+from .overruling import overruled
 from .predictor import AnalyticPredictor
 from .samples import Lesson
 from .sampling import Sampler
@@ -84,8 +85,11 @@ class Analytic:
 
     def snapshot(self) -> AnalyticPredictor:
         taught = self.memory.taught()
+        left_out = overruled(taught, self._extractor, self._rule)
         solvers = self._solvers if taught else []
-        layers = in_parallel(lambda s: s.solve(taught, self._rule), solvers, self._threads)
+        layers = in_parallel(
+            lambda s: s.solve(taught, left_out, self._rule), solvers, self._threads
+        )
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         standing = [class_id for class_id in taught if taught[class_id].is_standing]
         traits = Traits(standing, float(known_share(np.zeros(1), True, rule)[0]))

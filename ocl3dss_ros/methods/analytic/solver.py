@@ -9,6 +9,7 @@ from ...core.scan import Array
 from ...features.extractor import COLOUR, INTENSITY, FeatureRows
 from ..specification import DecisionRuleV2
 from .linear_algebra import ridge
+from .overruling import Overruled
 from .projection import Projection
 from .regression import WHOLE, Regression, TrainingSet
 from .samples import Lesson, Samples
@@ -41,7 +42,9 @@ class LayerSolver:
     def nbytes(self) -> int:
         return self._regression.nbytes
 
-    def solve(self, taught: Mapping[int, Taught], rule: DecisionRuleV2) -> dict[int, LayerWeights]:
+    def solve(
+        self, taught: Mapping[int, Taught], left_out: Overruled, rule: DecisionRuleV2
+    ) -> dict[int, LayerWeights]:
         """For each set of the channels that were learned."""
         channels = 0
         for each in taught.values():
@@ -51,7 +54,7 @@ class LayerSolver:
             self._regression, self._detectors = Regression(self.layer.units(channels)), {}
             self._channels = channels
         units = self._regression.units
-        self._regression.follow(self._training_set(taught, rule))
+        self._regression.follow(self._training_set(taught, left_out, rule))
         few = units.take(np.arange(min(len(units.channels), _DETECTOR_UNITS)))
         subsets = [subset for subset in range(channels + 1) if subset & channels == subset]
         self._update_detectors(taught, few, subsets, rule)
@@ -65,12 +68,15 @@ class LayerSolver:
             solved[subset] = LayerWeights(units.take(places).projection, *both, own_scores)
         return solved
 
-    def _training_set(self, taught: Mapping[int, Taught], rule: DecisionRuleV2) -> TrainingSet:
+    def _training_set(
+        self, taught: Mapping[int, Taught], left_out: Overruled, rule: DecisionRuleV2
+    ) -> TrainingSet:
         """A class's samples weigh the same together, however many scans they came from."""
         parts, weights, labels, backgrounds = [], [], [], []
         for class_id, each in taught.items():
             for (own, background), weight in weighed_lessons(each, rule):
-                parts.append(here := self._of_this_layer(own))
+                kept = own.take(np.flatnonzero(~left_out[id(own)])) if id(own) in left_out else own
+                parts.append(here := self._of_this_layer(kept))
                 weights.append(np.full(here.size, round(WHOLE * weight / own.size)))
                 labels.append(np.full(here.size, class_id, np.uint16))
                 backgrounds.append(background)
@@ -145,6 +151,7 @@ def levelled(
 
     def scaled(weights: LayerWeights, subset: int) -> LayerWeights:
         own = sum(layer[subset].own_scores for layer in layers)
+        own = np.maximum(own, 1e-6)  # Clicks may have overruled all of a class.
         factors = (np.minimum(rule.own_score / own, _MOST_GAIN) ** powers).astype(np.float32)
         return weights._replace(classifier=weights.classifier * factors)
 
