@@ -1,12 +1,9 @@
 """The one thread that changes the learner, and saves it."""
 
-import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from threading import Condition, Thread
 from typing import Any, NamedTuple
@@ -17,7 +14,7 @@ from ..errors import InputError
 from ..io.pointcloud2 import column
 from ..learner.camera import learn_from_camera
 from ..learner.learner import Learner, blank_copy
-from ..native.threads import fulfil, occupying_a_core
+from ..native.threads import fulfil, give_way, occupying_a_core
 from .camera.words import CHECKSUM, WordClasses
 from .labels import labels_in_clouds
 from .pipeline import Pipeline
@@ -57,7 +54,7 @@ class LearningThread:
         self._save_at: float | None = None
         self._stop_at: float | None = None
         self._rest_until = 0.0
-        self._background = ThreadPoolExecutor(1, initializer=_give_way)
+        self._background = ThreadPoolExecutor(1, initializer=give_way)
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -208,10 +205,3 @@ class LearningThread:
             self._save()
         except InputError as error:
             self._status.warn(f"{error}: segmenting goes on, and saving is tried again")
-
-
-def _give_way() -> None:
-    """Let segmenting go first. Only on Linux does a thread have a priority of its own."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(10)

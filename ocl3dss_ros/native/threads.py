@@ -1,10 +1,12 @@
 """Plain threads, which serve because the kernels release the GIL."""
 
 import ctypes
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +24,13 @@ def occupying_a_core() -> Iterator[None]:
         yield
     finally:
         _occupied.pop()
+
+
+def give_way(steps: int = 10) -> None:
+    """Let other work go before this thread's. Only on Linux does one have a priority of its own."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(steps)
 
 
 def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:

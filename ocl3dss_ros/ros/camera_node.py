@@ -1,6 +1,5 @@
 """Labels the lidar's points by what a camera sees, and publishes them for the live learner."""
 
-import os
 import sys
 import time
 from contextlib import suppress
@@ -8,10 +7,10 @@ from contextlib import suppress
 from rclpy.node import Node
 
 from ..errors import InputError
+from ..native.threads import give_way
 from .parameters import given_settings
 from .process import run_node
 
-_NICE = 19
 _POLL = 0.05
 
 
@@ -26,7 +25,7 @@ def _work(node: Node) -> None:
     if not (topic := image_topic(settings)):
         raise InputError("camera: give the topic of the images, or label_image for a segmenter's")
     camera = in_turn(node, CameraNode, node, settings, topic).result()
-    os.nice(_NICE)  # On Linux, only of this thread and its own: messages are still taken at once.
+    give_way(19)  # To segmenting and to learning. Messages are still taken at once.
     with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
         while True:
             camera.label_next()

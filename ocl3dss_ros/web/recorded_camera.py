@@ -8,6 +8,7 @@ from ..live.offline.by_words import labelled_shots
 from ..live.offline.shots import recorded_shots
 from ..live.status import Status, cause_of
 from ..live.teaching import Teaching
+from ..native.threads import give_way
 from ..settings import thread_count
 from ..settings.camera import MOST_IMAGES
 from .camera_view import CameraView
@@ -25,9 +26,10 @@ class RecordedCamera:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join()
+        self._thread.join(timeout=10)  # The first words may be downloading their model.
 
     def _run(self) -> None:
+        give_way()
         done_for = None
         while not self._closing.wait(0.1):
             if (request := self._teaching.learning.words.request) is not done_for:
@@ -42,7 +44,7 @@ class RecordedCamera:
         teaching, view, warn = self._teaching, self._view, self._status.warn
         vocabulary = teaching.learning.words.vocabulary
         shots = recorded_shots(self._data, teaching.settings, MOST_IMAGES, warn)
-        view.progress = "Reading the first image…" if vocabulary.words else ""
+        view.progress = "Loading the camera's model…" if vocabulary.words else ""
         labelled = labelled_shots(self._data, shots, self._labeller, vocabulary, warn)
         for number, (shot, found) in enumerate(labelled, 1):
             if self._closing.is_set() or teaching.learning.words.request is not request:

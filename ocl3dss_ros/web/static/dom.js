@@ -46,7 +46,7 @@ export const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.r
 
 export const sentence = (text) =>
   // A topic or a setting keeps its spelling.
-  text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1)).replace(/(?<=[^.?])$/, ".");
+  text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1)).replace(/(?<=[^.?…])$/, ".");
 
 /** Show a dialog, and resolve to whether it was confirmed. */
 export function confirmed(dialog) {

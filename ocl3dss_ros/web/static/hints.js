@@ -22,7 +22,7 @@ app.renderers.push((state) => {
   document.body.classList.toggle("empty", Boolean(app.lost) || !app.cloud);
 });
 
-function hint({ source, classes, is_paused }) {
+function hint({ source, classes, is_paused, words }) {
   const { chosen, cloud, scene } = app;
   if (app.lost) return app.lost;
   if (!scene.renderer.gl) return "This browser has no WebGL, so it cannot draw the cloud.";
@@ -37,6 +37,7 @@ function hint({ source, classes, is_paused }) {
   const learned = classes.filter((each) => each.is_learned).map((each) => each.name);
   if (!chosen) {
     if (learned.length) return "Choose a class, and click where the colours are wrong.";
+    if (words) return "The camera has not taught anything yet. You can also choose a class, and click.";
     return classes.length ? "Choose a class from the list." : "Start by naming a class, such as road.";
   }
   if (byId("box").ariaPressed === "true") return `Drag a box round some ${chosen}.`;
