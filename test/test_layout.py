@@ -26,7 +26,7 @@ def test_our_strategies_use_only_what_a_plug_in_has():
 
 def test_the_learner_and_the_nodes_start_without_their_slow_libraries():
     """Until a node has its signal handlers, a Ctrl-C gives a traceback."""
-    nodes = [f"ros.{name}_node" for name in ("learner", "evaluator", "bag_player")]
+    nodes = [f"ros.{name}_node" for name in ("learner", "evaluator", "bag_player", "camera")]
     modules = ["learner", "ros.standalone", *(nodes if find_spec("rclpy") else ())]
     code = f"import sys, {', '.join(f'ocl3dss_ros.{m}' for m in modules)}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -20,7 +20,7 @@ def add_to(commands: Any) -> None:
         action="store_true",
         help="Try the largest batch, and print the memory, disk and hours that the run will need.",
     )
-    add_settings(parser, hidden=(*ONLY_OF_ROBOTS, "start_from"))
+    add_settings(parser, hidden=ONLY_OF_ROBOTS)
     parser.set_defaults(run=_run)
 
 

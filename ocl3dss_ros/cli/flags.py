@@ -46,6 +46,13 @@ def path_argument(text: str) -> Path:
     return Path(text.removeprefix(" ")).expanduser()
 
 
+def model_argument(text: str) -> Path:
+    """The path of a model that is only read. Unless a file has that name, `street` is ours."""
+    from ..learner.start import start_file  # Imported on use, to keep --help quick.
+
+    return path if (path := path_argument(text)).is_file() else start_file(str(path))
+
+
 def flag_of(name: str) -> str:
     """A setting's spelling on the command line."""
     return f"--{name.replace('_', '-')}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .flags import path_argument
+from .flags import model_argument
 from .text import columns, counted, print_lines
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ def add_to(commands: Any) -> None:
     """Add the command `info`."""
     about = "Show a saved model's classes, what taught each, its settings and its format."
     parser = commands.add_parser("info", help=about, description=about)
-    parser.add_argument("model", metavar="MODEL", type=path_argument, help="A checkpoint.")
+    parser.add_argument(
+        "model", metavar="MODEL", type=model_argument, help="A checkpoint, or street."
+    )
     parser.add_argument("--clicks", action="store_true", help="List every click too.")
     parser.set_defaults(run=_run)
 

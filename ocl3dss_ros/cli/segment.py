@@ -11,7 +11,7 @@ from ..io.cloud_files.targets import KINDS, ONLY_LABELS
 from ..io.files import require_writable
 from ..settings import Settings, comma_list
 from ..settings.unused import unused_by_learner, warnings_for
-from .flags import add_bin_width, add_settings, flag_of, given_flags, path_argument
+from .flags import add_bin_width, add_settings, flag_of, given_flags, model_argument, path_argument
 
 if TYPE_CHECKING:
     from ..learner import Learner
@@ -49,7 +49,9 @@ def add_to(commands: Any) -> None:
         description=about,
         usage="%(prog)s CHECKPOINT INPUT... --output PATH [--SETTING VALUE ...]",
     )
-    parser.add_argument("saved", metavar="CHECKPOINT", type=path_argument, help="A saved learner.")
+    parser.add_argument(
+        "saved", metavar="CHECKPOINT", type=model_argument, help="A saved learner, or street."
+    )
     parser.add_argument(
         "sources",
         metavar="INPUT",

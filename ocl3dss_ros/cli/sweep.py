@@ -34,7 +34,7 @@ def add_to(commands: Any) -> None:
         "--scheduler", metavar="ADDRESS", help="Run on Dask: an address or a .json scheduler file."
     )
     parser.add_argument("--dry-run", action="store_true", help="Check and list the runs.")
-    add_settings(parser, _SETTINGS, hidden=(*ONLY_OF_ROBOTS, "start_from"), about=_ABOUT)
+    add_settings(parser, _SETTINGS, hidden=ONLY_OF_ROBOTS, about=_ABOUT)
     parser.set_defaults(run=_run)
 
 

@@ -36,7 +36,10 @@ def labelled_files(source: Path, settings: Settings) -> list[LabelledFile]:
     """A file, or a folder's files without its validation split."""
     clouds = sorted(clouds_of([source]), key=lambda file: (file.parent, natural_key(file)))
     if source.is_dir():
-        clouds = _without_validation(source, clouds)
+        clouds = _without(clouds, _validation(source), "is for validation: name it to learn it")
+        scans = {cloud.parent for cloud in clouds if cloud.parent.name == "velodyne"}
+        bare = [each for each in sorted(scans) if not each.with_name("labels").is_dir()]
+        clouds = _without(clouds, bare, "has no labels beside it")
     official = ALL_CLASSES if settings.dataset == "semantickitti19" else PAPER_CLASSES
     of_sequences = cache(lambda root: KittiLabels(official, own_classes(root)))
     in_field = cache(lambda folder: _field_labels(source, folder, settings.label_field))
@@ -44,24 +47,29 @@ def labelled_files(source: Path, settings: Settings) -> list[LabelledFile]:
     for cloud in clouds:
         if cloud.suffix.lower() == ".bin":
             kitti = of_sequences(folder_of(cloud).parent.parent)
-            found.append(LabelledFile(cloud, kitti.classes, partial(_read_kitti, cloud, kitti)))
+            read = partial(_read_kitti, cloud, _label_file(cloud), kitti)
+            found.append(LabelledFile(cloud, kitti.classes, read))
         else:
             labels = in_field(folder_of(cloud))
             found.append(LabelledFile(cloud, labels.classes, partial(_read, cloud, labels)))
     return found
 
 
-def _without_validation(source: Path, clouds: list[Path]) -> list[Path]:
+def _validation(source: Path) -> list[Path]:
     """A model that has learned them could no longer be scored on them."""
     held_out = [source / "val"] if (source / "train").is_dir() else []
     if not own_classes(source):
         held_out += [
             source / where / _VALIDATION for where in ("", "sequences", "dataset/sequences")
         ]
-    for folder in held_out:
+    return held_out
+
+
+def _without(clouds: list[Path], folders: list[Path], reason: str) -> list[Path]:
+    for folder in folders:
         rest = [cloud for cloud in clouds if folder not in cloud.parents]
         if 0 < len(rest) < len(clouds):
-            logger.warning("%s is for validation, and is left out: name it to learn it.", folder)
+            logger.warning("Left out %s, which %s.", folder, reason)
             clouds = rest
     return clouds
 
@@ -79,11 +87,15 @@ def _read(file: Path, labels: FieldLabels) -> tuple[CloudFile, Labels]:
     return cloud, labels.of(file, cloud.points)
 
 
-def _read_kitti(file: Path, labels: KittiLabels) -> tuple[CloudFile, Labels]:
+def _label_file(file: Path) -> Path:
     label_file = folder_of(file).with_name("labels") / f"{file.stem}.label"
     if not label_file.exists():
         raise InputError(
             f"{file} has no labels in {label_file}: give only labelled sequences, or teach by words"
         )
+    return label_file
+
+
+def _read_kitti(file: Path, label_file: Path, labels: KittiLabels) -> tuple[CloudFile, Labels]:
     with naming_file_errors():
         return read_cloud(file), labels.of(file, label_file)

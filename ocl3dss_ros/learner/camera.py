@@ -49,7 +49,9 @@ def forget_camera(learner: Learner) -> list[str]:
     """Take back all that a camera taught. Returns the names of the classes that it had."""
     with learner._lock:
         if not (seen := taught_by_camera(learner)):
-            raise InputError("the camera has taught nothing: there is nothing to take back")
+            raise InputError(
+                "no camera has taught this model since its start: there is nothing to take back"
+            )
         learner._update()
         memory, table = learner._history.method.memory, learner._table
         memory.drop_camera()

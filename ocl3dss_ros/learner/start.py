@@ -12,12 +12,14 @@ from ..errors import InputError
 from ..io import checkpoint
 from ..methods.method import State
 from ..settings import Group, Scope, Settings, names_in
+from ..settings.presets import FEATURES
 from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
 from .loading import SavedLearner, model_version, require_learner, saved_learner
 from .matching import ids_in, merged_table
 
 STREET = "street"
+_OF_STREET = "analytic", "geometric", Settings().voxel_size
 
 _INHERITED = {*names_in(Group.MODEL, Group.NETWORK)} & {*names_in(Scope.MODEL)} - {"batch_size"}
 """The settings that the start decides."""
@@ -30,6 +32,18 @@ def start_file(start_from: str) -> Path:
     return Path(start_from).expanduser()
 
 
+def suits_street(settings: Settings) -> bool:
+    """Whether a learner with these settings could start from that model."""
+    return (settings.strategy, settings.backbone, settings.voxel_size) == _OF_STREET
+
+
+def may_be_from(state: State, start_from: str) -> bool:
+    """Whether a saved learner may have had that start. Only version 2 keeps one apart."""
+    if model_version(state) == 2:
+        return bool(state["method"].get("start"))
+    return start_from.lower() != STREET
+
+
 def read_start(settings: Settings) -> SavedLearner:
     """What to build the new learner from. The file is only read."""
     name = str(settings.start_from)
@@ -40,6 +54,11 @@ def read_start(settings: Settings) -> SavedLearner:
     except InputError as error:
         cause = str(error).removeprefix("checkpoint: ")
         raise InputError(f"start_from: {cause}, or {STREET}") from None
+    if model_version(state) == 2 and settings.features not in (FEATURES, saved.settings.features):
+        del state["method"]["layers"]  # Its samples serve a random layer of any size.
+        saved = saved._replace(
+            settings=saved.settings.model_copy(update={"features": settings.features})
+        )
     settings = _inherited(settings, saved.settings)
     own = ClassTable(classes_of(settings), settings).entries
     if settings.dataset == Settings().dataset and own != saved.table[: len(own)]:

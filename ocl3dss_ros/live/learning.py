@@ -87,9 +87,9 @@ class LearningThread:
             self._changed.notify()
         return answer
 
-    def learn_seen(self, scan: Scan, labels: Array, checksum: int) -> Future[str]:
-        """Learn a camera's labels in turn, unless the words that they are for have changed."""
-        return self.request(partial(self._learn_seen, scan, labels, checksum))
+    def learn_seen(self, scan: Scan, labels: Array, request: object) -> Future[str]:
+        """Learn a camera's labels in turn, if the words' request that they are for still stands."""
+        return self.request(lambda: self._learn_seen(scan, labels, request is self.words.request))
 
     def request_save(self) -> Future[str]:
         """Save after the labels that wait now, which whoever asks expects to find in the file."""
@@ -170,15 +170,16 @@ class LearningThread:
             for cloud, labels in labels_in_clouds(labelled.labels, labelled.clouds, frames, reach):
                 scan = self._pipeline.mounting.upright(cloud).scan
                 if labelled.is_from_camera:
-                    self._learn_seen(scan, labels, int(column(cloud.points, CHECKSUM)[0]))
+                    made_for = column(cloud.points, CHECKSUM)[0]
+                    self._learn_seen(scan, labels, made_for == self.words.vocabulary.checksum)
                 else:
                     self.learner.learn(scan, labels)
                     taught |= bool((labels[scan.valid] < OTHER).any())
             if taught:
                 self._count_update()
 
-    def _learn_seen(self, scan: Scan, labels: Array, checksum: int) -> str:
-        if checksum != self.words.vocabulary.checksum:  # Its ids may mean other classes now.
+    def _learn_seen(self, scan: Scan, labels: Array, is_wanted: bool) -> str:
+        if not is_wanted:  # Its ids may mean other classes now.
             self._status.count("labels_dropped")
         elif (labels < OTHER).any():
             learn_from_camera(self.learner, scan, labels)

@@ -12,6 +12,7 @@ from ..core.scan import Scan
 from ..core.seeds import keyed_rng
 from ..io import checkpoint
 from ..learner import Learner
+from ..learner.start import start_file
 from ..settings import Settings, explicit_values
 from .clicked import find_clicked
 from .cloud import Cloud
@@ -52,11 +53,17 @@ def live_settings(given: Mapping[str, Any]) -> Settings:
     return Settings(**{"unknown": str(values["dataset"]).lower() == "none", **values})
 
 
+def saved_settings(model: Path) -> dict[str, Any]:
+    """Those in a checkpoint, if it exists."""
+    return checkpoint.read(model).get("settings", {}) if os.path.isfile(model) else {}
+
+
 def with_saved_up(
     given: Mapping[str, Any], model: Path, inform: Callable[[str], object]
 ) -> dict[str, Any]:
     """For a recording, the model's `up` holds unless another is given, as it does for `segment`."""
-    saved = checkpoint.read(model).get("settings", {}) if os.path.isfile(model) else {}
+    if not (saved := saved_settings(model)) and given.get("start_from"):
+        saved = saved_settings(start_file(str(given["start_from"])))
     if "up" in given or saved.get("up", "z") == "z":
         return {**given}
     inform(f"up is {saved['up']}, as the checkpoint has it")

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..io import checkpoint
 from ..learner import Learner
 from ..learner.loading import model_version
-from ..learner.start import STREET, require_agreement, start_file
+from ..learner.start import STREET, may_be_from, require_agreement, start_file, suits_street
 from ..settings import Scope, Settings, names_in
 from ..settings.added import from_a_file
 from ..settings.unused import unused_by_live_node, warnings_for, without_unused
@@ -68,8 +68,9 @@ class Store:
 
     def introduction(self, learner: Learner) -> str:
         known = ", ".join(learner.classes[number].name for number in learner.learned)
-        offer = f"no class yet: to begin with road, car and others, set start_from to {STREET}"
-        return f"checkpoint {self.path} knows {known or offer}"
+        offer = f": to begin with road, car and others, set start_from to {STREET}"
+        nothing = "no class yet" + offer * suits_street(learner.settings)
+        return f"checkpoint {self.path} knows {known or nothing}"
 
     @property
     def saved_at(self) -> float | None:
@@ -110,10 +111,10 @@ class Store:
         changes |= {name: wanted[name] for name in explicit if name not in _OF_THE_MODEL}
         is_trusted = all(kind in explicit for kind in plugins.of_the_model({**wanted, **saved}))
         learner = Learner.load(self.path, allow_plugins=is_trusted, **changes)
-        if learner.learned and settings.start_from not in (None, saved["start_from"]):
+        if settings.start_from and learner.learned and not may_be_from(state, settings.start_from):
             self._warn(
-                f"start_from is for a new learner, and {self.path} has been taught: call reset, "
-                "or give another checkpoint"
+                f"start_from is for a new learner, and {self.path} was taught without one: "
+                "reset it, or give another checkpoint"
             )
         if learner.settings.strategy == "analytic" and model_version(state) == 1:
             self._warn(

@@ -10,8 +10,9 @@ from typing import Any
 from ..core.words import parse_words
 from ..errors import InputError
 from ..learner.camera import forget_camera, require_camera
+from ..learner.editing import drop_unused_classes
 from ..learner.learner import Learner
-from ..settings import Settings
+from ..settings import Settings, comma_list
 from .camera.words import is_from_camera
 from .clicked import RecentClouds
 from .clicking import Click, Clicking, Selection, chosen_name
@@ -144,11 +145,29 @@ class Teaching:
     def forget(self, name: str | None) -> Future[str]:
         return self._change(lambda: self.edits.forget(chosen_name(name)), f"forgot {name}")
 
+    def drop_untaught(self, number: int) -> Future[str]:
+        """Take a class that nothing has taught out of the table, such as a misspelt word's."""
+
+        def drop() -> None:
+            settings = self.learner.settings
+            is_named = settings.dataset != "none" or number < len(
+                comma_list(settings.classes or "")
+            )
+            if is_named or number in self.learning.words.vocabulary.ids:
+                name = self.learner.classes[number].name
+                raise InputError(f"'{name}' is named by the words or the settings, so it stays")
+            drop_unused_classes(self.learner, [number])
+
+        return self._change(drop)
+
     def forget_camera(self) -> Future[str]:
         """Take back all that a camera has taught."""
-        return self._change(
-            lambda: f"took back what the camera taught of {', '.join(forget_camera(self.learner))}"
-        )
+
+        def take_back() -> str:
+            names, self.learning.words.request = forget_camera(self.learner), None
+            return f"took back what the camera taught of {', '.join(names)}"
+
+        return self._change(take_back)
 
     def reset(self, start_from: str | None = None) -> Future[str]:
         def reset() -> str:

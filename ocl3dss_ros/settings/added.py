@@ -13,7 +13,7 @@ ADDED = {
     for name in (
         *("backbone_weights", "with_descriptors", "freeze_backbone", "replay_from"),
         *("memory_epochs", "weight_decay", "learning_rate_schedule", "distillation", "hinge"),
-        *("fit_new_outputs", "score_every", "ignore_unannotated", "start_from"),
+        *("fit_new_outputs", "score_every", "ignore_unannotated"),
     )
 }
 

@@ -19,6 +19,8 @@ def reasons(s: "Settings") -> Iterator[str]:
     yield from _of_the_protocol(s)
     if s.camera and s.label_image:
         yield "label_image: it takes the place of camera and its model: give one of the two"
+    if s.extrinsic and len(comma_list(s.topic or "")) > 1:
+        yield "extrinsic: it is the pose of one lidar: for several, publish their poses on TF"
     if s.classes and s.dataset != "none":
         yield f"classes: dataset {s.dataset} has its own: use order to choose among them"
     names = [name_key(name) for name in (s.classes or "").split(",")]

@@ -8,7 +8,7 @@ from .names import BUILT_IN
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
-NEVER_SAVED = names_in(Group.ROBOT, Group.CAMERA)
+NEVER_SAVED = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
 """Release 0.1.0 would refuse a file that has them."""
 ONLY_OF_ROBOTS = tuple(n for n in (*names_in(Group.LIVE), *NEVER_SAVED) if n != "label_field")
 """The data set `folder` reads label_field too."""

@@ -114,8 +114,10 @@ class Actions:
     def forget(self, name: str) -> str:
         """A name that nothing has taught only leaves the list."""
         teaching = self._teaching
-        if find_class(teaching.learner.classes, name) is not None:
+        if (number := find_class(teaching.learner.classes, name)) in teaching.learner.learned:
             self._in_turn(teaching.forget, name).result()
+        elif number is not None:
+            self._in_turn(teaching.drop_untaught, number).result()
         self.set_free(name, False)
         if name_key(teaching.settings.teach_class or "") == name_key(name):
             self._in_turn(teaching.change_settings, {"teach_class": None})

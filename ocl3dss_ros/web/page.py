@@ -10,6 +10,7 @@ from zlib import crc32
 from ..core.classes import find_class, name_key
 from ..learner.camera import taught_by_camera
 from ..learner.editing import notes_of
+from ..learner.start import suits_street
 from ..live.status import Status
 from ..live.store import Store
 from ..live.teaching import Teaching
@@ -102,6 +103,7 @@ class Page:
             "is_unsaved": teaching.learning.is_unsaved,
             "save_error": teaching.learning.save_error,
             "warning": warning if time.monotonic() - warned_at < _WARNING else "",
+            "suits_street": suits_street(teaching.learner.settings),
             "words": str(teaching.learning.words.vocabulary),
             "is_taught_by_camera": bool(taught_by_camera(teaching.learner)),
             "camera": self.board.camera.state(),

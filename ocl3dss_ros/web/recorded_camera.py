@@ -33,9 +33,10 @@ class RecordedCamera:
         done_for = None
         while not self._closing.wait(0.1):
             if (request := self._teaching.learning.words.request) is not done_for:
-                done_for, self._view.fault = request, ""
+                done_for, self._view.fault, self._view.progress = request, "", ""
                 try:
-                    self._label_all(request)
+                    if request:
+                        self._label_all(request)
                 except Exception as error:  # The page must outlive any recording.
                     self._view.fault, self._view.progress = cause_of(error), ""
 
@@ -53,6 +54,6 @@ class RecordedCamera:
             if not vocabulary.words:
                 return
             for each, labels in zip(shot.views, found.labels, strict=True):
-                teaching.learning.learn_seen(each.scan, labels, vocabulary.checksum).result()
+                teaching.learning.learn_seen(each.scan, labels, request).result()
             view.progress = f"Learning from image {number} of {shots.length}…"
         view.progress = f"Learned from {number} of {shots.length} images."

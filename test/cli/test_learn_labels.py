@@ -1,10 +1,11 @@
 """`ocl3dss learn` on labelled folders and bags."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
-from formats_on_disk import write_semantickitti
+from formats_on_disk import write_s3dis, write_semantickitti
 from toy_drive import Recorder, moved, pose
 from toys import toy_scan
 
@@ -65,7 +66,7 @@ def test_a_model_is_extended_by_names_whatever_their_ids(tmp_path):
 def test_validation_is_left_out_unless_it_is_named(tmp_path, caplog):
     write_semantickitti(tmp_path / "kitti", {"00": [(SCAN, TRUTH)], "08": [(SCAN, TRUTH * 0 + 8)]})
     assert learned("kitti").learned == (0, 1, 3)
-    assert "08 is for validation" in caplog.text
+    assert "08, which is for validation" in caplog.text
     assert learned(*tmp_path.glob("kitti/**/08")).learned == (0, 1, 3, 8)
     write(tmp_path / "own/train/a.ply")
     write(tmp_path / "own/val/a.ply", TRUTH * 0 + 4)
@@ -97,6 +98,33 @@ def test_a_bags_field_is_learned_and_its_ground_truth_never(tmp_path, sample_bag
     assert accuracy(learned(bag.path, f"--classes={','.join(NAMES)}")) > 0.95
     (tmp_path / MODEL).unlink()
     assert learned(sample_bag).learned == (0, 1, 3)
+
+
+def test_splits_are_kept_and_unlabelled_sequences_left_out(tmp_path, refused):
+    kitti = {"00": [(SCAN, TRUTH)], "01": [(SCAN, TRUTH * 0 + 4)], "11": [(SCAN, TRUTH)]}
+    write_semantickitti(tmp_path / "kitti", kitti)
+    shutil.rmtree(next(tmp_path.glob("kitti/**/11/labels")))
+    assert "a split is of a data set" in refused("learn", "kitti", "--val-split=01", *FLAGS)
+    assert learned("kitti", "--dataset=semantickitti", "--val-split=01").learned == (0, 1, 3)
+    assert learned("kitti").learned == (0, 1, 3, 4)
+
+
+def test_the_data_set_the_start_and_the_model_keep_their_settings(tmp_path):
+    room = Scan(SCAN.xyz, rgb=np.zeros((len(SCAN), 3), np.uint8))
+    write_s3dis(
+        tmp_path / "s3dis", {1: {"office_1": (room, TRUTH)}, 5: {"hall_1": (room, TRUTH + 5)}}
+    )
+    indoors = learned("s3dis", "--dataset=s3dis", "--train-split=1")
+    assert (indoors.settings.voxel_size, indoors.learned) == (0.05, (0, 1, 3))
+    Learner(Settings(dataset="none", up="y", topic="/velo", features=64)).save(MODEL)
+    assert learned(file := write(tmp_path / "a.ply")).settings.topic == "/velo"
+    assert main(["learn", str(file), f"--start-from={MODEL}", "--checkpoint=next"]) == 0
+    assert Learner.load("next").settings.up == "y"
+
+
+def test_the_starter_segments_by_its_name(tmp_path):
+    assert main(["segment", "street", str(write(tmp_path / "a.ply")), "--output=b.npy"]) == 0
+    assert np.median(np.load("b.npy")["label"][TRUTH == 3]) in (3, 4)
 
 
 def test_bad_input_is_named_and_the_model_stays(tmp_path, refused, robot_bag):

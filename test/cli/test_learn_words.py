@@ -80,6 +80,7 @@ def test_a_word_that_matches_nothing_is_reported_and_paints_nothing(
         ({}, ["--camera=/front"], "has no images on /front: choose one of /camera/image_raw"),
         ({}, ["--extrinsic=0,0,-99,0,0,0,1"], "no point of the cloud lies in the image"),
         ({}, ["--extrinsic=0,0,0"], "extrinsic: give x,y,z and a unit quaternion"),
+        ({}, ["--extrinsic=0,0,0,0,0,0,1", "--topic=a,b"], "it is the pose of one lidar"),
         ({}, ["--camera-model=missing"], "camera_model: 'missing' is no file"),
         ({}, ["--words=a,A"], "words: 'A' comes twice"),
         ({}, ["--words="], "camera_model: a camera teaches by words"),

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from live_parts import SMALL
+from model_files import released
 from teaching_scene import BOX, GROUND, SCAN, TRUTH
 from toys import teach, toy_learner, toy_scan
 
 from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.benchmark.run import check
+from ocl3dss_ros.io import checkpoint
 from ocl3dss_ros.learner.camera import forget_camera, learn_from_camera
 from ocl3dss_ros.learner.learner import blank_copy
 from ocl3dss_ros.learner.merging import merge_models
@@ -76,6 +78,18 @@ def test_its_classes_follow_the_given_ones_by_name(start):
     assert blank_copy(learner).learned == (1, 2, 3)
 
 
+def test_a_chain_of_starts_stays_bounded_and_may_have_other_features(start):
+    sizes = []
+    for link in range(5):
+        learner = new(start_from=start, features=64)
+        learner.learn(SCAN[link::2], TRUTH[link::2])
+        learner.save(start)
+        sizes.append(start.stat().st_size)
+    assert sizes[1] < sizes[2] == pytest.approx(sizes[4], rel=0.01)
+    assert learner.settings.features == 64
+    assert share(Learner.load(start), "box") > 0.9
+
+
 def test_a_network_goes_on_from_its_weights(tmp_path):
     teach(network := toy_learner("ft"), 1, 1)
     network.save(path := tmp_path / "network")
@@ -125,8 +139,12 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
     for _ in range(2):
         assert opened(start_from=start).endswith("knows ground, box, post")
     assert not warnings
-    assert opened(start_from="street").endswith("knows ground, box, post")
-    assert "start_from is for a new learner" in warnings[0]
+    old = released("0.1.0/analytic", tmp_path)
+    for path in (start, start, old):
+        assert "person" not in opened(path, start_from="street")
+        assert "start_from" not in checkpoint.read(path)["settings"]  # Release 0.1.0 lacks it.
+    assert sum("start_from is for a new learner" in warning for warning in warnings) == 3
+    assert opened(tmp_path / "indoors", voxel_size=0.05).endswith("knows no class yet")
     with pytest.raises(InputError, match="is only read"):
         opened(start, start_from=start)
     with pytest.raises(InputError, match="learned with 256, not 1024"):

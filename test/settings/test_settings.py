@@ -131,7 +131,8 @@ def test_the_example_files_are_valid(file):
 def test_what_0_1_0_let_change_in_a_saved_learner_still_may():
     released = "device engine precision threads recompute unknown checkpoint output data classes"
     changeable = set(Settings.model_fields) - set(names_in(Scope.MODEL))
-    assert changeable == {*released.split(), *names_in(Group.LIVE, Group.RUN, Group.ROBOT)}
+    of_a_run = names_in(Group.LIVE, Group.RUN, Group.ROBOT, Group.CAMERA)
+    assert changeable == {*released.split(), "start_from", *of_a_run}
 
 
 def test_the_reference_page_is_up_to_date():

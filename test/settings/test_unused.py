@@ -85,7 +85,7 @@ def test_up_takes_a_value_with_a_minus(command, value, capsys):
     ("command", "shown", "hidden"),
     [
         ("benchmark", ["--order", "Default: street"], ["--free-classes", "--save-period"]),
-        ("live", ["--free-classes", "Default: none", "Default: true, w"], ["--order", "street"]),
+        ("live", ["--free-classes", "Default: none", "Default: true, w"], ["--order", "t: street"]),
         ("segment", ["--bin-width", "Default: as saved"], ["--strategy", "Default: z"]),
     ],
 )

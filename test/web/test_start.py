@@ -1,6 +1,7 @@
 """Teaching without clicks, in Chromium: the starter model, and words on a recording."""
 
 import filmed
+from nodes import wait_until
 from page_user import Client, User, expect
 
 from ocl3dss_ros import Learner
@@ -9,7 +10,7 @@ SIZE = 900, 700
 
 
 def test_the_offer_starts_from_the_street_and_a_reset_from_nothing(browser, serve, drive):
-    with User(browser, address := serve(drive, features=1024), SIZE) as user:
+    with User(browser, address := serve(drive), SIZE) as user:
         user.presses("Start from the street model")
         user.sees("classes", "person")
         expect(user.page.locator("#offer")).to_be_hidden()
@@ -34,3 +35,16 @@ def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
         user.presses("Take back…")
         user.presses("Take back")
         expect(user.page.locator("#offer")).to_be_visible()
+
+
+def test_taking_back_ends_a_recordings_pass(serve, colour_clip, tmp_path):
+    for number in range(30):
+        filmed.write_sequence(tmp_path / f"sequences/{number}")
+    page = Client(serve(tmp_path / "sequences", camera_model=colour_clip, words=filmed.WORDS))
+    wait_until(lambda: page.state()["is_taught_by_camera"])
+    page.act("forget_camera")
+    wait_until(lambda: not page.state()["camera"]["progress"])
+    assert not page.state()["is_taught_by_camera"]
+    page.act("set_words", words="box=red")
+    page.act("forget", name="lawn")
+    assert [each["name"] for each in page.state()["classes"]] == ["box"]

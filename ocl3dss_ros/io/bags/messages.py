@@ -12,7 +12,6 @@ from ...core.scan import Array
 from ..pointcloud2 import packed_cloud
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TEXT = "std_msgs/msg/String"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 OLD_TRANSFORMS = "tf/msg/tfMessage"
@@ -34,7 +33,7 @@ def _ros1() -> Typestore:
 def from_ros1(data: bytes, kind: str) -> Any:
     """A message of a ROS 1 bag. Transforms of either name become a TFMessage."""
     message: Any = _ros1().deserialize_ros1(data, TRANSFORMS if kind == OLD_TRANSFORMS else kind)
-    if kind != CAMERA_INFO:
+    if not kind.endswith("/CameraInfo"):
         return message
     # ROS 1 has its matrices' names in capitals.
     return _TYPES[kind](*(getattr(message, name) for name, _ in _ros1().fielddefs[kind][1]))

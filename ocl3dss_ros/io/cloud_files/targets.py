@@ -18,6 +18,7 @@ _OTHER_FORMATS = (
     *(".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl"),
     *(".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3"),
 )
+_CLASS_LISTS = ("classes.txt", "classes.yaml")
 _MOST_NAMED = 10
 
 logger = logging.getLogger(__name__)
@@ -113,10 +114,10 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
 
 
 def _is_of_sequence(file: Path) -> bool:
-    """Whether a file is one that SemanticKITTI keeps with its scans, and so no surprise."""
+    """Whether a file is one that a data set keeps with its scans, and so no surprise."""
     is_labels = file.suffix == ".label" and file.parent.name == "labels"
     is_image = file.parent.name.startswith("image_") and file.suffix == ".png"
-    return is_labels or is_image or file.name in (POSES, CALIBRATION, TIMES)
+    return is_labels or is_image or file.name in (POSES, CALIBRATION, TIMES, *_CLASS_LISTS)
 
 
 def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:

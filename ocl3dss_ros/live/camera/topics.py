@@ -1,4 +1,4 @@
-"""What ROS's conventions say about a camera's topics."""
+"""A camera's topics: those of ROS's conventions, and our own."""
 
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+WORDS, PREVIEW, STATUS = "camera_words", "camera_labels/compressed", "camera_status"
+"""Between the learner and the camera's node."""
 _SUFFIX = "/compressed"
 
 
@@ -56,4 +58,5 @@ def camera_topics(bag: "Bag", settings: Settings) -> tuple[str, str]:
 
 def _topics(bag: "Bag", *kinds: str) -> dict[str, str]:
     """By their names without a leading slash."""
-    return {topic.strip("/"): topic for topic in sorted(bag.types) if bag.types[topic] in kinds}
+    topics = (topic for topic in sorted(bag.types) if not topic.endswith(PREVIEW))
+    return {topic.strip("/"): topic for topic in topics if bag.types[topic] in kinds}

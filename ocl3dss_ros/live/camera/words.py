@@ -16,7 +16,7 @@ CHECKSUM = "words_crc32"
 
 
 class Vocabulary(NamedTuple):
-    """The words with their classes, as the topic `words` carries them."""
+    """The words with their classes, as the topic `camera_words` carries them."""
 
     words: tuple[Word, ...] = ()
     ids: tuple[int, ...] = ()
@@ -51,6 +51,8 @@ class WordClasses:
         self._learner = learner
         self._described: dict[int, tuple[str, ...]] = {}  # By id, so that a class can be renamed.
         self._made: set[int] = set()
+        self.request: object = None
+        """A new one whenever words are given, and None once their lessons are taken back."""
         self.set(words)
 
     @property
@@ -74,7 +76,7 @@ class WordClasses:
         ids = adopt_classes(learner, [new_class(word.name, n) for n, word in enumerate(words)])
         self._made = kept | {n for n in ids.values() if n >= len(before) or not before[n].name}
         self._described = {ids[n]: word.descriptions for n, word in enumerate(words)}
-        self.request = object()  # A new one each time, also for the same words.
+        self.request = object()
 
 
 def is_from_camera(labels: Any) -> bool:

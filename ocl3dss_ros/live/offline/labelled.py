@@ -17,6 +17,7 @@ from ...io.field_names import find_field
 from ...io.pointcloud2 import fields_of
 from ...learner.class_table import SKIPPED
 from ...settings import Settings
+from ..camera.words import is_from_camera
 from ..cloud import Cloud
 from ..labels import labels_in_clouds
 from ..pairing import Pair, Pairing, stamp_of
@@ -51,6 +52,8 @@ def labelled_source(
 ) -> LabelledSource:
     """A bag, a folder, a cloud's file, or the training split of the data set in `settings`."""
     pipeline = Pipeline(settings, warn)
+    if settings.dataset == "none" and (settings.train_split or settings.val_split):
+        raise InputError("dataset: a split is of a data set: name that, or give its parts as DATA")
     if is_bag(source):
         with Bag(source) as bag:
             labels, lidars = _topics(bag, settings)
@@ -58,7 +61,7 @@ def labelled_source(
         return LabelledSource(length, _of_bag(source, labels, lidars, pipeline, warn))
     if settings.topic:
         raise InputError(f"topic: {source} is not a bag: leave it out")
-    if settings.dataset not in _OF_FILES:
+    if settings.dataset not in _OF_FILES or settings.train_split or settings.val_split:
         data = open_dataset(settings.model_copy(update={"data": source}))
         scenes = (LabelledScan(source / s.name, *data.read(s), data.classes) for s in data.train)
         return LabelledSource(len(data.train), scenes)
@@ -101,6 +104,9 @@ def _of_bag(
         poses.find_frames()
         poses.begin(pipeline.frames)
         for given, messages, is_ambiguous in _pairs(bag, labels, lidars, poses, pipeline):
+            if not isinstance(given, str) and is_from_camera(given):
+                warn(f"{source}: left out the labels of a camera's node: learn its images by words")
+                continue
             if is_ambiguous or not messages:
                 unmatched += 1
                 continue

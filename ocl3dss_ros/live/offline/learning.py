@@ -21,7 +21,7 @@ from ...learner.editing import adopt_classes, solving_last
 from ...settings import Settings, comma_list, thread_count
 from ..camera.labeller import Labeller
 from ..camera.words import Vocabulary, WordClasses
-from ..starting import live_settings, with_saved_up
+from ..starting import live_settings, saved_settings, with_saved_up
 from ..store import Store
 from .by_words import labelled_shots
 from .file_drive import naming
@@ -50,6 +50,10 @@ def learn_recordings(
     settings = live_settings(given := with_saved_up(given, path, print))
     require_writable("checkpoint", path)
     of_model = {name: given[name] for name in given if name not in _OF_THE_DATA}
+    if saved := saved_settings(path):
+        of_model.setdefault("topic", saved["topic"])  # `segment` looks for that one in a bag.
+    elif not settings.start_from:
+        of_model["voxel_size"] = settings.voxel_size  # Its default depends on the data set.
     with closing(Store(path, warn)) as store:
         learner = store.open(live_settings(of_model), of_model)
         clouds: Counter[int] = Counter()

@@ -14,6 +14,8 @@ from .taught import Taught
 
 MOST_CLICKS = FROM_SCANS[0]
 """Of a class. With more, some would have no sample among those that are solved."""
+_OLDER_STARTS = 2
+"""Of a start's own starts, so that a chain of them stays bounded."""
 
 
 class KeptClick(NamedTuple):
@@ -83,7 +85,9 @@ class Memory:
         """A new memory that starts from this one, whose classes get `ids`."""
         memory, has_own = Memory(), self._scans or self._camera or self._clicks
         known = self.taught() if has_own else self._start
-        memory._start = {ids[class_id]: taught for class_id, taught in known.items()}
+        memory._start = {
+            ids[class_id]: taught.folded(_OLDER_STARTS) for class_id, taught in known.items()
+        }
         return memory
 
     def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:

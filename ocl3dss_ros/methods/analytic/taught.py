@@ -52,6 +52,14 @@ class Taught(NamedTuple):
             self.start.joined(other.start) if self.start else other.start,
         )
 
+    def folded(self, starts: int) -> "Taught":
+        """With at most so many starts below it. Older ones join the last of those."""
+        if not self.start:
+            return self
+        if starts:
+            return self._replace(start=self.start.folded(starts - 1))
+        return self._replace(start=None).joined(self.start.folded(0))
+
     def state(self) -> State:
         parts = {name: part for name, part in self._asdict().items() if part}
         return {

@@ -14,14 +14,22 @@ from ...io.pointcloud2 import scan_fields
 from ...live.camera.labeller import Labeller
 from ...live.camera.matching import ImageMatch, ImageMatcher
 from ...live.camera.shots import shot_of
-from ...live.camera.topics import CAMERA_INFO, COMPRESSED, IMAGE, info_topic, spellings
+from ...live.camera.topics import (
+    CAMERA_INFO,
+    COMPRESSED,
+    IMAGE,
+    PREVIEW,
+    STATUS,
+    WORDS,
+    info_topic,
+    spellings,
+)
 from ...live.camera.words import CHECKSUM, Vocabulary
 from ...live.pipeline import Pipeline
 from ...live.status import Status, cause_of
 from ...settings import Settings, thread_count
 from ...settings.live import lidar_topics
 from ..messages import LATCHED, to_cloud
-from .camera_link import PREVIEW, STATUS, WORDS
 from .controls import in_turn
 from .pose_inputs import PoseInputs
 from .subscription import Subscriber, resolved, subscribe, why_silent

@@ -7,13 +7,13 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import String
 
+from ...live.camera.topics import PREVIEW, STATUS, WORDS
 from ...live.status import Status
 from ...live.teaching import Teaching
 from ...web.camera_view import CameraView
 from ..messages import LATCHED
 from .subscription import subscribe
 
-WORDS, PREVIEW, STATUS = "words", "camera_labels/compressed", "camera_status"
 _PATIENCE = 20.0
 """Seconds that a camera's node has to appear."""
 

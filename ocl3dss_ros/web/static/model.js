@@ -18,7 +18,8 @@ byId("save").onclick = () => app.run("save");
 byId("export-stop").onclick = () => app.runNow("stop_export");
 
 byId("reset").onclick = async () => {
-  const text = "It forgets every class and click. The last model is kept in a file beside the checkpoint.";
+  const words = app.state.words ? " The camera keeps its words, and teaches them again." : "";
+  const text = `It forgets every class and click. The last model is kept in a file beside the checkpoint.${words}`;
   if (await ask({ title: "Reset the model?", text, yes: "Reset" })) app.run("reset");
 };
 

@@ -30,8 +30,8 @@ picture.onload = picture.onerror = () => {
   app.render();
 };
 
-app.renderers.push(({ camera, classes, words, is_taught_by_camera }) => {
-  byId("offer").hidden = classes.some((each) => each.is_learned);
+app.renderers.push(({ camera, classes, words, is_taught_by_camera, suits_street }) => {
+  byId("offer").hidden = !suits_street || classes.some((each) => each.is_learned);
   byId("camera-section").hidden = !camera.is_there && !words && !is_taught_by_camera;
   byId("words-form").hidden = !camera.is_there && !words;
   byId("forget-camera").hidden = !is_taught_by_camera;
