@@ -3,21 +3,32 @@
 from itertools import product
 
 import numpy as np
+from PIL import Image
+
+from ..core.scan import Array
+from ..errors import InputError
 
 _PATCHES = 1800
 """Of an image of any size and shape, so that its time is always about the same."""
-_WINDOW, _OVERLAP = 24, 2
-"""In patches."""
+_WINDOW, _OVERLAP = 14, 4
+"""In patches. Larger windows than CLIP was trained on lose thin things."""
+_LEAST_GAMMA = 0.6
 
 
-def patch_grid(shape: tuple[int, ...]) -> tuple[int, int]:
-    """The rows and the columns of patches for an image of that shape."""
-    rows = int(np.clip(round((_PATCHES * shape[0] / shape[1]) ** 0.5), 1, _PATCHES))
-    return rows, _PATCHES // rows
+def prepared(image: Array, patch_size: tuple[int, int]) -> Array:
+    """The image as whole patches, from 0 to 1. A dark one is brightened, to show its shadows."""
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+        raise InputError(f"the image is {image.dtype} of shape {image.shape}: give uint8 RGB")
+    rows = int(np.clip(round((_PATCHES * image.shape[0] / image.shape[1]) ** 0.5), 1, _PATCHES))
+    size = _PATCHES // rows * patch_size[1], rows * patch_size[0]
+    pixels = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC), np.float32)
+    pixels /= 255
+    median = np.median(pixels[::8, ::8].mean(axis=2)).clip(0.01, 0.5)
+    return pixels ** np.float32(max(np.log(0.5) / np.log(median), _LEAST_GAMMA))
 
 
 def windows(rows: int, columns: int) -> list[tuple[slice, slice]]:
-    """Equal windows that cover such a grid."""
+    """Equal windows that cover a grid of patches."""
     return [*product(_spans(rows), _spans(columns))]
 
 

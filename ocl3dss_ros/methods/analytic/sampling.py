@@ -10,6 +10,7 @@ from ...core.scan import OTHER, Array, Labels, Scan
 from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from .augmentation import rougher, sparser
+from .camera_background import probably_in_view, unlike
 from .linear_algebra import in_parallel
 from .samples import Lesson, Samples
 
@@ -36,7 +37,9 @@ class Sampler:
         self._seed, self._threads = seed, threads
         self._width = max(extractor.rows(is_ground).size for is_ground in (False, True))
 
-    def of_scan(self, scan: Scan, labels: Labels) -> Iterator[tuple[int, Lesson]]:
+    def of_scan(
+        self, scan: Scan, labels: Labels, *, by_camera: bool = False
+    ) -> Iterator[tuple[int, Lesson]]:
         """A lesson for each class that has a label. Each tile of a large cloud gives its own."""
         channels = channels_of(scan)
         for tile in self._extractor.tiles(scan, channels):
@@ -47,12 +50,19 @@ class Sampler:
             region = views[0].region
             # The margin's labels are another tile's, so it is no background either.
             sizes = np.bincount(region.of_point[: tile.own], minlength=len(region.on_ground))
+            if by_camera:
+                in_view = probably_in_view(scan.xyz, labels < OTHER)[tile.points][: tile.own]
+                seen, labelled = (_voxels_with(region, mask) for mask in (in_view, own < OTHER))
             for class_id in np.flatnonzero(np.bincount(own[own < OTHER])).tolist():
                 points = np.flatnonzero(own == class_id)
                 counts = np.bincount(region.of_point[points], minlength=len(region.on_ground))
                 rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))
+                rest = counts == 0
+                if by_camera:
+                    rest &= labelled | unlike(views[0].values, region.on_ground, ~rest, seen)
                 # Between points, which are scored, and voxels, which vary more.
-                yield class_id, _lesson(views, np.sqrt(counts), sizes, channels, FROM_SCANS, rng)
+                odds = np.sqrt(counts)
+                yield class_id, _lesson(views, odds, rest, sizes, channels, FROM_SCANS, rng)
 
     def of_click(self, scan: Scan, point: int) -> Lesson:
         """The lesson of the surface or the object that the point is on."""
@@ -61,7 +71,7 @@ class Sampler:
         views, key = self._views(tile, channels, place)
         rng = keyed_rng(self._seed, "click", key, place)
         odds, sizes = views[0].region.spread(place), np.bincount(views[0].region.of_point)
-        return _lesson(views, odds, sizes, channels, FROM_A_CLICK, rng)
+        return _lesson(views, odds, odds == 0, sizes, channels, FROM_A_CLICK, rng)
 
     def of_box(self, scan: Scan, labels: Labels) -> Lesson:
         """The lesson of exactly the labelled points, which are of one class."""
@@ -91,18 +101,25 @@ class Sampler:
         return _View(region, sources, values.T)
 
 
+def _voxels_with(region: Region, of_first_points: Array) -> Array:
+    """The voxels that hold any of the points that a mask chooses."""
+    chosen = region.of_point[np.flatnonzero(of_first_points)]
+    return np.bincount(chosen, minlength=len(region.on_ground)) > 0
+
+
 def _lesson(
     views: list[_View],
     odds: Array,
+    is_background: Array,
     sizes: Array,
     channels: int,
     counts: tuple[int, int],
     rng: np.random.Generator,
 ) -> Lesson:
-    """`odds` and `sizes` are those of the first view's voxels. Any without odds is background."""
+    """`odds`, `is_background` and `sizes` are those of the first view's voxels."""
     of_point = views[0].region.of_point.astype(np.intp)
     drawn = []
-    for chances, count in zip((odds, (odds == 0) * np.sqrt(sizes)), counts, strict=True):
+    for chances, count in zip((odds, is_background * np.sqrt(sizes)), counts, strict=True):
         # A voxel's odds go with its points into the variants, so a single label is seldom lost.
         of_points = (chances / np.maximum(sizes, 1)).take(of_point)
         in_views = [np.bincount(view.region.of_point, of_points[view.sources]) for view in views]
