@@ -29,6 +29,12 @@ DESCRIBED = (
     "car,road,sidewalk,building=building|house|wall,fence=fence|guardrail,"
     "vegetation=bush|hedge|foliage,trunk,terrain=grass|lawn,pole"
 )
+_TEACHERS = {
+    "true labels": "",
+    "bare names": ",".join(NAMES),
+    "names, with terrain=grass": ",".join(NAMES).replace("terrain", "terrain=grass"),
+    "described": DESCRIBED,
+}
 _FEW = ("car", "road,car", "building", "vegetation", "terrain", ",".join(NAMES))
 _ABSENT = "forklift,traffic cone,dog,chair,boat"
 _VOXEL_SIZE = 0.2
@@ -118,11 +124,7 @@ def accuracy(trial: Trial) -> None:
     print(f"by class: {', '.join(NAMES)}")
     photos, scored = trial.photos + trial.more, trial.scored()
     elsewhere = [place.first for place in trial.places if not place.later]
-    for how, words in (
-        ("true labels", ""),
-        ("bare names", ",".join(NAMES)),
-        ("described", DESCRIBED),
-    ):
+    for how, words in _TEACHERS.items():
         labels = trial.labels(parse_words(words), photos) if words else [*map(true_in_view, photos)]
         lessons = [*zip(photos, labels, strict=True)]
         own = lessons[: len(trial.photos)]

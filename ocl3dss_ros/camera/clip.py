@@ -35,7 +35,10 @@ class WordScorer:
     """`model` is open_clip's name:weights, a model's folder, or a file of ViT-B-16's weights."""
 
     def __init__(self, model: str, device: str = "cpu", threads: int = 1) -> None:
-        require_device(device)
+        try:
+            require_device(device)
+        except InputError as error:  # It names the setting `device`.
+            raise InputError(f"camera_{error}") from None
         torch.set_num_threads(threads)
         with loading(_SETTING, model):
             network, self._tokenizer = open_clip_model(_SETTING, str(model), _USUAL, _CHOICES)

@@ -11,7 +11,7 @@ from ...core.scan import Array
 _NARROWEST = 0.5
 """Half the width of a camera's view, in radians, if its labels span less."""
 _EXAMPLES = 256
-_UNLIKE_IN_VIEW, _UNLIKE_ELSEWHERE = 0.1, 0.6
+_UNLIKE_IN_VIEW, _UNLIKE_ELSEWHERE = 0.05, 0.6
 """The squared distance from the class's nearest voxel. That of two random voxels is 1."""
 _STRAY = 0.1
 """A smaller share of a class's voxels does not make a layer the class's own."""
