@@ -14,13 +14,14 @@ from ..core.scan import UNLABELLED, Labels, Scan
 from ..datasets.synthetic.town import CLASSES, town_scan
 from ..errors import InputError
 from ..io.checkpoint import require_replaceable
+from ..io.files import require_writable
 from ..io.progress import with_bar
 from ..methods.specification import new_specification
 from ..settings import Settings
 from .learner import Learner
 
 _SUMMARY = "Make the starter model street from the synthetic town."
-SCANS = 100
+SCANS = 300
 _FEWEST_POINTS = 60
 """Each scan gives a class as many samples, so one that barely shows it would repeat a few."""
 
@@ -49,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     given = parser.parse_args(arguments)
     try:
         settings = Settings(dataset="none", voxel_size=given.voxel_size)
+        require_writable("output", given.output)
         require_replaceable(given.output)
         street_learner(settings, with_bar(range(SCANS), SCANS, "learning")).save(given.output)
     except InputError as error:

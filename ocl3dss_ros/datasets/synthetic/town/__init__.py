@@ -7,6 +7,7 @@ from ....core.scan import Labels, Scan
 from ....core.seeds import keyed_rng
 from .chance import Chance
 from .classes import CLASSES
+from .hits import cast
 from .land import Land
 from .layout import furnish
 from .lidar import RandomLidar
@@ -19,4 +20,4 @@ def town_scan(seed: int, number: int) -> tuple[Scan, Labels]:
     chance = Chance(keyed_rng(seed, "town", number))
     lidar = RandomLidar(chance)
     land = Land(chance, is_on_road=lidar.is_on_car)
-    return lidar.scan(land, furnish(chance, land))
+    return lidar.scan(cast(chance, lidar.scanner(land), land, furnish(chance, land)))

@@ -14,7 +14,7 @@ _FOOTING = 2
 def building(chance: Chance, length: float, depth: float, height: float) -> Iterator[Shape]:
     """With windows, a roof, and what juts from its front."""
     plain = Finish(chance(0.22, 0.6), chance(0.05, 0.22), chance(0.03, 0.25), lumps=chance(0, 0.02))
-    plain = plain._replace(relief=chance.scale(0.01, 0.12))
+    plain = plain._replace(relief=chance.scale(0.02, 0.18))
     wall = plain._replace(windows=chance(0.2, 0.6) * chance.happens(0.85), recess=chance(0.08, 0.3))
     yield part("box", BUILDING, (length, depth, height + _FOOTING), wall, (0, 0, -_FOOTING))
     if chance.happens(0.7):

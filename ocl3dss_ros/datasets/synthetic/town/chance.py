@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,14 +32,32 @@ class Chance:
         ends = np.cumsum([*odds.values()])
         return [*odds][int(ends.searchsorted(self(0, ends[-1]), "right"))]
 
-    def normal(self, count: int) -> Array:
-        return self.rng.standard_normal(count, np.float32)
-
     def field(self, wavelength: float, dimensions: int = 2) -> "Waves":
         directions = self.rng.standard_normal((_WAVES, dimensions))
         lengths = wavelength * self.rng.uniform(0.6, 1.6, _WAVES)
         directions *= (math.tau / lengths / np.linalg.norm(directions, axis=1))[:, None]
         return Waves(directions.tolist(), self.rng.uniform(0, math.tau, _WAVES).tolist())
+
+
+class RayDice(NamedTuple):
+    """A draw for each of some rays.
+
+    All the sensor's rays are drawn for. So if another processor's rounding makes one of them miss,
+    the others and all later draws stay as they are.
+    """
+
+    rng: np.random.Generator
+    count_of_all: int
+    rays: Array
+
+    def of(self, chosen: Array) -> "RayDice":
+        return self._replace(rays=self.rays[chosen])
+
+    def uniform(self) -> Array:
+        return self.rng.random(self.count_of_all, np.float32).take(self.rays)
+
+    def normal(self) -> Array:
+        return self.rng.standard_normal(self.count_of_all, np.float32).take(self.rays)
 
 
 class Waves:

@@ -41,7 +41,9 @@ class Land:
         self._chance, self.district = chance, draw_district(chance)
         self.roads = draw_roads(chance)
         main = self.roads[0]
-        setback = -chance(1.2, main.half_width) if is_on_road else chance(-main.half_width, 4)
+        setback = -chance(1.2, main.half_width)
+        if not is_on_road:
+            setback = chance.pick({setback: 1, chance(0, 3): 1.5, chance(3, 14): 1})
         x, y, _ = main.beside(0, 1, setback)
         self.roads = [road._replace(x=road.x - x, y=road.y - y) for road in self.roads]
         self.plots: list[Plot] = []
@@ -49,21 +51,20 @@ class Land:
         for number, road in enumerate(self.roads):
             for side in (-1, 1):
                 for plot in draw_plots(chance, self.district, road, side):
-                    self._plot_at[number, int(side > 0), int(plot.start) + EXTENT :] = len(
-                        self.plots
-                    )
+                    start = int(plot.start) + EXTENT
+                    self._plot_at[number, int(side > 0), start:] = len(self.plots)
                     self.plots.append(plot)
         self._asphalt = chance(0.17, 0.32)
-        self._paving, self._green = self._asphalt * chance(1, 1.4), chance(0.3, 0.4)
-        self._covers = [Cover(ROAD, self._asphalt, 0.05, chance(0.001, 0.006))]
+        self._paving, self._green = self._asphalt * chance(1.05, 1.3), chance(0.32, 0.42)
+        self._covers = [Cover(ROAD, self._asphalt, 0.05, chance(0.001, 0.011))]
         rises, covers = zip(*map(self._cross_section, self.plots), strict=True)
         self._rises, self._cover_at = np.array(rises), np.array(covers)
         self.covers = np.array(self._covers, np.float32).T
         self._edges = np.array([plot.edge for plot in self.plots], np.float32)
-        self._corner, self._camber = chance(1.5, 9), chance(0, 0.03)
-        self._hills, self._relief = chance.field(130), chance.scale(0.1, 1.5)
+        self._corner, self._camber = chance(1.5, 9), chance(0, 0.04)
+        self._hills, self._relief = chance.field(130), chance.scale(0.1, 2.5)
         self._banks, self._bank_width = chance.field(60), chance(2, 9)
-        self._steepness = chance.scale(0.01, 0.12) * (3 if self.district == "country" else 1)
+        self._steepness = chance.scale(0.015, 0.16) * (3 if self.district == "country" else 1)
         self._swell, self._bumps, self._tufts = map(chance.field, (7, 2, 0.6))
 
     def at(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -96,13 +97,14 @@ class Land:
     def _cross_section(self, plot: Plot) -> tuple[Array, Array]:
         """The rise and the cover at each setback. The first entry is the road's."""
         chance, setback = self._chance, np.arange(-_STEP, _DEPTH, _STEP, dtype=np.float32)
-        rise = plot.kerb + 0.02 * setback.clip(0, plot.edge)
+        rise = plot.kerb + plot.crossfall * setback.clip(0, plot.edge)
         covers = np.zeros(len(setback), np.intp)
         own = chance.pick(_GROUNDS[plot.use])
         strips = [(0.0, plot.verge_use), (plot.verge, "paving"), (plot.edge, own)]
         if own in ("scrub", "meadow", "bed") and chance.happens(0.6):
             strips[2:] = [(plot.edge, "grass"), (plot.edge + chance(0.5, 3), own)]
         if own == "paving":
+            rise += chance(-0.04, 0.1) * (setback - plot.edge).clip(0, 6) * (plot.use == "drive")
             strips.append((plot.edge + chance(5, 12), "grass"))
         ends = [start for start, _ in strips[1:]] + [_DEPTH]
         for (start, use), end in zip(strips, ends, strict=True):
@@ -114,7 +116,7 @@ class Land:
                 rise[inside] += cover.tufts * chance(1, 3.5) * np.minimum(depth / 0.3 + 0.3, 1)
                 rise[inside] -= 0.8 * plot.kerb * (use == "parking")
         if own != "paving" and plot.use != "yard" and chance.happens(0.5):  # A bank, or a ditch.
-            rise += chance(-0.3, 0.7) * ((setback - plot.edge) / chance(1, 5)).clip(0, 1)
+            rise += chance(-0.4, 1) * ((setback - plot.edge) / chance(1, 5)).clip(0, 1)
         rise[0] = 0
         return rise, covers
 
@@ -122,12 +124,12 @@ class Land:
         chance = self._chance
         green, paving = self._green * chance(0.88, 1.12), self._paving * chance(0.92, 1.08)
         if use == "paving":
-            return Cover(SIDEWALK, paving, 0.06, chance.scale(0.002, 0.007))
+            return Cover(SIDEWALK, paving, 0.06, chance.scale(0.002, 0.01))
         if use in ("parking", "yard"):
             gravel = chance.scale(0.002, 0.01) * chance.happens(0.4)
             return Cover(GROUND, chance(0.15, 0.4), 0.08, chance.scale(0.002, 0.012), gravel)
         if use in ("grass", "meadow"):
-            tufts = chance.scale(0.004, 0.025) if use == "grass" else chance.scale(0.012, 0.05)
+            tufts = chance.scale(0.005, 0.028) if use == "grass" else chance.scale(0.012, 0.05)
             return Cover(TERRAIN, green, 0.13, chance.scale(0.006, 0.03), tufts, 2.5 * tufts)
         tufts = chance.scale(0.05, 0.16)
         return Cover(VEGETATION, green * 0.92, 0.25, tufts * 0.7, tufts, chance(0.08, 0.25))

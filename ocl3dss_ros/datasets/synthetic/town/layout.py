@@ -12,7 +12,7 @@ from .chance import Chance
 from .land import Land
 from .plants import bush, hedge, tree
 from .roads import Plot
-from .things import car, clutter, person, pole
+from .things import bench, bicycle, car, clutter, person, pole
 
 _SECTION = 3.0
 """The length in which fences and hedges follow the ground."""
@@ -70,9 +70,10 @@ class _PlotLayout:
             self._scatter(tree, 0.1 * amounts["trees"], 0.4 * plot.verge, 0.6 * plot.verge)
         self._scatter(car, 0.008, -plot.road.half_width, -1.5, radius=4, turn=0.05)
         self._scatter(tree, 0.015 * amounts["trees"], 0.5, 1)
-        self._scatter(pole, 0.05, 0.3, plot.edge + 0.6)
+        self._scatter(pole, 0.06, 0.3, plot.edge + 0.6)
         self._scatter(person, 0.02, -1, plot.edge + 1)
-        self._scatter(clutter, 0.02, 0, plot.edge + 1)
+        self._scatter(clutter, 0.02, -0.5, plot.edge + 1)
+        self._scatter(chance.pick({bench: 1, bicycle: 1}), 0.005, 0.5, plot.edge + 0.5)
 
     def _boundary(self) -> None:
         chance, plot, fences = self._chance, self._plot, self._amounts["fences"]

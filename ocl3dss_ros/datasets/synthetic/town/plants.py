@@ -10,7 +10,7 @@ from .surfaces import Finish, part
 
 def tree(chance: Chance) -> Iterator[Shape]:
     """A broadleaf of any age, or a conifer."""
-    girth, clear = chance(0.12, 0.7), chance(1.5, 3.8)
+    girth, clear = chance(0.14, 0.8), chance(1.5, 3.8)
     crown = min(2 + 9 * girth * chance(0.5, 1.2), 8)
     bark = Finish(chance(0.24, 0.42), 0.3, 0.15, lumps=chance(0.01, 0.05), taper_x=0.2, taper_y=0.2)
     bark = bark._replace(lean=chance(-0.4, 0.4))
@@ -44,8 +44,8 @@ def bush(chance: Chance, largest: float = 4.5) -> Iterator[Shape]:
 def hedge(chance: Chance, length: float) -> Iterator[Shape]:
     """A length of it, clipped or overgrown."""
     size = (length + 0.3, chance(0.6, 1.6), chance(1, 3))
-    leaves = _leaves(chance, chance.scale(0.02, 0.14))._replace(taper_y=chance(0, 0.4))
-    yield part("box", VEGETATION, size, leaves, (0, size[1] / 2, -0.3), chance.scale(0.04, 0.25))
+    leaves = _leaves(chance, chance.scale(0.035, 0.16))._replace(taper_y=chance(0, 0.4))
+    yield part("box", VEGETATION, size, leaves, (0, size[1] / 2, -0.3), chance.scale(0.07, 0.3))
 
 
 def _leaves(chance: Chance, lumps: float) -> Finish:

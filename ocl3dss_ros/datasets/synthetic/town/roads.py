@@ -47,6 +47,7 @@ class Plot(NamedTuple):
     start: float
     end: float
     kerb: float
+    crossfall: float
     verge: float
     edge: float  # Where the sidewalk ends.
     verge_use: str
@@ -86,15 +87,15 @@ def draw_plots(chance: Chance, district: str, road: Road, side: int) -> Iterator
     is_rural = district == "country"
     walk = chance.scale(1.2, 4.5 if district == "centre" else 3.2)
     walk *= chance.happens(0.4 if is_rural else 0.92)
-    kerb = chance(0.02, 0.16) if chance.happens(0.9) else chance(0.16, 0.3)
+    kerb = chance(0.02, 0.14) if chance.happens(0.9) else chance(0.16, 0.3)
     kerb *= 1 if walk else chance(-0.4, 0.6)
     verge = chance.scale(0.8, 4) * chance.happens(0.3)
     verges = {"grass": 1.0} if chance.happens(0.6) else {"parking": 2, "bed": 1, "grass": 0.3}
-    start = float(-EXTENT)
+    start, fall = float(-EXTENT), chance(0, 0.045)
     while start < EXTENT:
         use = chance.pick(_DISTRICTS[district])
         length = chance(3, 7) if use == "drive" else chance(9, 40 if is_rural else 24)
         end, dropped = min(start + round(length), EXTENT), min(kerb, chance(0.02, 0.06))
         height, on_verge = (dropped, "paving") if use == "drive" else (kerb, chance.pick(verges))
-        yield Plot(road, side, start, end, height, verge, verge + walk, on_verge, use)
+        yield Plot(road, side, start, end, height, fall, verge, verge + walk, on_verge, use)
         start = end

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....core.scan import Array
 from ..rays import Form, Shape, Triple
-from .chance import Chance
+from .chance import Chance, RayDice
 
 
 class Finish(NamedTuple):
@@ -43,7 +43,7 @@ def part(
 
 
 def finished(
-    chance: Chance, shapes: Sequence[Shape], hit: Array, xyz: Array
+    chance: Chance, dice: RayDice, shapes: Sequence[Shape], hit: Array, xyz: Array
 ) -> tuple[Array, Array]:
     """The moved hits, with a row for each axis, and their reflectivity: 0 where no ray returns."""
     table = np.array([(*s.centre, *s.size, s.yaw, *s.paint) for s in shapes], np.float32)
@@ -61,18 +61,18 @@ def finished(
     moved = centre + np.array([cos * x - sin * y, sin * x + cos * y, local[2]])
     moved += finish.lumps * np.array([chance.field(size, 3)(*xyz) for size in (1.3, 1.3, 1.8)])
 
-    count, dice = len(hit), chance.rng.random(len(hit), np.float32)
+    fate = dice.uniform()
     # Through a pane a ray meets the frame, a curtain, the room, or nothing.
-    depth = is_window * (finish.recess + (dice < 0.2) * np.abs(chance.normal(count)) * 1.5)
+    depth = is_window * (finish.recess + (fate < 0.2) * np.abs(dice.normal()) * 1.5)
     depth += finish.relief * np.rint(0.8 * chance.field(2.2, 3)(xyz[0], xyz[1], 0.7 * xyz[2]))
     moved[:2] += depth * xyz[:2] / np.hypot(*xyz[:2])
     patches = chance.field(0.9, 3)(*xyz)
     reflectivity = finish.reflectivity * np.exp(
-        finish.speckle * chance.normal(count) + (finish.mottle + 0.4 * is_window) * patches
+        finish.speckle * dice.normal() + (finish.mottle + 0.4 * is_window) * patches
     )
     gloss = np.where(is_window, 0.35, finish.gloss)
-    is_mirrored = (dice[::-1] + 0.2 * patches < gloss) & (gloss > 0)
-    reflectivity *= np.where(is_mirrored, 0.04, 1) * ~(is_window & (dice > 0.75))
+    is_mirrored = (dice.uniform() + 0.2 * patches < gloss) & (gloss > 0)
+    reflectivity *= np.where(is_mirrored, 0.04, 1) * ~(is_window & (fate > 0.75))
     return moved, reflectivity
 
 

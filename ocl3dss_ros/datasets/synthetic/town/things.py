@@ -69,6 +69,25 @@ def pole(chance: Chance) -> Iterator[Shape]:
         yield part("box", UNLABELLED, size, _REFLECTOR, (0.07, 0, min(height, 3.2) - 0.5))
 
 
+def bicycle(chance: Chance) -> Iterator[Shape]:
+    """A parked one, facing x."""
+    finish = Finish(chance.scale(0.08, 0.4), 0.4, gloss=0.3, lumps=0.02)
+    for x in (-0.52, 0.52):
+        yield part("ellipsoid", OBJECT, (0.7, 0.08, 0.7), finish, (x, 0, 0), 0.12)
+    yield part("box", OBJECT, (0.9, 0.1, 0.65), finish, (0, 0, 0.3), 0.2)
+    yield part("box", OBJECT, (0.08, 0.6, 0.08), finish, (0.4, 0, 1))
+
+
+def bench(chance: Chance) -> Iterator[Shape]:
+    """With a back or without."""
+    length, finish = chance(1.4, 2), Finish(chance(0.15, 0.45))
+    yield part("box", OBJECT, (length, 0.45, 0.07), finish, (0, 0, 0.4))
+    for end in (-0.4, 0.4):
+        yield part("box", OBJECT, (0.08, 0.4, 0.4), finish, (end * length, 0, 0))
+    if chance.happens(0.7):
+        yield part("box", OBJECT, (length, 0.06, 0.3), finish, (0, 0.25, 0.55))
+
+
 def clutter(chance: Chance) -> Iterator[Shape]:
     """A bin, a box, a cabinet, a barrel or a cone."""
     finish = Finish(chance.scale(0.1, 0.6), gloss=chance(0, 0.1))
