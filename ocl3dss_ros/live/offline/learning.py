@@ -33,7 +33,7 @@ _OF_THE_DATA = ("dataset", "classes", "train_split", "val_split")
 """They only say how to read it. Its classes join the model's by their names."""
 
 
-class Tally(NamedTuple):
+class ClassCounts(NamedTuple):
     """How many clouds and points taught a class."""
 
     id: int
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
 
 def learn_recordings(
     sources: Sequence[Path], given: Mapping[str, Any], most_images: int
-) -> tuple[Path, list[Tally]]:
+) -> tuple[Path, list[ClassCounts]]:
     """Learn from the labels, or by `words`. Returns the model's file, and each class's tally."""
     warn, path = WarnOnce(), Path(str(given["checkpoint"])).expanduser()
     settings = live_settings(given := with_saved_up(given, path, print))
@@ -77,7 +77,7 @@ def learn_recordings(
             raise InputError(f"{cause} in {', '.join(map(str, sources))}: nothing was learned")
         store.save(learner)
     table = learner.classes
-    return store.path, [Tally(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
+    return store.path, [ClassCounts(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
 
 
 def _by_words(

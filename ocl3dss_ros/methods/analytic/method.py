@@ -59,7 +59,7 @@ class Analytic:
 
     def learn_from_camera(self, scan: Scan, labels: Labels) -> None:
         """As `update`, but kept apart, so that all of it can be taken back."""
-        for class_id, lesson in self._sampler.of_scan(scan, labels):
+        for class_id, lesson in self._sampler.of_scan(scan, labels, by_camera=True):
             self.memory.add_scan(class_id, lesson, by_camera=True)
 
     def teach(self, example: Example) -> None:
@@ -102,7 +102,8 @@ class Analytic:
         return {"layers": [s.layer._asdict() for s in self._solvers], **self.memory.state()}
 
     def restore(self, state: State) -> None:
-        self._use([RandomLayer(**arrays) for arrays in state["layers"]])
+        if "layers" in state:  # A start with other `features` has none.
+            self._use([RandomLayer(**arrays) for arrays in state["layers"]])
         self.memory.restore(state)
 
     def memory_bytes(self) -> int:
