@@ -6,6 +6,7 @@ vector. That attention also fades with distance, which keeps small things apart.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,7 +63,7 @@ class WordScorer:
     @torch.inference_mode()
     def _text_vector(self, text: str) -> Array:
         tokens = self._tokenizer([prompt.format(text) for prompt in _PROMPTS]).to(self._device)
-        vectors = self._network.encode_text(tokens, normalize=True)
+        vectors = _encoded(self._network, tokens)
         return functional.normalize(vectors.mean(dim=0), dim=0).cpu().numpy()
 
     @torch.inference_mode()
@@ -93,6 +94,19 @@ class WordScorer:
         attended = functional.scaled_dot_product_attention(queries, queries, values, fading)
         vectors = visual.ln_post(attention.out_proj(attended[0].transpose(0, 1).flatten(1)))
         return functional.normalize(vectors @ visual.proj, dim=1).unflatten(0, shape)
+
+
+def _encoded(network: Any, tokens: Tensor) -> Tensor:
+    """Unit vectors. A causal tower need not read the padding, which takes most of its time."""
+    mask = getattr(network, "attn_mask", None)
+    if mask is None or network.text_pool_type != "argmax" or network.output_dict:
+        return network.encode_text(tokens, normalize=True)
+    end = int(tokens.argmax(dim=1).max()) + 1
+    cut = {
+        "positional_embedding": network.positional_embedding[:end],
+        "attn_mask": mask[:end, :end],
+    }
+    return torch.func.functional_call(network, cut, (None, tokens[:, :end]))[1]
 
 
 def _has_patch_vectors(visual: torch.nn.Module) -> bool:

@@ -34,9 +34,12 @@ def test_a_word_is_found_where_it_is(scorer, words, shape, expected):
     assert found.argmax(axis=0)[middles].ravel().tolist() == expected
 
 
-def test_random_weights_give_probabilities(tiny_clip):
-    found = WordScorer(str(tiny_clip))(QUARTERS, parse_words("car,road"))
-    assert len(found) == 3 and np.allclose(found.sum(axis=0), 1)
+def test_texts_without_their_padding_score_as_with_it(tiny_clip, monkeypatch):
+    words = parse_words("car,a long and winding road")
+    found = WordScorer(str(tiny_clip))(QUARTERS, words)
+    monkeypatch.setattr(clip, "_encoded", lambda model, tokens: model.encode_text(tokens, True))
+    assert len(found) == 3 and np.ptp(found[0]) > 0.01
+    np.testing.assert_allclose(found, WordScorer(str(tiny_clip))(QUARTERS, words), atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (376, 1241), (2160, 3840), (1, 9000), (9000, 1)])
