@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
-from advice import NAMES, Place, places_in
+from advice import NAMES, Place, places_in, score
 from analytic_trials import TRAINING, Labelled, confusion, iou, miou, parse_with_parts, report
 
 from ocl3dss_ros import UNLABELLED, Learner, Settings
@@ -87,8 +87,11 @@ def photos_of(data: Path, places: Sequence[Place]) -> Iterator[Photo]:
             yield Photo(place.name, image, Sight(scan, to_camera, calibration), truth)
 
 
-def taught(lessons: Sequence[tuple[Photo, Labels]], seed: int, names: Sequence[str]) -> Learner:
-    learner = Learner(live_settings({"classes": ",".join(names), "seed": seed, "threads": 1}))
+def taught(
+    lessons: Sequence[tuple[Photo, Labels]], seed: int, names: Sequence[str], start: str = ""
+) -> Learner:
+    given = {"classes": ",".join(names), "seed": seed, "threads": 1, "start_from": start}
+    learner = Learner(live_settings(given))
     with solving_last(learner):
         for photo, labels in lessons:
             learn_from_camera(learner, photo.sight.scan, labels)
@@ -161,6 +164,21 @@ def accuracy(trial: Trial) -> None:
             report("  recall by class", (percent(is_right[truth == c]) for c in classes), digits=0)
 
 
+def with_starter(trial: Trial) -> None:
+    labels = trial.labels(parse_words(DESCRIBED), photos := trial.photos + trial.more)
+    lessons = [*zip(photos, labels, strict=True)]
+
+    def scores(lessons: Sequence[tuple[Photo, Labels]], only: str = "") -> Iterator[float]:
+        for seed in trial.seeds:
+            yield score(taught(lessons, seed, NAMES, "street"), trial.scored(only))
+
+    report("mIoU of the starter alone", scores([]))
+    report(f"with the described words and all {len(lessons)} images", scores(lessons))
+    pairs = [lessons[first : first + 2] for first in range(0, len(trial.photos), 2)]
+    for what, count in (("each place, with the starter alone", 0), ("  and its own two images", 2)):
+        report(what, (np.mean([*scores(pair[:count], pair[0][0].place)]) for pair in pairs))
+
+
 def few_words(trial: Trial) -> None:
     """With unknown on, as in the live node. The rest includes what is none of the nine classes."""
     described = {word.name: word for word in parse_words(DESCRIBED)}
@@ -200,7 +218,7 @@ def speed(trial: Trial) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, few_words, speed)}
+    parts = {part.__name__: part for part in (accuracy, with_starter, few_words, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with semantickitti/ and drives/")
     parser.add_argument("--model", default=Settings().camera_model, help="as camera_model")

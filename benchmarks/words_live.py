@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 from analytic_trials import confusion, miou
-from drives import NINE, frames, nine_ids
+from drives import frames, nine_ids
 from live_robot import Robot, use_profile
 from sensor_msgs.msg import PointCloud2
+from words import DESCRIBED
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.camera.calibration import Calibration, read_kitti_calibration
@@ -96,7 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--words", default=",".join(NINE), help="The nine classes, in their order.")
+    parser.add_argument("--words", default=DESCRIBED, help="The nine classes, in their order.")
     options = parser.parse_args()
     use_profile()
     with tempfile.TemporaryDirectory() as name:

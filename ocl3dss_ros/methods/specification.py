@@ -52,7 +52,7 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
     overruling_clicks: float = 3
     """So many clicks on a class weigh as much as all of its scans. More share that weight."""
-    camera_beside_scans: float = 0.25  # What a camera's lesson weighs in a class that has labels.
+    camera_beside_scans: float = 0.25  # What a camera's lesson weighs beside labels or a start.
     start_least_weight: float = 0.5
     """What is left of a class's lessons from the start, once it has been taught much here."""
     start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.

@@ -10,16 +10,18 @@ from .taught import Taught
 def weighed_lessons(taught: Taught, rule: DecisionRuleV2) -> list[tuple[Lesson, float]]:
     """A class's lessons, with their weights. A few clicks weigh as much as all of its scans."""
     scans, clicks, count, camera, start = taught
-    if scans or camera:
+    if scans or (camera and not start):
         share = min(count / rule.overruling_clicks, 1)
     else:
         share = _share_beside(start, count, rule) if start else 1
-    seen = rule.camera_beside_scans if scans else 1.0
+    seen = rule.camera_beside_scans if scans or start else 1.0
     own = [(scans, 1.0), (clicks, share), (camera, seen)]
     lessons = [(lesson, weight) for lesson, weight in own if lesson]
     if start:
-        taught_here = _share_beside(start, evidence(taught._replace(start=None), rule), rule)
-        left = 1 - (1 - rule.start_least_weight) * (1 if camera else taught_here**2)
+        taught_here = _share_beside(
+            start, evidence(taught._replace(camera=None, start=None), rule), rule
+        )
+        left = 1 - (1 - rule.start_least_weight) * taught_here**2
         lessons += [(lesson, weight * left) for lesson, weight in weighed_lessons(start, rule)]
     return lessons
 
