@@ -60,10 +60,9 @@ def read_start(settings: Settings) -> SavedLearner:
             settings=saved.settings.model_copy(update={"features": settings.features})
         )
     settings = _inherited(settings, saved.settings)
+    if "dataset" not in settings.model_fields_set:  # Its classes would displace the start's.
+        settings = settings.model_copy(update={"dataset": "none"})
     own = ClassTable(classes_of(settings), settings).entries
-    if settings.dataset == Settings().dataset and own != saved.table[: len(own)]:
-        # The default data set's classes would push the start's from their ids.
-        settings, own = settings.model_copy(update={"dataset": "none"}), []
     table = merged_table([own, saved.table]) if own else saved.table
     ids = ids_in(table, saved.table)
     if model_version(state) == 2:

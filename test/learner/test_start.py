@@ -73,6 +73,7 @@ def test_its_classes_follow_the_given_ones_by_name(start):
     learner = new(start_from=start, classes="cone,Post")
     assert [info.name for info in learner.classes] == ["cone", "Post", "ground", "box"]
     assert share(learner, "box") > 0.9
+    assert new(start_from=start, dataset="street").learned == (9, 10, 11)
     learner.forget("box")
     assert learner.learned == (1, 2)
     assert blank_copy(learner).learned == (1, 2, 3)

@@ -23,8 +23,8 @@ def shipped():
 
 
 def test_it_is_a_default_learner_with_the_nine_classes_first(shipped):
-    assert shipped.classes[:9] == tuple(SemanticKitti.classes)
-    assert [info.name for info in shipped.classes[9:]] == ["ground", "person", "object"]
+    nine = [info.name for info in SemanticKitti.classes]
+    assert [info.name for info in shipped.classes] == [*nine, "ground", "person", "object"]
     assert shipped.learned == tuple(range(12))
     assert shipped.settings.resolved() == Settings(dataset="none").resolved()
     assert shipped._specification == SpecificationV2(), REMAKE

@@ -3,8 +3,11 @@
 from ....core.classes import ClassInfo
 from ...semantickitti import SemanticKitti
 
+_SIDEWALK = ClassInfo("sidewalk", (140, 90, 255))
+"""SemanticKITTI's own colour is all but invisible on a dark screen."""
+
 CLASSES = (
-    *SemanticKitti.classes,
+    *(_SIDEWALK if info.name == "sidewalk" else info for info in SemanticKitti.classes),
     ClassInfo("ground", (175, 0, 75)),  # Yards, car parks and gravel.
     ClassInfo("person", (255, 30, 30)),
     ClassInfo("object", (50, 255, 255)),  # Boxes, bins, benches and bicycles.
