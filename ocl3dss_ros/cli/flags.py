@@ -1,5 +1,6 @@
 """Flags derived from the settings. Their text goes to `Settings`, as a launch argument's does."""
 
+import os
 import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Collection, Mapping, Sequence
@@ -50,7 +51,7 @@ def model_argument(text: str) -> Path:
     """The path of a model that is only read. Unless a file has that name, `street` is ours."""
     from ..learner.start import start_file  # Imported on use, to keep --help quick.
 
-    return path if (path := path_argument(text)).is_file() else start_file(str(path))
+    return path if os.path.isfile(path := path_argument(text)) else start_file(str(path))
 
 
 def flag_of(name: str) -> str:

@@ -22,7 +22,9 @@ def test_the_offer_starts_from_the_street_and_a_reset_from_nothing(browser, serv
 def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
     address = serve(filmed.write_bag(tmp_path / "bag"), camera_model=colour_clip)
     with User(browser, address, SIZE) as user:
-        user.page.wait_for_function("() => document.getElementById('picture').naturalWidth > 0")
+        user.page.get_by_title("Enlarge").click()
+        user.page.wait_for_function("() => document.getElementById('picture-large').naturalWidth")
+        user.presses("Close")
         words = user.page.get_by_label("Words for the camera")
         words.fill("<b>=")
         user.presses("Look for")

@@ -1,15 +1,17 @@
 // Teaching without clicks: the starter model, and the camera with its words.
 
 import { app } from "./app.js";
-import { ask, byId, say, sentence } from "./dom.js";
+import { ask, byId, element, say, sentence } from "./dom.js";
 
-const [input, picture, dialog] = ["words", "picture", "picture-dialog"].map(byId);
+const [input, dialog] = ["words", "picture-dialog"].map(byId);
+const alt = "The camera's image, with its labels and the lidar's points";
+const [picture, large] = ["picture", "picture-large"].map((id) => element("img", { id, alt }));
 let [shownWords, shownPicture, isLoading] = ["", 0, false];
 
 byId("start").onclick = () => app.run("start_from_street");
 byId("picture-open").onclick = () => {
+  dialog.firstElementChild.prepend(Object.assign(large, { src: picture.src }));
   dialog.showModal();
-  byId("picture-large").src = picture.src;
 };
 
 byId("words-form").onsubmit = async (event) => {
@@ -26,7 +28,8 @@ byId("forget-camera").onclick = async () => {
 // One at a time, or on a slow link each would cancel the one before.
 picture.onload = picture.onerror = () => {
   isLoading = false;
-  if (dialog.open) byId("picture-large").src = picture.src;
+  if (!picture.isConnected) byId("picture-open").append(picture);
+  if (dialog.open) large.src = picture.src;
   app.render();
 };
 
@@ -39,7 +42,7 @@ app.renderers.push(({ camera, classes, words, is_taught_by_camera, suits_street 
   const idle = camera.is_there ? "" : words && "No camera is running.";
   say("camera-message", sentence(camera.fault || camera.progress || idle));
   byId("camera-message").classList.toggle("failed", Boolean(camera.fault));
-  byId("picture-open").hidden = !camera.picture;
+  byId("picture-open").hidden = !picture.isConnected;
   if (camera.picture !== shownPicture && !isLoading) {
     [shownPicture, isLoading] = [camera.picture, true];
     picture.src = `picture?${camera.picture}`;

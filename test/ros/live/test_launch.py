@@ -2,6 +2,7 @@ import os
 import signal
 from pathlib import Path
 
+import filmed
 import pytest
 from nodes import ending, start
 from page_user import Client, address_in
@@ -49,6 +50,19 @@ def test_web_prints_the_address_of_a_page_that_answers(robot):
         os.killpg(process.pid, signal.SIGINT)
         status, printed = ending(process)
     assert status == 0 and "Traceback" not in printed, printed
+
+
+def test_a_camera_gets_its_node_and_teaches(robot):
+    bag = filmed.write_bag(robot.folder / "bag", of_labels=True)
+    camera = {"label_image": "camera/image_raw", "extrinsic": filmed.EXTRINSIC}
+    process = launch(robot, data=bag, **camera, words=filmed.WORDS, start_from="street")
+    try:
+        robot.wait(lambda: process.poll() or (robot.facts and robot.count("updates")))
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        status, printed = ending(process)
+    assert status == 0 and "Traceback" not in printed, printed
+    assert [entry["name"] for entry in robot.classes][-3:] == ["object", "lawn", "box"]
 
 
 def test_a_refused_checkpoint_gives_a_status_other_than_0(robot):
