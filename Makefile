@@ -14,7 +14,9 @@ ifeq ($(MACHINE),aarch64)
 KEPT := numpy|torch|torchvision
 endif
 NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
-INSTALL = $(BIN)/pip install --constraint .venv/constraints.txt --editable
+# A plain `pip install .` leaves its compiled kernels in a folder that would hide the checkout.
+INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
+	$(BIN)/pip install --constraint .venv/constraints.txt --editable
 
 .PHONY: demo label test install light
 

@@ -21,6 +21,8 @@ except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
 _CLOUD = "sensor_msgs/msg/PointCloud2"
+_NO_LIDARS = ("labels", "segmented", "obstacles", "teaching", "semantic_map")
+"""What our other nodes publish."""
 _KEEPS = DurabilityPolicy.TRANSIENT_LOCAL
 _FETCHING = 2.0
 """Seconds from a latching publisher's first message until its last has surely come."""
@@ -140,6 +142,7 @@ def why_silent(node: Node, topic: str) -> str:
         name
         for name, types in node.get_topic_names_and_types()
         if _CLOUD in types and name not in own and node.count_publishers(name)
+        if name.rpartition("/")[2] not in _NO_LIDARS
     ]
     hint = f"set topic to one of {', '.join(sorted(clouds))}"
     return f"nothing publishes {topic}: {hint if clouds else 'no cloud topic is in sight'}"
