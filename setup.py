@@ -86,7 +86,7 @@ setup(
             "psutil",
             "pypcd4",
             "pytest",
-            "pytest-xdist",
+            "pytest-xdist>=3.8",
             "ruff",
             "types-PyYAML",
         ],

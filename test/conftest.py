@@ -16,6 +16,11 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The file that waits longest goes first, or one worker would finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_benchmark_nodes.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of statistics and embeddings."""

@@ -1,6 +1,7 @@
 """Labelled cloud files in any folder, read as the data sets `folder` and `semantickitti` do."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -75,10 +76,11 @@ def _without(clouds: list[Path], folders: list[Path], reason: str) -> list[Path]
 
 
 def _field_labels(source: Path, folder: Path, field: str | None) -> FieldLabels:
-    """The class list lies with the clouds, or further up, as far as the folder above `source`."""
-    top = (source.absolute() if source.is_dir() else folder).resolve().parent
-    places = [place for place in (folder, *folder.parents) if place.resolve().is_relative_to(top)]
-    lists = [place / CLASS_LIST for place in (folder, *places) if (place / CLASS_LIST).exists()]
+    """The class list lies within `source`, or beside the cloud's split. Any other is not its."""
+    above = [folder, *folder.parents]
+    places = [place for place in above if place.is_relative_to(os.path.abspath(source))]
+    places += [folder, *(place.parent for place in above if place.name in ("train", "val"))]
+    lists = [place / CLASS_LIST for place in places if (place / CLASS_LIST).exists()]
     return FieldLabels(read_class_list(lists[0]) if lists else None, field)
 
 

@@ -57,6 +57,7 @@ def test_a_model_is_extended_by_names_whatever_their_ids(tmp_path):
     write(tmp_path / "first/a.pcd", np.where(TRUTH == 1, 0, -1))
     write(tmp_path / "second/train/b.npy", np.choose(TRUTH, [70, 255, 255, 5]))
     (tmp_path / "second/classes.txt").write_text("5 building\n70 car\n")
+    (tmp_path / "classes.txt").write_text("of other data\n")
     learned("first", "--classes=road")
     learner = learned("second/train")
     assert [info.name for info in learner.classes] == ["road", "building", "car"]
