@@ -17,6 +17,7 @@ NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
 # A plain `pip install .` leaves its compiled kernels in a folder that would hide the checkout.
 INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
 	$(BIN)/pip install --constraint .venv/constraints.txt --editable
+WARM_UP := from ocl3dss_ros.live.starting import *; warm_up(Learner(Settings(fuse=True)))
 
 .PHONY: demo label test install light
 
@@ -30,12 +31,13 @@ runs/drive: | .venv/installed-light
 	$(BIN)/python bags/make_drive.py $@
 
 # mypy leaves a distribution out: the annotations of its rclpy vary, and some are wrong.
+# Meanwhile the other core compiles the kernels, or each worker would.
 # Three workers keep two cores busy, as many tests wait for other processes.
 test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	PYTHONPATH= $(BIN)/mypy
+	$(BIN)/python -c '$(WARM_UP)' & PYTHONPATH= $(BIN)/mypy && wait $$!
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 install: .venv/installed

@@ -17,8 +17,9 @@ settings.load_profile("quick")
 
 
 def pytest_collection_modifyitems(items):
-    """The file that waits longest goes first, or one worker would finish it alone."""
-    items.sort(key=lambda item: item.path.name != "test_benchmark_nodes.py")
+    """The slow files go first, or at the end one worker would finish them alone."""
+    slow = {"test_benchmark_nodes.py": 2, "test_installs.py": 1, "ros": 1, "web": 1}
+    items.sort(key=lambda item: -max(slow.get(part, 0) for part in item.path.parts[-3:]))
 
 
 @pytest.fixture(scope="session", autouse=True)
