@@ -163,15 +163,19 @@ def speed(places: Sequence[Place], _: Sequence[Place], seeds: Sequence[int]) -> 
             report(f"  {what}, over that", [seconds / predicting], digits=2)
 
 
+def chosen_places(data: Path, chosen: Sequence[str]) -> tuple[list[Place], list[Place]]:
+    """The places of these sequences, and those together with the training places."""
+    every = [*places_in(data, sorted({*TRAINING.split(","), *chosen}))]
+    return [place for place in every if place.name[:2] in chosen], every
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (suggestions, warning, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that has semantickitti/ and drives/")
     parser.add_argument("--sequences", default=TRAINING, help="08 is not for tuning")
     arguments = parse_with_parts(parser, parts)
-    chosen = arguments.sequences.split(",")
-    others = [*places_in(arguments.data, sorted({*TRAINING.split(","), *chosen}))]
-    places = [place for place in others if place.name[:2] in chosen]
+    places, others = chosen_places(arguments.data, arguments.sequences.split(","))
     for name in arguments.parts:
         print(f"\n{name}")
         parts[name](places, others, arguments.seeds)

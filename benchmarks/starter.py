@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from advice import NAMES, Place, classes_in, places_in, score
+from advice import NAMES, Place, chosen_places, classes_in, score
 from analytic_trials import TRAINING, Labelled, confusion, iou, miou, parse_with_parts, report
 from drives import FREE, frames, is_of
 from robot_obstacles import BOXES, OBJECTS, ours, with_box
@@ -174,8 +174,7 @@ def main() -> None:
     parser.add_argument("--start-from", default="street", help="or a checkpoint with its classes")
     given = parse_with_parts(parser, parts)
     chosen = given.sequences.split(",")
-    others = [*places_in(given.data, sorted({*TRAINING.split(","), *chosen}))]
-    places = [place for place in others if place.name[:2] in chosen]
+    places, others = chosen_places(given.data, chosen)
     for name in given.parts:
         print(f"\n{name}")
         parts[name](Trial(given.data, given.start_from, given.seeds, chosen, places, others))

@@ -1,11 +1,14 @@
 """Matches the classes of several models by name, into one table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TypeAlias
 
+import numpy as np
+
 from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
+from ..core.scan import UNLABELLED, Labels
 from ..errors import InputError
 from .class_table import FORGOTTEN, SKIPPED
 
@@ -55,6 +58,13 @@ def ids_in(merged: Table, table: Table) -> dict[int, int]:
         for number, info in enumerate(table)
         if info.name
     }
+
+
+def renumbered(labels: Labels, ids: Mapping[int, int]) -> Labels:
+    """The labels with the ids that `ids_in` gave. Any other value stays."""
+    lookup = np.arange(UNLABELLED + 1, dtype=np.uint16)
+    lookup[[*ids]] = [*ids.values()]
+    return lookup[labels]
 
 
 def similar_names(tables: Sequence[Table]) -> Iterator[tuple[str, str]]:

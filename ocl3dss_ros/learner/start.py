@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from .. import plugins
-from ..core.scan import UNLABELLED
 from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
@@ -16,7 +13,7 @@ from ..settings.presets import FEATURES
 from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
 from .loading import SavedLearner, model_version, require_learner, saved_learner
-from .matching import ids_in, merged_table
+from .matching import ids_in, merged_table, renumbered
 
 STREET = "street"
 _OF_STREET = "analytic", "geometric", Settings().voxel_size
@@ -104,11 +101,14 @@ def _as_start(state: State, ids: Mapping[int, int]) -> State:
     """All that it was taught becomes the start, with new ids. Its clicks are no longer listed."""
     from ..methods.analytic.memory import Memory  # Only this version needs its imports.
 
-    memory, new_id = Memory(), np.arange(UNLABELLED + 1, dtype=np.uint16)
+    memory = Memory()
     memory.restore(state["method"])
-    new_id[[*ids]] = [*ids.values()]
     waiting = [
-        {**own, "labels": new_id[own["labels"]], "classes": [ids[n] for n in own["classes"]]}
+        {
+            **own,
+            "labels": renumbered(own["labels"], ids),
+            "classes": [ids[n] for n in own["classes"]],
+        }
         for own in state["waiting"]
     ]
     learned, untrained = ([ids[n] for n in state[name]] for name in ("learned", "untrained"))

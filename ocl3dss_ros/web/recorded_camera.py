@@ -54,6 +54,6 @@ class RecordedCamera:
             if not vocabulary.words:
                 return
             for each, labels in zip(shot.views, found.labels, strict=True):
-                teaching.learning.learn_seen(each.scan, labels, request).result()
+                teaching.learning.learn_seen(each.sight.scan, labels, request).result()
             view.progress = f"Learning from image {number} of {shots.length}…"
         view.progress = f"Learned from {number} of {shots.length} images."

@@ -53,7 +53,7 @@ def test_kittis_folders_teach_what_a_bag_does(command, tmp_path, capsys):
 def test_a_late_or_distorted_image_meets_the_right_points(tmp_path, recorded):
     bag = filmed.write_bag(tmp_path / "bag", of_labels=True, **recorded)
     (make,) = recorded_shots(bag, Settings(label_image="camera/image_raw"), 9, print).makers
-    image, ((_, _, sight),) = make()
+    image, ((_, sight),) = make()
     labels, truth = sight.labels_of(image), filmed.scan_at(0)[1]
     assert (labels == truth)[labels != UNLABELLED].mean() > 0.97
     assert len(sight) > 2000

@@ -57,7 +57,7 @@ class Labeller:
             found = [label_points(view.sight, scores, vocabulary.voxel_size) for view in views]
             places = scores.argmax(axis=0)
         else:
-            found = [np.full(len(view.scan), UNLABELLED, np.uint16) for view in views]
+            found = [np.full(len(view.sight.scan), UNLABELLED, np.uint16) for view in views]
             places = np.full((1, 1), UNLABELLED)
         draw = partial(preview, image, places, vocabulary.colors, views[0].sight)
         return LabelledShot([_as_ids(each, vocabulary.ids) for each in found], draw)

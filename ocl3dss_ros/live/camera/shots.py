@@ -7,7 +7,7 @@ import numpy as np
 from ...camera.calibration import Calibration
 from ...camera.images import decode_image, decode_label_image
 from ...camera.projection import Sight
-from ...core.scan import Array, Scan
+from ...core.scan import Array
 from ...errors import InputError
 from ...settings.camera import extrinsic_values
 from ..cloud import Cloud, decode
@@ -21,10 +21,9 @@ _IN_STEP, _MOST_APART = 0.06, 0.5
 
 
 class CloudInView(NamedTuple):
-    """A cloud, its scan as the learner sees it, and the points that the camera saw."""
+    """A cloud, and the points that the camera saw. The sight's scan is as the learner sees it."""
 
     cloud: Cloud
-    scan: Scan
     sight: Sight
 
 
@@ -46,7 +45,7 @@ def in_view(
             "no point of the cloud lies in the image: check the camera's pose, which must be "
             "that of its optical frame, with z forward and y down"
         )
-    return CloudInView(cloud, scan, sight)
+    return CloudInView(cloud, sight)
 
 
 def shot_of(match: ImageMatch, topic: str, info: Any, pipeline: Pipeline) -> Shot:

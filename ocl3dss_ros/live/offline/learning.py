@@ -18,6 +18,7 @@ from ...learner import Learner
 from ...learner.camera import learn_from_camera
 from ...learner.checks import checked_labels
 from ...learner.editing import adopt_classes, solving_last
+from ...learner.matching import renumbered
 from ...settings import Settings, comma_list, thread_count
 from ..camera.labeller import Labeller
 from ..camera.words import Vocabulary, WordClasses
@@ -94,7 +95,7 @@ def _by_words(
         labelled = labelled_shots(source, shots, labeller, vocabulary, warn)
         for shot, found in with_bar(labelled, shots.length, "learning"):
             for view, labels in zip(shot.views, found.labels, strict=True):
-                learn_from_camera(learner, view.scan, labels)
+                learn_from_camera(learner, view.sight.scan, labels)
                 yield labels
 
 
@@ -108,7 +109,7 @@ def _by_labels(
             with naming(each.where):
                 labels = checked_labels(each.labels, len(each.scan))
                 if table:
-                    labels = _renumbered(labels, adopt_classes(learner, table))
+                    labels = _as_the_models(labels, adopt_classes(learner, table))
                 learner.learn(each.scan, labels)
             yield labels[each.scan.valid]
 
@@ -117,12 +118,10 @@ def _named(settings: Settings) -> list[ClassInfo]:
     return [new_class(name, n) for n, name in enumerate(comma_list(settings.classes or ""))]
 
 
-def _renumbered(labels: Labels, ids: Mapping[int, int]) -> Array:
+def _as_the_models(labels: Labels, ids: Mapping[int, int]) -> Array:
     if stray := set(np.unique(labels[labels < OTHER]).tolist()) - set(ids):
         raise InputError(
             f"the label {min(stray)} has no name: name it in classes, or give its points "
             f"{UNLABELLED} for unlabelled"
         )
-    lookup = np.arange(UNLABELLED + 1, dtype=np.uint16)
-    lookup[[*ids]] = [*ids.values()]
-    return lookup[labels]
+    return renumbered(labels, ids)

@@ -97,7 +97,7 @@ class CameraNode:
         if not vocabulary.words:
             return
         # With their cloud, labels may take longer than the learner keeps its own.
-        for (cloud, _, _), labels in zip(shot.views, found.labels, strict=True):
+        for (cloud, _), labels in zip(shot.views, found.labels, strict=True):
             checksum = np.full(len(labels), vocabulary.checksum, np.uint32)
             fields = {
                 **scan_fields(cloud.scan),
