@@ -17,7 +17,7 @@ from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
-from ..methods.method import Example, Predictor, State, Traits, state_bytes
+from ..methods.method import Example, ObstaclePriors, Predictor, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
 from ..settings import Settings
 from ..settings.added import for_a_file
@@ -321,6 +321,6 @@ def predictor_of(learner: Learner) -> object:
     return (learner._snapshot or learner._take_snapshot()).predictor
 
 
-def traits_of(learner: Learner) -> Traits:
+def traits_of(learner: Learner) -> ObstaclePriors:
     """A network keeps no record of how it was taught, and has the defaults."""
-    return getattr(predictor_of(learner), "traits", Traits())
+    return getattr(predictor_of(learner), "obstacle_priors", ObstaclePriors())

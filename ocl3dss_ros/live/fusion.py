@@ -7,10 +7,10 @@ import numpy as np
 
 from ..core.probabilities import VoxelProbabilities, probabilities_at
 from ..core.scan import OTHER, UNLABELLED, Array, Prediction, Scan
-from ..features.geometric.grid import gather, highest_by, sum_by
+from ..geometry.reductions import gather, highest_by, lowest_by, sum_by
 from ..native.kernels import kernel
 from .clearing import seen_through, with_tops
-from .ground import Heights, lowest_by
+from .ground import Heights
 from .transforms import transformed
 from .voxel_map import VoxelMap, keys_of
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..core.probabilities import for_all_points
 from ..core.scan import Array, Scan, valid_part
-from ..features.geometric.grid import CellGrid, Pyramid, gather, highest_by
 from ..features.geometric.v2.scene import LEVELS
 from ..features.geometric.v2.terrain import fit_terrain
+from ..geometry.grid import CellGrid, Pyramid
+from ..geometry.reductions import gather, highest_by, lowest_by
 from ..native.kernels import kernel
 
 _CELL = 0.2
@@ -63,16 +64,6 @@ def _above_terrain(xyz: Array, centre: Array, plan: CellGrid) -> Array:
     columns = Pyramid.over(plan, LEVELS, np.arange(len(plan), dtype=np.uint32))
     planes = fit_terrain(columns, (xyz.take(lowest, axis=0) - centre) / _CELL, is_bare)
     return _above(planes.rows, columns.cells[planes.level], cells, xyz, centre)
-
-
-@kernel
-def lowest_by(groups: Array, values: Array, count: int) -> Array:
-    """The member that has the lowest value, in each of `count` groups."""
-    members, least = np.empty(count, np.uint32), np.full(count, np.inf, np.float32)
-    for i, group in enumerate(groups):
-        members[group] = i if values[i] <= least[group] else members[group]
-        least[group] = min(least[group], values[i])
-    return members
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from ..core.classes import ClassInfo, find_class
 from ..core.probabilities import probability_of
 from ..core.scan import Array, Prediction
-from ..features.geometric.grid import gather
-from ..methods.method import Traits
+from ..geometry.reductions import gather
+from ..methods.method import ObstaclePriors
 from ..native.kernels import kernel
 from ..settings import Settings, comma_list
 from .fusion import Fused
@@ -31,13 +31,17 @@ class Rule(NamedTuple):
     untaught: float
 
     @classmethod
-    def of(cls, table: Sequence[ClassInfo], traits: Traits, settings: Settings) -> "Rule":
+    def of(
+        cls, table: Sequence[ClassInfo], priors: ObstaclePriors, settings: Settings
+    ) -> "Rule":
         # A name that is no class yet may be taught later.
         named = {find_class(table, name) for name in comma_list(settings.free_classes or "")}
         free = [number for number in range(len(table)) if number in named]
-        standing = [number for number in free if number in traits.standing]
+        standing = [number for number in free if number in priors.raised_classes]
         others = [number for number in range(len(table)) if number not in named]
-        return cls(free, standing, others, settings.free_confidence, traits.untaught)
+        return cls(
+            free, standing, others, settings.free_confidence, priors.untaught_probability
+        )
 
 
 def find_obstacles(on_ground: Array, seen: Prediction, fused: Fused | None, rule: Rule) -> Array:

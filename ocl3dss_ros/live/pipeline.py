@@ -13,7 +13,7 @@ from ..core.probabilities import table_of
 from ..core.scan import Array, Prediction, Scan
 from ..io.output_fields import segmented_fields
 from ..learner.learner import Learner, traits_of
-from ..methods.method import Traits
+from ..methods.method import ObstaclePriors
 from ..settings import Settings
 from .cloud import Cloud, Located, Upright
 from .frames import ESTIMATED, Frames
@@ -33,7 +33,7 @@ class Predicted(NamedTuple):
     upright: Upright
     prediction: Prediction
     learned: Collection[int]
-    traits: Traits
+    obstacle_priors: ObstaclePriors
     lesson: int
 
 
@@ -130,7 +130,7 @@ class Pipeline:
         fusion = self.fusion if placed else None
         if fusion or settings.free_classes:
             ground = ground_of(scan, settings.min_obstacle_height)
-            rule = Rule.of(table, predicted.traits, settings)
+            rule = Rule.of(table, predicted.obstacle_priors, settings)
             if fusion and placed:
                 self._renew(fusion, placed, predicted, settings, rule)
                 place = placed.pose @ rotation.T, placed.centre, placed.origin

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.scan import UNLABELLED, Array
-from ..features.geometric.grid import Cells
+from ..geometry.grid import Cells
 from ..native.kernels import kernel
 
 _DECAY = 0.95

@@ -45,17 +45,17 @@ def relabelled(labels: Labels, class_id: int) -> Labels:
     return np.where(labels < OTHER, np.uint16(class_id), labels)
 
 
-class Traits(NamedTuple):
+class ObstaclePriors(NamedTuple):
     """What the rule for obstacles needs to know of a model."""
 
-    standing: Sequence[int] = ()  # The classes that were taught mostly on raised points.
-    untaught: float = 0.5  # What the probabilities add up to on ground that was never taught.
+    raised_classes: Sequence[int] = ()  # Those that were taught mostly on raised points.
+    untaught_probability: float = 0.5  # The sum of all classes' on ground that was never taught.
 
 
 class Predictor(Protocol):
     """A frozen model: later learning does not change it, and any thread may call it.
 
-    One may also have `traits`.
+    One may also have `obstacle_priors`.
     """
 
     def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.scan import Array
-from .grid import sum_by
+from ...geometry.reductions import sum_by
 
 
 def colours(rgb: Array, of_point: Array, counts: Array) -> Array:

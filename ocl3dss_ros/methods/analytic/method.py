@@ -12,7 +12,7 @@ from ...features.extractor import TiledExtractor
 from ...native.threads import keep_freed_memory
 from ...settings import Settings, thread_count
 from ...settings.presets import FEATURES
-from ..method import Example, State, Traits
+from ..method import Example, ObstaclePriors, State
 from ..specification import SpecificationV2
 from .decision import known_share
 from .linear_algebra import in_parallel
@@ -92,9 +92,9 @@ class Analytic:
         )
         layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
         standing = [class_id for class_id in taught if taught[class_id].is_standing]
-        traits = Traits(standing, float(known_share(np.zeros(1), True, rule)[0]))
+        obstacle_priors = ObstaclePriors(standing, float(known_share(np.zeros(1), True, rule)[0]))
         samples = [lesson.own for each in taught.values() for lesson in each.lessons]
-        solved = [*taught], layers, traits, samples
+        solved = [*taught], layers, obstacle_priors, samples
         return AnalyticPredictor(self._extractor, rule, self._threads, *solved)
 
     def state(self) -> State:

@@ -13,7 +13,7 @@ from ...core.scan import Array, Prediction, Scan
 from ...features.extractor import Region, TiledExtractor, channels_of
 from ...io.progress import steps
 from ...native.threads import each
-from ..method import Traits, without_evidence
+from ..method import ObstaclePriors, without_evidence
 from ..specification import DecisionRuleV2
 from .decision import class_priors, decide
 from .samples import Samples
@@ -42,7 +42,7 @@ class AnalyticPredictor:
     ids: Sequence[int]
     layers: Sequence[Mapping[int, LayerWeights]]
     """For the raised layer and the ground, by the channels that they read."""
-    traits: Traits
+    obstacle_priors: ObstaclePriors
     samples: Sequence[Samples]
     """Those that were solved for, without their backgrounds."""
 

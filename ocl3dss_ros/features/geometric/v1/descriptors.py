@@ -9,8 +9,8 @@ from itertools import accumulate
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.reductions import gather, highest_by, sum_by
 from ...extractor import FeatureRows
-from ..grid import gather, highest_by, sum_by
 from ..shape import footprints, planes, shapes
 from ..squashing import deviation, magnitude, with_sign
 from .layers import Layer

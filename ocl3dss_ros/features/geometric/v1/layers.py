@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import CellGrid, Pyramid, Segments, components
 from ....native.kernels import kernel
-from ..grid import CellGrid, Pyramid, Segments, components
 from ..shape import shapes
 from .voxels import VoxelisedScan
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ....core.scan import Array, Scan
+from ....geometry.grid import Pyramid, median_of, quantise
+from ....geometry.reductions import ranked, sum_by
 from ....native.kernels import kernel
 from ...extractor import COLOUR, INTENSITY
 from ..colour import colours
-from ..grid import Pyramid, median_of, quantise, sum_by
-from ..selection import ranked
 from ..shape import moments_by, planes
 
 _FITS = ((5, 2.0), (5, 1.5), (4, 1.0), (3, 1.0))

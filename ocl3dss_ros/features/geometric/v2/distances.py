@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Pyramid
 from ....native.kernels import kernel
-from ..grid import Pyramid
 
 FARTHEST = 24.0
 """In voxels. The coarsest window need not see what is farther, so that counts as this far."""

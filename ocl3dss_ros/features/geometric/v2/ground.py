@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Segments, components
+from ....geometry.reductions import gather, highest_by, sum_by
 from ....native.kernels import kernel
-from ..grid import Segments, components, gather, highest_by, sum_by
 from ..shape import moments_by
 from ..squashing import magnitude, with_sign
 from .distances import NOWHERE, distances

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.reductions import ranked
 from ....native.kernels import kernel
-from ..selection import ranked
 
 _QUANTILES = 64
 

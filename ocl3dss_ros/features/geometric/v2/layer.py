@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Pyramid, Segments
+from ....geometry.reductions import sum_by
 from ....native.kernels import kernel
 from ...extractor import UNIT, FeatureRows
-from ..grid import Pyramid, Segments, sum_by
 from ..squashing import deviation, magnitude
 from .scene import LayeredScan, LayerVoxels
 

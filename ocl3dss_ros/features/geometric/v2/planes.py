@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Pyramid
 from ....native.kernels import kernel
-from ..grid import Pyramid
 from ..shape import moments_by
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
-from ..grid import CellGrid, Pyramid, Segments, components, gather, highest_by, sum_by
+from ....geometry.grid import CellGrid, Pyramid, Segments, components
+from ....geometry.reductions import gather, highest_by, sum_by
 from ..shape import footprints, shapes
 from ..squashing import deviation, magnitude
 from .layer import Groups, Rows, SceneLayer, colour, window_means

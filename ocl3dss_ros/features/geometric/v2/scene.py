@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.scan import Array, Scan
+from ....geometry.grid import Pyramid, median_of, quantise
+from ....geometry.reductions import gather, sum_by
 from ....native.kernels import kernel
 from ...extractor import COLOUR, INTENSITY
 from ..colour import colours
-from ..grid import Pyramid, gather, median_of, quantise, sum_by
 from ..shape import moments_by
 from .intensity import intensity_scale, intensity_sums
 from .terrain import find_ground

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from ....core.scan import Array
-from ..grid import CellGrid, Pyramid, components
+from ....geometry.grid import CellGrid, Pyramid, components
 from ..shape import shapes
 from ..squashing import magnitude
 from .layer import window_means

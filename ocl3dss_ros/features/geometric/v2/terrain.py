@@ -3,8 +3,9 @@
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Cells, Pyramid
+from ....geometry.reductions import gather, highest_by
 from ....native.kernels import kernel
-from ..grid import Cells, Pyramid, gather, highest_by
 from .planes import PlaneFits, fit, window_moments
 
 _ROUNDS = ((5, 1.5, 5.0), (4, 1.0, 5.0), (4, 1.0, 3.0), (3, 1.5, 2.0), (3, 1.0, 2.0))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.scan import Array
+from ....geometry.grid import Cells, column_keys
 from ....native.kernels import kernel
-from ..grid import Cells, column_keys
 from .scene import LEVELS
 
 MOST_POINTS = 1 << 20

@@ -12,7 +12,7 @@ from ....core.scan import OTHER
 from ....errors import InputError
 from ....settings import Settings, thread_count
 from ....settings.presets import FEATURES
-from ...method import Example, State, Traits, relabelled
+from ...method import Example, ObstaclePriors, State, relabelled
 from ...specification import Specification
 from .predictor import RidgePredictor
 from .projection import draw_projection
@@ -75,8 +75,8 @@ class AnalyticV1:
             # Even rounding must not depend on their order.
             statistics.add(sorted(self._clicks, key=SampledScan.content))
         solved = statistics.evidence, statistics.projections, *statistics.solve(rule)
-        traits = Traits(statistics.standing())
-        return RidgePredictor(self._extractor, rule, self._threads, *solved, traits)
+        obstacle_priors = ObstaclePriors(statistics.standing())
+        return RidgePredictor(self._extractor, rule, self._threads, *solved, obstacle_priors)
 
     def state(self) -> State:
         clicks = [click.state() for click in self._clicks]

@@ -10,7 +10,7 @@ from ....core.probabilities import probability_of
 from ....core.scan import Array, Prediction, Scan
 from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
 from ....native.threads import each
-from ...method import Traits, without_evidence
+from ...method import ObstaclePriors, without_evidence
 from ...specification import DecisionRule
 from ..projection import Projection
 
@@ -29,7 +29,7 @@ class RidgePredictor:
     ids: Sequence[int]
     weights: Mapping[int, Sequence[Array]]
     """By the channels that they read, and by layer; a column for each of `ids`."""
-    traits: Traits
+    obstacle_priors: ObstaclePriors
 
     def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]

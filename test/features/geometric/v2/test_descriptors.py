@@ -6,12 +6,12 @@ from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.street import Street
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY, UNIT
-from ocl3dss_ros.features.geometric.grid import Pyramid, quantise
 from ocl3dss_ros.features.geometric.v2 import GeometricExtractorV2
 from ocl3dss_ros.features.geometric.v2.distances import COARSEST, FARTHEST, NOWHERE, distances
 from ocl3dss_ros.features.geometric.v2.ground import GroundLayer
 from ocl3dss_ros.features.geometric.v2.raised import RaisedLayer
 from ocl3dss_ros.features.geometric.v2.scene import LEVELS, LayeredScan, Reference
+from ocl3dss_ros.geometry.grid import Pyramid, quantise
 
 BOTH, EXTRACTOR = INTENSITY | COLOUR, GeometricExtractorV2(0.2)
 SCAN, TRUTH = yard()

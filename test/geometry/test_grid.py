@@ -5,9 +5,9 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from ocl3dss_ros.core.seeds import keyed_rng
-from ocl3dss_ros.features.geometric.grid import CellGrid, Cells, Pyramid, components, quantise
-from ocl3dss_ros.features.geometric.selection import median, ranked
 from ocl3dss_ros.features.geometric.shape import footprints, moments_by, planes, shapes
+from ocl3dss_ros.geometry.grid import CellGrid, Cells, Pyramid, components, quantise
+from ocl3dss_ros.geometry.reductions import median, ranked
 
 
 def scattered():

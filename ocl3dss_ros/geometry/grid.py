@@ -4,10 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from ...core.scan import Array
-from ...native.kernels import kernel
-from ...native.quads import plus, put, zeros
-from .selection import median
+from ..core.scan import Array
+from ..native.kernels import kernel
+from ..native.quads import plus, put, zeros
+from .reductions import gather, gather_into, highest_by, median, sum_by
 
 _BITS = 21
 _AXIS = (1 << _BITS) - 1
@@ -29,7 +29,7 @@ class Cells:
         runs = unique[: _runs(keys, unique, self.of_finer)].copy()
         cells = np.empty(len(runs), np.uint32)
         self.keys = unique[: _number(runs, _order(runs), unique, cells)]
-        _gather(cells, self.of_finer, self.of_finer)
+        gather_into(cells, self.of_finer, self.of_finer)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -165,27 +165,6 @@ def column_keys(xyz: Array, voxel_size: float, centre: Array, level: int) -> Arr
     return keys
 
 
-def gather(values: Array, cells: Array) -> Array:
-    """A quicker `values.take(cells)`, which would first copy the cells as int64, and check each."""
-    out = np.empty(len(cells), values.dtype)
-    _gather(np.ascontiguousarray(values), cells, out)
-    return out
-
-
-def sum_by(groups: Array, rows: Array, count: int) -> Array:
-    """The sum of the rows in each of `count` groups."""
-    sums = np.zeros((count, rows.shape[1]), rows.dtype)
-    _sum_by(groups, np.ascontiguousarray(rows), sums)
-    return sums
-
-
-def highest_by(groups: Array, values: Array, count: int) -> Array:
-    """The highest value in each of `count` groups."""
-    highest = np.full(count, -np.inf, np.float32)
-    _highest_by(groups, values, highest)
-    return highest
-
-
 def components(grid: CellGrid, values: Array, step: float) -> Array:
     """Number the groups of cells that join by neighbours whose values differ by at most `step`.
 
@@ -245,12 +224,6 @@ def _order(keys: Array) -> Array:
 
 
 @kernel
-def _gather(values: Array, cells: Array, out: Array) -> None:
-    for i in range(len(cells)):
-        out[i] = values[cells[i]]
-
-
-@kernel
 def _number(keys: Array, order: Array, unique: Array, groups: Array) -> int:
     count, last = 0, -1
     for i in order:
@@ -281,16 +254,6 @@ def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
 
 
 @kernel
-def _sum_by(groups: Array, rows: Array, sums: Array) -> None:
-    width = rows.shape[1]
-    for i in range(len(rows)):
-        for k in range(0, width - 3, 4):
-            put(plus(plus(zeros(rows), sums, groups[i], k), rows, i, k), sums, groups[i], k)
-        for k in range(width - width % 4, width):
-            sums[groups[i], np.uint64(k)] += rows[i, np.uint64(k)]
-
-
-@kernel
 def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
     """Twelve columns at a time, in registers. A row's last quads may overlap."""
     last = rows.shape[1] - 4
@@ -313,12 +276,6 @@ def _around_four(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
         for n in range(starts[i], starts[i + 1]):
             total = plus(total, rows, cells[np.uint64(n)], 0)
         put(total, sums, i, 0)
-
-
-@kernel
-def _highest_by(groups: Array, values: Array, highest: Array) -> None:
-    for i in range(len(values)):
-        highest[groups[i]] = max(highest[groups[i]], values[i])
 
 
 @kernel

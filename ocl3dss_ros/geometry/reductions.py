@@ -1,11 +1,43 @@
-"""Medians and quantiles, exactly, without sorting every value."""
+"""Fast reductions: over groups of rows, and exact medians and quantiles without a full sort."""
 
 import numpy as np
 
-from ...core.scan import Array
-from ...native.kernels import kernel
+from ..core.scan import Array
+from ..native.kernels import kernel
+from ..native.quads import plus, put, zeros
 
 _BINS, _SAMPLE = 4096, 2048
+
+
+def gather(values: Array, cells: Array) -> Array:
+    """A quicker `values.take(cells)`, which would first copy the cells as int64, and check each."""
+    out = np.empty(len(cells), values.dtype)
+    gather_into(np.ascontiguousarray(values), cells, out)
+    return out
+
+
+def sum_by(groups: Array, rows: Array, count: int) -> Array:
+    """The sum of the rows in each of `count` groups."""
+    sums = np.zeros((count, rows.shape[1]), rows.dtype)
+    _sum_by(groups, np.ascontiguousarray(rows), sums)
+    return sums
+
+
+def highest_by(groups: Array, values: Array, count: int) -> Array:
+    """The highest value in each of `count` groups."""
+    highest = np.full(count, -np.inf, np.float32)
+    _highest_by(groups, values, highest)
+    return highest
+
+
+@kernel
+def lowest_by(groups: Array, values: Array, count: int) -> Array:
+    """The member that has the lowest value, in each of `count` groups."""
+    members, least = np.empty(count, np.uint32), np.full(count, np.inf, np.float32)
+    for i, group in enumerate(groups):
+        members[group] = i if values[i] <= least[group] else members[group]
+        least[group] = min(least[group], values[i])
+    return members
 
 
 def median(values: Array) -> float:
@@ -34,6 +66,29 @@ def ranked(values: Array, places: Array) -> Array:
     left_out = np.where(is_sorted, 0, counts).cumsum()
     found[is_mixed] = np.sort(values[is_sorted.take(bins)])[(places - left_out[wanted])[is_mixed]]
     return found
+
+
+@kernel
+def gather_into(values: Array, cells: Array, out: Array) -> None:
+    """Write `values[cells]` into `out`, which may be `cells` itself."""
+    for i in range(len(cells)):
+        out[i] = values[cells[i]]
+
+
+@kernel
+def _sum_by(groups: Array, rows: Array, sums: Array) -> None:
+    width = rows.shape[1]
+    for i in range(len(rows)):
+        for k in range(0, width - 3, 4):
+            put(plus(plus(zeros(rows), sums, groups[i], k), rows, i, k), sums, groups[i], k)
+        for k in range(width - width % 4, width):
+            sums[groups[i], np.uint64(k)] += rows[i, np.uint64(k)]
+
+
+@kernel
+def _highest_by(groups: Array, values: Array, highest: Array) -> None:
+    for i in range(len(values)):
+        highest[groups[i]] = max(highest[groups[i]], values[i])
 
 
 @kernel

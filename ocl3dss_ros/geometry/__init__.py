@@ -1,0 +1,1 @@
+"""Voxel grids, reductions, rigid transforms and range images."""
