@@ -17,7 +17,7 @@ NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
 # A plain `pip install .` leaves its compiled kernels in a folder that would hide the checkout.
 INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
 	$(BIN)/pip install --constraint .venv/constraints.txt --editable
-WARM_UP := from ocl3dss_ros.live.starting import *; warm_up(Learner(Settings(fuse=True)))
+WARM_UP := from ocl3dss_ros.session.startup import *; warm_up(Learner(Settings(fuse=True)))
 
 .PHONY: demo label test install light
 

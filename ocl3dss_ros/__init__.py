@@ -7,12 +7,29 @@ if TYPE_CHECKING:
     from .core.scan import OTHER, UNLABELLED, Prediction, Scan
     from .errors import InputError
     from .learner import Learner
+    from .pipeline import Pipeline, Result
     from .settings import Settings
 
 __version__ = "0.1.0"
-__all__ = ["OTHER", "UNLABELLED", "InputError", "Learner", "Prediction", "Scan", "Settings"]
+__all__ = [
+    "OTHER",
+    "UNLABELLED",
+    "InputError",
+    "Learner",
+    "Pipeline",
+    "Prediction",
+    "Result",
+    "Scan",
+    "Settings",
+]
 
-_HOMES = {"InputError": "errors", "Learner": "learner", "Settings": "settings"}
+_HOMES = {
+    "InputError": "errors",
+    "Learner": "learner",
+    "Pipeline": "pipeline",
+    "Result": "pipeline",
+    "Settings": "settings",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,7 @@
 """The error that users can mend themselves."""
 
+import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -67,3 +69,27 @@ def remedy_for(kind: str) -> str:
     if "Packet" in kind or kind.endswith(("/VelodyneScan", "/PandarScan", "/UdpFrame")):
         return "replay these packets through the driver, and use the clouds that it publishes"
     return ""
+
+
+def cause_of(error: Exception) -> str:
+    """An error in a few words, for the log."""
+    if is_out_of_memory(error):
+        return "out of memory"
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def fault_in(warning: str) -> str:
+    """A warning without its figures, by which a repeat of it is known."""
+    return re.sub(r"-?\d+", "", warning)
+
+
+class WarnOnce:
+    """Logs each kind of fault once, whatever its figures."""
+
+    def __init__(self) -> None:
+        self._warned: set[str] = set()
+
+    def __call__(self, text: str) -> None:
+        if fault_in(text) not in self._warned:
+            self._warned.add(fault_in(text))
+            logging.getLogger(__name__).warning("%s", text)

@@ -43,7 +43,8 @@ class Calibration:
             name = "P" if is_rectified else "K"
             raise InputError(f"camera_info has no focal length in {name}: {_CALIBRATE}")
         # Binning only scales the image. The region is given without it.
-        roi, cropped = message.roi, matrix.copy()
+        roi = message.roi
+        cropped = matrix.copy()
         cropped[:2, 2] -= roi.x_offset, roi.y_offset
         size = int(roi.width or message.width), int(roi.height or message.height)
         if not is_rectified:
@@ -59,12 +60,14 @@ class Calibration:
         """
         x, y, z = self.rectification[:3, :3] @ xyz.T + self.rectification[:3, 3:]
         aside = np.hypot(x, y)
-        angles, ranges = np.arctan2(aside, z), np.hypot(aside, z)
+        angles = np.arctan2(aside, z)
+        ranges = np.hypot(aside, z)
         points = np.flatnonzero((angles < self._widest) & (ranges > 0))
         directions = np.stack([x[points], y[points]]) / np.maximum(aside[points], 1e-12)
         plane = directions * self._radii(angles[points])
         if not self.is_fisheye:
-            (a, b), (p1, p2) = directions * np.tan(angles[points]), self.distortion[2:4]
+            (a, b) = directions * np.tan(angles[points])
+            (p1, p2) = self.distortion[2:4]
             plane[0] += 2 * p1 * a * b + p2 * (3 * a * a + b * b)
             plane[1] += 2 * p2 * a * b + p1 * (a * a + 3 * b * b)
         pixels = plane.T @ self.matrix[:2, :2].T + self.matrix[:2, 2]
@@ -136,14 +139,16 @@ def _is_camera_matrix(matrix: Array) -> bool:
 
 def _shift_in(projection: Array) -> Array:
     """The 4 x 4 for a projection's last column, which holds a stereo pair's baseline."""
-    matrix, shift = np.vstack([np.triu(projection[:2, :3]), [0, 0, 1]]), np.eye(4)
+    matrix = np.vstack([np.triu(projection[:2, :3]), [0, 0, 1]])
+    shift = np.eye(4)
     shift[:3, 3] = np.linalg.solve(matrix, projection[:, 3])
     return shift
 
 
 def _distortion(model: str, given: Array) -> tuple[Array, bool]:
     """Eight coefficients, and whether they are a fisheye's."""
-    given, rectify = np.trim_zeros(given, "b"), "use the rectified image, as image_proc gives it"
+    given = np.trim_zeros(given, "b")
+    rectify = "use the rectified image, as image_proc gives it"
     if not np.isfinite(given).all():
         raise InputError(f"camera_info has a D that is not finite: {_CALIBRATE}")
     if len(given) and model not in _MOST_COEFFICIENTS:

@@ -6,10 +6,12 @@ vector. That attention also fades with distance, which keeps small things apart.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
@@ -19,17 +21,20 @@ from ..errors import InputError
 from ..networks.clip_models import loading, open_clip_model
 from ..networks.sparse.select import require_device
 from .matching import WordMatcher
-from .windows import prepared, windows
 
-_SETTING, _USUAL = "camera_model", "ViT-B-16-quickgelu"
+_SETTING = "camera_model"
+_USUAL_MODEL = "ViT-B-16-quickgelu"
 _CHOICES = "a path, or a name such as ViT-B-16:openai"
 _PROMPTS = (
     *("itap of a {}.", "a bad photo of the {}.", "a origami {}.", "a photo of the large {}."),
     *("a {} in a video game.", "art of the {}.", "a photo of the small {}."),
 )
 """The seven that OpenAI selected from its eighty for ImageNet."""
-_REACH = 2
-"""The deviation of the last block's attention, in patches."""
+_ATTENTION_REACH = 2  # The deviation of the last block's attention, in patches.
+_PATCHES = 1800  # Of an image of any size and shape, so that its time is always about the same.
+_WINDOW = 14  # In patches. Larger windows than CLIP was trained on lose thin things.
+_OVERLAP = 4
+_MIN_GAMMA = 0.6
 
 
 class WordScorer:
@@ -42,13 +47,14 @@ class WordScorer:
             raise InputError(f"camera_{error}") from None
         torch.set_num_threads(threads)
         with loading(_SETTING, model):
-            network, self._tokenizer = open_clip_model(_SETTING, str(model), _USUAL, _CHOICES)
+            network, self._tokenizer = open_clip_model(_SETTING, str(model), _USUAL_MODEL, _CHOICES)
         if not _has_patch_vectors(network.visual):
             raise InputError(
                 f"{_SETTING}: '{model}' describes no single patches: choose one of open_clip's "
                 "own vision transformers, such as ViT-B-16:openai"
             )
-        self._network, self._device = network.to(device), torch.device(device)
+        self._network = network.to(device)
+        self._device = torch.device(device)
         *blocks, self._last = network.visual.transformer.resblocks
         self._precision = _fastest_precision(self._device)
         self._blocks = torch.nn.Sequential(*blocks).to(self._precision)
@@ -68,7 +74,7 @@ class WordScorer:
 
     @torch.inference_mode()
     def _patch_vectors(self, image: Array) -> Array:
-        """Unit vectors, of shape (rows, columns, size)."""
+        """The patches' unit vectors, of shape (rows, columns, size)."""
         visual = self._network.visual
         mean, deviation = (np.float32(visual.preprocess_cfg[name]) for name in ("mean", "std"))
         pixels = torch.from_numpy((prepared(image, visual.patch_size) - mean) / deviation)
@@ -79,8 +85,11 @@ class WordScorer:
         return functional.normalize(vectors, dim=2).cpu().numpy()
 
     def _in_window(self, patches: Tensor) -> Tensor:
-        visual, shape, attention = self._network.visual, patches.shape[:2], self._last.attn
-        first, places = visual.positional_embedding[:1], visual.positional_embedding[1:]
+        visual = self._network.visual
+        shape = patches.shape[:2]
+        attention = self._last.attn
+        first = visual.positional_embedding[:1]
+        places = visual.positional_embedding[1:]
         places = places.T.unflatten(1, visual.grid_size)[None]
         places = functional.interpolate(places, shape, mode="bicubic")[0].permute(1, 2, 0)
         tokens = torch.cat([visual.class_embedding + first, (patches + places).flatten(0, 1)])
@@ -90,14 +99,38 @@ class WordScorer:
         )
         queries, _, values = mixed.unflatten(2, (3, attention.num_heads, -1)).permute(2, 0, 3, 1, 4)
         cells = torch.cartesian_prod(*map(torch.arange, shape)).to(tokens)
-        fading = -0.5 * (torch.cdist(cells, cells) / _REACH) ** 2
+        fading = -0.5 * (torch.cdist(cells, cells) / _ATTENTION_REACH) ** 2
         attended = functional.scaled_dot_product_attention(queries, queries, values, fading)
         vectors = visual.ln_post(attention.out_proj(attended[0].transpose(0, 1).flatten(1)))
         return functional.normalize(vectors @ visual.proj, dim=1).unflatten(0, shape)
 
 
+def prepared(image: Array, patch_size: tuple[int, int]) -> Array:
+    """The image as whole patches, from 0 to 1. A dark one is brightened, to show its shadows."""
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+        raise InputError(f"the image is {image.dtype} of shape {image.shape}: give uint8 RGB")
+    rows = int(np.clip(round((_PATCHES * image.shape[0] / image.shape[1]) ** 0.5), 1, _PATCHES))
+    size = _PATCHES // rows * patch_size[1], rows * patch_size[0]
+    pixels = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC), np.float32)
+    pixels /= 255
+    median = np.median(pixels[::8, ::8].mean(axis=2)).clip(0.01, 0.5)
+    return pixels ** np.float32(max(np.log(0.5) / np.log(median), _MIN_GAMMA))
+
+
+def windows(rows: int, columns: int) -> list[tuple[slice, slice]]:
+    """Equal windows that cover a grid of patches."""
+    return [*product(_spans(rows), _spans(columns))]
+
+
+def _spans(length: int) -> list[slice]:
+    count = max(-(-(length - _OVERLAP) // (_WINDOW - _OVERLAP)), 1)
+    size = -(-(length + (count - 1) * _OVERLAP) // count)
+    starts = np.linspace(0, length - size, count).round().astype(int).tolist()
+    return [slice(start, start + size) for start in starts]
+
+
 def _encoded(network: Any, tokens: Tensor) -> Tensor:
-    """Unit vectors. A causal tower need not read the padding, which takes most of its time."""
+    """The texts' unit vectors. A causal tower need not read the padding, which is slow."""
     mask = getattr(network, "attn_mask", None)
     if mask is None or network.text_pool_type != "argmax" or network.output_dict:
         return network.encode_text(tokens, normalize=True)

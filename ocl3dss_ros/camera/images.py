@@ -92,7 +92,9 @@ def _rgb(picture: Image.Image) -> Array:
 def _pixels(message: Any, kind: str, channels: int = 1) -> Array:
     """A view of a raw image's data, without the padding of its rows."""
     value = np.dtype((">" if message.is_bigendian else "<") + kind)
-    height, width, step = int(message.height), int(message.width), int(message.step)
+    height = int(message.height)
+    width = int(message.width)
+    step = int(message.step)
     if not (height and width):
         raise InputError(f"the image has {width} x {height} pixels: check the camera's driver")
     if step < width * channels * value.itemsize or len(message.data) < height * step:
@@ -126,7 +128,8 @@ def _demosaiced(mosaic: Array, pattern: str) -> Array:
     rows, columns = np.ogrid[: mosaic.shape[0], : mosaic.shape[1]]
     colours = np.array(["rgb".index(letter) for letter in pattern], np.uint8).reshape(2, 2)
     of_pixel = colours[rows % 2, columns % 2]
-    square, cross = np.outer([1, 2, 1], [1, 2, 1]), np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]])
+    square = np.outer([1, 2, 1], [1, 2, 1])
+    cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]])
     planes = [
         convolve(mosaic * (of_pixel == colour), weights / 4, mode="mirror")
         for colour, weights in enumerate([square, cross, square])

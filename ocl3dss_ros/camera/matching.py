@@ -14,10 +14,9 @@ _COMMON = (
     *("floor", "ceiling", "door", "window", "stairs", "table", "chair", "sofa", "bed", "shelf"),
     *("cabinet", "box", "screen", "lamp", "curtain", "machine"),
 )
-_RELATED, _NEARLY = 0.3, 0.75
-"""A description means its nearest common thing, if that is so alike, and any nearly as alike."""
-_HANDICAP = 0.01
-"""Taken from a common thing's cosine, as it may only be a part of what a word names."""
+_MIN_LIKENESS = 0.3  # A description means its nearest common thing, if that is so alike,
+_LIKENESS_SHARE = 0.75  # and any other that has this share of that likeness.
+_HANDICAP = 0.01  # Taken from a common thing's cosine, as it may be a part of what a word names.
 _SHARPNESS = 60
 
 
@@ -45,7 +44,7 @@ class WordMatcher:
         # All texts point much the same way, which says nothing of their meaning.
         centre = common.mean(axis=0)
         likeness = _unit(descriptions - centre) @ _unit(common - centre).T
-        least = np.maximum(_NEARLY * likeness.max(axis=1, keepdims=True), _RELATED)
+        least = np.maximum(_LIKENESS_SHARE * likeness.max(axis=1, keepdims=True), _MIN_LIKENESS)
         return common[(likeness < least).all(axis=0)]
 
     def _vectors(self, texts: Sequence[str]) -> Array:

@@ -7,26 +7,28 @@ import numpy as np
 from PIL import Image
 
 from ..core.scan import Array
-from .projection import Sight, cells_of
+from .projection import VisiblePoints, cells_of
 
-_LONGEST, _SHORTEST = 960, 480
-"""The bounds of the longer side, in pixels."""
+_MAX_SIDE = 960  # Of the longer side, in pixels.
+_MIN_SIDE = 480
 _TINT = 0.45
 _RAMP = np.array([(255, 40, 40), (255, 230, 0), (0, 230, 90), (0, 220, 255), (110, 90, 255)])
 """From near to far."""
-_SPACING = 4
-"""At most one dot is drawn in each square of so many pixels, so that the image shows through."""
+_SPACING = 4  # A square of so many pixels gets one dot at most, so that the image shows through.
 
 
 def preview(
-    image: Array, label_image: Array, colors: Sequence[Sequence[int]] | Array, sight: Sight
+    image: Array,
+    label_image: Array,
+    colors: Sequence[Sequence[int]] | Array,
+    visible: VisiblePoints,
 ) -> bytes:
     """A JPEG of the image, tinted by its labels, with a dot for each point that it sees.
 
     `label_image` has any scale. Its values are places in `colors`, and any other has no tint.
     """
     longest = max(image.shape[:2])
-    scale = np.clip(longest, _SHORTEST, _LONGEST) / longest
+    scale = np.clip(longest, _MIN_SIDE, _MAX_SIDE) / longest
     height, width = (max(round(side * scale), 1) for side in image.shape[:2])
     canvas = np.array(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
     centres = (np.indices((width, height)).T.reshape(-1, 2) + 0.5) / (width, height)
@@ -34,21 +36,21 @@ def preview(
     tinted = (labels >= 0) & (labels < len(colors))
     tints = np.reshape(colors, (-1, 3))[labels[tinted]]
     canvas[tinted] = (1 - _TINT) * canvas[tinted] + _TINT * tints
-    if len(sight):
-        _draw_points(canvas, sight)
+    if len(visible):
+        _draw_points(canvas, visible)
     file = BytesIO()
     # Subsampled colour would grey the dots.
     Image.fromarray(canvas).save(file, "JPEG", quality=80, subsampling=0)
     return file.getvalue()
 
 
-def _draw_points(canvas: Array, sight: Sight) -> None:
+def _draw_points(canvas: Array, visible: VisiblePoints) -> None:
     height, width, _ = canvas.shape
-    nearest_first = sight.ranges.argsort()
-    rows, columns = cells_of(sight.pixels[nearest_first], canvas.shape)
+    nearest_first = visible.ranges.argsort()
+    rows, columns = cells_of(visible.pixels[nearest_first], canvas.shape)
     _, drawn = np.unique(rows // _SPACING * width + columns // _SPACING, return_index=True)
     # By the logarithm, within this view's own span, so that a room has as many colours as a street.
-    logs = np.log(sight.ranges[nearest_first[drawn]])
+    logs = np.log(visible.ranges[nearest_first[drawn]])
     near, far = np.quantile(logs, (0.01, 0.99))
     stops = np.linspace(near, max(far, near + 0.5), len(_RAMP))
     shades = np.stack([np.interp(logs, stops, channel) for channel in _RAMP.T], axis=1)

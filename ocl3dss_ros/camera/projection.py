@@ -7,15 +7,13 @@ from ..core.scan import UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
 from .calibration import Calibration
 
-_CELL = np.radians(0.2)
-"""The width of a cell of the depth map, at the image's centre."""
-_MOST_CELLS, _WIDEST_GAP = 1024, 21
-"""Along a side of that map, and between two beams of the sparsest lidar."""
-_BEHIND = 1.1
-"""A point is hidden if it is so many times as far as the surface that covers it."""
+_CELL = np.radians(0.2)  # The width of a cell of the depth map, at the image's centre.
+_MAX_CELLS = 1024  # Along a side of that map.
+_WIDEST_GAP = 21  # In cells, between two beams of the sparsest lidar.
+_HIDDEN_RATIO = 1.1  # A point is hidden if it is so many times as far as the surface over it.
 
 
-class Sight:
+class VisiblePoints:
     """The points that are in a camera's view, and not hidden from it by nearer ones.
 
     `to_camera` is the 4 x 4 from the scan's frame to the camera's optical frame.
@@ -29,12 +27,15 @@ class Sight:
         to_camera = np.asarray(to_camera, float)
         if to_camera.shape != (4, 4) or not np.isfinite(to_camera).all():
             raise InputError("the camera's pose is no finite 4 x 4 matrix: check its transform")
-        self.scan, self.calibration = scan, calibration
+        self.scan = scan
+        self.calibration = calibration
         valid = np.flatnonzero(scan.valid)
         xyz = scan.xyz.take(valid, axis=0) @ to_camera[:3, :3].T + to_camera[:3, 3]
         points, pixels, ranges = calibration.project(xyz)
-        seen = ranges < _BEHIND * _surface_ranges(pixels, ranges, calibration)
-        self.points, self.pixels, self.ranges = valid[points[seen]], pixels[seen], ranges[seen]
+        seen = ranges < _HIDDEN_RATIO * _surface_ranges(pixels, ranges, calibration)
+        self.points = valid[points[seen]]
+        self.pixels = pixels[seen]
+        self.ranges = ranges[seen]
 
     def __len__(self) -> int:
         return len(self.points)
@@ -53,7 +54,7 @@ class Sight:
 
 
 def cells_of(pixels: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The rows and the columns of a sight's `pixels`, in an image of that shape."""
+    """The rows and the columns of the visible points' `pixels`, in an image of that shape."""
     columns, rows = (pixels * (shape[1], shape[0])).astype(np.intp).T
     return rows, columns
 
@@ -66,7 +67,7 @@ def _surface_ranges(pixels: Array, ranges: Array, calibration: Calibration) -> A
     if not len(ranges):
         return ranges
     angles = (calibration.height, calibration.width) / calibration.matrix.diagonal()[1::-1]
-    shape = tuple(np.ceil(angles / _CELL).clip(1, _MOST_CELLS).astype(int))
+    shape = tuple(np.ceil(angles / _CELL).clip(1, _MAX_CELLS).astype(int))
     cells = tuple(each + _WIDEST_GAP for each in cells_of(pixels, shape))
     nearness = np.zeros(np.add(shape, 2 * _WIDEST_GAP), np.float32)
     np.maximum.at(nearness, cells, (1 / ranges).astype(np.float32))

@@ -36,7 +36,8 @@ class Parser(ArgumentParser):
                 words.append(f" {word}")  # The reader of each positional argument strips it.
         options, rest = super().parse_known_args(words, namespace)
         if rest and rest[0].startswith("--"):
-            flag, shown = rest[0].partition("=")[0], re.findall(r" (--[\w-]+)", self.format_help())
+            flag = rest[0].partition("=")[0]
+            shown = re.findall(r" (--[\w-]+)", self.format_help())
             hint = suggestion(flag, [*shown, *self.hidden], f"see {self.prog} --help")
             raise InputError(f"unknown setting '{flag}': {hint}")
         return options, rest

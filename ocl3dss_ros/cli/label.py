@@ -10,11 +10,11 @@ from ..native.interrupts import Interrupter, on_ending_signals
 from ..settings import Group, names_in
 from ..settings.reference import LIVE_HELP
 from .flags import add_bin_width, add_settings, given_flags, path_argument
-from .segment import INPUT_HELP, OF_THE_INPUT
+from .segment import INPUT_HELP, INPUT_SETTINGS
 from .text import escaped
 
 _SHOWN = (
-    *OF_THE_INPUT,
+    *INPUT_SETTINGS,
     *("checkpoint", "start_from", "classes", "voxel_size", "unknown", "threads", "web_port"),
     *names_in(Group.CAMERA),
 )
@@ -53,21 +53,28 @@ def _run(options: Namespace) -> int:
     import webbrowser
     from threading import Thread
 
-    from ..live.status import Status
     from ..native.threads import share_one_heap
-    from ..web.labelling import labelling
+    from ..session.recorded import recorded_session
+    from ..session.startup import live_settings
+    from ..session.status import Status
+    from ..web.server import listen, serving
 
     share_one_heap()
     status = Status(
         lambda text: print(escaped(text), flush=True),
         lambda text: print(escaped(text), file=sys.stderr),
     )
-    session = labelling(options.source, given_flags(options), options.bin_width, status)
-    with session as (address, source), suppress(KeyboardInterrupt):  # It is how this ends.
+    flags = given_flags(options)
+    with (
+        listen(live_settings(flags).web_port) as listener,
+        recorded_session(options.source, flags, options.bin_width, status) as session,
+        serving(session, listener) as address,
+        suppress(KeyboardInterrupt),  # It is how this ends.
+    ):
         on_ending_signals(Interrupter(once=True))
         print(f"the page is at {address}\nCtrl-C saves the model and ends", flush=True)
         if options.open:  # Some browsers return only when they are closed.
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        source.run()
+        session.run()
     on_ending_signals(signal.SIG_IGN)
     return 0

@@ -69,7 +69,7 @@ def _count(text: str) -> int:
 
 
 def _run(options: Namespace) -> int:
-    from ..live.offline.learning import learn_recordings  # Imported on use, to keep --help quick.
+    from ..session.learn import learn_recordings  # Imported on use, to keep --help quick.
     from ..settings import explicit_values
 
     given = explicit_values(given_flags(options))

@@ -75,12 +75,12 @@ def _node(name: str) -> str:
 
 def _live(options: Namespace) -> int:
     # Imported on use, to keep --help quick.
-    from ..live.starting import live_settings
     from ..ros.standalone import start_live
+    from ..session.startup import live_settings
 
     settings = live_settings(given_flags(options))  # Bad ones are refused before any node starts.
     if settings.camera and settings.words:
-        from ..live.camera.labeller import require_clip
+        from ..camera.labelling import require_clip
 
         require_clip()
     return start_live(given_flags(options), options.rviz, options.ros_args)

@@ -53,8 +53,8 @@ def _run(options: Namespace) -> int:
 
 
 def _lines(outcome: "MergeOutcome", models: Sequence[Path], output: Path) -> Iterator[str]:
-    classes, learned = outcome.classes, set(outcome.learned)
-    rows = [(n, c.name, "yes" if n in learned else "no") for n, c in enumerate(classes) if c.name]
+    classes = outcome.table.of_id
+    rows = [(n, entry.name, "yes" if entry.is_learned else "no") for n, entry in classes.items()]
     count = counted(len(rows), "class", "classes")
     yield f"Merged {len(models)} models into {output}, which has {count}."
     if rows:

@@ -16,14 +16,14 @@ from .flags import add_bin_width, add_settings, flag_of, given_flags, model_argu
 if TYPE_CHECKING:
     from ..learner import Learner
 
-_OF_OBSTACLES = ("free_confidence", "min_obstacle_height")
-_OF_FRAMES = ("fixed_frame", "odom_topic", "body_frame")
-OF_THE_INPUT = (
+_OBSTACLE_SETTINGS = ("free_confidence", "min_obstacle_height")
+_FRAME_SETTINGS = ("fixed_frame", "odom_topic", "body_frame")
+INPUT_SETTINGS = (
     *("topic", "up", "keep_fields", "min_range", "body_box", "fuse", "free_classes"),
-    *_OF_OBSTACLES,
-    *_OF_FRAMES,
+    *_OBSTACLE_SETTINGS,
+    *_FRAME_SETTINGS,
 )
-_OF_THE_LEARNER = ("unknown", "device", "engine", "precision", "threads")
+_LEARNER_SETTINGS = ("unknown", "device", "engine", "precision", "threads")
 INPUT_HELP = {
     "topic": "For a bag, as a comma list. Default: the learner's own, or the only cloud topic.",
     "up": "The axis that points up (-y for a camera), or a vector x,y,z. "
@@ -90,20 +90,22 @@ def add_to(commands: Any) -> None:
         action="store_true",
         help="Import the strategy or backbone that the checkpoint names. That runs its code.",
     )
-    add_settings(parser, (*OF_THE_INPUT, *_OF_THE_LEARNER), about=INPUT_HELP)
+    add_settings(parser, (*INPUT_SETTINGS, *_LEARNER_SETTINGS), about=INPUT_HELP)
     parser.set_defaults(run=_run)
 
 
 def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
-    from ..live.offline.job import OfflineJob
-    from ..live.offline.writing import write_labelled
+    from ..pipeline import settings_beside
+    from ..recordings.export import Export
+    from ..recordings.writers import write_labelled
 
-    output, given = path_argument(options.output), _given_settings(options)
+    output = path_argument(options.output)
+    given = _given_settings(options)
     bags = [source for source in options.sources if is_bag(source)]
     _require_sense(options, given, bags)
-    changes = given_flags(options, _OF_THE_LEARNER)
+    changes = given_flags(options, _LEARNER_SETTINGS)
     learner = Learner.load(options.saved, allow_plugins=options.allow_plugins, **changes)
     _check_free_classes(given, learner)
     values = learner.settings.resolved()
@@ -117,32 +119,23 @@ def _run(options: Namespace) -> int:
             logger.warning("%s has no effect %s: leave it out", flag_of(name)[2:], reason)
     if is_folder and output.suffix:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
-    job = OfflineJob(learner, _job_settings(given, learner.settings), options.map)
+    chosen = {name: getattr(given, name) for name in given.model_fields_set & {*INPUT_SETTINGS}}
+    export = Export(learner.snapshot(), settings_beside(learner, chosen), options.map)
     kept = comma_list(options.keep_topics or "")
-    count = write_labelled(job, options.sources, output, options.format, options.bin_width, kept)
+    count = write_labelled(export, options.sources, output, options.format, options.bin_width, kept)
     print(f"Segmented {count} cloud(s) into {output}")
     if kind not in ONLY_LABELS:
-        print(job.legend)
+        print(export.legend)
     return 0
 
 
 def _given_settings(options: Namespace) -> Settings:
-    given = Settings(**given_flags(options, OF_THE_INPUT))
+    given = Settings(**given_flags(options, INPUT_SETTINGS))
     if not options.map:
         return given
     if "fuse" in given.model_fields_set and not given.fuse:
         raise InputError("map: it is made by fusion: leave out --fuse false")
     return given.model_copy(update={"fuse": True})
-
-
-def _job_settings(given: Settings, saved: Settings) -> Settings:
-    """Of what concerns the input, only `up` is taken from the checkpoint. Unset, it follows TF."""
-    values = dict(saved) | {name: getattr(given, name) for name in OF_THE_INPUT}
-    explicit = given.model_fields_set & {*OF_THE_INPUT}
-    if "up" not in explicit and saved.up != "z":
-        values["up"] = saved.up
-        explicit.add("up")
-    return Settings.model_construct(explicit, **values)
 
 
 def _require_sense(options: Namespace, given: Settings, bags: list[Path]) -> None:
@@ -169,10 +162,10 @@ def _unused(given: Settings, kind: str | None, is_bag: bool) -> dict[str, str]:
     """The flags that would have no effect, each with the reason."""
     unused: dict[str, str] = {}
     if not given.free_classes:
-        unused |= dict.fromkeys(_OF_OBSTACLES, "without free-classes")
+        unused |= dict.fromkeys(_OBSTACLE_SETTINGS, "without free-classes")
     if kind in ONLY_LABELS:
-        names = ("free_classes", *_OF_OBSTACLES, "keep_fields", "keep_topics")
+        names = ("free_classes", *_OBSTACLE_SETTINGS, "keep_fields", "keep_topics")
         unused |= dict.fromkeys(names, f"on format {kind}")
     if is_bag:
         return unused | {"bin_width": "on a bag"}
-    return unused | dict.fromkeys((*_OF_FRAMES, "keep_topics"), "on files")
+    return unused | dict.fromkeys((*_FRAME_SETTINGS, "keep_topics"), "on files")

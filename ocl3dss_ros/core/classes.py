@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -23,6 +23,12 @@ class ClassInfo(NamedTuple):
     color: Color
 
 
+FORGOTTEN = ClassInfo("", (128, 128, 128))
+"""In a list by id, the place of a class that is gone, so that no other gets its id."""
+SKIPPED = ClassInfo("", (0, 0, 0))
+"""In a list by id, the place of an id that labels have passed over. A later class may take it."""
+
+
 def new_class(name: str, class_id: int) -> ClassInfo:
     """A class whose hue, by steps of the golden angle, stands apart from the earlier ones."""
     value = (1.0, 0.75)[class_id // 8 % 2]
@@ -34,7 +40,7 @@ def find_class(table: Sequence[ClassInfo], name: str) -> int | None:
     """The id of the class that has this name in any spelling, or None."""
     wanted = name_key(name)
     found = [n for n, info in enumerate(table) if wanted and name_key(info.name) == wanted]
-    # Release 0.1.0 could save two spellings as two classes, and each stays within reach.
+    # Old files may have two spellings as two classes, and each stays within reach.
     return min(found, key=lambda n: table[n].name != name.strip(), default=None)
 
 
@@ -51,6 +57,12 @@ def colors_of(table: Sequence[ClassInfo], labels: Array) -> Array:
     """The colour of each label, as N x 3 bytes. Labels outside the table are grey."""
     palette = np.array([*(info.color for info in table), _GREY], np.uint8)
     return palette.take(np.minimum(labels, len(table)), axis=0)
+
+
+def require_name(name: Any) -> None:
+    """Refuse what cannot be a class's name. Settings list classes with commas."""
+    if not isinstance(name, str) or not name.strip() or "," in name:
+        raise InputError(f"name: give a class's name, without a comma, not {name!r}")
 
 
 def name_key(name: str) -> str:

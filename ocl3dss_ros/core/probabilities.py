@@ -26,7 +26,8 @@ class VoxelProbabilities:
 
 def probability_of(wanted: Sequence[int], values: Array, ids: Sequence[int]) -> Array:
     """For each column of `values`, whose rows are of `ids`, the sum over the `wanted` ones."""
-    total, chosen = np.zeros(values.shape[1], np.float32), set(wanted)
+    total = np.zeros(values.shape[1], np.float32)
+    chosen = set(wanted)
     for row, number in enumerate(ids):
         if number in chosen:
             total += values[row]
@@ -61,12 +62,6 @@ class ScanProbabilities:
             hint = f"use 0 to {len(self.table) - 1}" if self.table else "there are no classes yet"
             raise InputError(f"class id {number} is out of range: {hint}")
         return number
-
-
-def table_of(prediction: Prediction) -> Sequence[ClassInfo]:
-    """A learner's classes as they were at this prediction. Another thread may have changed them."""
-    assert isinstance(prediction._probabilities, ScanProbabilities)
-    return prediction._probabilities.table
 
 
 def probabilities_at(prediction: Prediction, points: Array) -> Callable[[Sequence[int]], Array]:

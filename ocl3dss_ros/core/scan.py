@@ -25,6 +25,7 @@ _BLOCK = 1 << 14
 
 Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = NDArray[np.uint16]
+Position: TypeAlias = tuple[float, float, float]
 Classes: TypeAlias = Iterable[int | str] | int | str
 
 
@@ -91,7 +92,9 @@ def valid_part(scan: Scan) -> Scan:
     if scan.valid.all():
         return scan
     # On rows of three, compress is several times faster than indexing by a mask.
-    xyz, intensity, rgb = scan.xyz, scan.intensity, scan.rgb
+    xyz = scan.xyz
+    intensity = scan.intensity
+    rgb = scan.rgb
     return Scan(
         xyz.compress(scan.valid, axis=0),
         None if intensity is None else intensity[scan.valid],

@@ -11,7 +11,7 @@ from ..core.classes import ClassInfo
 from ..core.scan import Labels
 from ..errors import InputError
 from ..io.cloud_files import CloudFile, read_cloud
-from ..io.cloud_files.targets import clouds_of, folder_of
+from ..io.cloud_files.targets import folder_of
 from ..io.kitti_poses import natural_key
 from ..settings import Settings
 from .class_list import read_class_list
@@ -33,9 +33,9 @@ class LabelledFile(NamedTuple):
     read: Callable[[], tuple[CloudFile, Labels]]
 
 
-def labelled_files(source: Path, settings: Settings) -> list[LabelledFile]:
-    """A file, or a folder's files without its validation split."""
-    clouds = sorted(clouds_of([source]), key=lambda file: (file.parent, natural_key(file)))
+def labelled_files(source: Path, files: Sequence[Path], settings: Settings) -> list[LabelledFile]:
+    """The cloud `files` of a source, without a folder's validation split."""
+    clouds = sorted(files, key=lambda file: (file.parent, natural_key(file)))
     if source.is_dir():
         clouds = _without(clouds, _validation(source), "is for validation: name it to learn it")
         scans = {cloud.parent for cloud in clouds if cloud.parent.name == "velodyne"}

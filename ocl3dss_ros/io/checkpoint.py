@@ -14,13 +14,13 @@ from safetensors.numpy import save_file
 from ..core.scan import Array
 from ..errors import InputError
 from .files import replacing
+from .migrations import upgrade_checkpoint
 
-FORMAT_VERSION = 2
-"""The newest. Only a model of version 2 needs it, so release 0.1.0 still reads all else."""
+FORMAT_VERSION = 3
 _ARRAY = "$array"
 
 
-def write(path: Path, state: dict[str, Any], version: int = 1) -> None:
+def write(path: Path, state: dict[str, Any]) -> None:
     """Save `state`, which is nested dicts and lists of JSON values and NumPy arrays."""
     require_replaceable(path)
     arrays: dict[str, Array] = {}
@@ -34,7 +34,7 @@ def write(path: Path, state: dict[str, Any], version: int = 1) -> None:
 
     text = json.dumps(state, default=set_aside)
     header = {
-        "ocl3dss_format_version": str(version),
+        "ocl3dss_format_version": str(FORMAT_VERSION),
         "state": text,
         "sha256": _checksum(text, arrays.values()),
     }
@@ -52,7 +52,7 @@ def require_replaceable(path: Path) -> None:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Load a state, or say why the file is no sound checkpoint."""
+    """Load a state in today's format, or say why the file is no sound checkpoint."""
     return read_with_format(path)[0]
 
 
@@ -67,7 +67,8 @@ def read_with_format(path: Path) -> tuple[dict[str, Any], int]:
             header = file.metadata() or {}
             if "ocl3dss_format_version" not in header:
                 raise _refusal(path, "was not saved by ocl3dss")
-            if (version := int(header["ocl3dss_format_version"])) > FORMAT_VERSION:
+            version = int(header["ocl3dss_format_version"])
+            if version > FORMAT_VERSION:
                 raise _refusal(path, f"has format {version}, which needs a newer release")
             arrays = {str(i): file.get_tensor(str(i)) for i in range(len(file.keys()))}
         if header["sha256"] != _checksum(header["state"], arrays.values()):
@@ -81,6 +82,8 @@ def read_with_format(path: Path) -> tuple[dict[str, Any], int]:
     state = json.loads(
         header["state"], object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item
     )
+    if version < FORMAT_VERSION and "method" in state:
+        upgrade_checkpoint(state)
     return state, version
 
 

@@ -1,25 +1,27 @@
 """Advice for a person who teaches: where to click next, and whether the scene is familiar."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.probabilities import ScanProbabilities, probabilities_at, table_of
+from ..core.probabilities import ScanProbabilities, probabilities_at
 from ..core.scan import Array, Prediction, Scan, valid_part
 from ..methods.specification import SpecificationV2
-from .learner import Learner, predictor_of
+from .snapshot import Snapshot
 
 UNFAMILIAR = 0.5
 """The familiarity below which the labels are likely to be poor."""
-_CLARITY_WEIGHT, _HALF_FAMILIAR, _SOFTNESS = 0.3, 0.235, 0.04
-"""All three are distances of descriptors, which run from about -1 to 1."""
+# These three are distances of descriptors, which run from about -1 to 1.
+_CLARITY_WEIGHT = 0.3
+_HALF_FAMILIAR_DISTANCE = 0.235
+_SOFTNESS = 0.04
 _JUDGED_POINTS = 8000
-_CLICKS_FOR_SCANS = 10
-"""What it counts as that a class was taught by labelled scans."""
+_CLICKS_FOR_SCANS = 10  # What it counts as that labelled scans have taught a class.
 
 
-def suggest(learner: Learner, scan: Scan, prediction: Prediction, avoided: Array) -> int | None:
+def suggest(model: Snapshot, scan: Scan, prediction: Prediction, avoided: Array) -> int | None:
     """The point of the scan on which the next click would help most.
 
     `avoided` are M x 3 places: the clicks on this scan, and the suggestions that were skipped.
@@ -29,16 +31,20 @@ def suggest(learner: Learner, scan: Scan, prediction: Prediction, avoided: Array
     from ..methods.analytic.predictor import AnalyticPredictor
     from .next_click import NextClick
 
-    if not len(valid := np.flatnonzero(scan.valid)):
+    valid = np.flatnonzero(scan.valid)
+    if not len(valid):
         return None
-    size, predictor = learner.settings.voxel_size, predictor_of(learner)
-    if isinstance(predictor, AnalyticPredictor):
-        extractor, samples = predictor.extractor, predictor.samples
+    size = model.settings.voxel_size
+    if isinstance(model.predictor, AnalyticPredictor):
+        extractor = model.predictor.extractor
+        samples = model.predictor.samples
     else:
-        extractor, samples = SpecificationV2().make_extractor(size), ()
-    ids = range(len(table_of(prediction)) or 1)
-    counts, from_scans = learner._history.counts, learner._table.from_scans
-    clicks = np.array([counts[n] + _CLICKS_FOR_SCANS * (n in from_scans) for n in ids])
+        extractor = SpecificationV2().make_extractor(size)
+        samples = ()
+    ids = range(len(model.table.by_id) or 1)
+    counts = Counter(click.class_id for click in model.clicks)
+    counts.update({n: _CLICKS_FOR_SCANS for n, c in model.table.of_id.items() if c.has_scans})
+    clicks = np.array([counts[number] for number in ids])
     search = NextClick(
         extractor, size, samples, clicks, lambda points: _beliefs(prediction, valid[points], ids)
     )
@@ -47,7 +53,7 @@ def suggest(learner: Learner, scan: Scan, prediction: Prediction, avoided: Array
     return None if point is None else int(valid[point])
 
 
-def familiarity(learner: Learner, scan: Scan, prediction: Prediction) -> float | None:
+def familiarity(model: Snapshot, scan: Scan, prediction: Prediction) -> float | None:
     """From 0 to 1: how like the scan is to what was taught. None where it cannot be said.
 
     It is high where the voxels are near taught ones, and the classes are told apart clearly.
@@ -55,7 +61,8 @@ def familiarity(learner: Learner, scan: Scan, prediction: Prediction) -> float |
     from ..methods.analytic.likeness import distance_from_taught
     from ..methods.analytic.predictor import AnalyticPredictor, PiecedProbabilities
 
-    predictor, whole = predictor_of(learner), prediction._probabilities
+    predictor = model.predictor
+    whole = prediction._probabilities
     seen = whole.of_valid if isinstance(whole, ScanProbabilities) else None
     if not isinstance(predictor, AnalyticPredictor) or not isinstance(seen, PiecedProbabilities):
         return None
@@ -63,7 +70,7 @@ def familiarity(learner: Learner, scan: Scan, prediction: Prediction) -> float |
     points = points[:: len(points) // _JUDGED_POINTS | 1]  # Odd, so that it meets every beam.
     clarity = _expected_miou(_beliefs(prediction, points, seen.ids))
     strangeness = distance_from_taught(predictor, seen) - _CLARITY_WEIGHT * clarity
-    return 1 / (1 + math.exp((strangeness - _HALF_FAMILIAR) / _SOFTNESS))
+    return 1 / (1 + math.exp((strangeness - _HALF_FAMILIAR_DISTANCE) / _SOFTNESS))
 
 
 def _beliefs(prediction: Prediction, points: Array, ids: Sequence[int]) -> Array:
@@ -77,6 +84,7 @@ def _beliefs(prediction: Prediction, points: Array, ids: Sequence[int]) -> Array
 
 def _expected_miou(beliefs: Array) -> float:
     """The mIoU, if the probabilities were true."""
-    best, classes = beliefs.argmax(axis=0), len(beliefs)
+    best = beliefs.argmax(axis=0)
+    classes = len(beliefs)
     hits = np.bincount(best, beliefs.max(axis=0), classes)
     return float(np.mean(hits / (np.bincount(best, None, classes) + beliefs.sum(axis=1) - hits)))

@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..core.scan import UNANNOTATED, UNLABELLED, Labels, Scan, valid_sample
+from ..core.scan import UNANNOTATED, UNLABELLED, Labels, Position, Scan, valid_sample
 from ..errors import InputError
-from .clicks import Position
 
 
-def warn_if_coarse(scan: Scan, voxel_size: float) -> None:
+def warn_if_coarse(scan: Scan, voxel_size: float, stacklevel: int = 4) -> None:
     """Warn of float32 in a map frame. By the median, so that one far outlier does not count."""
     reach = np.abs(valid_sample(scan, scan.xyz, 256)).max(axis=1)
     if len(reach) and np.spacing(np.median(reach)) > voxel_size:
         warnings.warn(
             f"float32 is coarser than a voxel ({voxel_size} m) this far from the origin: "
             "give the coordinates as float64, or in the sensor's frame",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
 
@@ -34,12 +33,6 @@ def checked_labels(labels: Any, points: int) -> Labels:
     labels = labels.astype(np.uint16)
     labels[labels == UNANNOTATED] = UNLABELLED  # A data set's labels are learned as read.
     return labels
-
-
-def require_name(name: Any) -> None:
-    """Refuse what cannot be a class's name. Settings list classes with commas."""
-    if not isinstance(name, str) or not name.strip() or "," in name:
-        raise InputError(f"name: give a class's name, without a comma, not {name!r}")
 
 
 def checked_position(position: Any) -> Position:

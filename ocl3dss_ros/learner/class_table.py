@@ -1,133 +1,337 @@
-"""A learner's classes: their ids, names and colours, and which of them it has learned."""
+"""The class table: the one owner of each class's name, id, colour, order, free mark and cost."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, ClassInfo, Color, class_id, find_class, name_key, new_class
+from ..core.classes import (
+    FORGOTTEN,
+    MAX_CLASSES,
+    SKIPPED,
+    ClassInfo,
+    Color,
+    class_id,
+    name_key,
+    new_class,
+)
 from ..core.scan import OTHER, UNLABELLED, Classes
-from ..errors import InputError
+from ..errors import InputError, suggestion
 from ..methods.method import State
-from ..settings import Settings, comma_list
 
-FORGOTTEN = ClassInfo("", (128, 128, 128))
-"""It holds the place of a class that is gone, so that no other gets its id."""
-SKIPPED = ClassInfo("", (0, 0, 0))
-"""It holds the place of an id that labels have passed over. A later class may take it."""
-_VOID_IDS = (255, MAX_CLASSES - 1)
-"""With every bit set, they are what other programs write for unlabelled."""
+_VOID_IDS = (255, MAX_CLASSES - 1)  # Other programs write these for unlabelled points.
+
+Origin = Literal["dataset", "setting", "clicks", "labels"]
+"""What named a class. `labels` also stands for words, a start and a merged model."""
 
 
-class Former(NamedTuple):
-    """What a class had besides its name, before it went with its last click."""
+class ClassEntry(NamedTuple):
+    """A class. One that is only named so far waits for its id and its colour."""
 
-    id: int
-    color: Color
-
-
-class ClassTable:
-    """The classes, by id. The `with_` methods change nothing, since learning may yet fail."""
-
-    def __init__(self, entries: Sequence[ClassInfo], settings: Settings) -> None:
-        self.entries = _extended(entries, comma_list(settings.classes or ""))
-        self.started: list[int] = []  # The classes that the method has been told of.
-        self.untrained: set[int] = set()
-        """Of those, the ones whose only scans still wait for a full batch."""
-        self.from_scans: set[int] = set()
-        # With no data set and no names, any id makes a class.
-        self._is_open = settings.dataset == "none" and not settings.classes
+    name: str
+    id: int | None = None
+    color: Color | None = None
+    is_free: bool = False
+    cost: int | None = None
+    origin: Origin = "clicks"
+    is_listed: bool = True  # A forgotten class that keeps its id for labels is not.
+    is_started: bool = False  # The method has been told of it.
+    is_pending: bool = False  # Its only scans still wait for a full batch.
+    has_scans: bool = False  # Something other than clicks has taught it.
 
     @property
+    def is_learned(self) -> bool:
+        return self.is_started and not self.is_pending
+
+    @property
+    def is_marked(self) -> bool:
+        return self.is_free or self.cost is not None
+
+    @property
+    def is_removable(self) -> bool:
+        return not self.is_started and self.origin not in ("dataset", "setting")
+
+
+class FormerClass(NamedTuple):
+    """A class as it was, with its place in the order, so that an undo can bring it back."""
+
+    entry: ClassEntry
+    place: int
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    """Every class, taught yet or not, in the order that a person sees. Changes give a new table."""
+
+    entries: tuple[ClassEntry, ...] = ()
+    forgotten: frozenset[int] = frozenset()  # The ids of classes that are gone.
+    is_open: bool = False  # Any id in labels makes a class.
+
+    @cached_property
+    def of_id(self) -> dict[int, ClassEntry]:
+        """The classes that have an id, by rising id."""
+        numbered = {entry.id: entry for entry in self.entries if entry.id is not None}
+        return dict(sorted(numbered.items()))
+
+    @cached_property
+    def by_id(self) -> tuple[ClassInfo, ...]:
+        """The names and colours, with each class at the place of its id."""
+        infos = [SKIPPED] * (max([*self.of_id, *self.forgotten], default=-1) + 1)
+        for number in self.forgotten:
+            infos[number] = FORGOTTEN
+        for number, entry in self.of_id.items():
+            assert entry.color is not None
+            infos[number] = ClassInfo(entry.name, entry.color)
+        return tuple(infos)
+
+    @cached_property
     def learned(self) -> tuple[int, ...]:
-        return tuple(sorted(set(self.started) - self.untrained))
+        return tuple(number for number, entry in self.of_id.items() if entry.is_learned)
+
+    @property
+    def free_names(self) -> list[str]:
+        return [entry.name for entry in self.entries if entry.is_free]
+
+    @property
+    def costs(self) -> dict[str, int]:
+        return {entry.name: entry.cost for entry in self.entries if entry.cost is not None}
+
+    def find(self, name: str) -> ClassEntry | None:
+        """The class that has this name. Old files may have two spellings, so the exact one wins."""
+        key = name_key(name)
+        found = [entry for entry in self.entries if name_key(entry.name) == key]
+        return min(found, key=lambda entry: entry.name != name.strip(), default=None)
+
+    def get(self, name: str) -> ClassEntry:
+        """The same, but an unknown name raises InputError."""
+        if entry := self.find(name):
+            return entry
+        names = [entry.name for entry in self.entries if entry.is_listed]
+        hint = suggestion(name, names) if names else "there are none yet"
+        raise InputError(f"unknown class '{name}': {hint}")
+
+    def former(self, entry: ClassEntry) -> FormerClass:
+        return FormerClass(entry, self.entries.index(entry))
 
     def ids_of(self, classes: Classes) -> tuple[int, ...]:
         """The checked and sorted ids of classes that are given by id or by name."""
-        limit, ids = MAX_CLASSES if self._is_open else len(self.entries), set()
+        limit = MAX_CLASSES if self.is_open else len(self.by_id)
+        ids = set()
         for item in [classes] if isinstance(classes, str | int | np.integer) else classes:
-            number = class_id(self.entries, item) if isinstance(item, str) else int(item)
+            number = class_id(self.by_id, item) if isinstance(item, str) else int(item)
             if not 0 <= number < limit:
                 raise InputError(
                     f"class id {number} is out of range: use 0 to {limit - 1}, "
                     f"{OTHER} for other or {UNLABELLED} for unlabelled"
                 )
-            if number < len(self.entries) and self.entries[number] == FORGOTTEN:
+            if number in self.forgotten:
                 raise InputError(f"class id {number} was forgotten, and is never used again")
             ids.add(number)
         return tuple(sorted(ids))
 
-    def with_ids(self, ids: Sequence[int]) -> list[ClassInfo]:
-        """The entries with a numbered class for each of `ids` that they lack, and for no other."""
-        table = _padded(self.entries, max(ids) + 1)
-        for number in sorted(number for number in ids if table[number] == SKIPPED):
-            if number in _VOID_IDS and table[number - 1] == SKIPPED:
+    def unknown_marks(self) -> list[str]:
+        """A warning for each free mark and each cost on a name that nothing has given an id."""
+        known = [entry.name for entry in self.of_id.values()]
+        warnings = []
+        for entry in self.entries:
+            if entry.id is None and entry.is_marked:
+                fault = f"'{entry.name}' is no class, so it"
+                hint = suggestion(entry.name, known, "teach it, or mend the name")
+                if entry.is_free:
+                    warnings.append(f"free_classes: {fault} frees nothing: {hint}")
+                if entry.cost is not None:
+                    warnings.append(f"class_costs: {fault} costs nothing: {hint}")
+        return warnings
+
+    # Adding classes.
+
+    def with_name(self, name: str) -> ClassTable:
+        """List a name. A new one waits for its first click."""
+        if entry := self.find(name):
+            return self.with_change(entry, is_listed=True)
+        return replace(self, entries=(*self.entries, ClassEntry(name.strip())))
+
+    def with_classes(self, by_id: Sequence[ClassInfo], origin: Origin = "labels") -> ClassTable:
+        """Add the classes at the ids that this table lacks. A waiting name keeps its place."""
+        entries = list(self.entries)
+        waiting = {name_key(e.name): place for place, e in enumerate(entries) if e.id is None}
+        for number, (name, color) in enumerate(by_id):
+            if name and number not in self.of_id:
+                place = waiting.pop(name_key(name), len(entries))
+                if place == len(entries):
+                    entries.append(ClassEntry(name))
+                entry = entries[place]
+                entries[place] = entry._replace(name=name, id=number, color=color, origin=origin)
+        gone = {number for number, info in enumerate(by_id) if info == FORGOTTEN}
+        return replace(self, entries=tuple(entries), forgotten=self.forgotten | gone)
+
+    def with_setting(self, names: Sequence[str]) -> ClassTable:
+        """Name the ids 0, 1, ... as the setting `classes` does. Known ids must have those names."""
+        infos = self._padded(len(names))
+        known = {name_key(info.name) for info in infos}
+        for number, name in enumerate(names):
+            if infos[number] == SKIPPED:
+                if name_key(name) in known:
+                    raise InputError(f"classes: {name} has another id in the saved learner")
+                infos[number] = new_class(name, number)
+            elif name_key(infos[number].name) not in (name_key(name), FORGOTTEN.name):
                 raise InputError(
-                    f"class id {number} looks like a mark for unlabelled points: "
-                    f"give those {UNLABELLED}, or give the class another id"
+                    f"classes: id {number} is {infos[number].name} in the saved learner, not "
+                    f"{name}: list its classes first, or use another checkpoint"
                 )
-            table[number] = new_class(f"class {number}", number)
-        return table
+        earlier = [number for number, entry in self.of_id.items() if entry.origin == "setting"]
+        table = self.with_classes(infos).with_changes(earlier, origin="labels")
+        return table.with_changes(range(len(names)), origin="setting")
 
-    def with_name(self, name: str, was: Former | None = None) -> tuple[list[ClassInfo], int]:
-        """The entries with that class, and its id. A new one takes the next, or a skipped one.
+    def with_label_ids(self, ids: Sequence[int]) -> ClassTable:
+        """Add a numbered class for each of these rising ids that the table lacks."""
+        infos = self._padded(max(ids) + 1)
+        for number in ids:
+            if infos[number] == SKIPPED:
+                if number in _VOID_IDS and infos[number - 1] == SKIPPED:
+                    raise InputError(
+                        f"class id {number} looks like a mark for unlabelled points: "
+                        f"give those {UNLABELLED}, or give the class another id"
+                    )
+                infos[number] = new_class(f"class {number}", number)
+        return self.with_classes(infos)
 
-        One that comes back gets the colour that it had, and its id if no other has that.
-        """
-        table, number = self.entries, len(self.entries)
-        if (known := find_class(table, name)) is not None:
-            return table, known
-        if was and table[was.id : was.id + 1] == [FORGOTTEN]:
-            number = was.id
-        elif number == MAX_CLASSES:
-            if SKIPPED not in table:
-                raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
-            number = max(n for n, info in enumerate(table) if info == SKIPPED)
-        new = ClassInfo(name.strip(), was.color) if was else new_class(name.strip(), number)
-        return [*table[:number], new, *table[number + 1 :]], number
+    def with_clicked(self, name: str, former: FormerClass | None = None) -> ClassTable:
+        """Give a clicked class an id. One that comes back gets its colour, place and id again."""
+        entry = self.find(name)
+        if entry and entry.id is not None:
+            return self
+        was = former.entry if former else ClassEntry(name)
+        number = was.id if was.id is not None and was.id in self.forgotten else self._next_id()
+        color = was.color or new_class(name, number).color
+        clicked = (entry or ClassEntry(name))._replace(name=name.strip(), id=number, color=color)
+        if entry:
+            former = self.former(entry)
+        return self.with_former(FormerClass(clicked, former.place if former else len(self.entries)))
 
-    def start(self, entries: list[ClassInfo], ids: Sequence[int]) -> None:
-        """Take over the entries from a `with_` method, once the method has the classes `ids`."""
-        self.entries = entries
-        self.started += [number for number in ids if number not in self.started]
+    def with_former(self, former: FormerClass) -> ClassTable:
+        """Put a class back. It takes the place of a name that has come to wait meanwhile."""
+        entry = former.entry
+        present = self.find(entry.name)
+        if present and present.id is not None:
+            marks = {"is_free": entry.is_free, "cost": entry.cost} if entry.is_marked else {}
+            return self.with_change(present, is_listed=True, **marks)
+        entries = [other for other in self.entries if other is not present]
+        entries.insert(former.place, entry)
+        return replace(self, entries=tuple(entries), forgotten=self.forgotten - {entry.id})
 
-    def drop(self, number: int, was_made: bool, frees_id: bool) -> None:
-        """Take a class out of those learned, and out of the table if a click made it."""
-        self.started.remove(number)
-        self.from_scans.discard(number)
-        if was_made:
-            is_freed = frees_id and number == len(self.entries) - 1
-            self.entries[number : number + 1] = [] if is_freed else [FORGOTTEN]
+    # Changing classes.
+
+    def with_change(self, entry: ClassEntry, **values: Any) -> ClassTable:
+        changed = entry._replace(**values)
+        return replace(self, entries=tuple(changed if e == entry else e for e in self.entries))
+
+    def with_changes(self, ids: Collection[int], **values: Any) -> ClassTable:
+        entries = (e._replace(**values) if e.id in ids else e for e in self.entries)
+        return replace(self, entries=tuple(entries))
+
+    def with_taught(self, ids: Collection[int]) -> ClassTable:
+        return self.with_changes(ids, is_listed=True, is_started=True, is_pending=False)
+
+    def with_free_classes(self, names: Collection[str]) -> ClassTable:
+        """Mark these classes free, and no others."""
+        return self._with_marks("is_free", dict.fromkeys(names, True), False)
+
+    def with_costs(self, costs: Mapping[str, int]) -> ClassTable:
+        """Give these classes their costs, and the others none."""
+        return self._with_marks("cost", costs, None)
+
+    def with_new_name(self, entry: ClassEntry, name: str) -> ClassTable:
+        """Rename a class. An untaught one of that name goes, and leaves it its marks."""
+        if name != entry.name and entry.origin == "setting":
+            raise InputError(
+                f"'{entry.name}' is named by the setting classes, so it keeps its name"
+            )
+        other = self.find(name)
+        if other is None or other == entry:
+            return self.with_change(entry, name=name)
+        if not other.is_removable:
+            raise InputError(f"there is a class '{name}' already: choose another name")
+        is_free = entry.is_free or other.is_free
+        cost = other.cost if entry.cost is None else entry.cost
+        return self.without(other).with_change(entry, name=name, is_free=is_free, cost=cost)
+
+    # Removing classes.
+
+    def without(self, entry: ClassEntry) -> ClassTable:
+        """Remove a class. No other gets its id."""
+        entries = tuple(other for other in self.entries if other != entry)
+        forgotten = self.forgotten if entry.id is None else self.forgotten | {entry.id}
+        return replace(self, entries=entries, forgotten=forgotten)
+
+    def without_id(self, entry: ClassEntry) -> ClassTable:
+        """Take back the making of a class. Its id is free again if it is the highest."""
+        table = self.without(entry)
+        if entry.id == len(self.by_id) - 1:
+            table = replace(table, forgotten=self.forgotten)
+        if not entry.is_marked:
+            return table
+        # A person set that mark, so the name waits with it, in plain sight.
+        waiting = ClassEntry(entry.name, is_free=entry.is_free, cost=entry.cost)
+        return table.with_former(FormerClass(waiting, self.entries.index(entry)))
+
+    def without_last_click(self, number: int) -> ClassTable:
+        """The table once a class has no click left. One that only clicks made goes."""
+        entry = self.of_id[number]
+        if entry.has_scans:
+            origin = "labels" if entry.origin == "clicks" else entry.origin
+            return self.with_change(entry, origin=origin)
+        if entry.origin != "clicks":
+            return self.with_change(entry, is_started=False)
+        return self.without_id(entry)
+
+    def without_teaching(self, entry: ClassEntry) -> ClassTable:
+        """The table once a class is forgotten. Unless clicks made it, labels may teach it anew."""
+        return self.without(entry) if entry.origin == "clicks" else self._unlisted(entry)
+
+    def without_untaught(self, entry: ClassEntry) -> ClassTable:
+        """Remove an untaught class. One that the settings name keeps its id, for labels."""
+        if entry.is_started:
+            raise InputError(f"'{entry.name}' has been taught meanwhile: forget it to remove it")
+        return self.without(entry) if entry.is_removable else self._unlisted(entry)
+
+    # Saving.
 
     def state(self) -> State:
-        return {
-            "classes": [[info.name, list(info.color)] for info in self.entries],
-            "learned": self.started,
-            "untrained": sorted(self.untrained),
-            "from_scans": sorted(self.from_scans),
-        }
+        """Free marks and costs belong to a run, so they are left out."""
+        entries = [entry._asdict() for entry in self.entries]
+        for entry in entries:
+            del entry["is_free"], entry["cost"]
+        return {"classes": entries, "forgotten_ids": sorted(self.forgotten)}
 
-    def restore(self, state: State) -> None:
-        self.started, self.from_scans = state["learned"], set(state["from_scans"])
-        self.untrained = set(state.get("untrained", ()))
+    @classmethod
+    def restored(cls, state: State) -> ClassTable:
+        entries = [ClassEntry(**saved) for saved in state["classes"]]
+        entries = [entry._replace(color=entry.color and (*entry.color,)) for entry in entries]
+        return cls(tuple(entries), frozenset(state["forgotten_ids"]))
 
+    def _unlisted(self, entry: ClassEntry) -> ClassTable:
+        blank = ClassEntry(entry.name, entry.id, entry.color, origin=entry.origin, is_listed=False)
+        return self.with_change(entry, **blank._asdict())
 
-def _extended(table: Sequence[ClassInfo], names: Sequence[str]) -> list[ClassInfo]:
-    """The table with `names` for ids 0, 1, ... They must agree with those that it has."""
-    table = _padded(table, len(names))
-    known = {name_key(info.name) for info in table}
-    for number, name in enumerate(names):
-        if table[number] == SKIPPED:
-            if name_key(name) in known:
-                raise InputError(f"classes: {name} has another id in the saved learner")
-            table[number] = new_class(name, number)
-        elif name_key(table[number].name) not in (name_key(name), FORGOTTEN.name):
-            raise InputError(
-                f"classes: id {number} is {table[number].name} in the saved learner, not {name}: "
-                "list its classes first, or use another checkpoint"
-            )
-    return table
+    def _with_marks(self, field: str, values: Mapping[str, Any], default: Any) -> ClassTable:
+        entries = (entry._replace(**{field: default}) for entry in self.entries)
+        table = replace(self, entries=tuple(entries))
+        for name, value in values.items():
+            table = table.with_name(name)
+            table = table.with_change(table.get(name), **{field: value})
+        return table
 
+    def _padded(self, length: int) -> list[ClassInfo]:
+        return [*self.by_id, *[SKIPPED] * (length - len(self.by_id))]
 
-def _padded(table: Sequence[ClassInfo], length: int) -> list[ClassInfo]:
-    return [*table, *[SKIPPED] * (length - len(table))]
+    def _next_id(self) -> int:
+        if len(self.by_id) < MAX_CLASSES:
+            return len(self.by_id)
+        if SKIPPED not in self.by_id:
+            raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
+        return max(number for number, info in enumerate(self.by_id) if info == SKIPPED)

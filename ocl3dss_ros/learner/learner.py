@@ -1,41 +1,44 @@
-"""The learner: it segments scans, and learns from labelled ones as they come."""
+"""The learner: it segments scans, and learns from labelled ones and from clicks as they come."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.classes import ClassInfo, class_id
-from ..core.probabilities import ScanProbabilities, for_all_points
-from ..core.scan import OTHER, UNLABELLED, Classes, Prediction, Scan, valid_part
+from ..core.classes import ClassInfo, require_name
+from ..core.scan import OTHER, UNLABELLED, Array, Classes, Labels, Position, Prediction, Scan
 from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
-from ..methods.method import Example, ObstaclePriors, Predictor, State, state_bytes
+from ..methods.method import Example, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
-from ..settings import Settings
-from ..settings.added import for_a_file
+from ..settings import Settings, comma_list
 from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
-from .checks import checked_labels, checked_position, require_name, warn_if_coarse
-from .class_table import ClassTable, Former
-from .clicks import clicked_points
-from .history import ClickedClass, ClickRecord, history_for
-from .loading import read_learner
+from .checks import checked_labels, checked_position, warn_if_coarse
+from .class_table import ClassTable, FormerClass
+from .clicks import ClickHistory, ClickRecord, NetworkClickHistory, StoredClick, clicked_points
+from .matching import ids_in, merged_table
+from .saved import SavedModel, read_model
+from .snapshot import Snapshot
 from .start import read_start
 
+_updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
 
-class _Snapshot(NamedTuple):
-    """All that `predict` needs of the model, frozen."""
 
-    predictor: Predictor | None
-    learned: tuple[int, ...]
-    classes: tuple[ClassInfo, ...]
+class ClickCopy(NamedTuple):
+    """All that it takes to learn a click again, also after its class has gone with it."""
+
+    click: StoredClick
+    content: Any
+    former: FormerClass
 
 
 class Learner:
@@ -44,6 +47,8 @@ class Learner:
     Any thread may call `predict`, also while another one learns.
     """
 
+    _snapshot: Snapshot
+
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
         values = dict(settings)
@@ -51,25 +56,42 @@ class Learner:
             warnings.warn(warning, stacklevel=2)
         if settings.start_from:
             start = read_start(settings)
-            self._begin(start.settings, start.specification, start.table)._restore(start.state)
+            self._build(start.settings, start.specification, start.table, start.state)
         else:
-            self._begin(settings, new_specification(settings.strategy), classes_of(settings))
+            table = ClassTable().with_classes(classes_of(settings), "dataset")
+            self._build(settings, new_specification(settings.strategy), table)
 
-    def _begin(
-        self, settings: Settings, specification: AnySpecification, table: Sequence[ClassInfo]
-    ) -> "Learner":
+    def _build(
+        self,
+        settings: Settings,
+        specification: AnySpecification,
+        table: ClassTable,
+        state: State | None = None,
+    ) -> None:
         """The constructor without the data set, which may be gone when a learner is loaded."""
-        self.settings, self._specification = settings, specification
-        self._table = ClassTable(table, settings)
-        names = [info.name for info in self.classes if info.name]
+        self.settings = settings
+        self._specification = specification
+        is_open = settings.dataset == "none" and not settings.classes
+        table = table.with_setting(comma_list(settings.classes or ""))
+        self._table = replace(table, is_open=is_open)
+        names = [entry.name for entry in table.of_id.values()]
         make = partial(make_method, settings, specification, names)
-        self._history = history_for(make, settings.strategy)
-        self._waiting: list[Example] = []
-        self._key = (OTHER, 0)
-        self._in_task = False
+        method = make()
+        if hasattr(method, "teach"):
+            self._history = ClickHistory(method)
+        else:
+            self._history = NetworkClickHistory(method, make, settings.strategy)
+        self._batch: list[Example] = []  # The scans that wait until it is full.
+        self._key = (OTHER, 0)  # Of the next scan's random draws.
+        self._is_in_task = False
         self._lock = RLock()
-        self._snapshot: _Snapshot | None = _Snapshot(None, (), self.classes)
-        return self
+        if state:
+            self._history.restore(state)
+            self._batch = [Example.restored(example) for example in state["waiting"]]
+            self._key = tuple(state["key"])
+        self._publish(is_edit=True)
+
+    # Reading. None of the properties but memory_bytes waits for learning.
 
     @property
     def classes(self) -> tuple[ClassInfo, ...]:
@@ -78,87 +100,73 @@ class Learner:
         A class that clicks made keeps its place when it is forgotten, under an empty name.
         So does an id that labels have skipped.
         """
-        return tuple(self._table.entries)
+        return self._snapshot.table.by_id
 
     @property
     def learned(self) -> tuple[int, ...]:
         """The ids that `predict` can give."""
-        return self._table.learned
+        return self._snapshot.table.learned
 
     @property
     def clicks(self) -> tuple[ClickRecord, ...]:
         """The `number`, class `name` and `position` of every click that stands, oldest first."""
-        return tuple(self._history.records)
+        snapshot = self._snapshot
+        return tuple(map(snapshot.record_of, snapshot.clicks))
 
     @property
     def memory_bytes(self) -> int:
-        """All that is kept between updates, except the weights that predict."""
+        """The size of all that is kept between updates, except the weights that predict."""
         with self._lock:
-            waiting = [example.state() for example in self._waiting]
-            return self._history.method.memory_bytes() + self._history.nbytes + state_bytes(waiting)
+            waiting = state_bytes([example.state() for example in self._batch])
+            return self._history.method.memory_bytes() + self._history.nbytes + waiting
 
-    def learn(self, scan: Scan, labels: Any, classes: Classes | None = None) -> None:
+    def snapshot(self) -> Snapshot:
+        """The model as it is now, frozen."""
+        snapshot = self._snapshot
+        if snapshot.predictor is not None or not snapshot.table.learned:
+            return snapshot
+        with self._lock:
+            if self._snapshot.predictor is None and self._snapshot.table.learned:
+                self._snapshot = replace(self._snapshot, predictor=self._history.method.snapshot())
+            return self._snapshot
+
+    def predict(
+        self, scan: Scan, *, among: Classes | None = None, unknown: bool | None = None
+    ) -> Prediction:
+        """Give each point a learned class, or one of `among`. Invalid points get UNLABELLED.
+
+        `unknown` overrides the setting of that name.
+        """
+        return self.snapshot().predict(scan, among=among, unknown=unknown)
+
+    # Labels.
+
+    def learn(
+        self,
+        scan: Scan,
+        labels: Any,
+        classes: Classes | None = None,
+        *,
+        source: Literal["labels", "camera"] = "labels",
+    ) -> None:
         """Learn from a label for each point: a class id, OTHER or UNLABELLED.
 
         OTHER means none of `classes`, given by id or name; by default, those in `labels`.
-        The first label of a new class starts a task.
+        The first label of a new class starts a task. A camera's labels are kept apart from the
+        rest, so that all of them can be taken back.
         """
         labels = checked_labels(labels, len(scan))
-        warn_if_coarse(scan, self.settings.voxel_size)
+        warn_if_coarse(scan, self.settings.voxel_size, stacklevel=3)
+        # Taking these copies them, so a waiting scan is safe from a caller who reuses the arrays.
+        valid = np.flatnonzero(scan.valid)
         with self._lock:
-            ids = self._table.ids_of(np.unique(labels[labels < OTHER]).tolist())
-            if classes is not None:
-                named = self._table.ids_of(classes)
-                if stray := set(ids) - set(named):
-                    raise InputError(f"labels: class {min(stray)} is not in classes={named}")
-                ids = named
-            if not scan.valid.all():
-                scan, labels = scan[scan.valid], labels[scan.valid]
-            if not ids or (labels == UNLABELLED).all():
+            ids = self._task_ids(labels[valid] if source == "camera" else labels, classes)
+            if not ids or (labels[valid] == UNLABELLED).all():
                 return
-            if new := set(ids) - set(self._table.started):
-                self._start(ids)
-                self._table.untrained = new
-            self._table.from_scans.update(ids)
-            # The copy keeps a waiting example safe from a caller who reuses the arrays.
-            self._waiting.append(Example(scan[np.arange(len(scan))], labels, ids, self._key))
-            self._key = (self._key[0], self._key[1] + 1)
-            if len(self._waiting) >= self.settings.batch_size:
-                self._update()
-            if new or not self._waiting:
-                self._publish()
-
-    def teach(self, scan: Scan, position: Any, name: str) -> ClickRecord:
-        """Learn that the points round `position` are of the class `name`, which may be new."""
-        require_name(name)
-        warn_if_coarse(scan, self.settings.voxel_size)
-        scan, position = scan[np.flatnonzero(scan.valid)], checked_position(position)
-        points = clicked_points(scan, position, self.settings.voxel_size, self._specification)
-        with self._clicking(name) as clicked:
-            return self._history.teach(scan, points, position, clicked)
-
-    def undo(self, number: int | None = None) -> ClickRecord:
-        """Take back the last click exactly, or the one with that number, and return its record.
-
-        A class that clicks made goes with the last of them.
-        """
-        with self._lock:
-            record = self._undo(number)
-            self._publish()
-            return record
-
-    def forget(self, name: str) -> None:
-        """Stop predicting a class. Its clicks leave no trace, and no other class gets its id."""
-        with self._lock:
-            table, number = self._table, class_id(self.classes, name)
-            if number not in table.started:
-                raise InputError(f"class '{name}' has not been learned: there is nothing to forget")
-            if any(number in example.classes for example in self._waiting):
-                self._update()
-            made_class = number in self._history.made
-            self._history.forget(number, has_scans=number in table.from_scans)
-            table.drop(number, made_class, frees_id=False)
-            self._publish()
+            if source == "camera":
+                self._learn_from_camera(scan[valid], labels[valid], ids)
+            else:
+                self._learn_from_labels(scan[valid], labels[valid], ids)
 
     def start_task(self, classes: Classes, clouds: int | None = None) -> None:
         """Declare a task. Optional: it saves work, and marks a task without new classes.
@@ -171,62 +179,169 @@ class Learner:
                 raise InputError("classes: a task needs at least one")
             if clouds is not None and clouds < 0:
                 raise InputError(f"clouds: give how many the task has, not {clouds}")
-            self._start(ids)
+            self._start_classes(ids)
             self._expect(clouds or 0)
-            self._in_task = True
+            self._is_in_task = True
             self._publish()
 
     def finish_task(self) -> None:
         """Learn from the scans that wait for a full batch."""
         with self._lock:
-            self._update()
+            self._learn_batch()
             self._expect(0)
-            self._in_task = False
+            self._is_in_task = False
             self._publish()
 
-    def predict(
-        self, scan: Scan, *, among: Classes | None = None, unknown: bool | None = None
-    ) -> Prediction:
-        """Give each point a learned class, or one of `among`. Invalid points get UNLABELLED.
+    @contextmanager
+    def open_task(self) -> Iterator[None]:
+        """A task whose classes are not known in advance. The weights are solved for at its end."""
+        self._is_in_task = True
+        yield
+        self.finish_task()
 
-        `unknown` overrides the setting of that name.
-        """
+    def require_camera(self) -> None:
+        """Raise InputError unless a camera can teach this model."""
+        if not hasattr(self._history.method, "learn_from_camera"):
+            raise InputError(
+                "words: a network or a version 1 model could not take back what the camera "
+                "teaches: use a new checkpoint with the strategy analytic"
+            )
+
+    def forget_camera(self) -> list[str]:
+        """Take back all that a camera taught. Returns the names of the classes that it had."""
+        with self._lock:
+            if not self._snapshot.is_taught_by_camera:
+                raise InputError(
+                    "no camera has taught this model since its start: there is nothing to take back"
+                )
+            self._learn_batch()
+            memory = self._history.method.memory
+            seen = memory.seen_by_camera
+            memory.drop_camera()
+            left = memory.taught()
+            for number in seen:
+                has_scans = number in left and bool(left[number].scans or left[number].start)
+                changes = {"is_started": number in left, "has_scans": has_scans}
+                self._table = self._table.with_changes([number], **changes)
+            self._publish(is_edit=True)
+            return [self._table.of_id[number].name for number in seen]
+
+    # Clicks.
+
+    def teach(self, scan: Scan, position: Any, name: str) -> ClickRecord:
+        """Learn that the points round `position` are of the class `name`, which may be new."""
+        require_name(name)
+        position = checked_position(position)
+        return self.teach_points(scan, self.points_at(scan, position), name, position)
+
+    def points_at(self, scan: Scan, position: Any) -> Array:
+        """The points that a click at this position labels."""
         warn_if_coarse(scan, self.settings.voxel_size)
-        predictor, ids, table = self._snapshot or self._take_snapshot()
-        if among is not None:
-            wanted = self._table.ids_of(among)
-            if missing := set(wanted) - set(ids):
-                raise InputError(f"among: class {min(missing)} has not been learned")
-            ids = wanted
-        unknown = self.settings.unknown if unknown is None else unknown
-        valid = scan.valid
-        if predictor is None or not ids or not valid.any():
-            found = Prediction(np.empty(0, np.uint16), np.empty(0, np.float32))
-            valid = np.zeros_like(valid)
-        else:
-            found = predictor(valid_part(scan), ids)
-        if unknown and found._unknown is not None:
-            found.labels[found._unknown] = UNLABELLED
-        return Prediction(
-            for_all_points(found.labels, valid, UNLABELLED),
-            for_all_points(found.confidence, valid, 0),
-            ScanProbabilities(table, valid, found._probabilities),
-            None if found._unknown is None else for_all_points(found._unknown, valid, True),
-        )
+        valid = np.flatnonzero(scan.valid)
+        voxel_size = self.settings.voxel_size
+        return valid[clicked_points(scan[valid], position, voxel_size, self._specification)]
+
+    def teach_points(
+        self, scan: Scan, points: Array, name: str, position: Position, note: State | None = None
+    ) -> ClickRecord:
+        """Learn that these valid points are of a class. They are listed as one click."""
+        require_name(name)
+        valid = np.flatnonzero(scan.valid)
+        with self._lock:
+            table = self._table.with_clicked(name)
+            entry = table.get(name)
+            assert entry.id is not None
+            click = StoredClick(self._history.last_number + 1, entry.id, position, note)
+            self._history.teach(click, entry, scan[valid], valid.searchsorted(points))
+            self._commit_click(table, entry.id)
+            return self._snapshot.record_of(click)
+
+    def undo(self, number: int | None = None) -> ClickRecord:
+        """Take back the last click exactly, or the one with that number, and return its record.
+
+        A class that clicks made goes with the last of them.
+        """
+        with self._lock:
+            index = self._history.index_of(number)
+            record = self._snapshot.record_of(self._history.clicks[index])
+            self._drop_click(index)
+            self._publish(is_edit=True)
+            return record
+
+    def copy_click(self, number: int | None = None) -> ClickCopy:
+        """That click or the last, for `redo`."""
+        with self._lock:
+            index = self._history.index_of(number)
+            click = self._history.clicks[index]
+            former = self._table.former(self._table.of_id[click.class_id])
+            return ClickCopy(click, self._history.content(index), former)
+
+    def redo(self, copy: ClickCopy) -> None:
+        """Learn a click again that was taken back. Its class comes back with it."""
+        with self._lock:
+            self._redo_as(copy, copy.former.entry.name, copy.former)
+
+    def relabel(self, number: int, name: str, former: FormerClass | None = None) -> None:
+        """Give a click another class, in one step."""
+        require_name(name)
+        with self._lock:
+            copy = self.copy_click(number)
+            self._drop_click(self._history.index_of(number))
+            try:
+                self._redo_as(copy, name, former)
+            except Exception:
+                self.redo(copy)
+                raise
+
+    # Classes.
+
+    def forget(self, name: str) -> None:
+        """Stop predicting a class. Its clicks leave no trace, and no other class gets its id."""
+        with self._lock:
+            entry = self._table.get(name)
+            if entry.id is None or not entry.is_started:
+                raise InputError(f"class '{name}' has not been learned: there is nothing to forget")
+            if any(entry.id in example.classes for example in self._batch):
+                self._learn_batch()
+            self._history.forget(entry.id, entry.has_scans)
+            self._table = self._table.without_teaching(self._table.of_id[entry.id])
+            self._publish(is_edit=True)
+
+    def edit_classes(self, change: Callable[[ClassTable], ClassTable]) -> None:
+        """Change the table in a way that leaves the weights as they are, such as a new name."""
+        with self._lock:
+            self._table = change(self._table)
+            if self._table.learned != self.learned:  # A refused edit may have learned a batch.
+                self._publish()
+            elif self._table != self._snapshot.table:
+                self._snapshot = replace(self._snapshot, table=self._table)
+
+    def adopt_classes(self, classes: Sequence[ClassInfo]) -> dict[int, int]:
+        """Add the classes of another list by name. Returns the learner's id for each of its ids."""
+        with self._lock:
+            merged = merged_table([self._table.by_id, classes])
+            ids = ids_in(merged, classes)
+            table = self._table.with_classes(merged).with_changes({*ids.values()}, is_listed=True)
+            # Or one of them would go with its last click.
+            clicked = [n for n in ids.values() if table.of_id[n].origin == "clicks"]
+            self.edit_classes(lambda _: table.with_changes(clicked, origin="labels"))
+            return ids
+
+    # Files and copies.
 
     def save(self, path: str | Path) -> None:
         """Write one file, which takes the place of an earlier one only when it is whole."""
-        values = for_a_file(self.settings.resolved())
+        values = self.settings.resolved()
         with self._lock:
             state = {
                 "settings": {name: v for name, v in values.items() if name not in NEVER_SAVED},
                 "specification": self._specification.model_dump(),
                 **self._table.state(),
                 **self._history.state(),
-                "waiting": [example.state() for example in self._waiting],
+                "waiting": [example.state() for example in self._batch],
                 "key": list(self._key),
             }
-            checkpoint.write(Path(path).expanduser(), state, self._specification.version)
+            checkpoint.write(Path(path).expanduser(), state)
 
     @classmethod
     def load(cls, path: str | Path, *, allow_plugins: bool = False, **changes: Any) -> "Learner":
@@ -234,93 +349,125 @@ class Learner:
 
         `allow_plugins` lets the file name a strategy or backbone to import, which runs its code.
         """
-        settings, specification, table, state = read_learner(path, allow_plugins, changes)
-        return cls.__new__(cls)._begin(settings, specification, table)._restore(state)
+        return cls.from_saved(read_model(path).with_settings(changes), allow_plugins)
 
-    def _restore(self, state: State) -> "Learner":
-        self._table.restore(state)
-        self._history.restore(state, self.classes)
-        self._waiting = [Example.restored(example) for example in state["waiting"]]
-        self._key = tuple(state["key"])
-        self._publish()
-        return self
+    @classmethod
+    def from_saved(cls, saved: SavedModel, allow_plugins: bool) -> "Learner":
+        """The second half of `load`, for a file that has been read."""
+        for kind, name in saved.plugins.items():
+            if not allow_plugins:
+                raise InputError(
+                    f"checkpoint: {saved.path} needs the {kind} {name}, and importing that runs "
+                    "its code: if you trust it, allow plug-ins"
+                )
+        learner = cls.__new__(cls)
+        learner._build(saved.settings, saved.specification, saved.table, saved.state)
+        return learner
 
-    @contextmanager
-    def _clicking(self, name: str, was: Former | None = None) -> Iterator[ClickedClass]:
-        """Round the learning of a click. A new class comes into being only if that succeeds."""
-        with self._lock:
-            table, (entries, number) = self._table, self._table.with_name(name, was)
-            is_made = entries is not table.entries
-            yield ClickedClass(number, entries[number].name, number not in table.started, is_made)
-            table.start(entries, [number])
-            table.untrained = table.untrained - {number}
+    def blank_copy(self, start_from: str | None = None) -> "Learner":
+        """A new learner with these settings. `start_from` replaces that setting, for this once."""
+        settings = self.settings
+        copy = Learner.__new__(Learner)
+        if start_from := start_from or settings.start_from:
+            wanted = without_unused(settings).model_copy(update={"start_from": start_from})
+            start = read_start(wanted)
+            settings = start.settings.model_copy(update={"start_from": settings.start_from})
+            copy._build(settings, start.specification, start.table, start.state)
+            return copy
+        if (weights := settings.backbone_weights) and not weights.is_file():
+            raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
+        table = self._snapshot.table
+        kept = [table.by_id[n] for n, entry in table.of_id.items() if entry.origin == "dataset"]
+        table = ClassTable().with_classes(kept, "dataset")
+        copy._build(settings, new_specification(settings.strategy), table)
+        return copy
+
+    # The steps of learning. Each runs under the lock.
+
+    def _task_ids(self, labels: Labels, classes: Classes | None) -> tuple[int, ...]:
+        ids = self._table.ids_of(np.unique(labels[labels < OTHER]).tolist())
+        if classes is None:
+            return ids
+        named = self._table.ids_of(classes)
+        if stray := set(ids) - set(named):
+            raise InputError(f"labels: class {min(stray)} is not in classes={named}")
+        return named
+
+    def _learn_from_labels(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
+        known = self._table.of_id
+        new = {number for number in ids if number not in known or not known[number].is_started}
+        if new:
+            self._start_classes(ids)
+        self._table = self._table.with_changes(new, is_pending=True)
+        self._table = self._table.with_changes(ids, has_scans=True)
+        self._batch.append(Example(scan, labels, ids, self._key))
+        self._key = (self._key[0], self._key[1] + 1)
+        if len(self._batch) >= self.settings.batch_size:
+            self._learn_batch()
+        if new or not self._batch:
             self._publish()
 
-    def _undo(self, number: int | None) -> ClickRecord:
-        record, its_class, was_made = self._history.undo(number)
-        if its_class not in self._table.from_scans and not self._history.counts[its_class]:
-            self._table.drop(its_class, was_made, frees_id=True)
-        return record
+    def _learn_from_camera(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
+        self.require_camera()
+        table = self._table.with_label_ids(ids)
+        self._history.method.learn_from_camera(scan, labels)
+        self._table = table.with_taught(ids).with_changes(ids, has_scans=True)
+        self._publish()
 
-    def _start(self, ids: Sequence[int]) -> None:
-        entries = self._table.with_ids(ids)
-        self._update()
+    def _start_classes(self, ids: Sequence[int]) -> None:
+        self._table.with_label_ids(ids)  # A bad id is refused before anything is learned.
+        self._learn_batch()
+        table = self._table.with_label_ids(ids)
         self._history.seal()
-        self._history.method.start_task({number: entries[number].name for number in ids})
-        self._table.start(entries, ids)
+        self._history.method.start_task({number: table.of_id[number].name for number in ids})
         # A class's draws do not depend on its place in the order, and no key comes twice.
-        if ids[0] not in self._table.from_scans:
+        if not table.of_id[ids[0]].has_scans:
             self._key = (ids[0], 0)
-        self._table.from_scans.update(ids)
+        self._table = table.with_taught(ids).with_changes(ids, has_scans=True)
+
+    def _learn_batch(self) -> None:
+        batch = self._batch
+        self._batch = []
+        if batch:
+            self._history.seal()
+            self._history.method.update(batch)
+            self._table = self._table.with_changes(self._table.of_id, is_pending=False)
 
     def _expect(self, clouds: int) -> None:
         if expect := getattr(self._history.method, "expect", None):
             expect(clouds)
 
-    def _update(self) -> None:
-        batch, self._waiting = self._waiting, []
-        if batch:
-            self._history.seal()
-            self._history.method.update(batch)
-            self._table.untrained = set()
+    def _redo_as(self, copy: ClickCopy, name: str, former: FormerClass | None) -> None:
+        table = self._table.with_clicked(name, former)
+        entry = table.get(name)
+        assert entry.id is not None
+        self._history.redo(copy.click._replace(class_id=entry.id), entry, copy.content)
+        self._commit_click(table, entry.id)
 
-    def _publish(self) -> None:
-        # A snapshot costs a solve or a copy of the weights, and in a declared task few are read.
-        if self._in_task:
-            self._snapshot = None
-        else:
-            self._take_snapshot()
+    def _commit_click(self, table: ClassTable, class_id: int) -> None:
+        """A new class comes into being only once the method has learned its click."""
+        self._table = table.with_taught([class_id])
+        self._publish(is_edit=True)
 
-    def _take_snapshot(self) -> _Snapshot:
-        with self._lock:
-            predictor = self._history.method.snapshot() if self.learned else None
-            self._snapshot = snapshot = _Snapshot(predictor, self.learned, self.classes)
-            return snapshot
+    def _drop_click(self, index: int) -> None:
+        class_id = self._history.clicks[index].class_id
+        self._history.undo(index)
+        if not self._history.count(class_id):
+            self._table = self._table.without_last_click(class_id)
 
-
-def blank_copy(learner: Learner, start_from: str | None = None) -> Learner:
-    """A new learner with the same settings, and the same classes where a data set gave them.
-
-    `start_from` takes the place of that setting, for this copy alone.
-    """
-    if start := start_from or learner.settings.start_from:
-        copy = Learner(without_unused(learner.settings).model_copy(update={"start_from": start}))
-        copy.settings = copy.settings.model_copy(update={"start_from": learner.settings.start_from})
-        return copy
-    if (weights := learner.settings.backbone_weights) and not weights.is_file():
-        raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
-    made = learner._history.made
-    table = [info for n, info in enumerate(learner.classes) if n not in made and info.name]
-    kept = [] if learner.settings.dataset == "none" else table
-    specification = new_specification(learner.settings.strategy)
-    return Learner.__new__(Learner)._begin(learner.settings, specification, kept)
-
-
-def predictor_of(learner: Learner) -> object:
-    """What `predict` would use now. None while no class is learned."""
-    return (learner._snapshot or learner._take_snapshot()).predictor
-
-
-def traits_of(learner: Learner) -> ObstaclePriors:
-    """A network keeps no record of how it was taught, and has the defaults."""
-    return getattr(predictor_of(learner), "obstacle_priors", ObstaclePriors())
+    def _publish(self, is_edit: bool = False) -> None:
+        """Swap in the snapshot that readers get."""
+        method = self._history.method
+        # The weights cost a solve or a copy, and within a task few are read.
+        is_wanted = self._table.learned and not self._is_in_task
+        has_camera = hasattr(method, "learn_from_camera") and bool(method.memory.seen_by_camera)
+        update = next(_updates)
+        self._snapshot = Snapshot(
+            self.settings,
+            self._table,
+            tuple(self._history.clicks),
+            method.snapshot() if is_wanted else None,
+            has_camera,
+            update,
+            update if is_edit else self._snapshot.revision,
+        )

@@ -7,10 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
+from ..core.classes import FORGOTTEN, MAX_CLASSES, SKIPPED, ClassInfo, name_key, new_class
 from ..core.scan import UNLABELLED, Labels
 from ..errors import InputError
-from .class_table import FORGOTTEN, SKIPPED
 
 Table: TypeAlias = Sequence[ClassInfo]
 

@@ -29,14 +29,17 @@ class _Tuning(NamedTuple):
     purity: float  # How much it counts that a voxel's neighbours have its label.
 
 
-_RAISED, _GROUND = _Tuning(26, 0.6, 1.2, 1.5), _Tuning(12, 0, 0.7, 3)
-_GROUND_SHARE = 1 / 3
-_CANDIDATES, _NEIGHBOURS, _MOST_KNOWN = 600, 20, 600
-_NOISE, _DOUBT_WEIGHT = 0.1, 5
-_LEAST_POINTS = 3
-"""A voxel with fewer is far or thin, and hard to recognise. It is taken if there is no other."""
-_CLEARANCE, _LONE = 4, 6
-"""In voxels: from an avoided place, and from a lone return to its sixth neighbour."""
+_RAISED = _Tuning(exploring=26, rare_share=0.6, width=1.2, purity=1.5)
+_GROUND = _Tuning(exploring=12, rare_share=0, width=0.7, purity=3)
+_GROUND_SHARE = 1 / 3  # Of the clicks.
+_CANDIDATES = 600
+_NEIGHBOURS = 20
+_MAX_KNOWN = 600
+_NOISE = 0.1
+_DOUBT_WEIGHT = 5
+_MIN_POINTS = 3  # A voxel with fewer is hard to recognise, and is taken only if there is no other.
+_CLEARANCE = 4  # In voxels, from an avoided place.
+_LONE_DISTANCE = 6  # In voxels, from a lone return to its sixth neighbour.
 
 
 class _Voxels(NamedTuple):
@@ -65,10 +68,12 @@ class NextClick:
 
     def __call__(self, scan: Scan, avoided: Array) -> int | None:
         """The scan has only valid points. The tiles of a large one take turns."""
-        tiles = self.extractor.tiles(scan, channels := channels_of(scan))
+        channels = channels_of(scan)
+        tiles = self.extractor.tiles(scan, channels)
         for turn in range(len(tiles)):
             tile = tiles[(len(avoided) + turn) % len(tiles)]
-            region, xyz = tile.features(), tile.scan().xyz
+            region = tile.features()
+            xyz = tile.scan().xyz
             on_ground = region.on_ground[region.of_point[_points_near(xyz, avoided, self._reach)]]
             # The layers' gains do not compare: the ground would get most clicks, and need few.
             is_grounds_turn = on_ground.sum() + 0.5 < _GROUND_SHARE * (len(on_ground) + 1)
@@ -88,28 +93,33 @@ class NextClick:
     def _voxels(
         self, tile: Tile, region: Region, channels: int, is_ground: bool, avoided: Array
     ) -> _Voxels:
-        layer, xyz = region.layer(is_ground), tile.scan().xyz
+        layer = region.layer(is_ground)
+        xyz = tile.scan().xyz
         points = _middle_points(xyz, region.of_point)[layer.members]
         rows = rows_read(self.extractor.rows(is_ground), channels)
         # A click teaches its surroundings too, so a voxel is described mostly by them.
         values = layer.smooth(layer.values[rows].T / np.float32(UNIT), 0.6, 0.3).T
-        tree, is_free = KDTree(xyz[points], balanced_tree=False), points < tile.own
+        tree = KDTree(xyz[points], balanced_tree=False)
+        is_free = points < tile.own
         for near in tree.query_ball_point(avoided, self._reach):
             is_free[near] = False
         # What was skipped counts as known, so that its like is not suggested again and again.
-        distances, nearest = tree.query(avoided[-_MOST_KNOWN:])
+        distances, nearest = tree.query(avoided[-_MAX_KNOWN:])
         known = values[nearest[distances < 1.5 * self.voxel_size]]
         if self.samples:
-            taught = some_samples(self.samples, _MOST_KNOWN, one_in=8)
+            taught = some_samples(self.samples, _MAX_KNOWN, one_in=8)
             own = taught.values[taught.on_ground == is_ground][:, rows]
             known = np.vstack([known, own / np.float32(UNIT)])
         return _Voxels(is_ground, points, layer.counts, values, tree, is_free, known)
 
     def _best(self, voxels: _Voxels, beliefs: Array) -> int:
-        tuning, values = _GROUND if voxels.is_ground else _RAISED, voxels.values
-        labels, doubt = beliefs.argmax(axis=0), 1 - beliefs.max(axis=0)
-        is_solid = voxels.is_free * np.where(voxels.counts >= _LEAST_POINTS, 1, 1e-3)
-        weights, clicks = np.sqrt(voxels.counts) * is_solid, np.maximum(self.clicks, 1)[labels]
+        tuning = _GROUND if voxels.is_ground else _RAISED
+        values = voxels.values
+        labels = beliefs.argmax(axis=0)
+        doubt = 1 - beliefs.max(axis=0)
+        is_solid = voxels.is_free * np.where(voxels.counts >= _MIN_POINTS, 1, 1e-3)
+        weights = np.sqrt(voxels.counts) * is_solid
+        clicks = np.maximum(self.clicks, 1)[labels]
         common = values[np.repeat(*_draw(weights, 450))]
         variance = float(common.var(axis=0).sum()) + 1e-6
         if not voxels.is_ground:
@@ -123,7 +133,8 @@ class NextClick:
             weights = (rare + (1 - tuning.rare_share) * scored / scored.sum()) * (doubt + 0.05)
         chosen, weights = _draw(weights, _CANDIDATES)
         gains = _variance_taken(values[chosen], weights, voxels.known, tuning.width * variance)
-        xyz, count = voxels.tree.data, min(_NEIGHBOURS, len(values))
+        xyz = voxels.tree.data
+        count = min(_NEIGHBOURS, len(values))
         near = voxels.tree.query(xyz[chosen], range(1, count + 1))[1]
         gains *= is_solid[chosen] * _insideness(xyz[near] - xyz[chosen, None], self.voxel_size)
         if not is_exploring:
@@ -143,11 +154,13 @@ def _points_near(xyz: Array, places: Array, reach: float) -> Array:
 
 def _middle_points(xyz: Array, of_point: Array) -> Array:
     """For each voxel, the point that is nearest to the mean of its points."""
-    of_point, offsets = of_point.astype(np.intp), np.zeros(len(xyz))
+    of_point = of_point.astype(np.intp)
+    offsets = np.zeros(len(xyz))
     counts = np.bincount(of_point)
     for axis in xyz.T:
         offsets += np.square(axis - (np.bincount(of_point, axis) / counts)[of_point])
-    least, points = np.full(len(counts), np.inf), np.empty(len(counts), np.intp)
+    least = np.full(len(counts), np.inf)
+    points = np.empty(len(counts), np.intp)
     np.minimum.at(least, of_point, offsets)
     nearest = np.flatnonzero(offsets == least[of_point])
     points[of_point[nearest]] = nearest
@@ -158,7 +171,7 @@ def _insideness(offsets: Array, voxel_size: float) -> Array:
     """From the offsets of each voxel's neighbours: 1 amid them, less at an edge, near 0 alone."""
     distances = np.linalg.norm(offsets, axis=2)
     lopsided = np.linalg.norm(offsets.mean(axis=1), axis=1) / (distances.mean(axis=1) + 1e-9)
-    is_lone = distances[:, distances.shape[1] // 3] > _LONE * voxel_size
+    is_lone = distances[:, distances.shape[1] // 3] > _LONE_DISTANCE * voxel_size
     return np.where(is_lone, 1e-6, np.exp(-1.5 * lopsided))
 
 

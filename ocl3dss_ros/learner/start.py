@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .. import plugins
 from ..datasets import classes_of
 from ..errors import InputError
-from ..io import checkpoint
 from ..methods.method import State
-from ..settings import Group, Scope, Settings, names_in
+from ..settings import Group, Scope, Settings, comma_list, names_in
 from ..settings.presets import FEATURES
 from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
-from .loading import SavedLearner, model_version, require_learner, saved_learner
 from .matching import ids_in, merged_table, renumbered
+from .saved import SavedModel, read_model
 
 STREET = "street"
-_OF_STREET = "analytic", "geometric", Settings().voxel_size
+_STREET_MODEL = "analytic", "geometric", Settings().voxel_size
 
 _INHERITED = {*names_in(Group.MODEL, Group.NETWORK)} & {*names_in(Scope.MODEL)} - {"batch_size"}
 """The settings that the start decides."""
@@ -31,70 +29,96 @@ def start_file(start_from: str) -> Path:
 
 def suits_street(settings: Settings) -> bool:
     """Whether a learner with these settings could start from that model."""
-    return (settings.strategy, settings.backbone, settings.voxel_size) == _OF_STREET
+    return (settings.strategy, settings.backbone, settings.voxel_size) == _STREET_MODEL
 
 
-def may_be_from(state: State, start_from: str) -> bool:
+def may_be_from(saved: SavedModel, start_from: str) -> bool:
     """Whether a saved learner may have had that start. Only version 2 keeps one apart."""
-    if model_version(state) == 2:
-        return bool(state["method"].get("start"))
+    if saved.specification.version == 2:
+        return bool(saved.state["method"]["start"])
     return start_from.lower() != STREET
 
 
-def read_start(settings: Settings) -> SavedLearner:
-    """What to build the new learner from. The file is only read."""
-    name = str(settings.start_from)
+def read_start_file(start_from: str) -> SavedModel:
+    """The model that a value of `start_from` names, as it was saved."""
     try:
-        state = checkpoint.read(path := start_file(name))
-        require_learner(path, state)
-        saved = saved_learner(path, state, {})
+        return read_model(start_file(start_from))
     except InputError as error:
         cause = str(error).removeprefix("checkpoint: ")
         raise InputError(f"start_from: {cause}, or {STREET}") from None
-    if model_version(state) == 2 and settings.features not in (FEATURES, saved.settings.features):
-        del state["method"]["layers"]  # Its samples serve a random layer of any size.
-        saved = saved._replace(
-            settings=saved.settings.model_copy(update={"features": settings.features})
-        )
-    settings = _inherited(settings, saved.settings)
-    if "dataset" not in settings.model_fields_set:  # Its classes would displace the start's.
-        settings = settings.model_copy(update={"dataset": "none"})
-    own = ClassTable(classes_of(settings), settings).entries
-    table = merged_table([own, saved.table]) if own else saved.table
-    ids = ids_in(table, saved.table)
-    if model_version(state) == 2:
-        state = _as_start(state, ids)
-    elif moved := [old for old, new in ids.items() if old != new]:
+
+
+def read_start(settings: Settings) -> SavedModel:
+    """What to build the new learner from. The file is only read."""
+    saved = read_start_file(str(settings.start_from))
+    is_version_2 = saved.specification.version == 2
+    if is_version_2 and settings.features not in (FEATURES, saved.settings.features):
+        del saved.state["method"]["layers"]  # Its samples serve a random layer of any size.
+        resized = saved.settings.model_copy(update={"features": settings.features})
+        saved = saved._replace(settings=resized)
+    settings = _inherited(settings, saved)
+    table, ids = _joined_classes(settings, saved)
+    if is_version_2:
+        return saved._replace(settings=settings, table=table, state=_as_start(saved.state, ids))
+    if moved := [old for old, new in ids.items() if old != new]:
         raise InputError(
-            f"start_from: {name} has {saved.table[moved[0]].name} at id {moved[0]}, and only a "
-            "version 2 model of analytic can change its ids: list its classes first"
+            f"start_from: {settings.start_from} has {saved.table.of_id[moved[0]].name} at id "
+            f"{moved[0]}, and only a version 2 model of analytic can change its ids: list its "
+            "classes first"
         )
-    return SavedLearner(settings, saved.specification, table, state)
+    return saved._replace(settings=settings, table=table)
 
 
-def _inherited(settings: Settings, saved: Settings) -> Settings:
+def require_agreement(settings: Settings, start: Settings, chosen: Iterable[str]) -> None:
+    """Refuse a chosen setting that the start has another value of."""
+    for name in sorted(_INHERITED.intersection(chosen) - {*unused_by_learner(dict(start))}):
+        ours = getattr(settings, name)
+        theirs = getattr(start, name)
+        if ours != theirs:
+            raise InputError(
+                f"{name}: {settings.start_from} was learned with {theirs}, not {ours}: "
+                "leave the setting out, or start from another model"
+            )
+
+
+def _inherited(settings: Settings, start: SavedModel) -> Settings:
     """These settings with the start's model. A value that was chosen must agree with it."""
-    own, theirs = dict(settings), dict(saved)
-    for kind, name in plugins.of_the_model(theirs).items():
+    own = dict(settings)
+    for kind, name in start.plugins.items():
         if own[kind] != name:
             raise InputError(
                 f"start_from: {settings.start_from} needs the {kind} {name}, and importing that "
                 f"runs its code: if you trust it, give it as the setting {kind}"
             )
     defaults = default_values(own)
-    require_agreement(settings, saved, [name for name in own if own[name] != defaults[name]])
-    return settings.model_copy(update={name: theirs[name] for name in _INHERITED})
+    chosen = [name for name in own if own[name] != defaults[name]]
+    require_agreement(settings, start.settings, chosen)
+    values = {name: getattr(start.settings, name) for name in _INHERITED}
+    if "dataset" not in settings.model_fields_set:  # Its classes would displace the start's.
+        values["dataset"] = "none"
+    return settings.model_copy(update=values)
 
 
-def require_agreement(settings: Settings, start: Settings, chosen: Iterable[str]) -> None:
-    """Refuse a chosen setting that the start has another value of."""
-    own, theirs = dict(settings), dict(start)
-    for name in sorted(_INHERITED.intersection(chosen) - {*unused_by_learner(theirs)}):
-        if own[name] != theirs[name]:
-            raise InputError(
-                f"{name}: {settings.start_from} was learned with {theirs[name]}, not {own[name]}: "
-                "leave the setting out, or start from another model"
-            )
+def _joined_classes(settings: Settings, start: SavedModel) -> tuple[ClassTable, dict[int, int]]:
+    """The settings' classes followed by the start's, and the new id of each of the start's."""
+    own = ClassTable().with_classes(classes_of(settings), "dataset")
+    own = own.with_setting(comma_list(settings.classes or ""))
+    by_id = merged_table([own.by_id, start.table.by_id]) if own.by_id else start.table.by_id
+    table = own.with_classes(by_id)
+    ids = ids_in(by_id, start.table.by_id)
+    keeps_clicks = start.specification.version == 1
+    for number, entry in start.table.of_id.items():
+        is_own = ids[number] in own.of_id
+        values = {
+            "is_listed": entry.is_listed or is_own,
+            "is_started": entry.is_started,
+            "is_pending": entry.is_pending,
+            "has_scans": entry.has_scans if keeps_clicks else entry.is_started,
+        }
+        table = table.with_changes([ids[number]], **values)
+        if keeps_clicks and entry.origin == "clicks" and not is_own:
+            table = table.with_changes([ids[number]], origin="clicks")
+    return table, ids
 
 
 def _as_start(state: State, ids: Mapping[int, int]) -> State:
@@ -103,22 +127,9 @@ def _as_start(state: State, ids: Mapping[int, int]) -> State:
 
     memory = Memory()
     memory.restore(state["method"])
-    waiting = [
-        {
-            **own,
-            "labels": renumbered(own["labels"], ids),
-            "classes": [ids[n] for n in own["classes"]],
-        }
-        for own in state["waiting"]
-    ]
-    learned, untrained = ([ids[n] for n in state[name]] for name in ("learned", "untrained"))
+    for example in state["waiting"]:
+        example["labels"] = renumbered(example["labels"], ids)
+        example["classes"] = [ids[number] for number in example["classes"]]
     features = {name: part for name, part in state["method"].items() if name != "of_clicks"}
-    return {
-        "learned": learned,
-        "untrained": untrained,
-        "from_scans": learned,
-        "clicks": [],
-        "waiting": waiting,
-        "key": state["key"],
-        "method": {**features, **memory.as_start(ids).state()},
-    }
+    method = {**features, **memory.as_start(ids).state()}
+    return {**state, "clicks": [], "last_click": 0, "method": method}

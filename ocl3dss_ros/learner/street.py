@@ -16,29 +16,29 @@ from ..errors import InputError
 from ..io.checkpoint import require_replaceable
 from ..io.files import require_writable
 from ..io.progress import with_bar
-from ..methods.specification import new_specification
 from ..settings import Settings
 from .learner import Learner
 
 _SUMMARY = "Make the starter model street from the synthetic town."
 SCANS = 300
-_FEWEST_POINTS = 60
+_MIN_CLASS_POINTS = 60
 """Each scan gives a class as many samples, so one that barely shows it would repeat a few."""
 
 
 def street_learner(settings: Settings, numbers: Iterable[int]) -> Learner:
     """A learner that has learned those scans of the town."""
-    learner = Learner.__new__(Learner)._begin(settings, new_specification("analytic"), CLASSES)
+    learner = Learner(settings)
+    learner.adopt_classes(CLASSES)
     learner.start_task(range(len(CLASSES)))
     for number in numbers:
-        learner.learn(*_lesson(settings.seed, number))
+        learner.learn(*_labelled_scan(settings.seed, number))
     learner.finish_task()
     return learner
 
 
-def _lesson(seed: int, number: int) -> tuple[Scan, Labels]:
+def _labelled_scan(seed: int, number: int) -> tuple[Scan, Labels]:
     scan, labels = town_scan(seed, number)
-    labels[(np.bincount(labels) < _FEWEST_POINTS)[labels]] = UNLABELLED
+    labels[(np.bincount(labels) < _MIN_CLASS_POINTS)[labels]] = UNLABELLED
     return scan, labels
 
 

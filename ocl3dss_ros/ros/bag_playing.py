@@ -12,24 +12,21 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
+from ..camera.topics import COMPRESSED, camera_topics, image_topic, info_topic
 from ..errors import InputError
 from ..io.bags.messages import serialized, transforms
 from ..io.bags.reading import Bag
-from ..live.camera.topics import COMPRESSED, camera_topics, image_topic, info_topic
+from ..recordings.bag import BagRecording
 from ..settings import Settings
 from ..settings.live import lidar_topics
 from .messages import LATCHED
 
-_POLL = 0.05
-_FIRST_GAP = 0.1
-"""Seconds from one pass to the next, for a bag too short to have a pace."""
-_FIRST_ANSWER = Duration(seconds=5)
-_DISCOVERY = 1.0
-"""Seconds after a node's first subscription within which its others are expected."""
-_STALL = 0.05
-"""A shorter delay is made up for, or each cloud among frequent poses would slow the bag down."""
-_TAIL = 10**9
-"""Nanoseconds of poses that follow the last cloud, since its own may be recorded late."""
+_POLL_PERIOD = 0.05
+_USUAL_PERIOD = 0.1  # Seconds from one pass to the next, for a bag too short to have a pace.
+_FIRST_ACK_TIMEOUT = Duration(seconds=5)
+_DISCOVERY_TIME = 1.0  # Seconds from a node's first subscription until its others are expected.
+_MAX_CATCH_UP = 0.05  # Without it, each cloud among frequent poses would slow the bag down.
+_POSE_TAIL = 10**9  # Nanoseconds of poses after the last cloud, as its own may be recorded late.
 _POSES_KEPT = 100
 
 
@@ -37,13 +34,17 @@ def play_bag(node: Node, settings: Settings) -> None:
     """Publish the clouds and poses in `data` at their own pace, in a loop, until interrupted."""
     if settings.data is None:
         raise InputError("data: the player needs a bag to play, or set dataset for a benchmark")
-    topics, log = lidar_topics(settings.topic), node.get_logger()
+    topics = lidar_topics(settings.topic)
+    log = node.get_logger()
     with Bag(settings.data) as bag:
+        # Here `topic` says where to publish, so the bag's only lidar will do under any name.
+        unnamed = settings.model_copy(update={"topic": None})
+        recording = BagRecording(bag, unnamed, log.warning, ",".join(topics))
         clouds = {
             source: _publisher(node, PointCloud2, topic, 2, "topic")
-            for source, topic in zip(bag.cloud_topics(topics), topics, strict=True)
+            for source, topic in zip(recording.lidars, dict.fromkeys(topics), strict=False)
         }
-        poses = _pose_publishers(node, bag, settings.odom_topic)
+        poses = _pose_publishers(node, recording, settings.odom_topic)
         poses |= _camera_publishers(node, bag, settings)
         for source, publisher in clouds.items():
             log.info(
@@ -67,9 +68,11 @@ def _publisher(node: Node, kind: Any, topic: str, depth: int, setting: str) -> P
         ) from None
 
 
-def _pose_publishers(node: Node, bag: Bag, odom_topic: str | None) -> dict[str, Publisher]:
+def _pose_publishers(
+    node: Node, recording: BagRecording, odom_topic: str | None
+) -> dict[str, Publisher]:
     """The publisher for each topic of the bag whose poses move. Static ones go out at once."""
-    topics = bag.pose_topics(odom_topic)
+    topics = recording.poses
     publishers = {
         source: _publisher(node, Odometry, odom_topic or "odom", _POSES_KEPT, "odom_topic")
         for source in topics.odometry
@@ -82,7 +85,7 @@ def _pose_publishers(node: Node, bag: Bag, odom_topic: str | None) -> dict[str, 
         # Only one message is latched, so it holds them all. As in tf2, a frame's last one counts.
         by_child = {
             transform.child_frame_id.removeprefix("/"): transform
-            for message in bag.messages(*topics.static)
+            for message in recording.bag.messages(*topics.static)
             for transform in message.content.transforms
         }
         latch = node.create_publisher(TFMessage, "/tf_static", LATCHED)
@@ -95,7 +98,8 @@ def _pose_publishers(node: Node, bag: Bag, odom_topic: str | None) -> dict[str, 
 
 def _camera_publishers(node: Node, bag: Bag, settings: Settings) -> dict[str, Publisher]:
     """The images and their calibration, where a camera's node expects them."""
-    if not (topic := image_topic(settings)):
+    topic = image_topic(settings)
+    if not topic:
         return {}
     images, info = camera_topics(bag, settings)
     kind = CompressedImage if bag.types[images] == COMPRESSED else Image
@@ -108,10 +112,10 @@ def _camera_publishers(node: Node, bag: Bag, settings: Settings) -> dict[str, Pu
 def _wait_for_readers(needed: Collection[Publisher], every: Collection[Publisher]) -> None:
     """Until one of `needed` has a reader, and then briefly for the rest, which may get none."""
     while not any(each.get_subscription_count() for each in needed):
-        time.sleep(_POLL)
-    deadline = time.monotonic() + _DISCOVERY
+        time.sleep(_POLL_PERIOD)
+    deadline = time.monotonic() + _DISCOVERY_TIME
     while not all(each.get_subscription_count() for each in every) and time.monotonic() < deadline:
-        time.sleep(_POLL)
+        time.sleep(_POLL_PERIOD)
 
 
 def _play_once(
@@ -119,28 +123,33 @@ def _play_once(
 ) -> None:
     """One pass, whose length the clouds set. `sent` counts each topic's clouds over all passes."""
     due = last_cloud = time.monotonic()
-    previous, period, left = 0, 0.0, sum(map(bag.count, clouds))
+    previous = 0
+    period = 0.0
+    left = sum(map(bag.count, clouds))
     publishers = clouds | poses
     cloud_times: dict[str, int] = {}
     for topic, recorded, content in bag.messages(*publishers):
-        if not left and recorded - max(cloud_times.values()) > _TAIL:
+        if not left and recorded - max(cloud_times.values()) > _POSE_TAIL:
             break
         data = serialized(content)
         if sent[topic] == 1:
             # The reader may not know this publisher yet, and later clouds would push the first
             # one out. An answer can take seconds, which several lidars spend side by side.
-            clouds[topic].wait_for_all_acked(_FIRST_ANSWER)
-        due, previous = due + (recorded - previous) / 1e9, recorded
+            clouds[topic].wait_for_all_acked(_FIRST_ACK_TIMEOUT)
+        due = due + (recorded - previous) / 1e9
+        previous = recorded
         # No pose keeps the first cloud waiting. After a stall, a burst would only be dropped.
-        if not cloud_times or due < time.monotonic() - _STALL:
+        if not cloud_times or due < time.monotonic() - _MAX_CATCH_UP:
             due = time.monotonic()
         _sleep_until(due)
         publishers[topic].publish(data)
         if topic in clouds:
             period = (recorded - cloud_times.get(topic, recorded)) / 1e9
-            cloud_times[topic], last_cloud, left = recorded, time.monotonic(), left - 1
+            cloud_times[topic] = recorded
+            last_cloud = time.monotonic()
+            left = left - 1
             sent[topic] += 1
-    _sleep_until(last_cloud + (period if period > 0 else _FIRST_GAP))
+    _sleep_until(last_cloud + (period if period > 0 else _USUAL_PERIOD))
 
 
 def _sleep_until(due: float) -> None:

@@ -9,27 +9,27 @@ from rclpy.node import Node
 from ..errors import InputError
 from ..native.threads import give_way
 from .parameters import given_settings
-from .process import run_node
+from .process import in_turn, run_node
 
-_POLL = 0.05
+_POLL_PERIOD = 0.05
 
 
 def _work(node: Node) -> None:
     # Here, a Ctrl-C during the imports is quiet.
-    from ..live.camera.topics import image_topic
-    from ..live.starting import live_settings
-    from .live.camera import CameraNode
-    from .live.controls import in_turn
+    from ..camera.topics import image_topic
+    from ..session.startup import live_settings
+    from .camera import CameraNode
 
     settings = live_settings(given_settings(node))
-    if not (topic := image_topic(settings)):
+    topic = image_topic(settings)
+    if not topic:
         raise InputError("camera: give the topic of the images, or label_image for a segmenter's")
     camera = in_turn(node, CameraNode, node, settings, topic).result()
     give_way(19)  # To segmenting and to learning. Messages are still taken at once.
     with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
         while True:
             camera.label_next()
-            time.sleep(_POLL)
+            time.sleep(_POLL_PERIOD)
 
 
 def main() -> int:

@@ -39,7 +39,8 @@ def _follow_player(node: Node) -> None:
                 driver.follow(Event(step))
                 continue
             cloud = lockstep.cloud("points", number)
-            scan, labels = scan_of(fields_of(cloud)), None
+            scan = scan_of(fields_of(cloud))
+            labels = None
             if step.kind == "train":
                 labels = fields_of(lockstep.cloud("labels", number))["label"]
             prediction = driver.follow(Event(step, scan, labels))

@@ -5,7 +5,10 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from threading import Event, Thread
+from typing import Any, TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -15,9 +18,11 @@ from rclpy.signals import SignalHandlerOptions
 from ..errors import InputError, naming_memory
 from ..native.deadline import exit_after
 from ..native.interrupts import Interrupter, on_ending_signals
+from ..native.threads import fulfil
 from .lockstep import PeerFailed, exit_status
 from .profiles import node_environment
 
+T = TypeVar("T")
 _SHUTDOWN = 10
 
 
@@ -61,6 +66,14 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
             node.destroy_node()
             rclpy.try_shutdown()
     return status
+
+
+def in_turn(node: Node, call: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Call a function on the executor's thread, from any other."""
+    outcome: Future[T] = Future()
+    executor: Any = node.executor
+    executor.create_task(fulfil, outcome, partial(call, *arguments))
+    return outcome
 
 
 def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None:

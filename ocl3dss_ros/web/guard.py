@@ -40,7 +40,8 @@ def guard(token: str) -> Middleware:
 
 
 def _is_own(request: web.Request, is_front: bool) -> bool:
-    own, headers = f"http://{request.host}", request.headers
+    own = f"http://{request.host}"
+    headers = request.headers
     is_link = is_front and headers.get("Sec-Fetch-Dest") == "document"
     return bool(
         _LOOPBACK.fullmatch(request.host)

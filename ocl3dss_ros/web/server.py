@@ -15,20 +15,17 @@ from threading import Thread
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..errors import InputError
-from ..live.status import cause_of
+from ..errors import InputError, cause_of
+from ..session.session import Session
 from ..settings.robot import WEB_PORT
+from . import page
+from .actions import run_action
 from .guard import HEADERS, guard
-from .page import Page
 
 _STATIC = Path(__file__).with_name("static")
-_MOST_BYTES = 8 << 20
-"""Of a request: a box may list every point that is drawn."""
-_LOOK, _LONGEST = 0.02, 1.0
-"""Seconds between looks for a change, and until a waiting browser is told that there is none.
-
-A browser has only six connections for all its tabs, so none may be held for long.
-"""
+_MAX_REQUEST_BYTES = 8 << 20  # A box may list every point that is drawn.
+_POLL_PERIOD = 0.02
+_MAX_WAIT = 1.0  # Seconds, for a change. A browser has only six connections for all its tabs.
 
 
 def listen(port: int | None) -> socket.socket:
@@ -43,12 +40,16 @@ def listen(port: int | None) -> socket.socket:
 
 
 @contextmanager
-def serving(page: Page, listener: socket.socket) -> Iterator[str]:
+def serving(session: Session, listener: socket.socket) -> Iterator[str]:
     """Serve the page, and yield its address."""
-    token, loop = token_hex(16), asyncio.new_event_loop()
+    token = token_hex(16)
+    loop = asyncio.new_event_loop()
     # The access log would hold the token.
     runner = web.AppRunner(
-        _application(page, token), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        _application(session, token),
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=0.1,
     )
     thread = Thread(target=loop.run_forever, daemon=True)
     thread.start()
@@ -63,7 +64,7 @@ def serving(page: Page, listener: socket.socket) -> Iterator[str]:
         loop.close()
 
 
-def _application(page: Page, token: str) -> web.Application:
+def _application(session: Session, token: str) -> web.Application:
     routes = web.RouteTableDef()
     routes.static(f"/{token}/static", _STATIC, follow_symlinks=True)  # As colcon installs them.
 
@@ -74,48 +75,52 @@ def _application(page: Page, token: str) -> web.Application:
 
     @routes.get(f"/{token}/state")
     async def state(request: web.Request) -> web.Response:
-        await _change(page.state_tag, request)
-        return web.json_response(page.state())
+        await _wait_for_change(lambda: page.state_tag(session), request)
+        return web.json_response(page.state(session))
 
     @routes.get(f"/{token}/cloud")
     async def cloud(request: web.Request) -> web.Response:
-        lidar, known = request.query.get("lidar", ""), request.query.get("drawing", "")
-        await _change(lambda: page.cloud_tag(lidar), request)
-        return web.Response(body=await asyncio.to_thread(page.cloud, lidar, known))
+        lidar = request.query.get("lidar", "")
+        known = request.query.get("drawing", "")
+        await _wait_for_change(lambda: page.cloud_tag(session, lidar), request)
+        return web.Response(body=await asyncio.to_thread(page.cloud, session, lidar, known))
 
     @routes.get(f"/{token}/map")
     async def fused_map(request: web.Request) -> web.Response:
-        await _change(page.board.map_tag, request)
-        return web.Response(body=await asyncio.to_thread(page.map))
+        await _wait_for_change(session.display.map_tag, request)
+        return web.Response(body=await asyncio.to_thread(page.fused_map, session))
 
     @routes.get(f"/{token}/picture")
     async def picture(_: web.Request) -> web.Response:
-        return web.Response(body=page.board.camera.picture, content_type="image/jpeg")
+        return web.Response(body=session.display.camera.picture, content_type="image/jpeg")
 
     @routes.get(f"/{token}/model")
     async def model(_: web.Request) -> web.Response:
-        return web.Response(body=await asyncio.to_thread(page.model))
+        return web.Response(body=await asyncio.to_thread(session.model_file))
 
     @routes.post(f"/{token}/do/{{action}}")
     async def act(request: web.Request) -> web.Response:
-        name, arguments = request.match_info["action"], await request.read()
-        return web.json_response(await asyncio.to_thread(page.actions.run, name, arguments))
+        name = request.match_info["action"]
+        arguments = await request.read()
+        return web.json_response(await asyncio.to_thread(run_action, session, name, arguments))
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(HEADERS)
 
-    application = web.Application(middlewares=[guard(token), _errors], client_max_size=_MOST_BYTES)
+    application = web.Application(
+        middlewares=[guard(token), _errors], client_max_size=_MAX_REQUEST_BYTES
+    )
     application.add_routes(routes)
     application.on_response_prepare.append(add_headers)
     return application
 
 
-async def _change(tag_of: Callable[[], str], request: web.Request) -> None:
+async def _wait_for_change(tag_of: Callable[[], str], request: web.Request) -> None:
     """Wait until there is something newer than the browser has."""
-    for _ in range(round(_LONGEST / _LOOK)):
+    for _ in range(round(_MAX_WAIT / _POLL_PERIOD)):
         if tag_of() != request.query.get("after"):
             return
-        await asyncio.sleep(_LOOK)
+        await asyncio.sleep(_POLL_PERIOD)
     raise web.HTTPNoContent
 
 

@@ -9,7 +9,7 @@ from scipy.ndimage import binary_dilation
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan
 from ocl3dss_ros.camera.calibration import Calibration
 from ocl3dss_ros.camera.labelling import label_points
-from ocl3dss_ros.camera.projection import Sight
+from ocl3dss_ros.camera.projection import VisiblePoints
 from ocl3dss_ros.learner.camera import learn_from_camera
 from ocl3dss_ros.live.starting import live_settings
 
@@ -18,7 +18,7 @@ CLASSES = true_classes(lidar.at(0))
 
 
 def sight_of(scan):
-    return Sight(scan, np.linalg.inv(MOUNT), Calibration(WIDTH, HEIGHT, MATRIX))
+    return VisiblePoints(scan, np.linalg.inv(MOUNT), Calibration(WIDTH, HEIGHT, MATRIX))
 
 
 def maps(classes, *words):
@@ -29,21 +29,21 @@ def maps(classes, *words):
 
 def test_only_what_is_seen_and_named_is_labelled():
     xyz = np.vstack([np.full((9, 3), np.nan), SCAN.xyz])
-    sight = sight_of(Scan(xyz, np.pad(SCAN.intensity, (9, 0))))
-    labels = label_points(sight, maps(CLASSES, BOX), 0.2)
-    assert labels.dtype == np.uint16 and (np.delete(labels, sight.points) == UNLABELLED).all()
-    assert ((labels[sight.points] == 0) == (TRUTH[sight.points - 9] == BOX)).mean() > 0.97
-    assert (label_points(sight, np.full((3, 1, 1), 1 / 3), 0.2) == UNLABELLED).all()
+    visible = sight_of(Scan(xyz, np.pad(SCAN.intensity, (9, 0))))
+    labels = label_points(visible, maps(CLASSES, BOX), 0.2)
+    assert labels.dtype == np.uint16 and (np.delete(labels, visible.points) == UNLABELLED).all()
+    assert ((labels[visible.points] == 0) == (TRUTH[visible.points - 9] == BOX)).mean() > 0.97
+    assert (label_points(visible, np.full((3, 1, 1), 1 / 3), 0.2) == UNLABELLED).all()
 
 
 def test_the_lidar_takes_back_what_the_image_spills_and_speckles():
-    rng, sight = np.random.default_rng(0), sight_of(SCAN)
+    rng, visible = np.random.default_rng(0), sight_of(SCAN)
     blurred = np.where(binary_dilation(CLASSES == BOX, iterations=2), BOX, CLASSES)
     noisy = np.where(rng.random(CLASSES.shape) < 0.15, rng.integers(0, 3, CLASSES.shape), blurred)
-    assert (sight.labels_of(noisy) == TRUTH)[sight.points].mean() < 0.87
-    labels = label_points(sight, maps(noisy, ROAD, LAWN, BOX), 0.2)
+    assert (visible.labels_of(noisy) == TRUTH)[visible.points].mean() < 0.87
+    labels = label_points(visible, maps(noisy, ROAD, LAWN, BOX), 0.2)
     assert (labels == TRUTH)[labels != UNLABELLED].mean() > 0.96
-    assert (labels[sight.points] != UNLABELLED).mean() > 0.8
+    assert (labels[visible.points] != UNLABELLED).mean() > 0.8
 
 
 @pytest.mark.parametrize("xyz", [np.empty((0, 3)), [(-5, 0, 0)], [(5, 0, 0)], [(5, 0, 0)] * 9])

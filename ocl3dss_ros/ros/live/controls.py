@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -12,29 +12,19 @@ from rclpy.parameter import Parameter
 from rclpy.task import Future as Awaitable
 from std_srvs.srv import Trigger
 
-from ...errors import InputError
-from ...live.status import cause_of
-from ...live.teaching import AT_RUN_TIME, Teaching
-from ...native.threads import fulfil
-from ...settings import Settings
+from ...core.classes import name_key
+from ...errors import InputError, cause_of
+from ...session.session import Session
+from ...settings import Settings, comma_list
 from ..parameters import CLICK_NUMBER, declare_settings
-
-T = TypeVar("T")
-
-
-def in_turn(node: Node, call: Callable[..., T], *arguments: Any) -> Future[T]:
-    """Call a function on the executor's thread, from any other."""
-    outcome: Future[T] = Future()
-    executor: Any = node.executor
-    executor.create_task(fulfil, outcome, partial(call, *arguments))
-    return outcome
 
 
 class Services:
     """A Trigger for each action. Its answer is awaited, so the executor goes on taking clouds."""
 
     def __init__(self, node: Node, actions: Mapping[str, Callable[[], Future[str]]]) -> None:
-        self._node, group = node, ReentrantCallbackGroup()
+        self._node = node
+        group = ReentrantCallbackGroup()
         self._services = [
             node.create_service(Trigger, f"~/{name}", self._serving(action), callback_group=group)
             for name, action in actions.items()
@@ -48,13 +38,15 @@ class Services:
         async def serve(request: Any, response: Any) -> Any:
             executor: Any = self._node.executor
             done: Any = Awaitable(executor=executor)
-            answer = action()
-            answer.add_done_callback(partial(executor.create_task, done.set_result))
-            await done
             try:
-                response.message, response.success = answer.result(), True
+                answer = action()
+                answer.add_done_callback(partial(executor.create_task, done.set_result))
+                await done
+                response.message = answer.result()
+                response.success = True
             except Exception as error:
-                response.message, response.success = cause_of(error), False
+                response.message = cause_of(error)
+                response.success = False
             self._node.get_logger().info(response.message.partition("\n")[0])  # Not a whole list.
             return response
 
@@ -64,27 +56,34 @@ class Services:
 class Parameters:
     """The settings as parameters. Read-only ones would keep a benchmark from taking over."""
 
-    def __init__(self, node: Node, teaching: Teaching) -> None:
-        self._node, self._teaching = node, teaching
-        self._followed, self._is_following = teaching.settings, False
-        self._added = declare_settings(node, teaching.settings, read_only=False)
+    def __init__(self, node: Node, session: Session) -> None:
+        self._node = node
+        self._session = session
+        self._followed = session.run_time_settings()
+        self._is_following = False
+        self._added = declare_settings(node, session.settings, read_only=False)
         about = ParameterDescriptor(description="The click that the service ~/delete takes back.")
         self._added.append(node.declare_parameter(CLICK_NUMBER, 0, about).name)
         node.add_on_set_parameters_callback(self._change)
 
-    @property
     def click_number(self) -> int:
-        return self._node.get_parameter_or(CLICK_NUMBER).value or 0
+        number = self._node.get_parameter_or(CLICK_NUMBER).value
+        if not number:
+            raise InputError("no click is chosen: set the parameter click_number")
+        return number
 
     def follow(self) -> None:
-        """Take over what the page, or the renaming of a class, has changed in the settings."""
-        settings = self._teaching.settings
-        changed = [n for n in AT_RUN_TIME if getattr(settings, n) != getattr(self._followed, n)]
-        values = {name: getattr(settings, name) for name in changed}
-        self._followed, self._is_following = settings, True
-        self._node.set_parameters(
-            [Parameter(n, value="" if v is None else v) for n, v in values.items()]
-        )
+        """Take over what the page, or an edit of a class, has changed in the settings."""
+        values = self._session.run_time_settings()
+        changed = [
+            Parameter(name, value=value)
+            for name, value in values.items()
+            if value != self._followed[name]
+            if _items(value) != _items(self._node.get_parameter_or(name).value)
+        ]
+        self._followed = values
+        self._is_following = True
+        self._node.set_parameters(changed)
         self._is_following = False
 
     def close(self) -> None:
@@ -96,11 +95,18 @@ class Parameters:
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {p.name: p.value for p in parameters if p.name in Settings.model_fields}
         try:
-            if not self._is_following:
-                self._teaching.change_settings(changes)
-                self._followed = self._followed.model_copy(
-                    update={name: getattr(self._teaching.settings, name) for name in changes}
-                )
+            if changes and not self._is_following:
+                self._session.change_settings(changes).add_done_callback(self._warn_of_failure)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
+
+    def _warn_of_failure(self, answer: Future[str]) -> None:
+        if isinstance(error := answer.exception(), Exception):
+            self._session.status.warn(f"a parameter has no effect: {cause_of(error)}")
+
+
+def _items(value: Any) -> set[str]:
+    """A value without its order and spelling, so that one that a user typed is left as it is."""
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return set(map(name_key, comma_list(text)))

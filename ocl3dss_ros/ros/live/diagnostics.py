@@ -6,29 +6,30 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ...live.status import Status
-from ...live.store import Store
-from ...live.teaching import Teaching
+from ...session.live import LiveSession
 
-_RECENT = 5.0
-"""The seconds over which the input rate is measured, and for which a warning stands."""
+_WINDOW = 5.0  # The seconds over which the input rate is measured, and for which a warning stands.
 
 
 class Diagnostics:
     """The publisher of the node's state, counts and latencies."""
 
-    def __init__(self, node: Node, status: Status, store: Store, teaching: Teaching) -> None:
-        self._node, self._status, self._store, self._teaching = node, status, store, teaching
+    def __init__(self, node: Node, session: LiveSession) -> None:
+        self._node = node
+        self._session = session
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
 
-    def publish(self, topic: str, frame: str, fixed_frame: str) -> None:
-        now, status = time.monotonic(), self._status
-        arrivals = [at for at in status.arrivals if now - at < _RECENT]
+    def publish(self) -> None:
+        session = self._session
+        status = session.status
+        state = session.state()
+        topic = ",".join(session.topics)
+        now = time.monotonic()
+        arrivals = [at for at in status.arrivals if now - at < _WINDOW]
         rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0
         median, high = 1000 * np.percentile(status.latencies.copy() or [0.0], (50, 95))
-        learner = self._teaching.learner
-        names = dict(enumerate(info.name for info in learner.classes))
-        learned = [names[number] for number in learner.learned if number in names]
+        table = session.snapshot().table
+        learned = [table.of_id[number].name for number in table.learned]
         values = {
             "input_rate_hz": f"{rate:.1f}",
             "latency_ms": f"{median:.1f}",
@@ -36,13 +37,13 @@ class Diagnostics:
             **status.counts,
             "classes": len(learned),
             "class_names": ",".join(learned),
-            "last_click": self._teaching.last_click,
-            "paused": str(self._teaching.is_paused).lower(),
+            "last_click": session.last_click,
+            "paused": str(session.is_paused).lower(),
             "topic": topic,
-            "frame": frame,
-            "fixed_frame": fixed_frame,
-            "map_voxels": len(fusion.voxels) if (fusion := self._teaching.pipeline.fusion) else 0,
-            "checkpoint": self._store.path,
+            "frame": session.frame,
+            "fixed_frame": session.fixed_frame,
+            "map_voxels": session.map_voxels,
+            "checkpoint": state["checkpoint"],
         }
         entry = DiagnosticStatus(
             name=self._node.get_fully_qualified_name(),
@@ -50,11 +51,12 @@ class Diagnostics:
             message="segmenting" if status.arrivals else "waiting for the first cloud",
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
-        warned_at, warning = status.last_warning
-        if error := self._teaching.learning.save_error:
-            entry.level, entry.message = DiagnosticStatus.ERROR, error
-        elif now - warned_at < _RECENT:
-            entry.level, entry.message = DiagnosticStatus.WARN, warning
+        if error := state["save_error"]:
+            entry.level = DiagnosticStatus.ERROR
+            entry.message = error
+        elif warning := status.recent_warning(_WINDOW):
+            entry.level = DiagnosticStatus.WARN
+            entry.message = warning
         report = DiagnosticArray(status=[entry])
         report.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(report)

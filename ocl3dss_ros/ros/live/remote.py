@@ -21,19 +21,18 @@ from ...errors import InputError
 from ..parameters import CLICK_NUMBER
 from ..profiles import node_environment
 
-_PATIENCE = 120.0
-"""In seconds. A node's very first start compiles its kernels."""
-_DISCOVERY = 0.5
-_LINGERING = 25.0
-"""Seconds for which a node that was killed stays in sight."""
+_TIMEOUT = 120.0  # In seconds. A node's very first start compiles its kernels.
+_DISCOVERY_TIME = 0.5
+_LEASE_TIME = 25.0  # Seconds for which a node that was killed stays in sight.
 
 
 class Remote:
     """A client of one live node."""
 
     def __init__(self, node: Node, name: str) -> None:
-        self._node, self._name = node, f"/{name.strip('/')}"
-        self._facts: dict[str, str] = {}
+        self._node = node
+        self._name = f"/{name.strip('/')}"
+        self._diagnostics: dict[str, str] = {}
 
     def call(self, service: str, *parameters: Parameter) -> str:
         """Call a service, straight after setting the `parameters` that it reads."""
@@ -56,25 +55,26 @@ class Remote:
         self._set([Parameter("teach_class", value=name)])
 
     def click(self, positions: Sequence[Sequence[float]]) -> Iterator[str]:
-        """Yields what the node says of each."""
+        """Click at each position, and yield what the node says of it."""
         self._wait(self._diagnostics_topics)
         self._node.create_subscription(
             DiagnosticArray, self._diagnostics_topics()[0], self._hear, 10
         )
         # Not RViz's /clicked_point, which every node hears.
         clicks = self._node.create_publisher(PointStamped, f"{self._name}/clicked_point", 10)
-        self._wait(lambda: int(self._facts.get("segmented", 0)), "has segmented no cloud")
+        self._wait(lambda: int(self._diagnostics.get("segmented", 0)), "has segmented no cloud")
         self._wait(clicks.get_subscription_count, "does not listen for clicks")
         for x, y, z in positions:
-            before, header = self._clicks(), Header(frame_id=self._facts["frame"])
+            before = self._clicks()
+            header = Header(frame_id=self._diagnostics["frame"])
             clicks.publish(PointStamped(header=header, point=Point(x=x, y=y, z=z)))
             self._wait(partial(self._has_clicks_since, before))
             if self._clicks()[1] != before[1]:
-                raise InputError(self._facts["last_click"])
-            yield self._facts["last_click"]
+                raise InputError(self._diagnostics["last_click"])
+            yield self._diagnostics["last_click"]
 
     def _diagnostics_topics(self) -> list[str]:
-        """A robot may have remapped /diagnostics."""
+        """Where the node's diagnostics are, as a robot may have remapped them."""
         for name, namespace in self._namesakes():
             topics = self._node.get_publisher_names_and_types_by_node(name, namespace)
             return [topic for topic, kinds in topics if kinds[0].endswith("/DiagnosticArray")]
@@ -85,10 +85,10 @@ class Remote:
         return [(n, space) for n, space in nodes if f"{space.rstrip('/')}/{n}" == self._name]
 
     def _require_only_one(self) -> None:
-        """Every node of that name would obey."""
+        """Refuse a name that several nodes have, as all of them would obey."""
         start = time.monotonic()
-        self._wait(lambda: time.monotonic() > start + _DISCOVERY)
-        self._wait(lambda: len(self._namesakes()) < 2 or time.monotonic() > start + _LINGERING)
+        self._wait(lambda: time.monotonic() > start + _DISCOVERY_TIME)
+        self._wait(lambda: len(self._namesakes()) < 2 or time.monotonic() > start + _LEASE_TIME)
         if (count := len(self._namesakes())) > 1:
             raise InputError(
                 f"node: {count} nodes are named {self._name}: "
@@ -96,7 +96,7 @@ class Remote:
             )
 
     def _clicks(self) -> tuple[str, str]:
-        return self._facts["clicks"], self._facts["clicks_refused"]
+        return self._diagnostics["clicks"], self._diagnostics["clicks_refused"]
 
     def _has_clicks_since(self, before: tuple[str, str]) -> bool:
         return self._clicks() != before
@@ -104,7 +104,7 @@ class Remote:
     def _hear(self, report: DiagnosticArray) -> None:
         for entry in report.status:
             if entry.name == self._name:
-                self._facts = {item.key: item.value for item in entry.values}
+                self._diagnostics = {item.key: item.value for item in entry.values}
 
     def _set(self, parameters: Sequence[Parameter]) -> None:
         client = self._client(SetParameters, "set_parameters")
@@ -127,7 +127,7 @@ class Remote:
     def _wait(self, ready: Callable[[], object], fault: str = "does not answer") -> None:
         start = time.monotonic()
         while not ready():
-            if time.monotonic() - start > _PATIENCE:
+            if time.monotonic() - start > _TIMEOUT:
                 raise InputError(f"node: {self._name} {fault}: check its name and ROS_DOMAIN_ID")
             if time.monotonic() - start > 5:
                 self._node.get_logger().info(f"waiting for {self._name}", once=True)

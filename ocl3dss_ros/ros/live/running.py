@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from contextlib import ExitStack, closing, suppress
 from threading import Event
 from typing import TypeVar
@@ -11,20 +10,20 @@ from rclpy.node import Node
 from std_msgs.msg import String
 
 from ...errors import InputError
-from ...learner import Learner
-from ...live.starting import live_settings, warm_up
-from ...live.status import Status
-from ...live.store import Store, default_path
+from ...session.live import LiveSession
+from ...session.startup import live_settings, warm_up
+from ...session.status import Status
+from ...session.store import Store, default_path
 from ...settings import explicit_values
 from ...settings.live import lidar_topics
 from ..lockstep import KEPT, PLAYER, read_status
 from ..parameters import WAIT_FOR_PLAYER, given_settings
-from .controls import in_turn
+from ..process import in_turn
+from ..subscription import resolved, subscribe
 from .node import LiveNode
-from .subscription import resolved, subscribe
 
 T = TypeVar("T")
-_DISCOVERY = 2.0
+_DISCOVERY_TIME = 2.0
 
 
 def run_live(node: Node) -> bool:
@@ -40,7 +39,8 @@ def run_live(node: Node) -> bool:
         joins = _run(node, benchmark)
     except InputError:
         # Settings that are wrong for a robot may be right for a benchmark.
-        if not (joins := benchmark.wait(_DISCOVERY)):
+        joins = benchmark.wait(_DISCOVERY_TIME)
+        if not joins:
             raise
     _on_executor(node, lambda: node.destroy_subscription(subscription))
     return joins
@@ -48,7 +48,8 @@ def run_live(node: Node) -> bool:
 
 def _run(node: Node, benchmark: Event) -> bool:
     given = explicit_values(given_settings(node))
-    settings, log = live_settings(given), node.get_logger()
+    settings = live_settings(given)
+    log = node.get_logger()
     names = lidar_topics(settings.topic)
     topics = {resolved(node, "topic", name): name for name in names}  # Each only once.
     resolved(node, "odom_topic", settings.odom_topic or "odom")
@@ -58,7 +59,7 @@ def _run(node: Node, benchmark: Event) -> bool:
         given = {**given, "checkpoint": path}
         learner = store.open(live_settings(given), given)
         log.info(store.introduction(learner))
-        if _joins(benchmark, learner, status):
+        if _joins(benchmark, bool(learner.learned), status):
             return True
         if settings.web:
             from ...web.server import listen, serving  # Slow to import.
@@ -66,37 +67,33 @@ def _run(node: Node, benchmark: Event) -> bool:
             listener = web.enter_context(listen(settings.web_port))
         log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
-        live = _on_executor(
-            node, lambda: LiveNode(node, [*topics.values()], learner, store, status)
-        )
+        session = LiveSession(learner, store, status, list(topics))
+        live = _on_executor(node, lambda: LiveNode(node, session, topics))
         joins = False
         try:
             with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
                 log.info(f"listening on {', '.join(topics)}")
-                if live.page:
+                if settings.web:
                     # Not in the log, which every node of the domain can read.
-                    address = web.enter_context(serving(live.page, listener))
+                    address = web.enter_context(serving(session, listener))
                     print(f"the page is at {address}", flush=True)
-                while not (joins := _joins(benchmark, live.teaching.learner, status)):
+                while not (joins := _joins(benchmark, bool(session.learner.learned), status)):
                     time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
         finally:
             web.close()
-            # With a limit, as a stuck executor must not stop the save.
-            wait([in_turn(node, lambda: live.teaching.poll(at_once=True))], timeout=1)
-            live.segmenting.stop()
-            live.teaching.learning.stop(save=not joins)
+            session.stop(save=not joins)
         _on_executor(node, live.close)
     return joins
 
 
-def _joins(benchmark: Event, learner: Learner, status: Status) -> bool:
-    if benchmark.is_set() and learner.learned:
+def _joins(benchmark: Event, is_taught: bool, status: Status) -> bool:
+    if benchmark.is_set() and is_taught:
         benchmark.clear()
         status.warn(
             "a benchmark waits in this namespace, but this node has been taught and stays live: "
             f"give the benchmark its own namespace, and a learner with {WAIT_FOR_PLAYER}:=true"
         )
-    return benchmark.is_set() and not learner.learned
+    return benchmark.is_set() and not is_taught
 
 
 def _on_executor(node: Node, work: Callable[[], T]) -> T:

@@ -30,7 +30,8 @@ def main() -> int:
     from rclpy.qos import DurabilityPolicy, QoSProfile
     from visualization_msgs.msg import MarkerArray
 
-    command, frames = rviz_command(), [""]
+    command = rviz_command()
+    frames = [""]
     os.environ.update(node_environment())
     rclpy.init()
     node = rclpy.create_node("rviz_starter")

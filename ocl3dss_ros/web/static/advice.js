@@ -52,7 +52,7 @@ app.renderers.push((state) => {
   if (app.cloud && app.isStill && !isAsking) ask(state);
 });
 
-const question = () => `${app.cloud?.drawing} ${app.state.lesson} ${skipped.length}`;
+const question = () => `${app.cloud?.drawing} ${app.state.revision} ${skipped.length}`;
 
 async function ask({ clicks }) {
   const { drawing } = app.cloud;

@@ -12,7 +12,7 @@ export async function act(name, values = {}) {
   return response.json();
 }
 
-/** The header and the arrays of what drawing.py packs. */
+/** The header and the arrays of what page.py packs. */
 export async function unpack(response) {
   const buffer = await response.arrayBuffer();
   const aligned = (offset) => Math.ceil(offset / 4) * 4;

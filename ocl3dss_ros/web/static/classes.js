@@ -17,7 +17,7 @@ app.renderers.push(({ classes, clicks }) => {
   for (const { name } of clicks) counts.set(name, (counts.get(name) ?? 0) + 1);
   const rows = classes.map((each, place) => ({ ...each, place, clicks: counts.get(each.name) ?? 0 }));
   fill(byId("classes"), rows, row);
-  byId("class-columns").hidden = classes.every((each) => each.id === null);
+  byId("class-columns").hidden = !classes.length;
   const shareOf = app.cloud?.shareOf ?? (() => 0);
   let known = 0;
   classes.forEach(({ id, name }, place) => {
@@ -40,25 +40,9 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
   const title = id === null ? name : `${name}, which has the label ${id}`;
   const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
-  const waiting = element("span", { className: "quiet" }, "no click yet");
-  if (id === null) {
-    const remove = smallButton("×", `Remove ${name}`, () => app.run("forget", { name }));
-    return element("li", {}, key, element("span", { className: "swatch untaught" }), choose, waiting, remove);
-  }
-  const picker = element("input", {
-    type: "color",
-    className: "swatch",
-    title: `Recolour ${name}`,
-    value: `#${color.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`,
-    onchange: () => {
-      const channels = picker.value.match(/\w\w/g).map((pair) => parseInt(pair, 16));
-      app.run("restyle", { name, color: channels });
-    },
-  });
-  const figures = [
-    element("span", { className: "column share" }),
-    element("span", { className: "column" }, `${clicks}`),
-  ];
+  const figures = is_learned
+    ? [element("span", { className: "column share" }), element("span", { className: "column" }, `${clicks}`)]
+    : [element("span", { className: "quiet" }, "no click yet")];
   const free = element("input", {
     type: "checkbox",
     checked: is_free,
@@ -67,16 +51,29 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
   });
   const about = `The robot may drive on ${name}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
   return element(
-    "li", {}, key, picker, choose, ...(is_learned ? figures : [waiting]),
+    "li", {}, key, color ? picker(name, color) : element("span", { className: "swatch untaught" }), choose, ...figures,
     element("label", { className: "column", title: about }, free),
     smallButton("✎", `Rename ${name}`, () => rename(name)),
-    smallButton("×", `Forget ${name}`, () => forget(name), { disabled: !is_learned }),
+    is_learned
+      ? smallButton("×", `Forget ${name}`, () => forget(name))
+      : smallButton("×", `Remove ${name}`, () => app.run("forget", { name, only_untaught: true })),
   );
+}
+
+function picker(name, color) {
+  const input = element("input", {
+    type: "color",
+    className: "swatch",
+    title: `Recolour ${name}`,
+    value: `#${color.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`,
+    onchange: () => app.run("recolor", { name, color: input.value.match(/\w\w/g).map((pair) => parseInt(pair, 16)) }),
+  });
+  return input;
 }
 
 async function rename(name) {
   const new_name = await ask({ title: `Rename ${name}`, yes: "Rename", value: name });
-  if (new_name && new_name !== name) app.run("restyle", { name, new_name });
+  if (new_name && new_name !== name) app.run("rename", { name, new_name });
 }
 
 async function forget(name) {

@@ -57,7 +57,7 @@ app.renderers.push((state) => {
   const drawn = cloud && cloud.xyz.length / 3;
   const parts = [
     source.length > 1 && `${source.position + 1} of ${source.length}`,
-    source.length > 1 ? source.stop_title : source.title,
+    source.length > 1 ? source.step_title : source.title,
     cloud && counted(cloud.total, "point"),
     cloud && drawn < cloud.total && `${drawn.toLocaleString("en")} drawn`,
   ];

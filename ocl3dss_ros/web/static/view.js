@@ -32,7 +32,7 @@ export const clouds = new Watcher("cloud", {
       scene.showAll(0);
     }
     app.render();
-    const isCurrent = () => app.state.lesson <= content.lesson;
+    const isCurrent = () => app.state.revision <= content.revision;
     const isEarly = () => performance.now() - start < 1000 * (app.state.source.period ?? 0);
     // New clouds would push out the one that waiting clicks were made on.
     while (!app.isStill && (app.pending.length || (isEarly() && isCurrent()))) await sleep(20);

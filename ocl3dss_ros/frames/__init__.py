@@ -1,0 +1,1 @@
+"""Where clouds are: the TF tree, the sources of poses, and the mounting of the lidars."""

@@ -1,1 +1,0 @@
-"""From a robot's images and clouds to labels, live and offline alike."""

@@ -1,1 +1,0 @@
-"""Labelling a bag or cloud files with a saved learner, offline."""

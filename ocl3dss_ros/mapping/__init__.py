@@ -1,0 +1,1 @@
+"""What is made of a segmented scan: the ground, obstacles, the fused map and its costs."""

@@ -1,0 +1,238 @@
+"""The way of one cloud to its labels and obstacles. A new stage is a line of `Pipeline.run`."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .core.scan import Array, Labels, Prediction, Scan
+from .errors import InputError, WarnOnce
+from .frames.mounting import Mounting, Preprocessed
+from .frames.poses import Poses, SensorPose, require_estimator
+from .geometry.rigid import checked_pose, transformed
+from .io.cloud import SECOND, Cloud
+from .io.output_fields import segmented_fields
+from .learner.checks import checked_position
+from .learner.class_table import ClassTable
+from .learner.clicks import ClickRecord
+from .learner.learner import Learner
+from .learner.snapshot import Snapshot
+from .mapping.fusion import Fused, Fusion, MapBasis, Observation
+from .mapping.ground import Ground, find_ground
+from .mapping.obstacles import FREE, NON_GROUND, FreeRule, find_obstacles
+from .methods.method import State
+from .settings import Group, Settings, comma_list, explicit_values, names_in
+
+_READ_IN_PYTHON = (
+    *("up", "min_range", "body_box", "fuse"),
+    *("free_classes", "free_confidence", "min_obstacle_height"),
+)
+_USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What the pipeline makes of a scan, with a value for each point, in the scan's order."""
+
+    labels: Labels
+    confidence: NDArray[np.float32]
+    reason: NDArray[np.uint8]  # Why a point is an obstacle, or 0 if it is none.
+    cloud: Cloud = field(repr=False)
+    preprocessed: Preprocessed = field(repr=False)
+    unfused: Prediction = field(repr=False)
+    pose: SensorPose | None = field(repr=False)
+    table: ClassTable = field(repr=False)  # As the model had it at this scan.
+    revision: int = field(repr=False)  # Of that model.
+
+    @property
+    def obstacle(self) -> NDArray[np.bool_]:
+        return self.reason != FREE
+
+    @cached_property
+    def fields(self) -> dict[str, Array]:
+        """The fields of the segmented cloud."""
+        prediction = Prediction(self.labels, self.confidence)
+        return segmented_fields(self.cloud.scan, prediction, self.table.by_id)
+
+
+class Pipeline:
+    """Labels one robot's scans in their order, fuses them, and finds their obstacles."""
+
+    def __init__(self, learner: Learner, **settings: Any) -> None:
+        """`settings` are the robot's, such as `fuse` and `free_classes`."""
+        if not isinstance(learner, Learner):
+            raise InputError(f"learner: give a Learner, not {learner!r}: Learner.load opens a file")
+        given = explicit_values(settings)
+        if stray := set(given) - set(names_in(Group.LIVE, Group.ROBOT)):
+            raise InputError(f"{min(stray)} is no setting of the robot: give it to the Learner")
+        for name in sorted(set(given) - set(_READ_IN_PYTHON)):
+            warnings.warn(f"{name} has no effect on a Pipeline: leave it out", stacklevel=2)
+        self._build(learner, settings_beside(learner, given), WarnOnce())
+
+    @classmethod
+    def of(
+        cls,
+        learner: Learner | Snapshot,
+        settings: Settings,
+        warn: Callable[[str], object],
+        *,
+        needs_poses: bool = False,
+        keeps_map: bool = False,
+    ) -> "Pipeline":
+        """The pipeline of a node or a command. `needs_poses` finds poses also without fusion."""
+        pipeline = cls.__new__(cls)
+        pipeline._build(learner, settings, warn, needs_poses, keeps_map)
+        return pipeline
+
+    def _build(
+        self,
+        learner: Any,
+        settings: Settings,
+        warn: Callable[[str], object],
+        needs_poses: bool = False,
+        keeps_map: bool = False,
+    ) -> None:
+        self.learner: Learner = learner
+        self.settings = settings
+        self._warn = warn
+        self._needs_poses = settings.fuse or needs_poses
+        self._keeps_map = keeps_map
+        self._next_stamp = 0
+        self.restart()
+
+    def restart(self, drive: str = "") -> None:
+        """Forget the frames, the poses and the map."""
+        settings = self.settings
+        self.mounting = Mounting(settings, self._warn)
+        self.frames = self.mounting.frames
+        self.poses = Poses(self.frames, settings, self._warn, drive)
+        self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
+
+    def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
+        """Run the next scan through all stages.
+
+        `pose` is the 4 x 4 from the lidar to the fixed frame, and `stamp` is in seconds.
+        With `fuse` and no pose, poses are estimated.
+        """
+        if not isinstance(scan, Scan):
+            raise InputError(f"scan: give a Scan, as in Scan(xyz), not {type(scan).__name__}")
+        matrix = None if pose is None else checked_pose(pose)
+        nanoseconds = self._next_stamp if stamp is None else _checked_stamp(stamp)
+        if self.fusion and pose is None:
+            require_estimator()
+        self._next_stamp = nanoseconds + _USUAL_PERIOD
+        result = self.run(Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix))
+        for warning in result.table.unknown_marks():
+            self._warn(warning)
+        return result
+
+    def run(
+        self, cloud: Cloud, *, is_next: bool = True, wait: Callable[[], object] = lambda: None
+    ) -> Result:
+        """The stages. A cloud that is not the next of the drive gets no pose, and is not fused.
+
+        Those before `wait` change nothing, so another thread may run them ahead of its turn.
+        """
+        model = self.learner.snapshot()
+        table = self._classes_of(model)
+        preprocessed = self.mounting.preprocess(cloud)
+        scan = preprocessed.scan
+        prediction = model.predict(scan)
+        wait()
+        pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
+        ground = self._find_ground(scan, pose, table)
+        rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
+        fused = self._fuse(preprocessed, prediction, pose, ground, model, rule)
+        reason = self._find_obstacles(scan, prediction, ground, fused, rule)
+        answer = fused.prediction if fused else prediction
+        return Result(
+            labels=answer.labels,
+            confidence=answer.confidence,
+            reason=reason,
+            cloud=cloud,
+            preprocessed=preprocessed,
+            unfused=prediction,
+            pose=pose,
+            table=table,
+            revision=model.revision,
+        )
+
+    def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
+        """Learn a click on that result's scan. `position` is in the scan's own axes."""
+        if not isinstance(result, Result):
+            raise InputError(f"result: give what process returned, not {type(result).__name__}")
+        position = checked_position(position)
+        return self.teach_at(result.preprocessed, np.array(position), name, position)
+
+    def teach_at(
+        self, cloud: Preprocessed, place: Array, name: str, listed: Any, note: State | None = None
+    ) -> ClickRecord:
+        """Learn a click at a place in the sensor's axes. It is listed as it was made."""
+        points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
+        return self.learner.teach_points(cloud.scan, points, name, checked_position(listed), note)
+
+    def _classes_of(self, model: Snapshot) -> ClassTable:
+        """The pipeline's own `free_classes` leave the learner as it is, as others may share it."""
+        if self.settings.free_classes:
+            return model.table.with_free_classes(comma_list(self.settings.free_classes))
+        return model.table
+
+    def _find_ground(self, scan: Scan, pose: SensorPose | None, table: ClassTable) -> Ground | None:
+        """Only the map and the free classes need it."""
+        if (self.fusion and pose) or table.free_names:
+            return find_ground(scan, self.settings.min_obstacle_height)
+        return None
+
+    def _fuse(
+        self,
+        cloud: Preprocessed,
+        prediction: Prediction,
+        pose: SensorPose | None,
+        ground: Ground | None,
+        model: Snapshot,
+        rule: FreeRule,
+    ) -> Fused | None:
+        if not (self.fusion and pose and ground):
+            return None
+        names = {number: model.table.of_id[number].name for number in model.table.learned}
+        basis = MapBasis(model.revision, names, frozenset(rule.free), rule.confidence)
+        self.fusion.rebase(basis, pose.is_new_start)
+        to_fixed = pose.matrix @ cloud.rotation.T
+        places = pose.robot_centre, pose.ray_origin
+        return self.fusion.add(Observation(cloud.scan, ground, prediction, to_fixed, *places))
+
+    def _find_obstacles(
+        self,
+        scan: Scan,
+        prediction: Prediction,
+        ground: Ground | None,
+        fused: Fused | None,
+        rule: FreeRule,
+    ) -> Array:
+        if ground:
+            reason = find_obstacles(ground.is_on, prediction, fused, rule)
+        else:
+            reason = np.full(len(scan), NON_GROUND)
+        if self.fusion and fused:
+            self.fusion.mark_obstacles(fused, reason)
+        reason[~scan.valid] = FREE
+        return reason
+
+
+def settings_beside(learner: Learner, given: Mapping[str, Any]) -> Settings:
+    """The given settings of the input. Of those, a saved model supplies only `up`."""
+    saved = learner.settings
+    up = {} if saved.up == "z" else {"up": saved.up}  # Left unset, it follows TF.
+    return Settings(**{"voxel_size": saved.voxel_size, **up, **given})
+
+
+def _checked_stamp(stamp: Any) -> int:
+    if not isinstance(stamp, Real) or not math.isfinite(stamp) or abs(float(stamp)) > 1e10:
+        raise InputError(f"stamp: give the scan's time in seconds, not {stamp!r}")
+    return round(float(stamp) * SECOND)

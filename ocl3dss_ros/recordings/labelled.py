@@ -1,0 +1,149 @@
+"""A recording's clouds with the labels that it has for them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..camera.words import is_from_camera
+from ..core.classes import SKIPPED, ClassInfo
+from ..core.scan import Array, Scan
+from ..datasets import open_dataset
+from ..datasets.labelled_files import labelled_files
+from ..errors import InputError
+from ..frames.frames import Frames
+from ..frames.mounting import Mounting
+from ..io.bags.messages import CLOUD, TEXT
+from ..io.bags.reading import Bag, is_bag
+from ..io.bags.writing import CLASSES
+from ..io.cloud import SECOND, Cloud
+from ..io.field_names import find_field
+from ..io.labels import labels_in_clouds
+from ..io.pairing import Pair, Pairing, stamp_of
+from ..io.pointcloud2 import fields_of
+from ..settings import Settings
+from .bag import BagRecording
+from .files import FileRecording
+from .recording import Warn, naming, open_recording
+
+_FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
+"""The data sets whose files are found without a split."""
+
+
+class LabelledScan(NamedTuple):
+    """A preprocessed scan with its labels, which are places in `table`."""
+
+    where: Path
+    scan: Scan
+    labels: Array
+    table: Sequence[ClassInfo] | None  # None where the data does not name its classes.
+
+
+@contextmanager
+def labelled_scans(
+    source: Path, settings: Settings, warn: Warn
+) -> Iterator[tuple[int, Iterator[LabelledScan]]]:
+    """About how many scans there are, and each in turn.
+
+    `source` is a bag, a folder, a cloud's file, or the data set that `settings` name.
+    """
+    has_split = settings.train_split or settings.val_split
+    if settings.dataset == "none" and has_split:
+        raise InputError("dataset: a split is of a data set: name that, or give its parts as DATA")
+    is_dataset = settings.dataset not in _FILE_DATASETS or has_split
+    if is_dataset and not is_bag(source) and not settings.topic:
+        data = open_dataset(settings.model_copy(update={"data": source}))
+        scenes = (LabelledScan(source / s.name, *data.read(s), data.classes) for s in data.train)
+        yield len(data.train), scenes
+        return
+    mounting = Mounting(settings, warn)
+    with open_recording(source, settings, warn) as recording:
+        if isinstance(recording, FileRecording):
+            files = labelled_files(source, recording.files, settings)
+            yield len(files), _of_files(files, mounting)
+        else:
+            assert isinstance(recording, BagRecording)
+            topic = _label_topic(recording, settings)
+            count = sum(map(recording.bag.count, [topic] if topic else recording.lidars))
+            yield count, _of_bag(recording, topic, mounting, settings, warn)
+
+
+def _of_files(files: Sequence[tuple], mounting: Mounting) -> Iterator[LabelledScan]:
+    for file, table, read in files:
+        content, labels = read()
+        scan = mounting.preprocess(Cloud(content.points, content.scan)).scan
+        yield LabelledScan(file, scan, labels, table)
+
+
+def _label_topic(recording: BagRecording, settings: Settings) -> str | None:
+    """The topic `labels`, unless the clouds have theirs in a field."""
+    topics = recording.label_topics
+    if len(topics) > 1:
+        raise InputError(f"{recording.path} has labels on {' and '.join(topics)}: record only one")
+    if topics and not settings.label_field and topics[0] not in recording.lidars:
+        return topics[0]
+    lidar = recording.lidars[0]
+    points = fields_of(next(recording.bag.messages(lidar)).content)
+    field = settings.label_field or "label"
+    if not find_field(points, field):
+        raise InputError(
+            f"{recording.path} has no topic labels, and {lidar} has no field {field}, only "
+            f"{', '.join(points.dtype.names or ())}: set label_field, or teach by words"
+        )
+    return None
+
+
+def _of_bag(
+    recording: BagRecording, topic: str | None, mounting: Mounting, settings: Settings, warn: Warn
+) -> Iterator[LabelledScan]:
+    path = recording.path
+    table = _classes_in(recording.bag)
+    unmatched = 0
+    for labels, messages, is_ambiguous in _pairs(recording, topic, mounting.frames, settings):
+        if topic and is_from_camera(labels):
+            warn(f"{path}: left out the labels of a camera's node: learn its images by words")
+        elif is_ambiguous or not messages:
+            unmatched += 1
+        else:
+            where = Path("{} at {}.{:09d}".format(path, *stamp_of(messages[0])))
+            pose_in = mounting.frames.pose_in
+            with naming(where):
+                found = labels_in_clouds(labels, messages, pose_in, settings.voxel_size)
+            for cloud, ids in found:
+                yield LabelledScan(where, mounting.preprocess(cloud).scan, ids, table)
+    if unmatched:
+        warn(f"{path}: left out {unmatched} message(s) of labels, whose stamp is not one cloud's")
+
+
+def _pairs(
+    recording: BagRecording, topic: str | None, frames: Frames, settings: Settings
+) -> Iterator[Pair]:
+    pairing = Pairing(settings.label_wait)
+    field = settings.label_field or "label"
+    for entry in recording.entries(frames, [topic] if topic else []):
+        if entry.message.kind != CLOUD:
+            continue
+        content = recording.bag.decode(entry.message)
+        now = entry.message.time / SECOND
+        if topic:
+            add = pairing.add_labels if entry.source == topic else pairing.add_cloud
+            yield from pairing.settled(now)
+            yield from add(content, now)
+        else:
+            yield Pair(find_field(fields_of(content), field) or field, (content,))
+    yield from pairing.settled(float("inf"))
+
+
+def _classes_in(bag: Bag) -> list[ClassInfo] | None:
+    """The classes as the last message on `classes` names them."""
+    topics = [t for t, kind in bag.types.items() if kind == TEXT and f"/{t}".endswith(CLASSES)]
+    if not topics:
+        return None
+    *_, last = bag.messages(topics[0])
+    try:
+        entries = json.loads(last.content.data)
+        named = {e["id"]: ClassInfo(e["name"], tuple(e["color"])) for e in entries}
+        return [named.get(number, SKIPPED) for number in range(max(named) + 1)] if named else None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{bag.path}: {topics[0]} is no list of classes: leave it out") from None

@@ -1,0 +1,133 @@
+"""`ocl3dss learn`: a model is made or extended from recordings, and saved only if all goes well."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..camera.labelling import Labeller
+from ..camera.words import Vocabulary, WordClasses
+from ..core.classes import ClassInfo, new_class
+from ..core.scan import OTHER, UNLABELLED, Array, Labels
+from ..core.words import parse_words
+from ..errors import InputError, WarnOnce
+from ..io.files import require_writable
+from ..io.progress import with_bar
+from ..learner import Learner
+from ..learner.checks import checked_labels
+from ..learner.matching import renumbered
+from ..recordings.images import camera_frames
+from ..recordings.labelled import labelled_scans
+from ..recordings.recording import naming, open_recording
+from ..settings import Settings, comma_list, thread_count
+from .startup import live_settings
+from .store import Store
+
+_DATA_SETTINGS = ("dataset", "classes", "train_split", "val_split")
+"""They only say how to read the data, whose classes join the model's by their names."""
+
+
+class ClassCounts(NamedTuple):
+    """How many clouds and points taught a class."""
+
+    id: int
+    name: str
+    clouds: int
+    points: int
+
+
+def learn_recordings(
+    sources: Sequence[Path], given: Mapping[str, Any], max_images: int
+) -> tuple[Path, list[ClassCounts]]:
+    """Learn from the labels, or by `words`. Returns the model's file, and each class's tally."""
+    warn = WarnOnce()
+    path = Path(str(given["checkpoint"])).expanduser()
+    settings = live_settings(given)
+    require_writable("checkpoint", path)
+    of_model = {name: given[name] for name in given if name not in _DATA_SETTINGS}
+    if not os.path.isfile(path) and not settings.start_from:
+        of_model["voxel_size"] = settings.voxel_size  # Its default depends on the data set.
+    clouds: Counter[int] = Counter()
+    points: Counter[int] = Counter()
+    with closing(Store(path, warn)) as store:
+        # The topic is kept because `segment` looks for that one in a bag.
+        learner = store.open_for_recordings(live_settings(of_model), of_model, print, "topic")
+        if learner.settings.up != "z":
+            settings = settings.model_copy(update={"up": learner.settings.up})
+        with learner.open_task():
+            learner.adopt_classes(_named(settings))
+            if settings.words:
+                vocabulary = WordClasses(learner, parse_words(settings.words)).vocabulary
+                clouds.update(dict.fromkeys(vocabulary.ids, 0))
+                learned = _by_words(learner, vocabulary, sources, settings, max_images, warn)
+            else:
+                learned = _by_labels(learner, sources, settings, warn)
+            for labels in learned:
+                ids, counts = np.unique(labels[labels < OTHER], return_counts=True)
+                clouds.update(ids.tolist())
+                points.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
+        if not points:
+            cause = (
+                "the camera found none of the words" if settings.words else "no point has a class"
+            )
+            raise InputError(f"{cause} in {', '.join(map(str, sources))}: nothing was learned")
+        store.save(learner)
+    table = learner.classes
+    return store.path, [ClassCounts(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
+
+
+def _by_words(
+    learner: Learner,
+    vocabulary: Vocabulary,
+    sources: Sequence[Path],
+    settings: Settings,
+    max_images: int,
+    warn: WarnOnce,
+) -> Iterator[Labels]:
+    labeller = Labeller(settings, thread_count(settings))
+    with ExitStack() as stack:
+        # All are opened first, so that a bad last one wastes no work.
+        recordings = [stack.enter_context(open_recording(s, settings, warn)) for s in sources]
+        for count, frames in [camera_frames(r, settings, max_images, warn) for r in recordings]:
+            for frame in with_bar(frames, count, "learning"):
+                found = labeller(frame, vocabulary)
+                for (_, visible), labels in zip(frame.views, found.labels, strict=True):
+                    learner.learn(visible.scan, labels, source="camera")
+                    yield labels
+
+
+def _by_labels(
+    learner: Learner, sources: Sequence[Path], settings: Settings, warn: WarnOnce
+) -> Iterator[Labels]:
+    with ExitStack() as stack:
+        opened = [stack.enter_context(labelled_scans(each, settings, warn)) for each in sources]
+        for count, scans in opened:
+            for where, scan, labels, table in with_bar(scans, count, "learning"):
+                table = table or _named(settings)
+                if not table:
+                    warn(
+                        "Nothing names the labels' classes, so their ids are taken as the model's."
+                    )
+                with naming(where):
+                    labels = checked_labels(labels, len(scan))
+                    if table:
+                        labels = _with_model_ids(labels, learner.adopt_classes(table))
+                    learner.learn(scan, labels)
+                yield labels[scan.valid]
+
+
+def _named(settings: Settings) -> list[ClassInfo]:
+    return [new_class(name, n) for n, name in enumerate(comma_list(settings.classes or ""))]
+
+
+def _with_model_ids(labels: Labels, ids: Mapping[int, int]) -> Array:
+    if stray := set(np.unique(labels[labels < OTHER]).tolist()) - set(ids):
+        raise InputError(
+            f"the label {min(stray)} has no name: name it in classes, or give its points "
+            f"{UNLABELLED} for unlabelled"
+        )
+    return renumbered(labels, ids)

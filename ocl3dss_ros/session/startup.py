@@ -1,0 +1,48 @@
+"""What a session starts with: its settings, and warm kernels."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..core.scan import Scan
+from ..core.seeds import keyed_rng
+from ..learner import Learner
+from ..mapping.costmap import cost_grid
+from ..pipeline import Pipeline
+from ..settings import Settings, explicit_values
+from .clicks import find_clicked
+
+
+def live_settings(given: Mapping[str, Any]) -> Settings:
+    """The settings with a robot's defaults: no data set, and so most of the world is unknown."""
+    values = {"dataset": "none", **explicit_values(given)}
+    return Settings(**{"unknown": str(values["dataset"]).lower() == "none", **values})
+
+
+def warm_up(learner: Learner) -> None:
+    """Load or compile the kernels, so that the first cloud and the first click are not late."""
+    settings = learner.settings
+    rng = keyed_rng(settings.seed, "warm up")
+    count = 2000
+    xyz = rng.uniform(-10, 10, (count, 3)) * settings.voxel_size
+    xyz[: count // 2, 2] = -10 * settings.voxel_size
+    scan = Scan(xyz.astype(np.float32), rng.random(count), rng.integers(0, 256, (count, 3)))
+    # A small stand-in runs the same kernels, without a text encoder or a large solve.
+    shared = {name: getattr(settings, name) for name in ("voxel_size", "threads")}
+    if settings.strategy == "analytic":
+        shared |= {"features": 256}
+    else:
+        same = ("engine", "device", "precision", "inputs")
+        shared |= {"strategy": "ft", **{name: getattr(settings, name) for name in same}}
+    stand_in = Learner(Settings(dataset="none", **shared))
+    stand_in.teach(scan, xyz[0], "ground")
+    stand_in.teach(scan, xyz[-1], "object")
+    import_module("scipy.spatial.transform")  # The first transform would wait for it.
+    pipeline = Pipeline(stand_in, fuse=settings.fuse, free_classes="ground", up="0,0.1,1")
+    result = pipeline.process(scan, np.eye(4))
+    find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
+    if pipeline.fusion:
+        cost_grid(pipeline.fusion, np.zeros(3), result.table, settings.max_obstacle_height)
+    learner.predict(scan)

@@ -1,0 +1,164 @@
+"""A person's edits of a learner, in the order in which they can be undone and redone."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from ..core.classes import Color, require_name
+from ..errors import InputError
+from ..learner.class_table import ClassEntry, ClassTable
+from ..learner.clicks import ClickRecord
+from ..learner.learner import ClickCopy, Learner
+
+_MAX_EDITS = 100
+
+
+class _Edit(NamedTuple):
+    about: str
+    do: Callable[[], object]
+    undo: Callable[[], object]
+    click_number: int = 0  # Of the click that it taught, if any.
+
+
+class UndoStack:
+    """Only the worker may change it. `on_rename` gets a class's old name and its new one."""
+
+    def __init__(self, learner: Learner, on_rename: Callable[[str, str], object]) -> None:
+        self._learner = learner
+        self._on_rename = on_rename
+        self._done: deque[_Edit] = deque(maxlen=_MAX_EDITS)
+        self._undone: list[_Edit] = []
+
+    @property
+    def next_undo(self) -> str:
+        """What `undo` would take back. Beyond the remembered edits, that is the last click."""
+        if done := self._done.copy():
+            return done[-1].about
+        clicks = self._learner.clicks
+        return _about(clicks[-1]) if clicks else ""
+
+    @property
+    def next_redo(self) -> str:
+        undone = self._undone.copy()
+        return undone[-1].about if undone else ""
+
+    def add_click(self) -> None:
+        """Take note of the click that the learner has just got."""
+        self._push(self._teaching_of(self._record_of(None)))
+
+    def delete(self, number: int | None = None) -> ClickRecord:
+        """Take back that click, or the last."""
+        record = self._record_of(number)
+        if number is None and self._done and self._done[-1].click_number == record.number:
+            self.undo()
+        else:
+            teaching = self._teaching_of(record)
+            self._make(_Edit(f"deleting {teaching.about}", teaching.undo, teaching.do))
+        return record
+
+    def relabel(self, number: int, name: str) -> str:
+        """Give a click another class."""
+        former = self._learner.copy_click(number).former
+        if name != former.entry.name:
+            relabel = partial(self._learner.relabel, number)
+            undo = partial(relabel, former.entry.name, former)
+            self._make(_Edit(f"giving click {number} to {name}", partial(relabel, name), undo))
+        return f"click {number} now teaches {name}"
+
+    def recolor(self, entry: ClassEntry, color: Color) -> str:
+        """Give a class another colour."""
+
+        def paint(color: Color | None) -> None:
+            self._learner.edit_classes(lambda t: t.with_change(t.get(entry.name), color=color))
+
+        if entry.color is None:
+            raise InputError(f"'{entry.name}' gets its colour with its first click")
+        about = f"recolouring {entry.name}"
+        self._make(_Edit(about, partial(paint, color), partial(paint, entry.color)))
+        return f"recoloured {entry.name}"
+
+    def rename(self, entry: ClassEntry, name: str) -> str:
+        """Give a class another name. An undo brings back an untaught class that gave way to it."""
+        require_name(name)
+        name = name.strip()
+        before = self._learner.snapshot().table
+        other = before.find(name)
+        displaced = before.former(other) if other and other != entry else None
+
+        def do() -> None:
+            self._learner.edit_classes(lambda t: t.with_new_name(t.get(entry.name), name))
+            self._on_rename(entry.name, name)
+
+        def as_before(table: ClassTable) -> ClassTable:
+            table = table.with_new_name(table.get(name), entry.name)
+            if not displaced:
+                return table
+            table = table.with_change(table.get(entry.name), is_free=entry.is_free, cost=entry.cost)
+            return table.with_former(displaced)
+
+        def undo() -> None:
+            self._learner.edit_classes(as_before)
+            self._on_rename(name, entry.name)
+
+        self._make(_Edit(f"renaming {entry.name}", do, undo))
+        return f"renamed {entry.name} to {name}"
+
+    def remove(self, entry: ClassEntry) -> None:
+        """Take a class that nothing has taught out of the list."""
+        edit_classes = self._learner.edit_classes
+        former = self._learner.snapshot().table.former(entry)
+        do = partial(edit_classes, lambda table: table.without_untaught(table.get(entry.name)))
+        undo = partial(edit_classes, lambda table: table.with_former(former))
+        self._make(_Edit(f"removing {entry.name}", do, undo))
+
+    def forget(self, name: str) -> None:
+        """Forget a taught class. That cannot be undone, and earlier edits may rest on the class."""
+        self._learner.forget(name)
+        self._done.clear()
+        self._undone.clear()
+
+    def undo(self) -> str:
+        edit = self._done[-1] if self._done else self._teaching_of(self._record_of(None))
+        edit.undo()
+        if self._done:
+            self._done.pop()
+        self._undone.append(edit)
+        return f"undid {edit.about}"
+
+    def redo(self) -> str:
+        if not self._undone:
+            raise InputError("there is nothing to redo")
+        edit = self._undone[-1]
+        edit.do()
+        self._done.append(self._undone.pop())
+        return f"redid {edit.about}"
+
+    def _record_of(self, number: int | None) -> ClickRecord:
+        return self._learner.snapshot().record_of(self._learner.copy_click(number).click)
+
+    def _teaching_of(self, record: ClickRecord) -> _Edit:
+        """It holds the click only while that is taken back, since a network's is a whole scan."""
+        copies: list[ClickCopy] = []
+
+        def undo() -> None:
+            copies[:] = [self._learner.copy_click(record.number)]
+            self._learner.undo(record.number)
+
+        def do() -> None:
+            self._learner.redo(copies[0])
+            copies.clear()
+
+        return _Edit(_about(record), do, undo, record.number)
+
+    def _make(self, edit: _Edit) -> None:
+        edit.do()
+        self._push(edit)
+
+    def _push(self, edit: _Edit) -> None:
+        self._done.append(edit)
+        self._undone.clear()
+
+
+def _about(click: ClickRecord) -> str:
+    return f"click {click.number} ({click.name})"
