@@ -129,7 +129,7 @@ def new_specification(strategy: str) -> AnySpecification:
 
 def saved_specification(state: Mapping[str, Any]) -> AnySpecification:
     """That of a learner's state. Raises ValueError for one that this release lacks."""
-    saved = state.get("specification", {})
+    saved = state["specification"]
     if saved.get("version") != 2:
         return Specification(**saved)
     return SpecificationV2(**saved, saved_backbone=state["method"].get("backbone"))

@@ -35,7 +35,7 @@ class PartialReplay(ExperienceReplay):
         fresh = [class_id for class_id in self.memory.classes if class_id not in known]
         # A click has one label, which says nothing of where its class ends.
         labels = batch.counts[: batch.targets[batch.new - 1].rows.stop].any(dim=0).sum()
-        if fresh and labels > 1 and self.settings.fit_new_outputs:
+        if fresh and labels > 1 and self.settings.decoder == "conv":  # Only its outputs are linear.
             self._fit_outputs(batch, batch.network.columns(fresh))
 
     def _fit_outputs(self, batch: Batch, columns: list[int]) -> None:

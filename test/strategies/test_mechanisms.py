@@ -6,8 +6,9 @@ import torch
 from toys import BUILDING, CAR, ROAD, only, recall, teach, toy_learner, toy_output, toy_scan
 
 from ocl3dss_ros import UNLABELLED, InputError
-from ocl3dss_ros.extend import Example
+from ocl3dss_ros.extend import Example, losses
 from ocl3dss_ros.strategies import yang
+from ocl3dss_ros.strategies.partial_er import PartialReplay
 
 
 def around_a_second_task(strategy, look, **values):
@@ -41,14 +42,19 @@ def test_lwf_holds_the_old_outputs():
     assert moved(30) < 0.6 * moved(0)
 
 
-def test_lwf_holds_the_new_output_down_only_with_a_softmax_over_all():
-    def new_output(distillation):
-        learner = toy_learner("lwf", distillation=distillation, method_weight=10)
+def test_lwf_holds_the_new_output_down_by_its_softmax_over_all(monkeypatch):
+    def new_output():
+        learner = toy_learner("lwf", method_weight=10)
         teach(learner, CAR, 6)
         teach(learner, ROAD, 6)
         return learner.predict(toy_scan(99)[0]).probability(ROAD).mean()
 
-    assert new_output("all") < 0.5 * new_output("old")
+    def over_old_outputs(scores, old_scores, temperature, distillation=losses.distillation):
+        return distillation(scores[:, : old_scores.shape[1]], old_scores, temperature)
+
+    over_all = new_output()
+    monkeypatch.setattr(losses, "distillation", over_old_outputs)
+    assert over_all < 0.5 * new_output()
 
 
 @pytest.mark.parametrize("second", [ROAD, CAR])  # The same class again is another domain.
@@ -117,15 +123,25 @@ def test_language_guidance_with_replay_stores_ten_points_a_side(tiny_clip):
     assert (learner._history.method.strategy.memory.recall(CAR, 0).labels != UNLABELLED).sum() == 20
 
 
-def test_partial_replay_knows_a_late_class_from_its_first_scan():
-    def found(**values):
-        learner = toy_learner("partial_er", inputs="relative", **values)
+def test_partial_replay_knows_a_late_class_from_its_first_scan(monkeypatch):
+    def found():
+        learner = toy_learner("partial_er", inputs="relative")
         teach(learner, ROAD, 6)
         teach(learner, CAR, 1)
         scan, truth = toy_scan(99)
         return ((learner.predict(scan, unknown=True).labels == CAR) == (truth == CAR)).mean()
 
-    assert found() > 0.9 > 0.8 > found(fit_new_outputs=False)
+    fitted = found()
+    monkeypatch.setattr(PartialReplay, "_fit_outputs", lambda *_: None)
+    assert fitted > 0.9 > 0.8 > found()
+
+
+@pytest.mark.parametrize(("decoder", "fits"), [("conv", [[1]]), ("transformer", [])])
+def test_partial_replay_fits_only_a_linear_output_and_only_once(decoder, fits, monkeypatch):
+    fitted = []
+    monkeypatch.setattr(PartialReplay, "_fit_outputs", lambda *args: fitted.append(args[-1]))
+    teach(toy_learner("partial_er", inputs="relative", decoder=decoder), CAR, 2)
+    assert fitted == fits
 
 
 def test_partial_replay_stores_only_what_each_task_gave():

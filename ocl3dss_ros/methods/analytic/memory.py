@@ -136,8 +136,8 @@ class Memory:
 
     def restore(self, state: State) -> None:
         self._scans = {class_id: Lesson.restored(saved) for class_id, saved in state["scans"]}
-        self._camera = {n: Lesson.restored(saved) for n, saved in state.get("camera", ())}
-        self._start = {n: Taught.restored(saved) for n, saved in state.get("start", ())}
+        self._camera = {n: Lesson.restored(saved) for n, saved in state["camera"]}
+        self._start = {n: Taught.restored(saved) for n, saved in state["start"]}
         starts = np.zeros(2, int)
         for class_id, *counts in state["clicks"]:
             parts = map(Samples.part, Lesson.restored(state["of_clicks"]), starts, starts + counts)

@@ -39,8 +39,8 @@ class ReplayMemory:
         return [(c, slot) for c in classes for slot in range(len(self._slots[c]))]
 
     def task_of(self, class_id: int, slot: int) -> int:
-        """The number that the slot's example was offered with. Release 0.1.0 kept none."""
-        return self._slots[class_id][slot].get("task", -1)
+        """The task number that the slot's example was offered with."""
+        return self._slots[class_id][slot]["task"]
 
     def offer(self, example: Example, task: int = -1, greedy: bool = False) -> None:
         """Each of a class's examples so far has the same chance to be in its reservoir.

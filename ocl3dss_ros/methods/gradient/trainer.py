@@ -119,20 +119,20 @@ class Trainer:
             return
         self._texts = dict(state["texts"])
         names = dict(state["classes"])
-        for group in state.get("groups", [names]):
+        for group in state["groups"]:
             self._add_classes({number: names[number] for number in group}, is_restoring=True)
-        self.strategy._tasks_ended = state.get("tasks_ended", 0)
-        self._pretrained = state.get("pretrained", {})
+        self.strategy._tasks_ended = state["tasks_ended"]
+        self._pretrained = state["pretrained"]
         self.network.set_weights(state["weights"])
         self._average = tensors(state["average"], self._settings.device)
         for name, parameter in self.network.named_parameters():
             self._optimiser.restore(parameter, state["optimizer"][name])
         self._updates, self._task_updates = state["updates"]
-        self._clouds, self._expected = state.get("schedule", (0, 0))
-        self._is_stale = state.get("is_stale", False)
+        self._clouds, self._expected = state["schedule"]
+        self._is_stale = state["is_stale"]
         with seeded(self._settings, "restore"):
             self.strategy.restore(state["strategy"], self.network)
-        self._own.restore(state.get("own_modules", {}))
+        self._own.restore(state["own_modules"])
         self._own.prepare(self.network, self._optimiser)
 
     def memory_bytes(self) -> int:

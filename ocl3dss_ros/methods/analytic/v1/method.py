@@ -79,13 +79,7 @@ class AnalyticV1:
         return RidgePredictor(self._extractor, rule, self._threads, *solved, obstacle_priors)
 
     def state(self) -> State:
-        clicks = [click.state() for click in self._clicks]
-        # By `design`, release 0.1.0 refuses sums of descriptors that it does not have.
-        return {
-            "design": self._specification.version,
-            "scans": self._scans.state(),
-            "clicks": clicks,
-        }
+        return {"scans": self._scans.state(), "clicks": [click.state() for click in self._clicks]}
 
     def restore(self, state: State) -> None:
         self._scans.restore(state["scans"])
