@@ -11,11 +11,9 @@ from ocl3dss_ros.extend import ExperienceReplay
 class AveragedGem(ExperienceReplay):
     def loss(self, batch):
         """Only the new scans are learned. The stored ones give the gradient to keep to."""
-        scores, counts, end = (
-            batch.output.scores,
-            batch.counts,
-            batch.targets[batch.new - 1].rows.stop,
-        )
+        scores = batch.output.scores
+        counts = batch.counts
+        end = batch.targets[batch.new - 1].rows.stop
         weights = [value for value in batch.network.parameters() if value.requires_grad]
         stored = self.supervised(scores[end:], counts[end:])
         self.reference = torch.autograd.grad(stored, weights, retain_graph=True, allow_unused=True)
@@ -24,9 +22,8 @@ class AveragedGem(ExperienceReplay):
     def before_step(self, batch):
         """Where the two gradients disagree, take the stored one's direction out of the new one."""
         gradients = [value.grad for value in batch.network.parameters() if value.requires_grad]
-        pairs = [
-            pair for pair in zip(gradients, self.reference, strict=True) if pair[1] is not None
-        ]
+        both = zip(gradients, self.reference, strict=True)
+        pairs = [(gradient, stored) for gradient, stored in both if stored is not None]
         agreement = sum((gradient * stored).sum() for gradient, stored in pairs)
         if agreement < 0:
             share = agreement / sum(stored.square().sum() for _, stored in pairs)

@@ -17,7 +17,9 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
-PLANT, OTHER, UNSURE = 0, 1, 255
+PLANT = 0
+OTHER = 1
+UNSURE = 255
 
 
 def segment(pixels: np.ndarray) -> np.ndarray:
@@ -37,10 +39,10 @@ class Segmenter(Node):
             fault = f"the image is {image.encoding}: publish rgb8 or bgr8"
             self.get_logger().warning(fault, throttle_duration_sec=10)
             return
-        size = {"height": image.height, "width": image.width}
-        pixels = np.ndarray((*size.values(), 3), np.uint8, image.data, 0, (image.step, 3, 1))
-        # The header must stay the image's: its stamp finds the cloud.
-        labels = Image(header=image.header, **size, encoding="mono8", step=image.width)
+        shape = (image.height, image.width, 3)
+        pixels = np.ndarray(shape, np.uint8, image.data, strides=(image.step, 3, 1))
+        labels = Image(height=image.height, width=image.width, encoding="mono8", step=image.width)
+        labels.header = image.header  # It must stay the image's: its stamp finds the cloud.
         labels.data.frombytes(segment(pixels).astype(np.uint8).tobytes())
         self.labels.publish(labels)
 

@@ -8,7 +8,9 @@ from torch import nn
 
 from ocl3dss_ros.extend import ExperienceReplay
 
-VOXELS, WIDTH, TEMPERATURE = 64, 32, 0.1
+VOXELS = 64  # Of each class.
+WIDTH = 32
+TEMPERATURE = 0.1
 
 
 class ContrastiveReplay(ExperienceReplay):

@@ -1,14 +1,14 @@
 """The protocol of a feature extractor. It is all that a method knows of its features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 from ..core.scan import Array, Scan
 
-INTENSITY, COLOUR = 1, 2
-"""Bits that name a scan's channels."""
-UNIT = 64
-"""What stands for 1 in a feature that is stored as int8."""
+INTENSITY = 1  # This and COLOUR are the bits that name a scan's channels.
+COLOUR = 2
+UNIT = 64  # What stands for 1 in a feature that is stored as int8.
 
 
 class FeatureRows(NamedTuple):
@@ -18,6 +18,12 @@ class FeatureRows(NamedTuple):
     colour: range
     geometry: range
     learned: range = range(0)  # A backbone's.
+
+    @classmethod
+    def of_groups(cls, sizes: Iterable[int]) -> "FeatureRows":
+        """The rows of groups of these sizes: intensity, colour, and then all of geometry."""
+        colour, geometry, *_, end = accumulate(sizes)
+        return cls(range(colour), range(colour, geometry), range(geometry, end))
 
     @property
     def size(self) -> int:
@@ -29,13 +35,9 @@ class LayerFeatures(NamedTuple):
 
     members: Array  # Its voxels' places among the scan's, in rising order.
     counts: Array  # The points in each.
-    values: Array
-    """float32, a column a voxel, from about -1 to 1. The rows of a missing channel are zero."""
+    values: Array  # A column a voxel, from about -1 to 1. The rows of a missing channel are zero.
     smooth: Callable[[Array, float, float], Array]
-    """Blends scores (a row a voxel) with shares of their segment's and their window's means.
-
-    It returns a column a voxel.
-    """
+    """Blends scores with shares of their segment's and window's means. Rows become columns."""
 
 
 class Features(Protocol):
@@ -102,6 +104,6 @@ class TiledExtractor(Protocol):
 
 def channels_of(scan: Scan) -> int:
     """The channels that a scan has. One that never varies is a driver's placeholder."""
-    lit = scan.intensity is not None and (scan.intensity != scan.intensity[0]).any()
-    coloured = scan.rgb is not None and (scan.rgb[1:] != scan.rgb[:-1]).any()
-    return INTENSITY * bool(lit) | COLOUR * bool(coloured)
+    has_intensity = scan.intensity is not None and (scan.intensity != scan.intensity[0]).any()
+    has_colour = scan.rgb is not None and (scan.rgb[1:] != scan.rgb[:-1]).any()
+    return (INTENSITY if has_intensity else 0) | (COLOUR if has_colour else 0)

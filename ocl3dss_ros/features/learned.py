@@ -21,19 +21,18 @@ from .extractor import (
     TiledExtractor,
 )
 
-LEAST_WIDTH = 4
-"""Of a backbone. Layer norm takes away a voxel's mean and deviation, so fewer say too little."""
+LEAST_WIDTH = 4  # Of a backbone. Layer norm takes away a mean and a deviation, so fewer say little.
 _DEVIATION = 0.7  # Of a voxel's features, so that a byte reaches to 2.8 deviations.
-_TINY, _FLAT = np.finfo(np.float32).tiny, 1e-4  # Less than the second is rounding.
+_LEAST_DEVIATION = 1e-4  # Less is rounding.
+_TINY = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True)
 class LearnedExtractor:
-    """A TiledExtractor. The backbone's rows come last."""
+    """A TiledExtractor whose last rows are a backbone's features."""
 
     geometric: TiledExtractor
-    backbone: Callable[[Scan], tuple[Array, Array]]
-    """It gives rows of features, and each point's row."""
+    backbone: Callable[[Scan], tuple[Array, Array]]  # Gives rows of features, and each point's row.
     width: int
     with_descriptors: bool
 
@@ -51,16 +50,19 @@ class LearnedExtractor:
     def around(self, scan: Scan, channels: int, point: int) -> tuple[Tile, int]:
         """The tile that a prediction would use: a backbone may see all of it."""
         for tile in self.tiles(scan, channels):
-            if isinstance(points := tile.points, slice):
+            points = tile.points
+            if isinstance(points, slice):
                 return tile, point
-            if len(places := np.flatnonzero(points[: tile.own] == point)):
-                return tile, int(places[0])
+            if point in points[: tile.own]:
+                return tile, int(np.argmax(points == point))
         raise AssertionError("each point is one tile's own")
 
 
 class _Tile:
     def __init__(self, extractor: LearnedExtractor, inner: Tile, channels: int) -> None:
-        self._extractor, self._inner, self._channels = extractor, inner, channels
+        self._extractor = extractor
+        self._inner = inner
+        self._channels = channels
         self.own = inner.own
 
     @property
@@ -76,8 +78,10 @@ class _Tile:
 
 class _Region:
     def __init__(self, extractor: LearnedExtractor, inner: Region, scan: Scan, channels: int):
-        self._inner, self._with_descriptors = inner, extractor.with_descriptors
-        self.of_point, self.on_ground = inner.of_point, inner.on_ground
+        self._inner = inner
+        self._with_descriptors = extractor.with_descriptors
+        self.of_point = inner.of_point
+        self.on_ground = inner.on_ground
         intensity = scan.intensity if channels & INTENSITY else None
         rgb = scan.rgb if channels & COLOUR else None
         features, rows = extractor.backbone(Scan(scan.xyz, intensity, rgb))
@@ -88,7 +92,7 @@ class _Region:
 
     def layer(self, is_ground: bool) -> LayerFeatures:
         layer = self._inner.layer(is_ground)
-        values = _bytes(self._features[layer.members]).T
+        values = _normalised(self._features[layer.members]).T
         parts = [layer.values, values] if self._with_descriptors else [values]
         return layer._replace(values=np.ascontiguousarray(np.vstack(parts)))
 
@@ -96,9 +100,10 @@ class _Region:
         return self._inner.spread(point)
 
 
-def _bytes(features: Array) -> Array:
-    """Layer norm, which takes any scale and needs no statistics of other voxels or scans."""
+def _normalised(features: Array) -> Array:
+    """Layer norm, as int8. It takes any scale and needs no statistics of other voxels."""
     features = features / np.maximum(np.abs(features).max(axis=1, keepdims=True), _TINY)
     features -= features.mean(axis=1, keepdims=True)
-    features *= _DEVIATION * UNIT / np.maximum(features.std(axis=1, keepdims=True), _FLAT)
+    deviation = np.maximum(features.std(axis=1, keepdims=True), _LEAST_DEVIATION)
+    features *= _DEVIATION * UNIT / deviation
     return np.rint(features).clip(-127, 127).astype(np.int8)

@@ -6,48 +6,49 @@ import numpy as np
 
 from ..core.scan import Array
 from ..native.kernels import kernel
-from ..native.quads import plus, put, zeros
+from ..native.vectors import add_quad, store_quad, zero_quad
 from .reductions import gather, gather_into, highest_by, median, sum_by
 
-_BITS = 21
-_AXIS = (1 << _BITS) - 1
-_MIDDLE = 1 << (_BITS - 1)
-_REACH = _MIDDLE - 1024  # The margin keeps a neighbour's key from wrapping at any level.
+_BITS = 21  # Of each axis in a cell's key.
+_AXIS_MASK = (1 << _BITS) - 1
+_LOWEST_BITS = 1 | 1 << _BITS | 1 << 2 * _BITS
+_ORIGIN = 1 << (_BITS - 1)
+_REACH = _ORIGIN - 1024  # The margin keeps a neighbour's key from wrapping at any level.
+_SHIFT = _ORIGIN + 0.4142135  # Keeps round coordinates, and a floor at the median, off the faces.
 _POINTS_AT_ONCE = 1 << 16
-_SHIFT = _MIDDLE + 0.4142135
-"""Its odd part keeps round coordinates, and a floor at the median, off the faces of cells."""
-_LOW_BITS = 1 | 1 << _BITS | 1 << 2 * _BITS
 
 
 class Cells:
     """The occupied cells in x, y, z order, so that a column's cubes are adjacent, bottom first."""
 
     def __init__(self, keys: Array) -> None:
-        unique, self.of_finer = np.empty_like(keys), np.empty(len(keys), np.uint32)
-        """`of_finer` gives the cell of each of the keys that these cells were made from."""
+        self.of_finer = np.empty(len(keys), np.uint32)  # The cell of each of the given keys.
+        buffer = np.empty_like(keys)
         # Neighbours in a list are mostly in one cell, so only the first of each run is sorted.
-        runs = unique[: _runs(keys, unique, self.of_finer)].copy()
-        cells = np.empty(len(runs), np.uint32)
-        self.keys = unique[: _number(runs, _order(runs), unique, cells)]
-        gather_into(cells, self.of_finer, self.of_finer)
+        run_count = _find_runs(keys, buffer, self.of_finer)
+        runs = buffer[:run_count].copy()
+        cell_of_run = np.empty(run_count, np.uint32)
+        cell_count = _number_cells(runs, _radix_order(runs), buffer, cell_of_run)
+        self.keys = buffer[:cell_count]
+        gather_into(cell_of_run, self.of_finer, self.of_finer)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @property
-    def storeys(self) -> Array:
+    def z(self) -> Array:
         """Each cube's z, in cells."""
-        return self.keys & _AXIS
+        return self.keys & _AXIS_MASK
 
     @property
-    def plan(self) -> Array:
+    def xy(self) -> Array:
         """Each column's x and y, in cells."""
-        return np.stack([self.keys >> _BITS, self.keys & _AXIS], axis=1)
+        return np.stack([self.keys >> _BITS, self.keys & _AXIS_MASK], axis=1)
 
-    def middles(self, level: int) -> Array:
-        """The x and y of each column's middle, if these are the columns of that level."""
-        middles = self.plan - (_MIDDLE >> level)
-        return middles.astype(np.float32) * 2**level + (2**level / 2 + _MIDDLE - _SHIFT)
+    def centres(self, level: int) -> Array:
+        """The x and y of each column's centre, if these are the columns of that level."""
+        from_origin = self.xy - (_ORIGIN >> level)
+        return from_origin.astype(np.float32) * 2**level + (2**level / 2 + _ORIGIN - _SHIFT)
 
     def columns(self) -> "CellGrid":
         return CellGrid(self.keys >> _BITS, flat=True)
@@ -67,14 +68,16 @@ class CellGrid(Cells):
         self.neighbours = starts, cells[: starts[-1]]  # The windows, as compressed rows.
 
     def coarser(self) -> "CellGrid":
-        return CellGrid((self.keys & ~_LOW_BITS) >> 1, self._flat)
+        return CellGrid((self.keys & ~_LOWEST_BITS) >> 1, self._flat)
 
     def around(self, rows: Array) -> Array:
         """Sum the rows in each cell's window."""
-        if (width := rows.shape[1]) < 4:
+        width = rows.shape[1]
+        if width < 4:
             return self.around(np.pad(rows, [(0, 0), (0, 4 - width)]))[:, :width]
         sums = np.empty_like(rows)
-        (_around if width > 4 else _around_four)(*self.neighbours, rows, sums)
+        sum_windows = _sum_windows if width > 4 else _sum_windows_of_four
+        sum_windows(*self.neighbours, rows, sums)
         return sums
 
     def highest_around(self, values: Array) -> Array:
@@ -87,13 +90,14 @@ class Pyramid:
     """Grids whose cells double in size, and the cell of each of some voxels at every level."""
 
     def __init__(self, grids: list[CellGrid], finest: Array) -> None:
-        self.grids, self.cells = grids, [finest]
+        self.grids = grids
+        self.cells = [finest]
         for grid in grids[1:]:
             self.cells.append(gather(grid.of_finer, self.cells[-1]))
 
     @classmethod
     def over(cls, grid: CellGrid, levels: int, finest: Array | None = None) -> "Pyramid":
-        """By default, for the voxels that the grid was made from."""
+        """The pyramid above a grid, by default for the voxels that the grid was made from."""
         grids = [grid]
         while len(grids) < levels:
             grids.append(grids[-1].coarser())
@@ -122,8 +126,8 @@ class Pyramid:
 
     def highest(self, values: Array, level: int) -> Array:
         """The highest of the voxels' values in each voxel's window."""
-        grid, cells = self.grids[level], self.cells[level]
-        return gather(grid.highest_around(highest_by(cells, values, len(grid))), cells)
+        of_cells = highest_by(self.cells[level], values, len(self.grids[level]))
+        return gather(self.grids[level].highest_around(of_cells), self.cells[level])
 
 
 class Segments:
@@ -150,7 +154,8 @@ def quantise(xyz: Array, voxel_size: float, centre: Array) -> tuple[Cells, Array
 
     Points beyond the keys' reach, a million cells, are drawn in to it.
     """
-    keys, points = np.empty(len(xyz), np.int64), xyz.astype(np.float64)
+    keys = np.empty(len(xyz), np.int64)
+    points = xyz.astype(np.float64)
     _locate(centre, voxel_size, points, keys)
     return Cells(keys), points
 
@@ -161,7 +166,8 @@ def column_keys(xyz: Array, voxel_size: float, centre: Array, level: int) -> Arr
     for start in range(0, len(xyz), _POINTS_AT_ONCE):
         part = keys[start : start + _POINTS_AT_ONCE]
         _locate(centre, voxel_size, xyz[start : start + _POINTS_AT_ONCE].astype(np.float64), part)
-        part[:] = part >> 2 * _BITS + level << _BITS | (part >> _BITS & _AXIS) >> level
+        x, y = part >> 2 * _BITS, (part >> _BITS) & _AXIS_MASK
+        part[:] = (x >> level) << _BITS | (y >> level)
     return keys
 
 
@@ -187,8 +193,9 @@ def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
 
 
 @kernel
-def _runs(keys: Array, firsts: Array, runs: Array) -> int:
-    count, last = 0, -1
+def _find_runs(keys: Array, firsts: Array, runs: Array) -> int:
+    count = 0
+    last = -1
     for i, key in enumerate(keys):
         count += key != last
         last = firsts[count - 1] = key
@@ -197,16 +204,17 @@ def _runs(keys: Array, firsts: Array, runs: Array) -> int:
 
 
 @kernel
-def _order(keys: Array) -> Array:
-    """A radix sort. Each axis spans few cells, so it mostly takes one pass."""
-    order, spare = np.arange(len(keys), dtype=np.uint32), np.empty(len(keys), np.uint32)
+def _radix_order(keys: Array) -> Array:
+    """The order that sorts the keys. Each axis spans few cells, so it mostly takes one pass."""
+    order = np.arange(len(keys), dtype=np.uint32)
+    spare = np.empty(len(keys), np.uint32)
     is_sorted = True
     for i in range(1, len(keys)):
         is_sorted &= keys[i - 1] <= keys[i]
     if is_sorted:
         return order
     for axis in range(3):
-        places = (keys >> axis * _BITS & _AXIS).astype(np.uint32)
+        places = (keys >> axis * _BITS & _AXIS_MASK).astype(np.uint32)
         places -= places.min()
         for shift in range(0, _BITS, 11):
             if not places.max() >> shift:
@@ -224,8 +232,9 @@ def _order(keys: Array) -> Array:
 
 
 @kernel
-def _number(keys: Array, order: Array, unique: Array, groups: Array) -> int:
-    count, last = 0, -1
+def _number_cells(keys: Array, order: Array, unique: Array, groups: Array) -> int:
+    count = 0
+    last = -1
     for i in order:
         count += keys[i] != last
         last = unique[count - 1] = keys[i]
@@ -254,28 +263,30 @@ def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
 
 
 @kernel
-def _around(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
-    """Twelve columns at a time, in registers. A row's last quads may overlap."""
+def _sum_windows(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
+    """Sum twelve columns at a time, in registers. A row's last quads may overlap."""
     last = rows.shape[1] - 4
-    for p in range(0, rows.shape[1], 12):
-        p, q, r = min(p, last), min(p + 4, last), min(p + 8, last)
+    for first in range(0, rows.shape[1], 12):
+        p, q, r = min(first, last), min(first + 4, last), min(first + 8, last)
         for i in range(len(rows)):
-            a = b = c = zeros(rows)
+            a = b = c = zero_quad(rows)
             for n in range(starts[i], starts[i + 1]):
                 j = cells[np.uint64(n)]
-                a, b, c = plus(a, rows, j, p), plus(b, rows, j, q), plus(c, rows, j, r)
-            put(a, sums, i, p)
-            put(b, sums, i, q)
-            put(c, sums, i, r)
+                a = add_quad(a, rows, j, p)
+                b = add_quad(b, rows, j, q)
+                c = add_quad(c, rows, j, r)
+            store_quad(a, sums, i, p)
+            store_quad(b, sums, i, q)
+            store_quad(c, sums, i, r)
 
 
 @kernel
-def _around_four(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
+def _sum_windows_of_four(starts: Array, cells: Array, rows: Array, sums: Array) -> None:
     for i in range(len(rows)):
-        total = zeros(rows)
+        total = zero_quad(rows)
         for n in range(starts[i], starts[i + 1]):
-            total = plus(total, rows, cells[np.uint64(n)], 0)
-        put(total, sums, i, 0)
+            total = add_quad(total, rows, cells[np.uint64(n)], 0)
+        store_quad(total, sums, i, 0)
 
 
 @kernel

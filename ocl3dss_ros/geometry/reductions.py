@@ -4,9 +4,10 @@ import numpy as np
 
 from ..core.scan import Array
 from ..native.kernels import kernel
-from ..native.quads import plus, put, zeros
+from ..native.vectors import add_quad, store_quad, zero_quad
 
-_BINS, _SAMPLE = 4096, 2048
+_BINS = 4096
+_MEDIAN_SAMPLE_SIZE = 2048
 
 
 def gather(values: Array, cells: Array) -> Array:
@@ -33,7 +34,8 @@ def highest_by(groups: Array, values: Array, count: int) -> Array:
 @kernel
 def lowest_by(groups: Array, values: Array, count: int) -> Array:
     """The member that has the lowest value, in each of `count` groups."""
-    members, least = np.empty(count, np.uint32), np.full(count, np.inf, np.float32)
+    members = np.empty(count, np.uint32)
+    least = np.full(count, np.inf, np.float32)
     for i, group in enumerate(groups):
         members[group] = i if values[i] <= least[group] else members[group]
         least[group] = min(least[group], values[i])
@@ -41,9 +43,11 @@ def lowest_by(groups: Array, values: Array, count: int) -> Array:
 
 
 def median(values: Array) -> float:
-    """`np.sort(values)[len(values) // 2]`. A sample brackets it, and a pass keeps the near."""
-    middle, sample = len(values) // 2, np.sort(values[:: len(values) // _SAMPLE | 1])
-    low, high = sample[len(sample) * 9 // 20], sample[len(sample) * 11 // 20]
+    """A quicker `np.sort(values)[len(values) // 2]`, which searches only near a sample's median."""
+    middle = len(values) // 2
+    sample = np.sort(values[:: len(values) // _MEDIAN_SAMPLE_SIZE | 1])
+    low = sample[len(sample) * 9 // 20]
+    high = sample[len(sample) * 11 // 20]
     near = np.empty(len(values), values.dtype)
     below, count = _between(values, low, high, near)
     if not below <= middle < below + count:
@@ -51,20 +55,19 @@ def median(values: Array) -> float:
     return float(np.partition(near[:count], middle - below)[middle - below])
 
 
-def ranked(values: Array, places: Array) -> Array:
-    """`np.sort(values)[places]`, of finite values. It sorts only the bins that hold a place."""
+def ranked(values: Array, ranks: Array) -> Array:
+    """A quicker `np.sort(values)[ranks]`, of finite values. It sorts only the bins that it must."""
     values = values.astype(np.float64)
-    bins, counts = np.empty(len(values), np.uint16), np.zeros(_BINS, np.int64)
-    lowest, highest = np.full(_BINS, np.inf), np.full(_BINS, -np.inf)
     low = values.min()
-    _bin(values, low, max(values.max() - low, 1e-300), bins, counts, lowest, highest)
-    wanted = np.searchsorted(counts.cumsum(), places, "right")
+    bins, counts, lowest, highest = _histogram(values, low, max(values.max() - low, 1e-300))
+    wanted = np.searchsorted(counts.cumsum(), ranks, "right")
+    found = lowest[wanted]
     # Intensity has few distinct values, so most of its bins need no sorting either.
-    found, is_mixed = lowest[wanted], lowest[wanted] < highest[wanted]
+    is_mixed = lowest[wanted] < highest[wanted]
     is_sorted = np.zeros(_BINS, bool)
     is_sorted[wanted[is_mixed]] = True
     left_out = np.where(is_sorted, 0, counts).cumsum()
-    found[is_mixed] = np.sort(values[is_sorted.take(bins)])[(places - left_out[wanted])[is_mixed]]
+    found[is_mixed] = np.sort(values[is_sorted.take(bins)])[(ranks - left_out[wanted])[is_mixed]]
     return found
 
 
@@ -76,11 +79,20 @@ def gather_into(values: Array, cells: Array, out: Array) -> None:
 
 
 @kernel
+def add_gathered(rows: Array, cells: Array, out: Array) -> None:
+    """Add `rows[:, cells]` to `out`."""
+    for k in range(len(rows)):
+        for i in range(len(cells)):
+            out[k, i] += rows[k, cells[i]]
+
+
+@kernel
 def _sum_by(groups: Array, rows: Array, sums: Array) -> None:
     width = rows.shape[1]
     for i in range(len(rows)):
         for k in range(0, width - 3, 4):
-            put(plus(plus(zeros(rows), sums, groups[i], k), rows, i, k), sums, groups[i], k)
+            before = add_quad(zero_quad(rows), sums, groups[i], k)
+            store_quad(add_quad(before, rows, i, k), sums, groups[i], k)
         for k in range(width - width % 4, width):
             sums[groups[i], np.uint64(k)] += rows[i, np.uint64(k)]
 
@@ -92,13 +104,18 @@ def _highest_by(groups: Array, values: Array, highest: Array) -> None:
 
 
 @kernel
-def _bin(
-    values: Array, low: float, span: float, bins: Array, counts: Array, least: Array, most: Array
-) -> None:
+def _histogram(values: Array, low: float, span: float) -> tuple[Array, Array, Array, Array]:
+    """Each value's bin, and each bin's count, lowest value and highest value."""
+    bins = np.empty(len(values), np.uint16)
+    counts = np.zeros(_BINS, np.int64)
+    lowest = np.full(_BINS, np.inf)
+    highest = np.full(_BINS, -np.inf)
     for i, value in enumerate(values):
         bins[i] = n = np.uint16((value - low) / span * (_BINS - 1))
         counts[n] += 1
-        least[n], most[n] = min(least[n], value), max(most[n], value)
+        lowest[n] = min(lowest[n], value)
+        highest[n] = max(highest[n], value)
+    return bins, counts, lowest, highest
 
 
 @kernel

@@ -82,12 +82,14 @@ def _trainer(settings: Settings, extractor: Extractor, names: Sequence[str]) -> 
     if settings.strategy in _GRADIENT:
         module, name = _GRADIENT[settings.strategy]
         kind = getattr(import_module(f"..{module}", __name__), name)
-    elif not issubclass(kind := plugins.load("strategy", settings.strategy), Strategy):
+        return Trainer(settings, kind, extractor, names)
+    kind = plugins.load("strategy", settings.strategy)
+    if not issubclass(kind, Strategy):
         raise InputError(
             f"strategy: {settings.strategy} must derive from ocl3dss_ros.extend.Strategy "
             "or Classifier"
         )
-    elif settings.backbone == "geometric":
+    if settings.backbone == "geometric":
         raise InputError(
             f"backbone: geometric has no weights for {settings.strategy} to train: use unet_small"
         )

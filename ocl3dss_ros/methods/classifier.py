@@ -34,22 +34,24 @@ class Classifier(ABC):
 
     @abstractmethod
     def state(self) -> State:
-        """Its arrays count as the learner's memory."""
+        """What to save. Its arrays count as the learner's memory."""
 
     @abstractmethod
     def restore(self, state: State) -> None: ...
 
     def descriptors(self, scan: Scan) -> tuple[Array, Array]:
-        """Those of `analytic`: a row for each voxel, from about -1 to 1, and each point's row.
+        """The descriptors of `analytic`, from about -1 to 1: a row a voxel, and each point's row.
 
         Raised voxels and those of the ground have columns of their own.
         """
         extractor = SpecificationV2().make_extractor(self.settings.voxel_size)
-        voxels, raised = extractor(scan, channels_of(scan)), extractor.rows(False).size
-        rows = np.zeros((len(voxels.on_ground), raised + extractor.rows(True).size), np.float32)
+        voxels = extractor(scan, channels_of(scan))
+        raised_width, ground_width = (extractor.rows(is_ground).size for is_ground in (False, True))
+        rows = np.zeros((len(voxels.on_ground), raised_width + ground_width), np.float32)
         for is_ground in np.unique(voxels.on_ground).tolist():
-            layer, first = voxels.layer(is_ground), raised * is_ground
-            rows[layer.members, first : first + len(layer.values)] = layer.values.T / UNIT
+            layer = voxels.layer(is_ground)
+            columns = slice(raised_width, None) if is_ground else slice(raised_width)
+            rows[layer.members, columns] = layer.values.T / UNIT
         return rows, voxels.of_point.astype(np.intp)
 
 
@@ -79,7 +81,8 @@ class ClassifierMethod:
 
     def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:
         scores = np.asarray(self.classifier.scores(scan, among), np.float32)
-        name, shape = f"{type(self.classifier).__name__}.scores", (len(scan), 1 + len(among))
+        name = f"{type(self.classifier).__name__}.scores"
+        shape = (len(scan), 1 + len(among))
         if scores.shape != shape:
             raise InputError(
                 f"strategy: {name} has shape {scores.shape}, not {shape}: give a row for each "
@@ -90,7 +93,8 @@ class ClassifierMethod:
             raise InputError(f"strategy: {name} has NaN, or a row whose highest is not finite")
         odds = np.exp(scores.T - highest)
         odds /= odds.sum(axis=0)
-        best, points = scores[:, 1:].argmax(axis=1), np.arange(len(scan))
+        best = scores[:, 1:].argmax(axis=1)
+        points = np.arange(len(scan))
         return Prediction(
             np.array(among, np.uint16)[best],
             odds[best + 1, points],

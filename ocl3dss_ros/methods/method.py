@@ -8,8 +8,7 @@ import numpy as np
 
 from ..core.scan import OTHER, Labels, Prediction, Scan
 
-State: TypeAlias = dict[str, Any]
-"""Nested dicts (string keys) and lists of JSON values and NumPy arrays."""
+State: TypeAlias = dict[str, Any]  # Nested dicts and lists of JSON values and NumPy arrays.
 
 
 def state_bytes(state: Any) -> int:
@@ -25,10 +24,8 @@ class Example:
 
     scan: Scan
     labels: Labels
-    classes: tuple[int, ...]
-    """The classes that OTHER rules out: those of the task that gave the labels."""
-    key: tuple[int, int]
-    """The task's first class and the scan's position in the task, to key random draws."""
+    classes: tuple[int, ...]  # Those that OTHER rules out: of the task that gave the labels.
+    key: tuple[int, int]  # The task's first class and the scan's position in it, to key draws.
 
     def state(self) -> State:
         points = {"xyz": self.scan.xyz, "intensity": self.scan.intensity, "rgb": self.scan.rgb}
@@ -53,10 +50,7 @@ class ObstaclePriors(NamedTuple):
 
 
 class Predictor(Protocol):
-    """A frozen model: later learning does not change it, and any thread may call it.
-
-    One may also have `obstacle_priors`.
-    """
+    """A frozen model, which any thread may call. One may also have `obstacle_priors`."""
 
     def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:
         """Give each point one of `among`, and mark in the last field those that are like none.
@@ -69,8 +63,8 @@ class Predictor(Protocol):
 
 def without_evidence(scan: Scan, among: Sequence[int]) -> Prediction:
     """The prediction among classes that have had no label yet."""
-    labels, confidence = np.full(len(scan), among[0], np.uint16), np.zeros(len(scan), np.float32)
-    return Prediction(labels, confidence, None, np.ones(len(scan), bool))
+    labels = np.full(len(scan), among[0], np.uint16)
+    return Prediction(labels, np.zeros(len(scan), np.float32), None, np.ones(len(scan), bool))
 
 
 class Method(Protocol):

@@ -1,7 +1,7 @@
 """What a model's predictions depend on, beside its settings and what it has learned.
 
-Every checkpoint holds its model's. The defaults of version 1 are those of release 0.1.0, whose
-files hold none, so they never change.
+Every checkpoint holds its model's. A file that lacks a constant gets its default, so the defaults
+of version 1, whose first files hold none, never change.
 """
 
 from collections.abc import Mapping
@@ -16,83 +16,60 @@ if TYPE_CHECKING:
 class DecisionRule(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 1 of the analytic learner gets from its sums to a label."""
 
-    least_penalty: float = 4e-6
-    """The ridge penalty for each feature and unit of weight, however much was learned."""
+    least_penalty: float = 4e-6  # The ridge penalty for each feature and unit of weight.
     added_penalty: float = 8e-3  # What is added to it, divided by the number of labels.
     most_penalty: float = 3e-5
     clicks_to_scans: float = 20
     """All the scans of a class weigh as much as one click, or as one in this many of all clicks."""
-    own_score: float = 0.7
-    """What a class scores on its own samples, on average. The numbers below are relative to it."""
-    segment_share: float = 0.3
-    window_share: float = 0.2
-    """These two are the shares of a voxel's smoothed score that come from its surroundings."""
-    context_limit: float = 0.3
-    """The most that its surroundings take from a score, so that a small, clear thing survives."""
-    vote_sharpness: float = 12
-    """The inverse temperature of the softmax by which voxels vote on the scan's class shares."""
+    own_score: float = 0.7  # A class's mean score on its own samples: the scale of those below.
+    segment_share: float = 0.3  # The part of a voxel's smoothed score that its segment gives.
+    window_share: float = 0.2  # The part that its window gives.
+    context_limit: float = 0.3  # The most that they take away, so a small, clear thing survives.
+    vote_sharpness: float = 12  # The inverse temperature of the voxels' votes on the class shares.
     least_share: float = 0.01  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.08, 0.06)
-    """The weight of the logarithm of a class's share: raised, and on the ground."""
-    few_labels: float = 1000
-    """Scores from fewer labels are noisier, so the shares then count for more."""
+    prior_weight: tuple[float, float] = (0.08, 0.06)  # Of a share's logarithm: raised, and ground.
+    few_labels: float = 1000  # Scores from fewer are noisier, so the shares then count for more.
     most_reliance: float = 2.5  # The largest factor by which they do.
-    least_known: tuple[float, float] = (0.36, 0.56)
-    """The least sum of scores that is not unknown: raised, and on the ground."""
-    confidence_sharpness: float = 7
-    """The inverse temperature of the softmax that gives the confidence."""
+    least_known: tuple[float, float] = (0.36, 0.56)  # A lower sum of scores is unknown, by layer.
+    confidence_sharpness: float = 7  # The inverse temperature of the softmax for the confidence.
 
 
 class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     """The constants by which version 2 gets from its samples to probabilities."""
 
-    least_penalty: float = 5e-6
-    """The ridge penalty for each feature and class, however much was learned."""
+    least_penalty: float = 5e-6  # The ridge penalty for each feature and class.
     added_penalty: float = 4e-4  # What is added to it, divided by a class's mean number of clicks.
     clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
-    overruling_clicks: float = 3
-    """So many clicks on a class weigh as much as all of its scans. More share that weight."""
-    camera_beside_scans: float = 0.25  # What a camera's lesson weighs beside labels or a start.
-    start_least_weight: float = 0.5
-    """What is left of a class's lessons from the start, once it has been taught much here."""
+    overruling_clicks: float = 3  # The clicks that weigh as much as all scans. More share that.
+    camera_beside_scans: float = 0.25  # The weight of a camera's samples beside labels or a start.
+    start_least_weight: float = 0.5  # The start's weight once a class has been taught much here.
     start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.
-    start_halfway_clicks: float = 8
-    """Beside a broad start, so many clicks on a class have half of their final weight."""
+    start_halfway_clicks: float = 8  # The clicks that have half their final weight beside that.
     click_reach: float = 0.75
     """The quantile of the gaps between clicked samples, within which another is near them."""
     overruled_share: float = 0.1
-    """If more of a camera's or a start's lesson is near another class's clicks, that part goes."""
+    """If more of a camera's or a start's samples are near another class's clicks, those go."""
     own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
-    background_weight: float = 4
-    """The most that a class's background weighs in its detector, where its own samples weigh 1."""
+    background_weight: float = 4  # The most that it weighs in a detector, whose class weighs 1.
     detector_penalty: tuple[float, float] = (3e-5, 3e-3)  # The least, and what is added.
-    detector_noise: float = 0.2
-    """Taken from each detector's score before they are summed, so that many do not add up."""
-    segment_share: float = 0.35
-    window_share: float = 0.25
-    """These two are the shares of a voxel's smoothed score that come from its surroundings."""
-    context_limit: float = 0.3
-    """The most that its surroundings take from a score, so that a small, clear thing survives."""
-    vote_sharpness: float = 12
-    """The inverse temperature of the softmax by which voxels vote on the cloud's class shares."""
+    detector_noise: float = 0.2  # Taken from each detector's score, so that many do not add up.
+    segment_share: float = 0.35  # The part of a voxel's smoothed score that its segment gives.
+    window_share: float = 0.25  # The part that its window gives.
+    context_limit: float = 0.3  # The most that they take away, so a small, clear thing survives.
+    vote_sharpness: float = 12  # The inverse temperature of the voxels' votes on the class shares.
     least_share: float = 0.025  # Added to every share, so that a class without votes can still win.
-    prior_weight: tuple[float, float] = (0.09, 0.05)
-    """The weight of the logarithm of a class's share: raised, and on the ground."""
-    sharpness: tuple[float, float] = (7, 7)
-    """The inverse temperature of the softmax that gives the probabilities, by layer."""
+    prior_weight: tuple[float, float] = (0.09, 0.05)  # Of a share's logarithm: raised, and ground.
+    sharpness: tuple[float, float] = (7, 7)  # The final softmax's inverse temperature, by layer.
     least_known: float = 0.25  # The sum of the detectors' scores at which a voxel is half known.
     known_sharpness: tuple[float, float] = (20, 7)
     """The slope of the logistic that says how known it is. Untaught objects' feet mimic ground."""
     added_caution: float = 6
-    most_caution: float = 1.6
-    """`prior_weight` and `least_known` grow by the first over a class's mean number of clicks.
-
-    The second is the most that they are multiplied by.
-    """
+    """`prior_weight` and `least_known` grow by this over a class's mean number of clicks."""
+    most_caution: float = 1.6  # The most that they are multiplied by.
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):
-    """Version 1: of every network, and of the analytic models of release 0.1.0."""
+    """Version 1: of every network, and of the first analytic models."""
 
     extractor: Literal["geometric"] = "geometric"
     version: Literal[1] = 1
@@ -123,12 +100,12 @@ AnySpecification: TypeAlias = Specification | SpecificationV2
 
 
 def new_specification(strategy: str) -> AnySpecification:
-    """That of a new model."""
+    """The specification of a new model."""
     return SpecificationV2() if strategy == "analytic" else Specification()
 
 
 def saved_specification(state: Mapping[str, Any]) -> AnySpecification:
-    """That of a learner's state. Raises ValueError for one that this release lacks."""
+    """The specification in a learner's state. Raises ValueError for an unknown one."""
     saved = state["specification"]
     if saved.get("version") != 2:
         return Specification(**saved)

@@ -14,7 +14,8 @@ _SIGEV_THREAD = 2
 def exit_after(seconds: int, status: int) -> Iterator[None]:
     """If the block lasts that long, a C timer ends the process with `status`."""
     sys.stdout.flush()
-    timers, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
+    timers = ctypes.CDLL("librt.so.1")
+    timer = ctypes.c_void_p()
     leave = ctypes.cast(ctypes.CDLL(None)._exit, ctypes.c_void_p).value
     event = struct.pack("liiP48x", status, 0, _SIGEV_THREAD, leave)  # Linux's struct sigevent.
     if timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer)):

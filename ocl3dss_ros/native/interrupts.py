@@ -14,8 +14,7 @@ from types import FrameType
 from typing import Any
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_PATIENCE = 2.0
-"""Seconds after which a further signal waits for Numba alone: other code may hang."""
+_PATIENCE_SECONDS = 2.0  # After that, a further signal waits for Numba alone: other code may hang.
 
 
 def on_ending_signals(handler: Callable[[int, FrameType | None], object] | signal.Handlers) -> None:
@@ -29,22 +28,28 @@ class Interrupter:
     """A signal handler that raises when it is safe. With `once`, it spares the clean-up."""
 
     def __init__(self, once: bool = False) -> None:
-        self._once, self._is_raised, self._is_patient = once, False, True
+        self._once = once
+        self._is_raised = False
+        self._is_patient = True
         self._asked_at: float | None = None
         self._awaited: FrameType | None = None
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if self._asked_at is None:
-            self._asked_at, sys.unraisablehook = time.monotonic(), self._on_swallowed
+            self._asked_at = time.monotonic()
+            sys.unraisablehook = self._on_swallowed
             self._raise(frame)
-        elif time.monotonic() - self._asked_at > _PATIENCE and not (self._once and self._is_raised):
+        elif self._once and self._is_raised:
+            return
+        elif time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
             self._is_patient = False
             self._raise(frame)
 
     def _raise(self, frame: FrameType | None) -> None:
         """Raise now, or watch for the return of the outermost fragile call."""
         fragile = [each for each, _ in walk_stack(frame) if self._is_fragile(each)]
-        self._awaited, self._is_raised = (fragile[-1], False) if fragile else (None, True)
+        self._awaited = fragile[-1] if fragile else None
+        self._is_raised = not fragile
         sys.setprofile(self._watch if fragile else None)
         if not fragile:
             raise KeyboardInterrupt
@@ -57,7 +62,8 @@ class Interrupter:
 
     def _on_swallowed(self, report: "sys.UnraisableHookArgs") -> None:
         if report.exc_type is KeyboardInterrupt:
-            self._awaited, self._is_raised = currentframe(), False
+            self._awaited = currentframe()
+            self._is_raised = False
             sys.setprofile(self._watch)
         else:
             sys.__unraisablehook__(report)

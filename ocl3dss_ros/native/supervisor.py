@@ -11,8 +11,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 Child: TypeAlias = "subprocess.Popen[bytes]"
-_GRACE = 5.0
-"""Seconds between SIGTERM and SIGKILL."""
+_GRACE_SECONDS = 5.0  # Between SIGTERM and SIGKILL.
 _PR_SET_PDEATHSIG = 1
 
 
@@ -35,7 +34,7 @@ def supervisor(if_orphaned: int = signal.SIGTERM) -> Iterator[Callable[..., Chil
     finally:
         for child in children:
             child.terminate()
-        deadline = time.monotonic() + _GRACE
+        deadline = time.monotonic() + _GRACE_SECONDS
         for child in children:
             with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
                 child.wait(deadline - time.monotonic())

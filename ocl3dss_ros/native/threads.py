@@ -13,12 +13,13 @@ import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
-_occupied: list[None] = []
+_M_ARENA_MAX = -8  # glibc's option for the most heaps.
+_occupied: list[None] = []  # An item for each occupied core: a list counts without a lock.
 
 
 @contextmanager
 def occupying_a_core() -> Iterator[None]:
-    """For work that runs beside other work. `each` then starts no helper for that core."""
+    """Mark work that runs beside other work. `each` then starts no helper for that core."""
     _occupied.append(None)
     try:
         yield
@@ -27,7 +28,7 @@ def occupying_a_core() -> Iterator[None]:
 
 
 def give_way(steps: int = 10) -> None:
-    """Let other work go before this thread's. Only on Linux does one have a priority of its own."""
+    """Lower this thread's priority. Only on Linux does a thread have one of its own."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.nice(steps)
@@ -44,8 +45,12 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
 
     def drain() -> None:
         try:
-            while entry := _next(waiting):
-                results[entry[0]] = work(entry[1])
+            while True:
+                try:
+                    number, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = work(item)
         finally:
             waiting.clear()
 
@@ -58,18 +63,10 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     return [results[number] for number in range(len(items))]
 
 
-def _next(waiting: deque[T]) -> T | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
-
-
 def share_one_heap() -> None:
     """Keep memory flat: glibc's heap for each thread would grow to a whole update's size."""
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        arena_max = -8
-        set_option(arena_max, 1)
+        set_option(_M_ARENA_MAX, 1)
 
 
 def keep_freed_memory() -> None:

@@ -1,4 +1,4 @@
-"""One vector register of float32 as a Numba type, and the pointers that kernels work on."""
+"""Vector registers as Numba types, and the pointers that kernels work on. Nothing is checked."""
 
 import operator
 import platform
@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from llvmlite import ir
 from numba import config, types
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -50,10 +51,11 @@ FUSED = ["contract"]  # Lets LLVM fuse a multiply and an add where the processor
 
 
 class VectorType(types.Type):
-    """Numba's type for a register of so many numbers."""
+    """Numba's type for a register of `lanes` numbers."""
 
     def __init__(self, item: Any, lanes: int) -> None:
-        self.item, self.lanes = item, lanes
+        self.item = item
+        self.lanes = lanes
         super().__init__(f"vector of {lanes} {item}")
 
 
@@ -161,3 +163,40 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+
+
+def _quad_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit the address for `args`, which are a quad, a matrix, a row and a column."""
+    kind = signature.args[1]
+    matrix = context.make_array(kind)(context, builder, args[1])
+    first = cgutils.get_item_pointer(context, builder, kind, matrix, args[2:])
+    return builder.bitcast(first, args[0].type.as_pointer())
+
+
+@intrinsic
+def zero_quad(typing: Any, matrix: Any) -> Any:
+    """A quad of zeros: a vector for four neighbours in the matrix's row, of its precision."""
+    kind = VectorType(matrix.dtype, 4)
+    return kind(matrix), lambda context, *_: context.get_constant_null(kind)
+
+
+@intrinsic
+def add_quad(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """The sum of a quad and the four numbers at that row and column."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _quad_address(context, builder, signature, args)
+        return builder.fadd(args[0], builder.load(address, align=4))
+
+    return (quad(quad, matrix, types.intp, types.intp), emit) if matrix.layout == "C" else None
+
+
+@intrinsic
+def store_quad(typing: Any, quad: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Store a quad at that row and column."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[0], _quad_address(context, builder, signature, args), align=4)
+
+    signature = types.void(quad, matrix, types.intp, types.intp)
+    return (signature, emit) if matrix.layout == "C" else None

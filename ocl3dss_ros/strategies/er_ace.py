@@ -9,8 +9,9 @@ class AsymmetricReplay(ExperienceReplay):
     """The strategy `er_ace`. A new scan pushes no old output down: only stored scans do."""
 
     def loss(self, batch: Batch) -> Tensor:
-        scores, counts, new = batch.output.scores, batch.counts, batch.targets[: batch.new]
+        scores = batch.output.scores
+        new = batch.targets[: batch.new]
         present = [0, *sorted({column for target in new for column in target.columns})]
         end = new[-1].rows.stop
-        incoming = self.supervised(scores[:end, present], counts[:end, present])
-        return incoming + self.supervised(scores[end:], counts[end:])
+        incoming = self.supervised(scores[:end, present], batch.counts[:end, present])
+        return incoming + self.supervised(scores[end:], batch.counts[end:])

@@ -18,7 +18,8 @@ class GreedySampler(ExperienceReplay):
             self.memory.offer(example, greedy=True)
 
     def retraining(self) -> Iterator[tuple[list[Example], float]]:
-        settings, slots = self.settings, self.memory.slots(sorted(self.memory.classes))
+        settings = self.settings
+        slots = self.memory.slots(sorted(self.memory.classes))
         for epoch in range(settings.memory_epochs):
             order = keyed_rng(settings.seed, "gdumb", epoch).permutation(len(slots))
             for start in range(0, len(slots), settings.batch_size):

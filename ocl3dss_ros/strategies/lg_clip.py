@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..extend import Batch, Example, Strategy, keep_points, keyed_rng, losses
 
-POINTS = 10
+POINTS_PER_LABEL = 10
 MARGIN = 1.0
 
 
@@ -18,16 +18,16 @@ class LanguageGuidance(Strategy):
 
     def select_labels(self, example: Example) -> Example:
         rng = keyed_rng(self.settings.seed, "triplets", *example.key)
-        return replace(example, labels=keep_points(example.labels, POINTS, rng))
+        return replace(example, labels=keep_points(example.labels, POINTS_PER_LABEL, rng))
 
     def loss(self, batch: Batch) -> Tensor:
-        cosines, hinge = batch.cosines, self.settings.hinge
+        cosines = batch.cosines
         terms = []
         for target in batch.targets:
             for column in target.columns:
                 positives = target.counts[:, column]
                 negatives = target.counts.sum(dim=1) - positives
                 own = cosines[target.rows, column]
-                terms.append(losses.triplet(own, positives, negatives, MARGIN, hinge))
+                terms.append(losses.triplet(own, positives, negatives, MARGIN, self.settings.hinge))
         guidance = self.settings.method_weight * torch.stack(terms).sum() / len(batch.targets)
         return guidance + self.dice(batch.output.scores, batch.counts)

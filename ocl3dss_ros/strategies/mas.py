@@ -37,11 +37,12 @@ class MemoryAwareSynapses(Strategy):
         for name, total in self._sums.items():
             self._importance[name] = self._importance.get(name, 0) + total / self._scans
         self._anchor = {name: value.detach().clone() for name, value in _trained(network).items()}
-        self._sums, self._scans = {}, 0
+        self._sums = {}
+        self._scans = 0
 
     def loss(self, batch: Batch) -> Tensor:
-        held = penalty(_trained(batch.network), self._anchor, self._importance)
-        return super().loss(batch) + self.settings.method_weight * held
+        drift = penalty(_trained(batch.network), self._anchor, self._importance)
+        return super().loss(batch) + self.settings.method_weight * drift
 
     def after_update(self, batch: Batch, new: Sequence[Example]) -> None:
         batch.network.eval()
@@ -54,14 +55,20 @@ class MemoryAwareSynapses(Strategy):
 
     def state(self) -> dict[str, Any]:
         parts = {"anchor": self._anchor, "importance": self._importance, "sums": self._sums}
-        arrays = {k: {n: t.cpu().numpy() for n, t in part.items()} for k, part in parts.items()}
+        arrays = {
+            part: {name: value.cpu().numpy() for name, value in values.items()}
+            for part, values in parts.items()
+        }
         return {**arrays, "scans": self._scans}
 
     def restore(self, state: dict[str, Any], network: Network) -> None:
-        self._anchor, self._importance, self._sums = (
-            {n: torch.tensor(a, device=self.settings.device) for n, a in state[part].items()}
-            for part in ("anchor", "importance", "sums")
-        )
+        def tensors(arrays: dict[str, Any]) -> Named:
+            device = self.settings.device
+            return {name: torch.tensor(value, device=device) for name, value in arrays.items()}
+
+        self._anchor = tensors(state["anchor"])
+        self._importance = tensors(state["importance"])
+        self._sums = tensors(state["sums"])
         self._scans = state["scans"]
 
 

@@ -7,23 +7,26 @@ from torch import Tensor
 
 from ..extend import Batch, Example, ExperienceReplay, keyed_rng
 
-_ROUNDS, _RIDGE = 30, 1e-3
+_FIT_STEPS = 30
+_FIT_PENALTY = 1e-3
 
 
 class PartialReplay(ExperienceReplay):
     """The strategy `partial_er`."""
 
     def replayed(self, new: Sequence[Example]) -> list[Example]:
-        """The classes that the new scans do not label take turns."""
+        """A stored scan for each new one. The classes that the new ones do not label take turns."""
         labelled = {class_id for example in new for class_id in example.classes}
         classes = [c for c in self.memory.classes if c not in labelled] or self.memory.classes
+        if not classes:
+            return []
         recalled = []
-        for task, place in (example.key for example in new if classes):
-            slots = self.memory.slots([classes[place % len(classes)]])
-            order = keyed_rng(self.settings.seed, "replay", task, slots[0][0]).permutation(
-                len(slots)
-            )
-            recalled.append(self.memory.recall(*slots[order[place // len(classes) % len(slots)]]))
+        for task, position in (example.key for example in new):
+            turn, index = divmod(position, len(classes))
+            slots = self.memory.slots([classes[index]])
+            rng = keyed_rng(self.settings.seed, "replay", task, classes[index])
+            slot = rng.permutation(len(slots))[turn % len(slots)]
+            recalled.append(self.memory.recall(*slots[slot]))
         return recalled
 
     def loss(self, batch: Batch) -> Tensor:
@@ -44,13 +47,13 @@ class PartialReplay(ExperienceReplay):
         assert isinstance(outputs, torch.nn.ParameterList)
         features = torch.nn.functional.pad(batch.output.features.detach(), (0, 1), value=1)
         weights = torch.stack([outputs[c].detach() for c in columns], dim=1).requires_grad_()
-        places = torch.tensor(columns, device=features.device)
-        solver = torch.optim.LBFGS([weights], max_iter=_ROUNDS, line_search_fn="strong_wolfe")
+        indices = torch.tensor(columns, device=features.device)
+        solver = torch.optim.LBFGS([weights], max_iter=_FIT_STEPS, line_search_fn="strong_wolfe")
 
         def cost() -> Tensor:
             solver.zero_grad()
-            scores = batch.output.scores.detach().index_copy(1, places, features @ weights)
-            penalty = _RIDGE * weights[:-1].square().sum()
+            scores = batch.output.scores.detach().index_copy(1, indices, features @ weights)
+            penalty = _FIT_PENALTY * weights[:-1].square().sum()
             loss = self.partly_supervised(scores, batch.targets) + penalty
             loss.backward()
             return loss.detach()

@@ -33,7 +33,8 @@ def anchors_of(coords: np.ndarray) -> list[int]:
     """A quarter of the voxels by farthest-point sampling, capped for whole scenes."""
     stride = max(len(coords) // (8 * MAX_ANCHORS), 1)
     candidates = coords[::stride].T.astype(np.float64)
-    distance, chosen = np.full(candidates.shape[1], np.inf), []
+    distance = np.full(candidates.shape[1], np.inf)
+    chosen = []
     for _ in range(min(MAX_ANCHORS, max(len(coords) // 4, 1))):
         farthest = int(distance.argmax())
         distance = np.minimum(distance, np.square(candidates - candidates[:, [farthest]]).sum(0))
@@ -47,19 +48,21 @@ class Yang(WithTeacher):
     def loss(self, batch: Batch) -> Tensor:
         if self.teacher is None:
             return super().loss(batch)
-        old, (neighbours, anchors) = batch.output_of(self.teacher).features, _geometry(batch)
+        old = batch.output_of(self.teacher).features
+        neighbours, anchors = _geometry(batch)
         kept = keyed_rng(self.settings.seed, "dropout", *batch.key).random(old.shape, np.float32)
         with torch.no_grad():
             dropped = old * torch.from_numpy(kept >= DROPOUT).to(old) / (1 - DROPOUT)
             old_scores = self.teacher.decoder(dropped, [len(s.voxels) for s in batch.scenes])
         counts = pseudo_labelled(batch.counts, old_scores, neighbours)
-        held = losses.relation_distillation(batch.output.features, old, neighbours[anchors])
-        return self.supervised(batch.output.scores, counts) + self.settings.method_weight * held
+        drift = losses.relation_distillation(batch.output.features, old, neighbours[anchors])
+        return self.supervised(batch.output.scores, counts) + self.settings.method_weight * drift
 
 
 def _geometry(batch: Batch) -> tuple[Tensor, list[int]]:
     """The rows of each voxel's nearest in its own scene, itself first; and the anchors' rows."""
-    neighbours, anchors = [], []
+    neighbours = []
+    anchors = []
     for scene, target in zip(batch.scenes, batch.targets, strict=True):
         coords = scene.voxels.coords.cpu().numpy()
         nearest = KDTree(coords).query(coords, NEIGHBOURS)[1].clip(max=len(coords) - 1)

@@ -1,1 +1,1 @@
-"""Hand-made descriptors of shape, height and appearance, by version, and the grids under them."""
+"""Hand-made descriptors of shape, height and appearance, by version, and what both share."""

@@ -1,4 +1,4 @@
-"""Moments of points, and the shapes and planes that they describe."""
+"""The shapes of groups of points, and the fixed functions that scale a measurement to -1 to 1."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scan import Array
+from ...geometry.grid import Cells, Pyramid, Segments, components
+from ...geometry.reductions import gather
 from ...native.kernels import kernel
 
 
@@ -34,7 +36,7 @@ class Planes(NamedTuple):
     weight: Array
 
     def height(self, cells: Array, xyz: Array) -> Array:
-        """Of each point (a column of `xyz`) above its cell's plane."""
+        """The height of each point (a column of `xyz`) above its cell's plane."""
         heights = np.empty(len(cells), np.float32)
         _above(self, cells, xyz, heights)
         return heights
@@ -56,7 +58,8 @@ def shapes(moments: Array) -> Shapes:
 
 def planes(moments: Array, stiffness: float) -> Planes:
     """Fit planes. `stiffness`, a variance added to x and y, levels one that a beam leaves open."""
-    central, fits = _central(moments), np.empty((3, len(moments)))
+    central = _central(moments)
+    fits = np.empty((3, len(moments)))
     _planes(central, float(stiffness), fits)
     weight, x, y, z = central[:4]
     slope_x, slope_y, roughness = fits
@@ -66,8 +69,25 @@ def planes(moments: Array, stiffness: float) -> Planes:
 def footprints(moments: Array) -> tuple[Array, Array]:
     """The two principal deviations in x and y, largest first."""
     xx, xy, _, yy = _central(moments)[4:8]
-    mean, spread = (xx + yy) / 2, np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    mean = (xx + yy) / 2
+    spread = np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
     return np.sqrt(np.maximum(mean + spread, 0)), np.sqrt(np.maximum(mean - spread, 0))
+
+
+def stacked_above(grid: Cells, z: Array) -> Array:
+    """How far each voxel's column goes on upwards, across gaps of at most one cell."""
+    tops = np.flatnonzero(np.append(np.diff(grid.keys) > 2, True))
+    return np.repeat(z[tops], np.diff(tops, prepend=-1)) - z
+
+
+def flat_patches(columns: Pyramid, is_flat: Array, z: Array, step: float) -> Segments:
+    """Stretches of flat ground without a higher `step`. Rough ground is left in single columns."""
+    heights = np.full(len(columns.grids[0]), np.nan, np.float32)
+    heights[columns.cells[0][is_flat]] = z[is_flat]
+    groups = gather(components(columns.grids[0], heights, step), columns.cells[0])
+    # Columns without ground leave gaps in the numbers.
+    used = np.cumsum(np.bincount(groups) > 0, dtype=np.uint32)
+    return Segments(gather(used, groups) - np.uint32(1))
 
 
 def _central(moments: Array) -> Array:
@@ -82,7 +102,8 @@ def _accumulate(groups: Array, points: Array, weights: Array, moments: Array) ->
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         terms = (1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)
-        group, weight = groups[i], weights[i]
+        group = groups[i]
+        weight = weights[i]
         for k in range(10):
             moments[group, k] += weight * terms[k]
 
@@ -92,7 +113,8 @@ def _centre(moments: Array, out: Array) -> None:
     for i in range(len(moments)):
         scale = 1 / max(moments[i, 0], 1e-30)
         x, y, z = moments[i, 1] * scale, moments[i, 2] * scale, moments[i, 3] * scale
-        out[0, i], out[1, i], out[2, i], out[3, i] = moments[i, 0], x, y, z
+        out[0, i] = moments[i, 0]
+        out[1, i], out[2, i], out[3, i] = x, y, z
         products = (x * x, x * y, x * z, y * y, y * z, z * z)
         for k in range(6):
             out[4 + k, i] = moments[i, 4 + k] * scale - products[k]
@@ -104,9 +126,10 @@ def _planes(central: Array, stiffness: float, out: Array) -> None:
         xx, yy = abs(central[4, i]) + stiffness, abs(central[7, i]) + stiffness
         xy, xz, yz, zz = central[5, i], central[6, i], central[8, i], central[9, i]
         determinant = max(xx * yy - xy * xy, stiffness**2)
-        a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+        out[0, i] = a = (xz * yy - yz * xy) / determinant
+        out[1, i] = b = (yz * xx - xz * xy) / determinant
         left = zz - a * xz - b * yz - stiffness * (a * a + b * b)
-        out[0, i], out[1, i], out[2, i] = a, b, math.sqrt(max(left, 0.0))
+        out[2, i] = math.sqrt(max(left, 0.0))
 
 
 @kernel
@@ -143,4 +166,22 @@ def _shapes(central: Array, out: Array) -> None:
             a, b, c = xx - value, yy - value, zz - value
             trace = abs(b * c - yz * yz + a * c - xz * xz + a * b - xy * xy) + 1e-18
             out[row, i] = math.sqrt(min(abs(a * b - xy * xy) / trace, 1.0))
-        out[6, i], out[7, i] = central[3, i], central[0, i]
+        out[6, i] = central[3, i]
+        out[7, i] = central[0, i]
+
+
+@kernel
+def squash_signed(value: Array, half: float) -> Array:
+    """Scale a signed value to between -1 and 1. It gives 0 at 0, and a half at `half`."""
+    return value / (np.abs(value) + np.float32(half))
+
+
+@kernel
+def squash(value: Array, typical: float) -> Array:
+    """Scale a size to between -1 and 1. It gives -1 at 0, and 0 at `typical`."""
+    return (value + value) / (np.abs(value) + np.float32(typical)) - np.float32(1)
+
+
+def deviation(mean: Array, mean_square: Array) -> Array:
+    """The standard deviation, from two means."""
+    return np.sqrt(np.maximum(mean_square - mean * mean, 0))

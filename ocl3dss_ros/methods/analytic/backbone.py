@@ -37,7 +37,8 @@ class FrozenBackbone:
             weights = read_weights(settings)
         if weights is not None and settings.backbone in BUILT_IN["backbone"]:
             settings = settings.model_copy(update={"features": final_width(weights)})
-        self._settings, self._lock = settings, Lock()
+        self._settings = settings
+        self._lock = Lock()
         # `inputs: descriptors` are a network's, which are of version 1.
         self._extractor = Specification().make_extractor(settings.voxel_size)
         generator = torch.Generator().manual_seed(settings.seed)
@@ -51,7 +52,7 @@ class FrozenBackbone:
     def __call__(self, scan: Scan) -> tuple[Array, Array]:
         """A row of features for each of the backbone's voxels, and each point's row."""
         settings = self._settings
-        scan, cell = thinned_to_predict(scan, settings)
+        scan, of_point = thinned_to_predict(scan, settings)
         # One pass takes every core. And a plug-in may keep state, or draw even in eval mode.
         with self._lock, seeded(settings, "frozen backbone"):
             voxels, inputs = scene_inputs(scan, settings, self._extractor)
@@ -61,10 +62,10 @@ class FrozenBackbone:
                     f"backbone: {settings.backbone} gave features that are not finite: "
                     "check its weights, and that its inputs are those it was trained on"
                 )
-            return features.cpu().numpy().copy(), voxels.inverse.cpu().numpy()[cell]
+            return features.cpu().numpy().copy(), voxels.inverse.cpu().numpy()[of_point]
 
     def weights(self) -> dict[str, Array]:
-        """NumPy has no bfloat16, and float32 holds it exactly."""
+        """The weights as arrays. NumPy has no bfloat16, and float32 holds it exactly."""
         return {
             name: (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
             for name, value in self._module.state_dict().items()
@@ -72,7 +73,7 @@ class FrozenBackbone:
 
 
 class AnalyticOnBackbone(Analytic):
-    """Its state holds the backbone's weights, so a saved model needs no other file."""
+    """The learner on a backbone. Its state holds the weights, so a model needs no other file."""
 
     def __init__(self, settings: Settings, specification: SpecificationV2) -> None:
         self._backbone = backbone = FrozenBackbone(settings, specification.saved_backbone)

@@ -1,6 +1,7 @@
 """Comparing voxels with one another and with what was taught, by their descriptors."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -9,35 +10,36 @@ from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
-_MOST_SAMPLES, _MOST_VOXELS = 4096, 1000
-"""Of those that a scan's distance from the taught is measured on."""
+_MOST_SAMPLES = 4096  # That a scan's distance from the taught is measured on.
+_MOST_VOXELS = 1000
 
 
 def rows_read(rows: FeatureRows, channels: int) -> list[int]:
     """The descriptors that a cloud with these channels has."""
-    lit = rows.intensity if channels & INTENSITY else ()
-    return [*lit, *(rows.colour if channels & COLOUR else ()), *rows.geometry, *rows.learned]
+    intensity = rows.intensity if channels & INTENSITY else ()
+    colour = rows.colour if channels & COLOUR else ()
+    return [*intensity, *colour, *rows.geometry, *rows.learned]
 
 
 def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:
-    """The first of each part, which are equally many from each of its clicks or scans."""
-    each = max(most // len(parts), 1)
-    return Samples.joined([part.part(0, min(-(-part.size // one_in), each)) for part in parts])
+    """The first samples of each part, which are equally many from each of its clicks or scans."""
+    quota = max(most // len(parts), 1)
+    return Samples.joined([part.part(0, min(ceil(part.size / one_in), quota)) for part in parts])
 
 
 def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities) -> float:
     """The mean distance from a voxel to the nearest sample of its layer, for each descriptor."""
     samples = some_samples(predictor.samples, _MOST_SAMPLES)
-    voxels = sum(glimpse.step * glimpse.values.shape[1] for glimpse in seen.glimpses)
+    voxels = sum(part.step * part.values.shape[1] for part in seen.subsamples)
 
     def part_of_mean(is_ground: bool) -> float:
-        glimpses = [glimpse for glimpse in seen.glimpses if glimpse.is_ground == is_ground]
-        if not glimpses:
+        parts = [part for part in seen.subsamples if part.is_ground == is_ground]
+        if not parts:
             return 0
-        weights = np.concatenate([np.full(g.values.shape[1], g.step / voxels) for g in glimpses])
+        weights = np.concatenate([np.full(p.values.shape[1], p.step / voxels) for p in parts])
         step = len(weights) // _MOST_VOXELS + 1
         rows = rows_read(predictor.extractor.rows(is_ground), seen.channels)
-        own = np.hstack([glimpse.values for glimpse in glimpses])[rows, ::step].T / np.float32(UNIT)
+        own = np.hstack([part.values for part in parts])[rows, ::step].T / np.float32(UNIT)
         taught = samples.values[samples.on_ground == is_ground][:, rows] / np.float32(UNIT)
         # Where nothing was taught in the layer, each descriptor is off by about its whole range.
         nearest = squared_distances(own, taught).min(axis=1, initial=len(rows))

@@ -15,7 +15,7 @@ from ...native.threads import each
 
 T = TypeVar("T")
 R = TypeVar("R")
-_BAND = 128
+BAND = 128  # The rows of a Gram matrix that are worked on at once.
 _BLAS_LOCK = Lock()
 _blas = cache(ThreadpoolController)
 
@@ -30,11 +30,11 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], threads: int) -> lis
 
 def cholesky(matrix: Array) -> Array:
     """Factorise the lower triangle in place, a band at a time: twice as fast as NumPy's own."""
-    for top in range(0, len(matrix), _BAND):
-        own, end = slice(top, top + _BAND), top + _BAND
-        columns = matrix[top:, own] - matrix[top:, :top] @ matrix[own, :top].T
-        matrix[own, own] = corner = np.linalg.cholesky(columns[:_BAND])
-        matrix[end:, own] = columns[_BAND:] @ dtrtri(corner, lower=True)[0].T
+    for top in range(0, len(matrix), BAND):
+        band = slice(top, top + BAND)
+        columns = matrix[top:, band] - matrix[top:, :top] @ matrix[band, :top].T
+        matrix[band, band] = corner = np.linalg.cholesky(columns[:BAND])
+        matrix[band.stop :, band] = columns[BAND:] @ dtrtri(corner, lower=True)[0].T
     return matrix
 
 
@@ -47,7 +47,7 @@ def ridge(gram: Array, targets: Array, penalty: float) -> Array:
 
 
 def squared_distances(first: Array, second: Array) -> Array:
-    """From each row of the first to each of the second."""
+    """The squared distance from each row of the first to each of the second."""
     squares: Array = first @ (-2 * second.T)
     squares += np.square(first).sum(axis=1)[:, None]
     squares += np.square(second).sum(axis=1)

@@ -4,6 +4,7 @@ The sample does not depend on order, so nothing is forgotten. docs/analytic.md e
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,18 +15,16 @@ from ...settings import Settings, thread_count
 from ...settings.presets import FEATURES
 from ..method import Example, ObstaclePriors, State
 from ..specification import SpecificationV2
-from .decision import known_share
 from .linear_algebra import in_parallel
 from .memory import Memory
-from .overruling import overruled
-from .predictor import AnalyticPredictor
-from .samples import Lesson
+from .predictor import AnalyticPredictor, known_probability
+from .projection import RandomLayer
+from .samples import ClassSamples
 from .sampling import Sampler
-from .solver import LayerSolver, cautious, levelled
-from .units import RandomLayer
+from .solver import LayerSolver, calibrated, cautious
+from .weighing import overruled
 
-_FEWEST = 256
-"""Units of a layer, unless `features` is lower still."""
+_FEWEST_UNITS = 256  # Of a layer, unless `features` is lower still.
 
 
 class Analytic:
@@ -37,16 +36,20 @@ class Analytic:
         specification: SpecificationV2,
         extractor: TiledExtractor | None = None,
     ) -> None:
-        """`extractor` takes the place of the specification's own."""
         keep_freed_memory()
-        self._threads, self._rule = thread_count(settings), specification.decision
-        self._extractor = extractor = extractor or specification.make_extractor(settings.voxel_size)
-        self._sampler = Sampler(extractor, settings.voxel_size, settings.seed, self._threads)
-        self.memory, size = Memory(), settings.features or FEATURES
+        self.memory = Memory()
+        self._threads = thread_count(settings)
+        self._rule = specification.decision
+        self._extractor = extractor or specification.make_extractor(settings.voxel_size)
+        self._sampler = Sampler(self._extractor, settings.voxel_size, settings.seed, self._threads)
+        self._solvers = []
+        total = settings.features or FEATURES
         # The ground has fewer descriptors and fewer classes, so a quarter of the units serves it.
-        shares = {False: size - size // 4, True: size // 4}
-        sizes = {is_ground: max(share, min(size, _FEWEST)) for is_ground, share in shares.items()}
-        self._use([RandomLayer.draw(settings.seed, g, extractor.rows(g), sizes[g]) for g in sizes])
+        for is_ground, share in ((False, total - total // 4), (True, total // 4)):
+            rows = self._extractor.rows(is_ground)
+            size = max(share, min(total, _FEWEST_UNITS))
+            layer = RandomLayer.draw(settings.seed, is_ground, rows, size)
+            self._solvers.append(LayerSolver(layer, is_ground, rows))
 
     def start_task(self, classes: Mapping[int, str]) -> None:
         """A class needs no room until its first label."""
@@ -54,27 +57,27 @@ class Analytic:
     def update(self, batch: Sequence[Example]) -> None:
         for example in batch:
             if (example.labels < OTHER).any():
-                for class_id, lesson in self._sampler.of_scan(example.scan, example.labels):
-                    self.memory.add_scan(class_id, lesson)
+                for class_id, samples in self._sampler.of_scan(example.scan, example.labels):
+                    self.memory.add_scan(class_id, samples)
 
     def learn_from_camera(self, scan: Scan, labels: Labels) -> None:
         """As `update`, but kept apart, so that all of it can be taken back."""
-        for class_id, lesson in self._sampler.of_scan(scan, labels, by_camera=True):
-            self.memory.add_scan(class_id, lesson, by_camera=True)
+        for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=True):
+            self.memory.add_scan(class_id, samples, by_camera=True)
 
     def teach(self, example: Example) -> None:
         """Learn a click on one point, which spreads, or a box round several, which does not."""
         points = np.flatnonzero(example.labels < OTHER)
         if len(points) == 1:
-            lesson = self._sampler.of_click(example.scan, int(points[0]))
+            samples = self._sampler.of_click(example.scan, int(points[0]))
         else:
-            lesson = self._sampler.of_box(example.scan, example.labels)
-        self.memory.add_click(example.classes[0], lesson)
+            samples = self._sampler.of_box(example.scan, example.labels)
+        self.memory.add_click(example.classes[0], samples)
 
-    def click(self, index: int) -> Lesson:
+    def click(self, index: int) -> ClassSamples:
         return self.memory.click(index)
 
-    def redo(self, index: int, click: Lesson, class_id: int) -> None:
+    def redo(self, index: int, click: ClassSamples, class_id: int) -> None:
         self.memory.add_click(class_id, click, index)
 
     def undo(self, index: int) -> None:
@@ -86,16 +89,18 @@ class Analytic:
     def snapshot(self) -> AnalyticPredictor:
         taught = self.memory.taught()
         left_out = overruled(taught, self._extractor, self._rule)
-        solvers = self._solvers if taught else []
-        layers = in_parallel(
-            lambda s: s.solve(taught, left_out, self._rule), solvers, self._threads
+        solve = partial(LayerSolver.solve, taught=taught, left_out=left_out, rule=self._rule)
+        layers = in_parallel(solve, self._solvers if taught else [], self._threads)
+        layers = calibrated(layers, taught, self._rule)
+        rule = cautious(self._rule, taught)
+        priors = ObstaclePriors(
+            raised_classes=[class_id for class_id in taught if taught[class_id].is_raised],
+            untaught_probability=float(known_probability(np.zeros(1), True, rule)[0]),
         )
-        layers, rule = levelled(layers, taught, self._rule), cautious(self._rule, taught)
-        standing = [class_id for class_id in taught if taught[class_id].is_standing]
-        obstacle_priors = ObstaclePriors(standing, float(known_share(np.zeros(1), True, rule)[0]))
-        samples = [lesson.own for each in taught.values() for lesson in each.lessons]
-        solved = [*taught], layers, obstacle_priors, samples
-        return AnalyticPredictor(self._extractor, rule, self._threads, *solved)
+        positives = [source.positives for each in taught.values() for source in each.sources]
+        return AnalyticPredictor(
+            self._extractor, rule, self._threads, [*taught], layers, priors, positives
+        )
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.
@@ -103,14 +108,11 @@ class Analytic:
 
     def restore(self, state: State) -> None:
         if "layers" in state:  # A start with other `features` has none.
-            self._use([RandomLayer(**arrays) for arrays in state["layers"]])
+            self._solvers = [
+                LayerSolver(RandomLayer(**arrays), is_ground, self._extractor.rows(is_ground))
+                for arrays, is_ground in zip(state["layers"], (False, True), strict=True)
+            ]
         self.memory.restore(state)
 
     def memory_bytes(self) -> int:
-        return self.memory.nbytes + sum(solver.nbytes for solver in self._solvers)
-
-    def _use(self, layers: Sequence[RandomLayer]) -> None:
-        self._solvers = [
-            LayerSolver(layer, is_ground, self._extractor.rows(is_ground))
-            for layer, is_ground in zip(layers, (False, True), strict=True)
-        ]
+        return self.memory.nbytes + sum(solver.regression.nbytes for solver in self._solvers)

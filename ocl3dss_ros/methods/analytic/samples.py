@@ -1,11 +1,14 @@
 """Samples: the descriptors of single voxels, which are all that is kept of what was taught."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.scan import Array
+from ..method import State
+
+MOST_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
 
 
 class Samples(NamedTuple):
@@ -26,42 +29,130 @@ class Samples(NamedTuple):
 
     @classmethod
     def lowest(cls, parts: Sequence["Samples"], count: int) -> "Samples":
-        """Those of the lowest ranks, each only once."""
+        """The `count` samples of the lowest ranks, each only once."""
         everything = cls.joined(parts)
-        return everything.take(np.unique(everything.ranks, return_index=True)[1][:count])
+        _, by_rank = np.unique(everything.ranks, return_index=True)
+        return everything.take(by_rank[:count])
 
     @property
     def size(self) -> int:
         return len(self.ranks)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(array.nbytes for array in self)
-
-    def take(self, places: Array) -> "Samples":
-        return Samples(*(array.take(places, axis=0) for array in self))
+    def take(self, indices: Array) -> "Samples":
+        return Samples(*(array.take(indices, axis=0) for array in self))
 
     def part(self, start: int, stop: int) -> "Samples":
         return Samples(*(array[start:stop] for array in self))
 
+    def in_layer(self, is_ground: bool) -> "Samples":
+        return self.take(np.flatnonzero(self.on_ground == is_ground))
 
-class Lesson(NamedTuple):
+
+class ClassSamples(NamedTuple):
     """Samples of one class, and of all else in the clouds that taught it."""
 
-    own: Samples
+    positives: Samples
     background: Samples
 
     @classmethod
-    def lowest(cls, lessons: Sequence["Lesson"], counts: tuple[int, int]) -> "Lesson":
-        return cls(*map(Samples.lowest, zip(*lessons, strict=True), counts))
+    def lowest(
+        cls, parts: Sequence["ClassSamples"], counts: tuple[int, int] = MOST_SAMPLES
+    ) -> "ClassSamples":
+        return cls(*map(Samples.lowest, zip(*parts, strict=True), counts))
 
     @property
     def nbytes(self) -> int:
-        return self.own.nbytes + self.background.nbytes
+        return sum(array.nbytes for samples in self for array in samples)
 
-    def state(self) -> dict[str, Any]:
-        return {name: samples._asdict() for name, samples in self._asdict().items()}
+    @property
+    def scan_count(self) -> int:
+        """The scans that gave them. Each gave equally many, so the highest rank left tells it."""
+        return round(self.positives.size / self.positives.ranks[-1])
+
+    def state(self) -> State:
+        return {"own": self.positives._asdict(), "background": self.background._asdict()}
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> "Lesson":
+    def restored(cls, state: State) -> "ClassSamples":
         return cls(Samples(**state["own"]), Samples(**state["background"]))
+
+
+class Taught(NamedTuple):
+    """All that taught one class: bounded samples from each source."""
+
+    scans: ClassSamples | None = None
+    clicks: ClassSamples | None = None
+    click_count: int = 0
+    camera: ClassSamples | None = None
+    start: "Taught | None" = None  # What the model that this one started from knew of the class.
+
+    @property
+    def scan_count(self) -> int:
+        return self.scans.scan_count if self.scans else 0
+
+    @property
+    def image_count(self) -> int:
+        return self.camera.scan_count if self.camera else 0
+
+    @property
+    def sources(self) -> list[ClassSamples]:
+        """The samples of each source: its own, and then those of its start."""
+        own = [source for source in (self.scans, self.clicks, self.camera) if source]
+        return own + (self.start.sources if self.start else [])
+
+    @property
+    def channels(self) -> list[int]:
+        """The distinct channel bits of its positives, sorted."""
+        return np.unique(np.concatenate([s.positives.channels for s in self.sources])).tolist()
+
+    @property
+    def is_raised(self) -> bool:
+        """Whether most of its samples are above the ground. Its own overrule its start's."""
+        own = self._replace(start=None).sources
+        if not own and self.start:
+            return self.start.is_raised
+        return bool(np.concatenate([source.positives.on_ground for source in own]).mean() < 0.5)
+
+    @property
+    def has_only_clicks(self) -> bool:
+        return not (self.scans or self.camera) and (not self.start or self.start.has_only_clicks)
+
+    def joined(self, other: "Taught | None") -> "Taught":
+        """The union of both, in which a sample that they share counts once."""
+        if other is None:
+            return self
+        return Taught(
+            union(self.scans, other.scans),
+            union(self.clicks, other.clicks),
+            max(self.click_count, other.click_count),
+            union(self.camera, other.camera),
+            self.start.joined(other.start) if self.start else other.start,
+        )
+
+    def folded(self, depth: int) -> "Taught":
+        """A copy with a chain of at most `depth` starts. Older ones are joined into the last."""
+        if not self.start:
+            return self
+        if depth:
+            return self._replace(start=self.start.folded(depth - 1))
+        return self._replace(start=None).joined(self.start.folded(0))
+
+    def state(self) -> State:
+        """The state of each field that is not empty."""
+        fields = self._asdict().items()
+        return {name: v if name == "click_count" else v.state() for name, v in fields if v}
+
+    @classmethod
+    def restored(cls, state: State) -> "Taught":
+        scans, clicks, camera = (
+            ClassSamples.restored(state[name]) if name in state else None
+            for name in ("scans", "clicks", "camera")
+        )
+        start = cls.restored(state["start"]) if "start" in state else None
+        return cls(scans, clicks, state.get("click_count", 0), camera, start)
+
+
+def union(*sources: ClassSamples | None) -> ClassSamples | None:
+    """The bounded union of the sources, or None if there is none."""
+    present = [source for source in sources if source]
+    return ClassSamples.lowest(present) if present else None

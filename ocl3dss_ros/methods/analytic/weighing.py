@@ -1,33 +1,41 @@
-"""How much each of a class's lessons weighs, and how much the class was taught in all."""
+"""What each of a class's sources weighs in a solve, and which samples the clicks overrule."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
+import numpy as np
+
+from ...core.scan import Array
+from ...features.extractor import TiledExtractor
 from ..specification import DecisionRuleV2
-from .samples import Lesson
-from .taught import Taught
+from .linear_algebra import squared_distances
+from .samples import ClassSamples, Samples, Taught
+
+Overruled: TypeAlias = dict[int, Array]  # By `id()` of a source's positives: those left out.
+_MOST_CLICKED = 128  # Of a class's samples from clicks, which are equally many from each.
+_FEWEST_CLICKED = 16  # Distinct ones that a layer needs to overrule anything.
+_SAMPLES_FOR_SHARE = 256  # Enough of a source's to tell what share of it lies near clicks.
 
 
-def weighed_lessons(taught: Taught, rule: DecisionRuleV2) -> list[tuple[Lesson, float]]:
-    """A class's lessons, with their weights. A few clicks weigh as much as all of its scans."""
-    scans, clicks, count, camera, start = taught
+def weighted_sources(taught: Taught, rule: DecisionRuleV2) -> list[tuple[ClassSamples, float]]:
+    """A class's sources, with their weights. A few clicks weigh as much as all of its scans."""
+    scans, clicks, click_count, camera, start = taught
     if scans or (camera and not start):
-        share = min(count / rule.overruling_clicks, 1)
+        click_weight = min(click_count / rule.overruling_clicks, 1)
     else:
-        share = _share_beside(start, count, rule) if start else 1
-    seen = rule.camera_beside_scans if scans or start else 1.0
-    own = [(scans, 1.0), (clicks, share), (camera, seen)]
-    lessons = [(lesson, weight) for lesson, weight in own if lesson]
+        click_weight = _weight_beside(start, click_count, rule) if start else 1
+    camera_weight = rule.camera_beside_scans if scans or start else 1.0
+    own = [(scans, 1.0), (clicks, click_weight), (camera, camera_weight)]
+    sources = [(source, weight) for source, weight in own if source]
     if start:
-        taught_here = _share_beside(
-            start, evidence(taught._replace(camera=None, start=None), rule), rule
-        )
-        left = 1 - (1 - rule.start_least_weight) * taught_here**2
-        lessons += [(lesson, weight * left) for lesson, weight in weighed_lessons(start, rule)]
-    return lessons
+        own_evidence = evidence(taught._replace(camera=None, start=None), rule)
+        factor = 1 - (1 - rule.start_least_weight) * _weight_beside(start, own_evidence, rule) ** 2
+        sources += [(source, weight * factor) for source, weight in weighted_sources(start, rule)]
+    return sources
 
 
-def _share_beside(start: Taught, clicks: float, rule: DecisionRuleV2) -> float:
-    """What so many clicks weigh beside a start, from 0 to 1.
+def _weight_beside(start: Taught, clicks: float, rule: DecisionRuleV2) -> float:
+    """The weight of that many clicks beside a start, from 0 to 1.
 
     A broad start's samples lie thin, so light clicks overrule it wherever things are like them.
     Heavy ones would gain nothing there, and spoil what it knows of other places.
@@ -44,12 +52,59 @@ def evidence(taught: Taught, rule: DecisionRuleV2) -> float:
 
 
 def mean_evidence(taught: Mapping[int, Taught], rule: DecisionRuleV2) -> float:
-    """Over the classes."""
+    """The mean of `evidence` over the classes."""
     return sum(evidence(each, rule) for each in taught.values()) / len(taught) if taught else 1
 
 
-def is_from_clicks(taught: Taught) -> bool:
-    """Whether it has nothing else."""
-    return not (taught.scans or taught.camera) and (
-        not taught.start or is_from_clicks(taught.start)
-    )
+def overruled(
+    taught: Mapping[int, Taught], extractor: TiledExtractor, rule: DecisionRuleV2
+) -> Overruled:
+    """The samples of a start or a camera that clicks contradict. A solve leaves those out.
+
+    Weights alone overrule a class whose samples lie thin, but not one that has most of them on the
+    very thing that was clicked. A start's own clicks go on overruling what they did.
+    """
+    starts = {class_id: each.start for class_id, each in taught.items() if each.start}
+    masks = overruled(starts, extractor, rule) if starts else {}
+    weaker = [
+        (class_id, source.positives)
+        for class_id, each in taught.items()
+        for source in each._replace(scans=None, clicks=None).sources
+    ]
+    for class_id, each in taught.items():
+        if weaker and each.clicks:
+            clicked = _Neighbourhood(each.clicks.positives.part(0, _MOST_CLICKED), extractor, rule)
+            for samples in clicked.contradicted(class_id, weaker):
+                masks[id(samples)] = masks.get(id(samples), False) | clicked.contains(samples)
+    return masks
+
+
+class _Neighbourhood:
+    """The descriptors that are as near to a class's clicked samples as those are to one another."""
+
+    def __init__(self, clicked: Samples, extractor: TiledExtractor, rule: DecisionRuleV2) -> None:
+        self._least_share = rule.overruled_share
+        self._layers: list[tuple[bool, list[int], Array, float]] = []
+        for is_ground in (False, True):
+            # Without the channels, which either cloud may have lacked.
+            rows = [*extractor.rows(is_ground).geometry, *extractor.rows(is_ground).learned]
+            values = clicked.in_layer(is_ground).values[:, rows]
+            centres = np.unique(values, axis=0).astype(np.float32)
+            if len(centres) >= _FEWEST_CLICKED:
+                gaps = np.sort(squared_distances(centres, centres), axis=1)[:, 1]
+                self._layers.append((is_ground, rows, centres, np.quantile(gaps, rule.click_reach)))
+
+    def contradicted(self, class_id: int, weaker: list[tuple[int, Samples]]) -> list[Samples]:
+        """The sources that have more of their samples in it than the clicked class's own have."""
+        shares = [self.contains(each.part(0, _SAMPLES_FOR_SHARE)).mean() for _, each in weaker]
+        agreeing = [share for (n, _), share in zip(weaker, shares, strict=True) if n == class_id]
+        least = max([self._least_share, *agreeing])
+        return [each for (_, each), share in zip(weaker, shares, strict=True) if share > least]
+
+    def contains(self, samples: Samples) -> Array:
+        is_near = np.zeros(samples.size, bool)
+        for is_ground, rows, centres, reach in self._layers:
+            in_layer = samples.on_ground == is_ground
+            values = samples.values[in_layer][:, rows].astype(np.float32)
+            is_near[in_layer] = squared_distances(values, centres).min(axis=1) <= reach
+        return is_near

@@ -23,7 +23,7 @@ class ExperienceReplay(Strategy):
         if self.settings.replay_from == "previous":
             slots = [slot for slot in slots if self.memory.task_of(*slot) < self._tasks_ended]
         order = keyed_rng(self.settings.seed, "replay", *new[0].key).permutation(len(slots))
-        return [self.memory.recall(*slots[i]) for i in order[: len(new)]]
+        return [self.memory.recall(*slots[index]) for index in order[: len(new)]]
 
     def after_update(self, batch: Batch, new: Sequence[Example]) -> None:
         super().after_update(batch, new)

@@ -26,8 +26,9 @@ def balanced(counts: Tensor, power: float) -> Tensor:
 
 def dice(scores: Tensor, counts: Tensor) -> Tensor:
     """One less the soft Dice coefficient, averaged over the labels that are present."""
-    p, truth = scores.softmax(dim=1), counts.sum(dim=0)
-    overlap = 2 * (p * counts).sum(dim=0) / (counts.sum(dim=1) @ p + truth).clamp(min=1e-9)
+    odds = scores.softmax(dim=1)
+    truth = counts.sum(dim=0)
+    overlap = 2 * (odds * counts).sum(dim=0) / (counts.sum(dim=1) @ odds + truth).clamp(min=1e-9)
     return (1 - overlap)[truth > 0].sum() / (truth > 0).sum().clamp(min=1)
 
 
@@ -48,7 +49,8 @@ def triplet(
     Each is the mean over the negatives. With `hinge`, a pair that meets the margin costs 0.
     """
     if hinge and negatives.any():
-        near, far = positives > 0, negatives > 0
+        near = positives > 0
+        far = negatives > 0
         pairs = (cosines[far] - cosines[near, None] + margin).relu()
         return positives[near] @ pairs @ negatives[far] / negatives.sum()
     costs = negatives @ cosines / negatives.sum().clamp(min=1) - cosines + margin

@@ -19,7 +19,8 @@ class ReplayMemory:
     """Up to `memory_size` examples of each class."""
 
     def __init__(self, settings: Settings) -> None:
-        self._size, self._seed = settings.memory_size, settings.seed
+        self._size = settings.memory_size
+        self._seed = settings.seed
         self._is_plain = settings.inputs == "plain"
         self._step = settings.voxel_size / _STEPS_A_VOXEL
         self._scans: dict[str, State] = {}
@@ -32,7 +33,7 @@ class ReplayMemory:
 
     @property
     def keys(self) -> set[tuple[int, int]]:
-        """Those of the stored examples."""
+        """The keys of the stored examples."""
         return {tuple(entry["key"]) for slots in self._slots.values() for entry in slots}
 
     def slots(self, classes: Sequence[int]) -> list[tuple[int, int]]:
@@ -43,10 +44,7 @@ class ReplayMemory:
         return self._slots[class_id][slot]["task"]
 
     def offer(self, example: Example, task: int = -1, greedy: bool = False) -> None:
-        """Each of a class's examples so far has the same chance to be in its reservoir.
-
-        With `greedy`, the first ones stay.
-        """
+        """Store an example by reservoir sampling. With `greedy`, a class's first ones stay."""
         entry = None
         for class_id in np.intersect1d(example.classes, example.labels).tolist():
             slots = self._slots.setdefault(class_id, [])
@@ -110,7 +108,7 @@ class ReplayMemory:
 def stored_bytes(
     scan: Scan, labels: Array, classes: tuple[int, ...], settings: Settings
 ) -> tuple[int, int]:
-    """What a scan takes in a memory, and what its labels take in each slot."""
+    """The bytes that a scan takes in a memory, and that its labels take in each slot."""
     memory = ReplayMemory(settings)
     example = Example(scan[scan.valid], labels[scan.valid], classes, (0, 0))
     memory.offer(thinned(example, settings.voxel_size))

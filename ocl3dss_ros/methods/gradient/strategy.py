@@ -44,14 +44,11 @@ class Strategy:
 
     def partly_supervised(self, scores: Tensor, targets: Sequence[Target]) -> Tensor:
         """The mean of `supervised` over scenes, with other as any class but the labelled ones."""
-        scenes = [
-            self.supervised(
-                losses.pooled(scores[target.rows], target.columns),
-                target.counts[:, [0, *target.columns]],
-            )
-            for target in targets
-        ]
-        return torch.stack(scenes).mean()
+        terms = []
+        for target in targets:
+            pooled = losses.pooled(scores[target.rows], target.columns)
+            terms.append(self.supervised(pooled, target.counts[:, [0, *target.columns]]))
+        return torch.stack(terms).mean()
 
     def dice(self, scores: Tensor, counts: Tensor) -> Tensor | float:
         return losses.DICE_WEIGHT * losses.dice(scores, counts) if self.settings.dice else 0.0
@@ -74,7 +71,7 @@ class Strategy:
         return output.scores
 
     def state(self) -> State:
-        """Its arrays count as the learner's memory."""
+        """What to save. Its arrays count as the learner's memory."""
         return {}
 
     def restore(self, state: State, network: Network) -> None:
@@ -98,11 +95,8 @@ class WithTeacher(Strategy):
     def state(self) -> State:
         if self.teacher is None:
             return super().state()
-        return {
-            **super().state(),
-            "classes": self.teacher.classes,
-            "weights": self.teacher.weights(),
-        }
+        teacher = {"classes": self.teacher.classes, "weights": self.teacher.weights()}
+        return {**super().state(), **teacher}
 
     def restore(self, state: State, network: Network) -> None:
         super().restore(state, network)

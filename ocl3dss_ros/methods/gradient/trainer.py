@@ -1,27 +1,28 @@
-"""Learning by gradient steps: the network, its optimiser and its averaged weights."""
+"""Learning by gradient steps: the network, its averaged weights, and the frozen predictor."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ...core.scan import Array
+from ...core.probabilities import VoxelProbabilities
+from ...core.scan import UNLABELLED, Array, Prediction, Scan
 from ...errors import InputError
 from ...features.extractor import Extractor
 from ...networks import text, transformer
-from ...networks.network import Network
-from ...networks.sparse import select_engine
+from ...networks.network import Network, SceneInputs
+from ...networks.sparse import Engine, select_engine
 from ...networks.sparse.select import require_device
 from ...settings import Settings, thread_count
 from ..method import Example, Predictor, State, state_bytes
-from .batch import Batch, thinned
-from .optimiser import Optimiser, arrays, tensors
-from .own_modules import OwnModules, set_to_eval
-from .predictor import NetworkPredictor
-from .scene_cache import SceneCache
+from .batch import Batch, SceneCache, thinned, thinned_to_predict
+from .optimiser import Optimiser, OwnModules, arrays, set_to_eval, tensors
 from .seeding import seeded
 from .strategy import Strategy, overrides
 
@@ -40,16 +41,19 @@ class Trainer:
         torch.set_num_threads(thread_count(settings))
         with seeded(settings, "strategy"):
             self.strategy = kind(settings)
-        self._settings, self._known, self._own = settings, names, OwnModules(self.strategy)
+        self._settings = settings
+        self._possible_names = names
+        self._own_modules = OwnModules(self.strategy)
         self._engine = select_engine(settings.engine, settings.device, settings.precision)
-        self._extractor, self._scenes = extractor, SceneCache(settings, extractor)
+        self._extractor = extractor
+        self._scenes = SceneCache(settings, extractor)
         self._names: dict[int, str] = {}
         self._groups: list[list[int]] = []  # The classes, as they came together.
         self._pretrained: dict[str, Array] = {}  # The backbone that each retraining starts from.
         self._texts: dict[str, Array] = {}
         self._average: dict[str, Tensor] = {}
         self._updates = self._task_updates = 0
-        self._clouds = self._expected = 0  # Of the declared task: so far, and in all if known.
+        self._clouds = self._expected_clouds = 0  # Of the declared task. 0 if none are expected.
         self._is_stale = False  # Whether the strategy's `retraining` is due.
 
     def start_task(self, classes: Mapping[int, str]) -> None:
@@ -66,10 +70,12 @@ class Trainer:
 
     def expect(self, clouds: int) -> None:
         """Start the rate schedule over so many clouds. With 0 it ends."""
-        self._clouds, self._expected = 0, clouds
+        self._clouds = 0
+        self._expected_clouds = clouds
 
     def update(self, batch: Sequence[Example]) -> None:
-        size, strategy = self._settings.voxel_size, self.strategy
+        size = self._settings.voxel_size
+        strategy = self.strategy
         with seeded(self._settings, "update", *batch[0].key), ExitStack() as loans:
             new = [thinned(strategy.select_labels(example), size) for example in batch]
             prepared = self._batch(new, strategy.replayed(new), loans)
@@ -87,12 +93,12 @@ class Trainer:
         if self._is_stale:
             self._retrain()
         # Copied together, so that the strategy's references to the network are frozen too.
-        hook = self.strategy if overrides(self.strategy, "predicted_scores") else None
-        network, hook = deepcopy((self.network, hook))
+        strategy = self.strategy if overrides(self.strategy, "predicted_scores") else None
+        network, strategy = deepcopy((self.network, strategy))
         network.eval().load_state_dict(self._average, strict=False)
-        if hook:
-            set_to_eval(hook)
-        return NetworkPredictor(network, self._engine, self._settings, self._scenes, hook)
+        if strategy:
+            set_to_eval(strategy)
+        return NetworkPredictor(network, self._engine, self._settings, self._scenes, strategy)
 
     def state(self) -> State:
         if not self._names:
@@ -108,10 +114,10 @@ class Trainer:
             "average": arrays(self._average),
             "optimizer": {name: self._optimiser.state_of(value) for name, value in named},
             "updates": [self._updates, self._task_updates],
-            "schedule": [self._clouds, self._expected],
+            "schedule": [self._clouds, self._expected_clouds],
             "is_stale": self._is_stale,
             "strategy": self.strategy.state(),
-            "own_modules": self._own.state(self.network, self._optimiser),
+            "own_modules": self._own_modules.state(self.network, self._optimiser),
         }
 
     def restore(self, state: State) -> None:
@@ -128,12 +134,12 @@ class Trainer:
         for name, parameter in self.network.named_parameters():
             self._optimiser.restore(parameter, state["optimizer"][name])
         self._updates, self._task_updates = state["updates"]
-        self._clouds, self._expected = state["schedule"]
+        self._clouds, self._expected_clouds = state["schedule"]
         self._is_stale = state["is_stale"]
         with seeded(self._settings, "restore"):
             self.strategy.restore(state["strategy"], self.network)
-        self._own.restore(state["own_modules"])
-        self._own.prepare(self.network, self._optimiser)
+        self._own_modules.restore(state["own_modules"])
+        self._own_modules.prepare(self.network, self._optimiser)
 
     def memory_bytes(self) -> int:
         # Of the weights and their average, one predicts and the other is memory.
@@ -142,18 +148,14 @@ class Trainer:
     def _batch(
         self, new: Sequence[Example], replayed: Sequence[Example], loans: ExitStack
     ) -> Batch:
-        return Batch(
-            new,
-            replayed,
-            self.network.train(),
-            self._engine,
-            self._settings,
-            lambda scan: loans.enter_context(self._scenes.borrowed(scan)),
-        )
+        def recall(scan: Scan) -> SceneInputs:
+            return loans.enter_context(self._scenes.borrowed(scan))
+
+        return Batch(new, replayed, self.network.train(), self._engine, self._settings, recall)
 
     def _share_done(self) -> float:
-        if self._expected:
-            return min(self._clouds, self._expected - 1) / self._expected
+        if self._expected_clouds:
+            return min(self._clouds, self._expected_clouds - 1) / self._expected_clouds
         if self._settings.learning_rate_schedule != "constant":
             warnings.warn(
                 "learning_rate_schedule has no effect on a task of unknown length: "
@@ -164,18 +166,20 @@ class Trainer:
 
     @torch.enable_grad()
     def _step(self, batch: Batch, done: float) -> None:
-        network, optimiser = self.network, self._optimiser
+        network = self.network
+        optimiser = self._optimiser
         network.pace_statistics(self._updates)
         statistics = [(buffer, buffer.clone()) for buffer in network.buffers()]
         for parameter in optimiser.parameters:
             parameter.grad = None
         try:
             loss = self._loss(batch)
-            if self._own.prepare(network, optimiser):  # The loss made a module that was saved.
+            if self._own_modules.prepare(network, optimiser):  # The loss made one that was saved.
                 loss = self._loss(batch)
             loss.backward()
             self.strategy.before_step(batch)
-            optimiser.hold([*network.decoder.parameters(), *self._own.parameters(network, loss)])
+            own = self._own_modules.parameters(network, loss)
+            optimiser.set_head_parameters([*network.decoder.parameters(), *own])
             gradients = [value.grad for value in optimiser.parameters if value.grad is not None]
             checked = [loss, *gradients, *(buffer for buffer, _ in statistics)]
             if not torch.stack([tensor.sum().float() for tensor in checked]).isfinite().all():
@@ -202,7 +206,8 @@ class Trainer:
         if self._pretrained:
             self.network.backbone.load_state_dict(tensors(self._pretrained, "cpu"))
         self._optimiser = Optimiser(self._settings, self.network.backbone.parameters())
-        self._average, self._updates = {}, 0
+        self._average = {}
+        self._updates = 0
         for examples, done in self.strategy.retraining():
             with ExitStack() as loans:
                 self._step(self._batch(examples, [], loans), done)
@@ -210,9 +215,10 @@ class Trainer:
         self._is_stale = False
 
     def _embed(self, names: list[str]) -> None:
-        """Every known name at once, so that a checkpoint can learn them without the encoder."""
-        settings, known = self._settings, [*names, *self._known]
-        texts = text.embed(settings.text_encoder, [n for n in known if n not in self._texts])
+        """Embed all possible names too, so that a checkpoint can learn them without the encoder."""
+        settings = self._settings
+        missing = [name for name in [*names, *self._possible_names] if name not in self._texts]
+        texts = text.embed(settings.text_encoder, missing)
         if settings.decoder == "transformer" and max(map(len, texts.values())) > transformer.WIDTH:
             raise InputError(
                 f"text_encoder: decoder transformer takes embeddings up to {transformer.WIDTH} "
@@ -221,7 +227,7 @@ class Trainer:
         self._texts.update(texts)
 
     def _new_network(self, classes: Mapping[int, str]) -> Network:
-        """It has no output for the classes yet."""
+        """A network for these classes, which has no output for them yet."""
         vector = self._texts.get(next(iter(classes.values())))
         return Network(self._settings, self._extractor, 0 if vector is None else len(vector))
 
@@ -240,7 +246,7 @@ class Trainer:
         self._groups = [*self._groups, [*new]]
         with seeded(settings, "new classes", *new):
             self.strategy.on_new_classes(self.network, [*new])
-        self._own.prepare(self.network, self._optimiser)
+        self._own_modules.prepare(self.network, self._optimiser)
 
     @torch.no_grad()
     def _update_average(self) -> None:
@@ -253,3 +259,54 @@ class Trainer:
                 self._average[name].lerp_(value, 1 - kept)
             elif value.is_floating_point() and not name.endswith("texts"):
                 self._average[name] = value.clone()
+
+
+@dataclass(frozen=True)
+class NetworkPredictor:
+    """The Predictor of a gradient strategy."""
+
+    network: Network
+    engine: Engine
+    settings: Settings
+    scenes: SceneCache
+    strategy: Strategy | None  # A copy, if it has its own `predicted_scores`.
+
+    @torch.no_grad()
+    def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:
+        scan, of_point = thinned_to_predict(scan, self.settings)
+        with self.scenes.borrowed(scan) as scene:
+            output = self.network([scene], self.engine)
+        scores = output.scores
+        if self.strategy:
+            scores = self.strategy.predicted_scores(output, self.network)
+            if scores.shape != output.scores.shape or scores.isnan().any():
+                raise InputError(
+                    f"strategy: {type(self.strategy).__name__}.predicted_scores must have the "
+                    f"shape of output.scores, {tuple(output.scores.shape)}, and no NaN"
+                )
+        scores = scores[:, [0, *self.network.columns(among)]]
+        best = scores[:, 1:].argmax(dim=1, keepdim=True) + 1
+        # The background competes, so that a point like no class has a low confidence.
+        odds = scores.softmax(dim=1).float()
+        confidence = odds.gather(1, best)[:, 0].cpu().numpy()
+        labels = np.array([UNLABELLED, *among], np.uint16)[best[:, 0].cpu().numpy()]
+        unknown = (scores.argmax(dim=1) == 0).cpu().numpy()
+        inverse = scene.voxels.inverse.cpu().numpy()[of_point]
+        probabilities = _DeviceProbabilities(odds[:, 1:].T, among, inverse)
+        return Prediction(labels[inverse], confidence[inverse], probabilities, unknown[inverse])
+
+
+@dataclass(frozen=True, eq=False)
+class _DeviceProbabilities:
+    """VoxelProbabilities that stay on the network's device until they are asked for."""
+
+    values: torch.Tensor
+    ids: Sequence[int]
+    of_point: Array
+
+    def __call__(self, ids: Sequence[int]) -> Array:
+        return VoxelProbabilities(self.values.cpu().numpy(), self.ids, self.of_point)(ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Whoever unpickles a prediction may have neither that device nor torch."""
+        return VoxelProbabilities, (self.values.cpu().numpy(), self.ids, self.of_point)

@@ -106,7 +106,7 @@ def test_classes_from_clicks_are_level_however_alike_their_clicks_were():
             method.memory.add_click(number, method._sampler.of_click(scan, point))
     layers = [solved[max(solved)] for solved in method.snapshot().layers]
     for column, taught in enumerate(method.memory.taught().values()):
-        own, total = taught.clicks.own, 0
+        own, total = taught.clicks.positives, 0
         for is_ground, layer in enumerate(layers):
             values = own.values[own.on_ground == is_ground].T.astype("f4", order="C")
             total += (layer.classifier[:, column] @ layer.projection.features(values)).sum()

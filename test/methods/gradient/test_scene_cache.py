@@ -4,7 +4,7 @@ from toys import toy_scan
 
 from ocl3dss_ros import Settings
 from ocl3dss_ros.features.geometric.v1 import GeometricExtractor
-from ocl3dss_ros.methods.gradient.scene_cache import SceneCache
+from ocl3dss_ros.methods.gradient.batch import SceneCache
 
 EXTRACTOR = GeometricExtractor(0.2)
 SETTINGS = Settings(strategy="er")

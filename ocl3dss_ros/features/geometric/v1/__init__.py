@@ -7,11 +7,10 @@ import numpy as np
 from ....core.scan import Array, Scan
 from ...extractor import FeatureRows, Features, LayerFeatures
 from .descriptors import describe, rows_of
-from .layers import Layer
-from .voxels import VoxelisedScan
+from .layers import Layer, VoxelisedScan
 
-_SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
-"""In voxels: about a car's. Anything taller may be two things, such as a trunk and its crown."""
+_SMALL_RADIUS = 18  # In voxels: about a car's.
+_SMALL_HEIGHT = 11  # Anything taller may be two things, such as a trunk and its crown.
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class _GeometricFeatures(VoxelisedScan):
         if shares.max() <= 0.5:
             return points
         inside = objects == shares.argmax()
-        plan = layer.xyz[:2, inside]
-        radius = np.hypot(*(plan - plan.mean(axis=1, keepdims=True))).max()
+        xy = layer.xyz[:2, inside]
+        radius = np.hypot(*(xy - xy.mean(axis=1, keepdims=True))).max()
         if radius > _SMALL_RADIUS or layer.height[inside].max() > _SMALL_HEIGHT:
             return points
         return np.union1d(points, np.flatnonzero(np.isin(self.of_point, layer.members[inside])))

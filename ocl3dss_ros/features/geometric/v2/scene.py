@@ -5,7 +5,7 @@ later depends on how densely the cloud was sampled. Lengths are in voxels.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from ....geometry.grid import Pyramid, median_of, quantise
 from ....geometry.reductions import gather, sum_by
 from ....native.kernels import kernel
 from ...extractor import COLOUR, INTENSITY
-from ..colour import colours
+from ..appearance import colours, intensity_scale, intensity_sums
 from ..shape import moments_by
-from .intensity import intensity_scale, intensity_sums
 from .terrain import find_ground
 
 LEVELS = 6
@@ -31,8 +30,8 @@ class Reference(NamedTuple):
 
     @classmethod
     def of(cls, scan: Scan, channels: int) -> "Reference":
-        lit = scan.intensity if channels & INTENSITY else None
-        scale = None if lit is None else intensity_scale(lit)
+        intensity = scan.intensity if channels & INTENSITY else None
+        scale = None if intensity is None else intensity_scale(intensity)
         return cls(median_of(scan.xyz), scale, bool(channels & COLOUR))
 
 
@@ -54,20 +53,23 @@ class LayeredScan:
         moments = moments_by(grid.of_finer, points, np.ones(len(scan), np.float32), len(grid))
         columns = Pyramid.over(grid.columns(), LEVELS)
         self.terrain, on_ground = find_ground(grid, columns, _centroids(moments))
-        raised, low = np.flatnonzero(~on_ground), np.flatnonzero(on_ground)
+        raised = np.flatnonzero(~on_ground)
+        low = np.flatnonzero(on_ground)
         # Noise spills a flat ground into the voxels above and below, so a column's are joined.
         is_first = np.diff(columns.cells[0].take(low), prepend=-1) != 0
         numbers = np.empty(len(grid), np.uint32)
-        numbers[raised], numbers[low] = np.arange(len(raised)), len(raised) - 1 + is_first.cumsum()
+        numbers[raised] = np.arange(len(raised))
+        numbers[low] = len(raised) - 1 + is_first.cumsum()
         members = np.concatenate([raised, low[is_first]])
         self.of_point = gather(numbers, grid.of_finer)
         self.on_ground = np.arange(len(members)) >= len(raised)
         moments = sum_by(numbers, moments, len(members))
         self.counts = moments[:, 0].astype(np.float32)
-        xyz, intensity, colour = _centroids(moments), None, None
+        xyz = _centroids(moments)
+        intensity = colour = None
         if reference.intensity is not None and scan.intensity is not None:
-            lit = intensity_sums(scan.intensity, reference.intensity, self.of_point, len(members))
-            intensity = _shares(lit, self.counts)
+            sums = intensity_sums(scan.intensity, reference.intensity, self.of_point, len(members))
+            intensity = _divided(sums, self.counts)
         if reference.has_colour and scan.rgb is not None:
             colour = colours(scan.rgb, self.of_point, self.counts)
         self.columns = columns.of(members)
@@ -83,19 +85,17 @@ class LayeredScan:
             for part in (slice(len(raised)), slice(len(raised), None))
         )
         self.keys = grid.keys.take(raised)
-        self.moments = _shares(moments[: len(raised)], self.counts)
+        self.moments = _divided(moments[: len(raised)], self.counts)
         self.steps = self._steps()
 
     def _steps(self) -> Array:
         """How much the ground's height varies round each of its columns, apart from its slope."""
-        ground = self.ground
-        grid, cells = ground.columns.grids[0], ground.columns.cells[0]
-        numbers = np.full(len(grid), -1, np.int32)
+        columns = self.ground.columns
+        cells = columns.cells[0]
+        numbers = np.full(len(columns.grids[0]), -1, np.int32)
         numbers[cells] = np.arange(len(cells))
-        planes = self.terrain.rows, ground.columns.cells[self.terrain.level]
-        steps = np.empty(len(cells), np.float32)
-        _deviations(*grid.neighbours, cells, numbers, ground.xyz, *planes, steps)
-        return steps
+        planes = self.terrain.rows, columns.cells[self.terrain.level]
+        return _deviations(columns.grids[0].neighbours, cells, numbers, self.ground.xyz, planes)
 
 
 @kernel
@@ -108,7 +108,7 @@ def _centroids(moments: Array) -> Array:
 
 
 @kernel
-def _shares(sums: Array, counts: Array) -> Array:
+def _divided(sums: Array, counts: Array) -> Array:
     """Divide each row by its count, in place. NumPy is slow on such short rows."""
     for i in range(len(sums)):
         for k in range(sums.shape[1]):
@@ -117,23 +117,21 @@ def _shares(sums: Array, counts: Array) -> Array:
 
 
 @kernel
-def _deviations(
-    starts: Array,
-    around: Array,
-    cells: Array,
-    numbers: Array,
-    xyz: Array,
-    planes: Array,
-    plane_of: Array,
-    out: Array,
-) -> None:
+def _deviations(windows: Any, cells: Array, numbers: Array, xyz: Array, terrain: Any) -> Array:
+    starts, around = windows
+    planes, plane_of = terrain
+    out = np.empty(len(cells), np.float32)
     for i, cell in enumerate(cells):
         slope_x, slope_y = planes[plane_of[i], 1], planes[plane_of[i], 2]
-        count, total, squares = 0, 0.0, 0.0
+        count = 0
+        total = squares = 0.0
         for n in range(starts[cell], starts[cell + 1]):
             j = numbers[around[np.uint64(n)]]
             if j >= 0:
                 rise = xyz[j, 2] - xyz[i, 2]
                 rise -= slope_x * (xyz[j, 0] - xyz[i, 0]) + slope_y * (xyz[j, 1] - xyz[i, 1])
-                count, total, squares = count + 1, total + rise, squares + rise * rise
+                count += 1
+                total += rise
+                squares += rise * rise
         out[i] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+    return out

@@ -6,24 +6,22 @@ from scipy.sparse.csgraph import dijkstra
 
 from ....core.scan import Array
 from ....geometry.grid import CellGrid, Pyramid, components
-from ..shape import shapes
-from ..squashing import magnitude
+from ..shape import shapes, squash
 from .layer import window_means
 from .scene import LayeredScan, LayerVoxels
 
-_GROUND_REACH, _OBJECT_REACH = 60, 12
-"""In voxels, along a surface that does not change."""
-_EVEN = 0.03
-"""Smaller steps are all alike: near a kerb, the tilt of the ground's plane makes them."""
-_FOOT = 1.5
-"""A click that is lower may mean the ground beside an object, so it does not climb."""
-_SMALL_RADIUS, _SMALL_HEIGHT = 18, 11
-"""About a car's. Anything taller may be two things, such as a trunk and its crown."""
+_GROUND_REACH = 60  # In voxels, along a surface that does not change.
+_OBJECT_REACH = 12
+_LEAST_STEP = 0.03  # Smaller ones are all alike: near a kerb, the ground plane's tilt makes them.
+_FOOT_HEIGHT = 1.5  # A lower click may mean the ground beside an object, so it does not climb.
+_SMALL_RADIUS = 18  # About a car's.
+_SMALL_HEIGHT = 11  # Anything taller may be two things, such as a trunk and its crown.
 
 
 def over_ground(scene: LayeredScan, voxel: int) -> Array:
     """The odds of each column of the ground. Kerbs and changes of texture and shade stop a path."""
-    traits = [100 * scene.steps.clip(_EVEN, 0.2), *(4 * row for row in _appearance(scene.ground))]
+    traits = [100 * scene.steps.clip(_LEAST_STEP, 0.2)]
+    traits += [4 * row for row in _appearance(scene.ground)]
     return _odds(scene.ground.columns, 1, traits, voxel, _GROUND_REACH)
 
 
@@ -34,15 +32,16 @@ def over_object(scene: LayeredScan, voxel: int) -> Array:
     """
     pyramid = Pyramid.over(CellGrid(scene.keys), 1)
     local = shapes(pyramid.sums(scene.moments, (0,))[0])
-    traits = [8 * magnitude(local.thick, 0.15), 4 * local.normal_z]
+    traits = [8 * squash(local.thick, 0.15), 4 * local.normal_z]
     traits += [2 * row for row in _appearance(scene.raised)]
     odds = _odds(pyramid, 0, traits, voxel, _OBJECT_REACH)
-    if (height := scene.raised.height)[voxel] < _FOOT:
-        return odds * (height < height[voxel] + _FOOT / 2)
+    height = scene.raised.height
+    if height[voxel] < _FOOT_HEIGHT:
+        return odds * (height < height[voxel] + _FOOT_HEIGHT / 2)
     objects = components(pyramid.grids[0], np.zeros(len(odds), np.float32), 0.0)
     inside = objects == objects[voxel]
-    plan = scene.raised.xyz[inside, :2]
-    radius = np.linalg.norm(plan - plan.mean(axis=0), axis=1).max()
+    xy = scene.raised.xyz[inside, :2]
+    radius = np.linalg.norm(xy - xy.mean(axis=0), axis=1).max()
     if radius <= _SMALL_RADIUS and height[inside].max() <= _SMALL_HEIGHT:
         return np.maximum(odds, 0.2 * inside)
     return odds
@@ -55,18 +54,18 @@ def _appearance(voxels: LayerVoxels) -> list[Array]:
 
 
 def _odds(pyramid: Pyramid, level: int, traits: list[Array], voxel: int, reach: float) -> Array:
-    """They fall with the length of the shortest path through the cells of a level.
+    """Odds that fall with the length of the shortest path through the cells of a level.
 
     A step costs a cell's width, and more by how unlike the clicked window its own window is.
     """
-    grid, cells = pyramid.grids[level], pyramid.cells[level]
+    grid = pyramid.grids[level]
+    cells = pyramid.cells[level]
     means = window_means(pyramid, traits, (0,))[0].take(pyramid.cells[0], axis=1)
     unlike = np.square(means - means[:, voxel, None]).sum(axis=0)
     counts = np.bincount(cells, minlength=len(grid))
     costs = 2**level * (1 + np.bincount(cells, unlike, len(grid)) / np.maximum(counts, 1))
+    costs[counts == 0] = np.inf
     starts, around = grid.neighbours
-    steps = csr_array(
-        (np.where(counts, costs, np.inf).take(around), around, starts), (len(grid),) * 2
-    )
+    steps = csr_array((costs.take(around), around, starts), (len(grid), len(grid)))
     lengths = dijkstra(steps, indices=cells[voxel], limit=reach).take(cells)
     return np.maximum(1 - lengths / reach, 0) ** 2 / (1 + unlike)

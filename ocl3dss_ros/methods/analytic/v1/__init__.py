@@ -1,1 +1,1 @@
-"""Version 1 of `analytic`, which the models of release 0.1.0 go on using. It never changes."""
+"""Version 1 of `analytic`. Saved models go on using it, so its results never change."""

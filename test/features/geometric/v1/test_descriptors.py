@@ -6,8 +6,7 @@ from ocl3dss_ros.core.scan import Scan
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY
 from ocl3dss_ros.features.geometric.v1 import GeometricExtractor
 from ocl3dss_ros.features.geometric.v1.descriptors import GROUPS, describe
-from ocl3dss_ros.features.geometric.v1.layers import Layer
-from ocl3dss_ros.features.geometric.v1.voxels import VoxelisedScan
+from ocl3dss_ros.features.geometric.v1.layers import Layer, VoxelisedScan
 
 BOTH = INTENSITY | COLOUR
 

@@ -7,8 +7,13 @@ from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.street import Street
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY, UNIT
 from ocl3dss_ros.features.geometric.v2 import GeometricExtractorV2
-from ocl3dss_ros.features.geometric.v2.distances import COARSEST, FARTHEST, NOWHERE, distances
-from ocl3dss_ros.features.geometric.v2.ground import GroundLayer
+from ocl3dss_ros.features.geometric.v2.ground import (
+    COARSEST,
+    FARTHEST,
+    NOWHERE,
+    GroundLayer,
+    distances,
+)
 from ocl3dss_ros.features.geometric.v2.raised import RaisedLayer
 from ocl3dss_ros.features.geometric.v2.scene import LEVELS, LayeredScan, Reference
 from ocl3dss_ros.geometry.grid import Pyramid, quantise
@@ -108,13 +113,13 @@ def test_distances_are_nearly_those_of_brute_force_and_never_shorter(finest, cou
     rng = keyed_rng(0, "distances")
     grid, points = quantise(rng.uniform(-50, 50, (20000, 3)) * [1, 1, 0], 1.0, np.zeros(3))
     columns = Pyramid.over(grid.columns(), LEVELS)
-    middles = {level: columns.grids[level].middles(level) for level in range(1, COARSEST + 1)}
+    centres = {level: columns.grids[level].centres(level) for level in range(1, COARSEST + 1)}
     cells = columns.cells[finest][grid.of_finer]
     sources = np.full((len(columns.grids[finest]), 2), NOWHERE, np.float32)
     sources[cells[:count]] = points[:count, :2]
-    offsets = middles[finest][:, None] - sources[cells[:count]]
+    offsets = centres[finest][:, None] - sources[cells[:count]]
     exact = np.linalg.norm(offsets, axis=2).min(axis=1, initial=FARTHEST)
-    excess = distances(columns, middles, sources, finest) - exact
+    excess = distances(columns, centres, sources, finest) - exact
     assert excess.min() > -1e-3
     assert excess[exact < 2**finest].max(initial=0) < 1
     # A coarse cell offers only one of its sources, so a far one is sometimes missed.

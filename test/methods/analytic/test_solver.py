@@ -3,8 +3,8 @@ import pytest
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.features.extractor import COLOUR, INTENSITY, FeatureRows
-from ocl3dss_ros.methods.analytic.regression import WHOLE, Regression, TrainingSet
-from ocl3dss_ros.methods.analytic.units import SCALE, RandomLayer
+from ocl3dss_ros.methods.analytic.projection import SCALE, RandomLayer
+from ocl3dss_ros.methods.analytic.solver import UNIT_WEIGHT, Regression, TrainingSet
 
 ROWS = FeatureRows(intensity=range(4), colour=range(4, 10), geometry=range(10, 40))
 UNITS = RandomLayer.draw(0, False, ROWS, 150).units(INTENSITY | COLOUR)
@@ -25,7 +25,7 @@ def samples(start=0, stop=COUNT, factor=1):
 def solution(*history, channels=INTENSITY | COLOUR):
     regression = Regression(UNITS)
     for each in history:
-        regression.follow(each)
+        regression.update(each)
     return regression.solve(IDS, UNITS.reading(channels), 1e-5)[0]
 
 
@@ -47,7 +47,7 @@ def test_sums_that_followed_other_samples_equal_fresh_ones_exactly():
 def test_the_solution_is_that_of_a_plain_weighted_ridge(channels):
     values, _, weights, labels = given = samples()
     outputs = UNITS.outputs(values)[UNITS.reading(channels)].astype(np.float64)
-    weighted, size = outputs * (weights / WHOLE), len(outputs)
+    weighted, size = outputs * (weights / UNIT_WEIGHT), len(outputs)
     gram = weighted @ outputs.T + 1e-5 * size * len(IDS) * SCALE**2 * np.eye(size)
     expected = np.linalg.solve(gram, weighted @ (labels[:, None] == IDS))
     np.testing.assert_allclose(solution(given, channels=channels), expected, atol=1e-10)
@@ -63,10 +63,11 @@ def test_the_units_of_one_channel_never_read_the_other(channel, rows):
     assert not is_same.all()
 
 
-def test_scores_stack_the_products_of_long_and_short_weights():
+def test_scores_stack_the_products_of_long_and_short_weights(monkeypatch):
+    monkeypatch.setattr("ocl3dss_ros.methods.analytic.projection._VOXELS_A_THREAD", 100)
     values, rng = samples(0, 333).values.T.copy(), keyed_rng(0, "weights")
     heads = [rng.normal(size=shape).astype(np.float32) for shape in [(150, 4), (70, 2)]]
     features = UNITS.projection.features(values.astype(np.float32))
-    scores = np.hstack([UNITS.projection.scores(values, heads, False, n, 3) for n in range(3)])
+    scores = UNITS.projection.scores(values, heads, threads=3)
     expected = np.vstack([weights.T @ features[: len(weights)] for weights in heads])
     np.testing.assert_allclose(scores, expected, atol=0.01)
