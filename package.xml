@@ -1,7 +1,8 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>ocl3dss_ros</name>
-  <version>0.1.0</version>
+  <!-- The one source: setup.py and ocl3dss_ros.__version__ read it. -->
+  <version>0.2.0</version>
   <description>Online continual 3D semantic segmentation for ROS 2</description>
   <!-- The format demands an address, and the project has none. -->
   <maintainer email="none@example.invalid">The ocl3dss_ros developers</maintainer>

@@ -1,8 +1,12 @@
 from glob import glob
+from pathlib import Path
+from xml.etree import ElementTree
 
 from setuptools import find_packages, setup
 
 NAME = "ocl3dss_ros"
+PACKAGE_DATA = ["py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json"]
+PACKAGE_DATA += ["learner/street.safetensors", "web/static/*"]
 ROS_WHEELS = [
     "ros-rclpy",
     "ros-rmw-fastrtps-cpp",
@@ -32,17 +36,12 @@ NETWORKS = [
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version=ElementTree.parse(Path(__file__).with_name("package.xml")).findtext("version"),
     description="Online continual 3D semantic segmentation for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={
-        NAME: [
-            *("py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json"),
-            *("learner/street.safetensors", "web/static/*"),
-        ]
-    },
+    package_data={NAME: PACKAGE_DATA},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from .pipeline import Pipeline, Result
     from .settings import Settings
 
-__version__ = "0.1.0"
 __all__ = [
     "OTHER",
     "UNLABELLED",

@@ -16,7 +16,7 @@ from nodes import ending, start, wait_until
 from packaging.requirements import Requirement
 from toys import toy_scan
 
-from ocl3dss_ros import InputError, Learner, Settings
+from ocl3dss_ros import InputError, Learner, Settings, __version__
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.native.kernels import fingerprint
 from ocl3dss_ros.ros.standalone import require_ros
@@ -39,6 +39,30 @@ def declared(monkeypatch):
 def wanted(lines, **environment):
     requirements = map(Requirement, lines)
     return [r for r in requirements if not r.marker or r.marker.evaluate(environment)]
+
+
+def test_the_version_is_written_in_package_xml_alone(declared):
+    assert f"<version>{__version__}</version>" in (ROOT / "package.xml").read_text()
+    assert declared["version"] == __version__
+    assert not re.search("^version:", (ROOT / "CITATION.cff").read_text(), re.MULTILINE)
+
+
+def test_the_version_is_the_checkouts_or_else_the_installed_one(tmp_path):
+    def version():
+        code = "import ocl3dss_ros; print(ocl3dss_ros.__version__)"
+        command = [sys.executable, "-I", "-S", "-c", f"import sys; sys.path += ['.']; {code}"]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    (package := tmp_path / "ocl3dss_ros").mkdir()
+    for name in ("__init__.py", "version.py"):
+        shutil.copy(ROOT / "ocl3dss_ros" / name, package)
+    assert version() == "unknown"
+    (info := tmp_path / "ocl3dss_ros-7.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: ocl3dss_ros\nVersion: 7\n")
+    assert version() == "7"
+    package.rename(tmp_path / "installed")
+    package.symlink_to(ROOT / "ocl3dss_ros")  # As colcon build --symlink-install makes it.
+    assert version() == __version__
 
 
 def test_the_light_install_has_no_torch_and_takes_under_1_gb(declared):
