@@ -154,13 +154,13 @@ def test_a_data_set_and_a_backbone_by_entry_point_and_by_module(tmp_path, monkey
     assert results["classes"][1] in capsys.readouterr().out
 
 
-def test_an_installed_plug_in_keeps_a_name_that_is_now_built_in(tmp_path, monkeypatch):
-    assert Settings(strategy="ewc").strategy == "ewc"
+def test_a_built_in_name_wins_over_an_installed_plug_in(tmp_path, monkeypatch):
     (info := tmp_path / "mine-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[ocl3dss.strategy]\newc = mine:Ewc\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert Settings(strategy="ewc").strategy == "mine:Ewc"
+    assert Settings(strategy="ewc").strategy == "ewc"
+    assert Settings(strategy="mine:Ewc").strategy == "mine:Ewc"
 
 
 def test_a_checkpoint_imports_nothing_unless_asked(tmp_path):

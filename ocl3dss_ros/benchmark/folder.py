@@ -14,7 +14,6 @@ from ..errors import InputError
 from ..io.files import remove, replacing, require_own, require_writable
 from ..plugins import load, of_the_model, source_hashes
 from ..settings import Scope, Settings, names_in
-from ..settings.added import for_a_file, from_a_file
 from ..settings.unused import unused_by_benchmark
 
 FORMAT_VERSION = 1
@@ -27,7 +26,7 @@ class RunFolder:
     def __init__(self, settings: Settings, fingerprint: str = "") -> None:
         """`fingerprint` is the stream's. Only a caller who has opened the data has it."""
         self._settings, self._fingerprint = settings, fingerprint
-        identity = json.dumps(for_a_file(_identity(settings)))
+        identity = json.dumps(_identity(settings), sort_keys=True)
         digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
         names = [name.rpartition(":")[2] for name in (settings.dataset, settings.strategy)]
         self.path = settings.output or Path("runs", "-".join([*names, digest]))
@@ -100,7 +99,7 @@ class RunFolder:
         remedy = "choose another output, or delete that folder"
         try:
             record = json.loads((self.path / "run.json").read_bytes())
-            before = {**from_a_file(record["settings"]), "version": record["version"]}
+            before = {**record["settings"], "version": record["version"]}
             plugins = record["plugins"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"output: {self.path} holds an unknown run: {remedy}") from None

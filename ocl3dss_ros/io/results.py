@@ -1,4 +1,4 @@
-"""results.json"""
+"""Reads and writes a benchmark's results.json."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from .files import replacing
+from .settings_migrations import upgrade_results
 
 FORMAT_VERSION = 1
 
@@ -17,15 +18,14 @@ def write_results(folder: Path, results: dict[str, Any]) -> None:
 
 
 def read_results(folder: Path) -> dict[str, Any]:
-    """Read a run's results.json, of this format or an older one."""
+    """Read a run's results.json, of this version or an older one."""
     path = folder / "results.json"
     try:
         results = json.loads(path.read_bytes())
-        newer = results["format_version"] > FORMAT_VERSION
+        if results["format_version"] <= FORMAT_VERSION:
+            return upgrade_results(results)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}: give a finished run") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged or is not a run's results: run it again") from None
-    if newer:
-        raise InputError(f"{path} has format {results['format_version']}: upgrade ocl3dss_ros")
-    return results
+    raise InputError(f"{path} has format {results['format_version']}: upgrade ocl3dss_ros")

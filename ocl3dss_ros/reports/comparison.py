@@ -150,7 +150,7 @@ class Comparison:
         }
         cautions = [text for text, values in differences.items() if len(values) > 1]
         if older := "; ".join(row.name for row in self.rows if not row.has_open):
-            cautions.append(f"Open scores are absent for rows with runs of release 0.1.0: {older}.")
+            cautions.append(f"These rows have runs from before the open scores: {older}.")
         return cautions
 
 

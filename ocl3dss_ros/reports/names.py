@@ -8,11 +8,9 @@ from ..settings.presets import defaults_for, usual_decay
 from .runs import DEFAULTS
 
 Configuration = Mapping[str, Any]
-_OF_A_METHOD = {
-    *("memory_size", "memory_epochs", "replay_from", "method_weight"),
-    *("distillation", "hinge", "fit_new_outputs"),
-}
+_OF_A_METHOD = {"memory_size", "memory_epochs", "replay_from", "method_weight", "hinge"}
 """A row that reads one of these differs in it from a row that does not."""
+_ALWAYS_NAMED = {"strategy", "variant", "pretrained"}
 
 
 def spelled(value: Any) -> str:
@@ -42,6 +40,8 @@ def row_names(configurations: Sequence[Configuration]) -> list[str]:
             )
             if (value := configuration.get(name)) or name in own
         ]
+        if variant := configuration.get("variant"):
+            parts.append(variant)
         if digest := configuration.get("pretrained"):
             parts.append(f"pre-trained {digest}" if len(weights) > 1 else "pre-trained")
         names.append(", ".join([strategy, *parts]))
@@ -67,7 +67,7 @@ def other_settings(configurations: Sequence[Configuration], names: Sequence[str]
         parts = [
             _assignment(name, value)
             for name, value in sorted(configuration.items())
-            if name not in ("strategy", "inputs", "pretrained")
+            if name not in {*_ALWAYS_NAMED, "inputs"}
             and value is not None
             and (name in of_some or _differs(name, configuration, effective))
         ]
@@ -97,7 +97,7 @@ def _chosen(configuration: Configuration, others: Sequence[Configuration]) -> se
         name
         for name, value in configuration.items()
         if value != implied.get(name) and _differs(name, configuration, others)
-    } - {"strategy", "pretrained"}
+    } - _ALWAYS_NAMED
 
 
 def _differs(name: str, configuration: Configuration, others: Sequence[Configuration]) -> bool:

@@ -120,6 +120,8 @@ def against_paper(row: Row) -> Verdict:
     differences = list(_of_the_data(row))
     if run.pretrained:
         differences.append("the backbone is pre-trained (paper: random weights)")
+    if run.variant:
+        differences.append(f"the strategy is its former variant {run.variant}")
     candidates = [found for found in PAPER[dataset].rows if found.settings["strategy"] == strategy]
     if not candidates:
         name = run.configuration["strategy"]

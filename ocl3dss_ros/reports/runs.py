@@ -70,8 +70,9 @@ class Run(BaseModel):
     seconds: float
     scenes: _Scenes
     statistics: dict[str, _Presence]
-    # Release 0.1.0 wrote none of these.
-    pretrained: str | None = None
+    pretrained: str | None
+    variant: str | None = None  # Names a form of the strategy that no longer exists.
+    # A run may lack the open scores, and those within the tasks.
     iou_open: list[list[float | None]] = []
     miou_open: list[float | None] = []
     forgetting_open: dict[str, float | None] = {}
@@ -114,6 +115,8 @@ class Run(BaseModel):
             values[kind], values[f"{kind}_source"] = values[kind].rpartition(":")[2], digest[:8]
         if self.pretrained:
             values["pretrained"] = self.pretrained[:8]
+        if self.variant:
+            values["variant"] = self.variant
         return values
 
     @property

@@ -54,7 +54,7 @@ class _Tables:
         rows, cells = zip(*entries, strict=True)
         columns = ["method", *headings, "inputs"]
         lines = [[row.name, *own, row.inputs] for row, own in zip(rows, cells, strict=True)]
-        if self._is_open:  # The others keep the places that their columns had in release 0.1.0.
+        if self._is_open:  # A closed table starts with its figures, as the paper's do.
             columns = ["method", "inputs", *headings, "final closed mIoU"]
             lines = [
                 [row.name, row.inputs, *own, row._replace(is_open=False).final]

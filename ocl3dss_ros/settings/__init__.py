@@ -31,7 +31,6 @@ class _Sources(BaseModel):
     )
 
 
-# The order of the fields goes into the name of a run's default folder.
 class Settings(
     CameraSettings,
     RobotSettings,

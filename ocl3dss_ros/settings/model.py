@@ -79,13 +79,7 @@ class ModelSettings(BaseModel):
         "The weight of the strategy's own loss term, the paper's lambda. "
         "The default suits the strategy.",
     )
-    distillation: Annotated[Literal["all", "old"], Keyword] = Group.NETWORK(
-        "old", "For lwf: the outputs that the student's softmax spans. Its default is all."
-    )
     hinge: bool = Group.NETWORK(False, "For lg_clip: a triplet that meets its margin costs 0.")
-    fit_new_outputs: bool = Group.NETWORK(
-        False, "For partial_er: solve for a new class's output on its first batch. On by default."
-    )
     background: bool = Group.NETWORK(
         True, "Learn other points as a background output; false ignores them."
     )

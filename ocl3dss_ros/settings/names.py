@@ -16,8 +16,6 @@ BUILT_IN = {
     ),
     "backbone": ("geometric", "unet_small", "res16unet34a"),
 }
-_ADDED = ("mib", "ewc", "er_ace", "gdumb", "semantickitti19", "nuscenes")
-"""Release 0.1.0 left these names to plug-ins, so an installed one still has them."""
 
 
 def group_of(kind: str) -> str:
@@ -29,8 +27,6 @@ def name_of(kind: str) -> Callable[[str], str]:
     """A validator. It imports no plug-in, so reading a file's settings runs no code."""
 
     def checked(name: str) -> str:
-        if name in _ADDED and name in (installed := entry_points(group=group_of(kind))).names:
-            return installed[name].value
         if name.lower() in BUILT_IN[kind]:
             return name.lower()
         if ":" in name or name in (names := entry_points(group=group_of(kind)).names):

@@ -17,14 +17,14 @@ _PARTIAL = {**_DESCRIBED, "balance": 0.5, "averaging": 0.95}
 _OURS: dict[str, dict[str, Any]] = {
     "analytic": {"features": FEATURES},
     "mas": {"decoder_learning_rate": 2e-2, "method_weight": 50},
-    "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 6, "distillation": "all"},
+    "lwf": {"decoder_learning_rate": 2e-2, "method_weight": 6},
     "mib": {"decoder_learning_rate": 2e-2, "method_weight": 3},
     "ewc": {"decoder_learning_rate": 2e-2, "method_weight": 1e6},
     "yang": {"decoder_learning_rate": 2e-2, "method_weight": 0.1},
     "er": _DESCRIBED,
     "er_ace": _DESCRIBED,
     "gdumb": {**_DESCRIBED, "learning_rate_schedule": "cosine"},
-    "partial_er": {**_PARTIAL, "fit_new_outputs": True},
+    "partial_er": _PARTIAL,
     "joint": {**_PARTIAL, "batch_size": 2},
 }
 
@@ -48,7 +48,6 @@ _AUGMENTED = {"weight_decay": 1e-4, "augment": True}
 _PIPELINES: dict[str, dict[str, Any]] = {
     "joint": {**_AUGMENTED, "learning_rate_schedule": "poly", "epochs": 25},
     "yang": {**_AUGMENTED, "learning_rate_schedule": "step", "optimizer": "adam"},
-    "lwf": {"distillation": "all"},
     **{name: {"replay_from": "previous"} for name in ("er", "er_lg_clip", "er_ace")},
 }
 _MEMORY_SIZE = {"scannet": 200, "s3dis": 50, "semantickitti": 500}
@@ -71,7 +70,7 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **values,
         **_OURS.get(strategy, {}),
-        **({"decoder_learning_rate": 1e-4, "fit_new_outputs": False} if transformer else {}),
+        **({"decoder_learning_rate": 1e-4} if transformer else {}),
         "voxel_size": indoors if dataset in INDOOR else outdoors,
         "ignore_unannotated": dataset in ("semantickitti19", "nuscenes"),
     }

@@ -1,4 +1,4 @@
-"""Each setting in words, for --help, launch arguments and docs/settings.md."""
+"""Each setting in words, for --help, launch arguments and docs/reference/settings.md."""
 
 import json
 import sys
@@ -31,7 +31,7 @@ A setting that has no effect, such as `learning_rate` for `analytic` or `order` 
 is accepted. It gets a warning unless it has its default value, and it does not set two runs apart
 in a report.
 
-`python -m ocl3dss_ros.settings.reference > docs/settings.md` writes this page.
+`python -m ocl3dss_ros.settings.reference > docs/reference/settings.md` writes this page.
 """
 
 
@@ -50,7 +50,7 @@ def help_of(name: str) -> str:
 
 
 def page() -> str:
-    """The content of docs/settings.md."""
+    """The content of docs/reference/settings.md."""
     fate = dict.fromkeys(names_in(Scope.MODEL), "fixed")
     fate |= dict.fromkeys(NEVER_SAVED, "not saved")
     columns = "| setting | what it sets | in a saved model |\n|---|---|---|\n"

@@ -39,8 +39,6 @@ def _of_the_model(s: "Settings") -> Iterator[str]:
     if s.strategy != "analytic":
         if is_geometric and s.strategy in BUILT_IN["strategy"]:
             yield f"backbone: geometric has no weights for {s.strategy} to train: use unet_small"
-        if s.fit_new_outputs and s.decoder != "conv":
-            yield "fit_new_outputs: it solves for a linear output: use decoder conv"
         if not s.background and s.strategy in _LEARN_FROM_OTHER:
             yield f"background: {s.strategy} learns from the points labelled other: leave it on"
         return

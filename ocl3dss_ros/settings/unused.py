@@ -9,7 +9,7 @@ from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
 NEVER_SAVED = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
-"""Release 0.1.0 would refuse a file that has them."""
+"""They say how a model began, or describe a robot and its camera, and not the model itself."""
 ONLY_OF_ROBOTS = tuple(n for n in (*names_in(Group.LIVE), *NEVER_SAVED) if n != "label_field")
 """The data set `folder` reads label_field too."""
 _WITH_TEXT = ("lg_clip", "er_lg_clip")
@@ -18,8 +18,6 @@ _READERS = {
     "replay_from": set(REPLAY) - {"partial_er"},
     "memory_epochs": ("gdumb",),
     "method_weight": ("mas", "ewc", "lwf", "mib", "yang", *_WITH_TEXT),
-    "distillation": ("lwf",),
-    "fit_new_outputs": ("partial_er",),
     "hinge": _WITH_TEXT,
     "with_descriptors": (),
     "text_encoder": _WITH_TEXT,

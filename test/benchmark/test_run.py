@@ -9,8 +9,6 @@ from toys import SHORT, as_flags
 
 from ocl3dss_ros import OTHER, InputError, Learner, Settings
 from ocl3dss_ros.benchmark.dry_run import estimate
-from ocl3dss_ros.benchmark.evaluation.console import Display
-from ocl3dss_ros.benchmark.evaluation.tally import Tally
 from ocl3dss_ros.benchmark.folder import RunFolder
 from ocl3dss_ros.benchmark.run import run
 from ocl3dss_ros.cli import main
@@ -130,23 +128,19 @@ def test_scoring_within_the_tasks_changes_nothing_that_is_learned(toy, values):
     assert scored["anytime"]["clouds"] == [1, 2, 3, 4, 5, 6] and "anytime" not in plain
 
 
-def test_a_run_that_0_1_0_began_ends_without_open_scores(toy, monkeypatch, capsys):
-    def as_of_0_1_0(tally):
-        return {name: part for name, part in state(tally).items() if name != "open_rounds"}
-
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    state, settings = Tally.state, toy(tasks=2, scenes_per_task=1, tensorboard=True)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Tally, "state", as_of_0_1_0)
-        patch.setattr(Display, "task_scored", interrupt)
-        run(settings)
-    results = run(settings)
-    assert len(results["iou"]) == 2 and not [key for key in results if key.endswith("_open")]
+def test_a_finished_run_prints_its_table_again(toy, capsys):
+    results = run(settings := toy(tasks=2, scenes_per_task=1))
     assert run(settings, quiet=False) == results
-    printed = capsys.readouterr().out
-    assert ["mIoU", "-", f"{results['miou'][-1]:.1f}"] in map(str.split, printed.splitlines())
+    last_line = ["mIoU", *(f"{results[key][-1]:.1f}" for key in ("miou_open", "miou"))]
+    assert last_line in map(str.split, capsys.readouterr().out.splitlines())
+
+
+def test_a_run_of_another_version_is_refused(toy, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ocl3dss_ros.benchmark.folder.__version__", "0.1.0")
+        run(toy(tasks=1))
+    with pytest.raises(InputError, match=r"version 0\.1\.0, not [^:]*: choose another output"):
+        run(toy(tasks=1))
 
 
 def test_a_folder_in_use_or_with_unknown_results_is_refused(toy):
@@ -240,8 +234,11 @@ def test_the_page_of_a_joint_run_counts_classes_and_names_its_data(toy, tmp_path
     assert f"<td>{settings.data}</td>" in page
 
 
-def test_the_default_folder_is_the_one_that_0_1_0_chose():
-    assert RunFolder(Settings(strategy="er")).path.name == "street-er-ae94ac2a"
+def test_the_default_folder_is_named_for_the_settings_that_shape_the_run():
+    def name(**values):
+        return RunFolder(Settings(strategy="er", **values)).path.name
+
+    assert name().startswith("street-er-") and name(threads=1) == name() != name(seed=1)
 
 
 def test_a_network_that_runs_out_of_memory_gives_one_line(toy_kitti, tmp_path, capsys):

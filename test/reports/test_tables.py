@@ -4,6 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
+from ocl3dss_ros import __version__
 from ocl3dss_ros.cli import main
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "run"
@@ -22,11 +25,11 @@ def exports(tmp_path):
     return [text.replace(r"\_", "_") for text in texts]
 
 
-def as_of_0_1_0(folder):
+def as_of_0_1_0(folder, without=NEW_KEYS, **settings):
     results = json.loads((folder / "results.json").read_bytes())
-    results = {key: value for key, value in results.items() if key not in NEW_KEYS}
-    del results["settings"]["distillation"]
-    (folder / "results.json").write_text(json.dumps(results))
+    results = {key: value for key, value in results.items() if key not in without}
+    results["settings"] |= settings
+    (folder / "results.json").write_text(json.dumps({**results, "version": "0.1.0"}))
 
 
 def test_every_export_names_the_defaults_that_differ(add_run, report, tmp_path):
@@ -88,21 +91,47 @@ def test_the_papers_forgetting_is_cut_for_the_eye_alone(add_run, finished, repor
 
 
 def test_older_runs_have_their_open_scores_absent(add_run, report):
-    add_run({}, miou_open=[1, 2], miou=[3, 4])
+    as_of_0_1_0(add_run({}, miou_open=[1, 2], miou=[3, 4]), without=())
     as_of_0_1_0(add_run({"strategy": "lwf"}, miou=[5, 6]))
-    add_run({"strategy": "lwf"}, miou_open=[7, 8])
+    as_of_0_1_0(add_run({"strategy": "lwf"}, miou_open=[7, 8]), without=(), distillation="all")
     as_of_0_1_0(add_run({"strategy": "ft"}))
-    add_run({"strategy": "ft", "seed": 1})
+    as_of_0_1_0(add_run({"strategy": "ft", "seed": 1}), without=())
     lines, page = report(table="miou_open")
-    old, new = "lwf, distillation=old", "lwf, distillation=all"
-    assert column(lines, "open after 2") == {"ft": "", "analytic": "2.0", old: "", new: "8.0"}
+    old = "lwf, distillation=old"
+    assert column(lines, "open after 2") == {"ft": "", "analytic": "2.0", old: "", "lwf": "8.0"}
     assert column(lines, "final closed mIoU")[old] == "6.0"
-    assert f"release 0.1.0: ft; {old}." in page
+    assert f"before the open scores: ft; {old}." in page
+
+
+@pytest.mark.parametrize(
+    ("strategy", "name", "former", "kept"),
+    [("lwf", "distillation", "old", "all"), ("partial_er", "fit_new_outputs", False, True)],
+)
+def test_a_removed_variant_keeps_a_named_row(add_run, report, strategy, name, former, kept):
+    variant = f"{name}={str(former).lower()}"
+    as_of_0_1_0(add_run({"strategy": strategy, "seed": 0}))
+    as_of_0_1_0(add_run({"strategy": strategy, "seed": 1}), without=(), **{name: former})
+    assert column(report()[0], "runs") == {f"{strategy}, {variant}": "2"}
+
+    as_of_0_1_0(add_run({"strategy": strategy, "seed": 2}), without=(), **{name: kept})
+    add_run({"strategy": strategy, "seed": 3})
+    assert column(report()[0], "runs") == {
+        f"{strategy}, version=0.1.0, {variant}": "2",
+        f"{strategy}, version=0.1.0": "1",
+        f"{strategy}, version={__version__}": "1",
+    }
+
+
+def test_a_removed_variant_is_not_the_papers_experiment(add_run, report):
+    paper = {"preset": "paper", "dataset": "semantickitti", "strategy": "lwf"}
+    as_of_0_1_0(add_run(paper, scenes={"train": 4541, "val": 4071}))
+    page = report()[1]
+    assert "former variant distillation=old" in page and "(published" not in page
 
 
 def test_of_two_copies_the_one_with_open_scores_counts(add_run, report):
     as_of_0_1_0(add_run({}))
-    add_run({}, miou_open=[1, 2])
+    as_of_0_1_0(add_run({}, miou_open=[1, 2]), without=())
     lines, page = report(table="miou_open")
     assert column(lines, "open after 2") == {"analytic": "2.0"} and "runs/0 repeats" in page
 

@@ -56,6 +56,8 @@ def test_a_bad_file_is_named(tmp_path, content, cause):
     ("values", "cause"),
     [
         ({"strategy": "lfw"}, "did you mean 'lwf'"),
+        ({"strategy": "lwf", "distillation": "old"}, "unknown setting 'distillation'"),
+        ({"fit_new_outputs": False}, "unknown setting 'fit_new_outputs'"),
         ({"voxel_size": "nan"}, "voxel_size"),
         ({"strategy": "er", "backbone": "geometric"}, "no weights"),
         ({"decoder": "transformer"}, "analytic has no network"),
@@ -128,12 +130,12 @@ def test_the_example_files_are_valid(file):
     assert Settings(config=file).resolved() != Settings().resolved()
 
 
-def test_what_0_1_0_let_change_in_a_saved_learner_still_may():
-    released = "device engine precision threads recompute unknown checkpoint output data classes"
+def test_the_settings_that_may_change_in_a_saved_learner():
+    of_use = "device engine precision threads recompute unknown checkpoint output data classes"
     changeable = set(Settings.model_fields) - set(names_in(Scope.MODEL))
     of_a_run = names_in(Group.LIVE, Group.RUN, Group.ROBOT, Group.CAMERA)
-    assert changeable == {*released.split(), "start_from", *of_a_run}
+    assert changeable == {*of_use.split(), "start_from", *of_a_run}
 
 
 def test_the_reference_page_is_up_to_date():
-    assert (ROOT / "docs" / "settings.md").read_text() == reference.page()
+    assert (ROOT / "docs" / "reference" / "settings.md").read_text() == reference.page()

@@ -76,7 +76,7 @@ class Recording:
             if _needs_task_lengths(settings) and self._find(bag, 0)[2].clouds is None:
                 raise InputError(
                     f"learning_rate_schedule: {settings.learning_rate_schedule} needs each task's "
-                    f"length, which release 0.1.0 did not record in {self._path}: "
+                    f"length, which the older recording {self._path} lacks: "
                     "record it again, or choose constant"
                 )
 

@@ -45,7 +45,7 @@ class Step(BaseModel):
     classes: tuple[int, ...] = ()
     """The task's classes; for `train`, those labelled; for `validate`, those to choose from."""
     domain: int = 0
-    clouds: int | None = None  # For `start`, how many the task trains on. 0.1.0 recorded none.
+    clouds: int | None = None  # For `start`, how many the task trains on. Older bags lack it.
 
 
 class Event(NamedTuple):

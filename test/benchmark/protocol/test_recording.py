@@ -229,7 +229,7 @@ def test_the_command_makes_a_bag_like_the_shipped_one(sample_bag, tmp_path):
     script = shutil.copy(sample_bag.parent / "make_street.py", tmp_path)
     subprocess.run([sys.executable, script, tmp_path / "street"], check=True)
     made, shipped = replay(tmp_path / "street"), replay(sample_bag)
-    # Release 0.1.0 recorded the shipped one, without the tasks' lengths.
+    # The shipped one was recorded without the tasks' lengths.
     steps = [event.step.model_copy(update={"clouds": None}) for event in made.events()]
     assert steps == [event.step for event in shipped.events()]
     assert (tmp_path / "street" / "street.mcap").stat().st_size < 2e6
