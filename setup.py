@@ -5,8 +5,10 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 NAME = "ocl3dss_ros"
-PACKAGE_DATA = ["py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json"]
-PACKAGE_DATA += ["learner/street.safetensors", "web/static/*"]
+PACKAGE_DATA = [
+    "py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json",
+    "learner/street.safetensors", "web/static/*",
+]  # fmt: skip
 ROS_WHEELS = [
     "ros-rclpy",
     "ros-rmw-fastrtps-cpp",

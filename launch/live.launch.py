@@ -16,7 +16,7 @@ from ocl3dss_ros.ros.launching import write_live_parameters
 from ocl3dss_ros.ros.live.viewer import rviz_command
 from ocl3dss_ros.ros.profiles import node_environment
 
-OTHERS = {
+OTHER_ARGUMENTS = {
     "rviz": ("false", "Open RViz in the cloud's frame."),
     "namespace": ("", "Of the node and its topics."),
     "params_file": ("", "A ROS parameter file for the learner. Arguments win over it."),
@@ -39,7 +39,8 @@ def is_on(name, context):
 
 
 def start_nodes(context):
-    given, values = given_arguments(context, __file__, OTHERS), context.launch_configurations
+    given = given_arguments(context, __file__, OTHER_ARGUMENTS)
+    values = context.launch_configurations
     own_file = [str(Path(values["params_file"]).expanduser())] if values["params_file"] else []
     if own_file and not Path(own_file[0]).is_file():  # Launch would go on without it.
         raise FileNotFoundError(f"params_file: {own_file[0]} is not a file")
@@ -62,7 +63,7 @@ def start_nodes(context):
         for name, file in ours.items()
     ]
     if is_on("rviz", context):
-        rviz_command()
+        rviz_command()  # It refuses a missing RViz, before anything starts.
         viewer = ["-m", "ocl3dss_ros.ros.live.viewer"]
         nodes.append(Node(executable=sys.executable, arguments=viewer, parameters=clock, **shared))
     return [RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())), *nodes]
@@ -73,7 +74,7 @@ def generate_launch_description():
         [
             *(
                 DeclareLaunchArgument(name, default_value=default, description=about)
-                for name, (default, about) in OTHERS.items()
+                for name, (default, about) in OTHER_ARGUMENTS.items()
             ),
             *setting_arguments(live=True),
             OpaqueFunction(function=start_nodes),

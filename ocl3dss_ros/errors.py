@@ -1,4 +1,4 @@
-"""The error that users can mend themselves."""
+"""InputError, and the helpers that word its messages."""
 
 import logging
 import re
@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-_NO_MEMORY = (
-    *("can't allocate memory", "cannot allocate memory", "out of memory", "bad_alloc"),
-    *("can't start new thread", "failed to map segment"),
-)
-"""How torch, SQLite, the system and its loader say so."""
+# How torch, SQLite, the system and its loader word it.
+_OUT_OF_MEMORY = (
+    "can't allocate memory", "cannot allocate memory", "out of memory", "bad_alloc",
+    "can't start new thread", "failed to map segment",
+)  # fmt: skip
 
 
 class InputError(ValueError):
@@ -21,12 +21,13 @@ def is_out_of_memory(error: BaseException) -> bool:
     """Whether an error, of any library, means that memory ran out."""
     if isinstance(error, InputError):
         return False
-    return isinstance(error, MemoryError) or any(w in str(error).lower() for w in _NO_MEMORY)
+    message = str(error).lower()
+    return isinstance(error, MemoryError) or any(words in message for words in _OUT_OF_MEMORY)
 
 
 @contextmanager
 def naming_memory() -> Iterator[None]:
-    """Turns running out of memory into one line."""
+    """Turn running out of memory into an InputError."""
     try:
         yield
     except Exception as error:
@@ -40,7 +41,7 @@ def naming_memory() -> Iterator[None]:
 
 @contextmanager
 def naming_damage(message: Callable[[str], str]) -> Iterator[None]:
-    """Turn whatever a library raises for a bad file into one line. `message` gets the cause."""
+    """Turn whatever a library raises for a bad file into an InputError with `message(cause)`."""
     try:
         yield
     except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
@@ -56,9 +57,8 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint that ends a message about an unknown name."""
     known = list(known)
     spellings = {each.lower(): each for each in known}
-    nearest = [spellings[each] for each in get_close_matches(name.lower(), spellings, n=1)]
-    if nearest:
-        return f"did you mean '{nearest[0]}'?"
+    if nearest := get_close_matches(name.lower(), spellings, n=1):
+        return f"did you mean '{spellings[nearest[0]]}'?"
     return otherwise or f"choose from {', '.join(known)}"
 
 

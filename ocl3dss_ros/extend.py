@@ -1,4 +1,4 @@
-"""What a plug-in builds on, as our own strategies do. docs/plugins.md shows how."""
+"""The public names that plug-ins, and the built-in strategies, build on."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

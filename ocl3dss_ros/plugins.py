@@ -5,7 +5,6 @@ import inspect
 import sys
 from collections.abc import Mapping
 from importlib import import_module
-from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from .errors import InputError, suggestion
 from .settings import Settings
-from .settings.names import BUILT_IN, group_of
+from .settings.names import BUILT_IN, installed_plugins
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -32,7 +31,7 @@ def of_the_model(values: Mapping[str, Any]) -> dict[str, str]:
 
 def load(kind: str, name: str) -> Any:
     """Import a plug-in's class. `name` is `module:Class`, `file.py:Class` or an entry point's."""
-    target = name if ":" in name else entry_points(group=group_of(kind))[name].value
+    target = name if ":" in name else installed_plugins(kind)[name].value
     where, _, attribute = target.rpartition(":")
     try:
         module = _from_file(Path(where)) if where.endswith(".py") else import_module(where)
@@ -76,11 +75,10 @@ def source_hashes(settings: Settings) -> dict[str, str]:
     """The hash of each plug-in's file, or of all the Python files of its package."""
     hashes = {}
     for kind, name in named_in(settings.resolved()).items():
-        top = sys.modules[load(kind, name).__module__.partition(".")[0]]
-        packaged = [
-            file for root in getattr(top, "__path__", ()) for file in Path(root).rglob("*.py")
-        ]
-        files = sorted(packaged) or [Path(inspect.getfile(top))]
+        package = sys.modules[load(kind, name).__module__.partition(".")[0]]
+        folders = getattr(package, "__path__", ())
+        files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+        files = files or [Path(inspect.getfile(package))]
         hashes[kind] = hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
     return hashes
 
@@ -93,7 +91,8 @@ def _from_file(path: Path) -> ModuleType:
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
         assert spec is not None
-        module = sys.modules[name] = module_from_spec(spec)
+        module = module_from_spec(spec)
+        sys.modules[name] = module
         try:
             exec(compile(source, path, "exec"), vars(module))
         except BaseException:

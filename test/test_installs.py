@@ -49,13 +49,14 @@ def test_the_version_is_written_in_package_xml_alone(declared):
 
 def test_the_version_is_the_checkouts_or_else_the_installed_one(tmp_path):
     def version():
-        code = "import ocl3dss_ros; print(ocl3dss_ros.__version__)"
-        command = [sys.executable, "-I", "-S", "-c", f"import sys; sys.path += ['.']; {code}"]
+        code = "import sys; sys.path += ['.']; import ocl3dss_ros; print(ocl3dss_ros.__version__)"
+        command = [sys.executable, "-I", "-S", "-c", code]  # With the standard library alone.
         return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
 
     (package := tmp_path / "ocl3dss_ros").mkdir()
     for name in ("__init__.py", "version.py"):
         shutil.copy(ROOT / "ocl3dss_ros" / name, package)
+    (tmp_path / "package.xml").write_text("<package><name>a</name><version>1</version></package>")
     assert version() == "unknown"
     (info := tmp_path / "ocl3dss_ros-7.dist-info").mkdir()
     (info / "METADATA").write_text("Name: ocl3dss_ros\nVersion: 7\n")

@@ -1,4 +1,4 @@
-"""A learner that follows a benchmark's stream, and saves itself after each task."""
+"""The learner's side of a benchmark."""
 
 from ..core.scan import Prediction
 from ..io import checkpoint
@@ -14,14 +14,16 @@ class Driver:
     """Drives a learner through a benchmark's stream, and saves it after each task."""
 
     def __init__(self, settings: Settings, tasks_done: int = 0) -> None:
-        self._settings, self._folder = settings, RunFolder(settings)
+        self._settings = settings
+        self._folder = RunFolder(settings)
         if tasks_done:
             changes = {"threads": settings.threads, "recompute": settings.recompute}
             saved = self._folder.saved("learner", tasks_done)
             self.learner = Learner.load(saved, allow_plugins=True, **changes)
             self._trained = checkpoint.read(self._folder.saved("trained", tasks_done))["clouds"]
         else:
-            self.learner, self._trained = Learner(without_unused(settings)), 0
+            self.learner = Learner(without_unused(settings))
+            self._trained = 0
 
     def follow(self, event: Event) -> Prediction | None:
         step, scan, labels = event
@@ -37,14 +39,13 @@ class Driver:
             assert scan is not None
             return self.learner.predict(scan, among=step.classes, unknown=False)
         elif step.kind == "score" and step.task != BEFORE_TRAINING:
-            checkpoint.write(
-                self._folder.saved("trained", step.task + 1), {"clouds": self._trained}
-            )
-            self.learner.save(self._folder.saved("learner", step.task + 1))
+            done = step.task + 1
+            checkpoint.write(self._folder.saved("trained", done), {"clouds": self._trained})
+            self.learner.save(self._folder.saved("learner", done))
         return None
 
     def finish(self) -> dict[str, int]:
-        """What the evaluator needs to know of the learner."""
+        """Save the checkpoint, and return the learner's figures for `Evaluator.finish`."""
         if self._settings.checkpoint:
             self.learner.save(self._settings.checkpoint)
         return {"trained": self._trained, "memory_bytes": self.learner.memory_bytes}

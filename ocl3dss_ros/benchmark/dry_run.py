@@ -1,4 +1,4 @@
-"""What a run will need, from a trial of its largest batch."""
+"""Estimates a run's memory, disk and time from a trial of its largest batch."""
 
 import resource
 import sys
@@ -18,8 +18,7 @@ from ..settings.unused import without_unused
 from .protocol import Schedule
 
 _REPORT_BYTES = 6e6
-_MOST_SAVES = 3
-"""On disk at once: the last two tasks' learners, and the checkpoint."""
+_SAVES_ON_DISK = 3  # The last two tasks' learners, and the checkpoint.
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,9 @@ class Needs:
 def estimate(settings: Settings) -> Needs:
     """Try the run's largest batch, and work out from that what the whole run needs."""
     dataset = open_dataset(settings)
-    schedule, size = Schedule(settings, dataset), settings.batch_size
+    schedule = Schedule(settings, dataset)
     plan = schedule.plan
+    size = settings.batch_size
     # Points in the classes stand in for all points, because their counts are cached.
     points = dict(zip(dataset.train, dataset.point_counts(dataset.train).sum(axis=1), strict=True))
     batches = [task[i : i + size] for task in schedule.draws for i in range(0, len(task), size)]
@@ -65,13 +65,15 @@ def estimate(settings: Settings) -> Needs:
     ]
     classes = {number for task in plan.tasks for number in task.classes}
 
-    # The first update compiles kernels, and leaves a teacher or a memory for the second to use.
-    trial, updates, load = without_unused(settings), len(batches), loads.sum()
+    trial = without_unused(settings)
+    updates = len(batches)
+    total_load = loads.sum()
     if settings.strategy == "gdumb":  # Its updates are those of ft, on the stored scans.
         trial = without_unused(trial.model_copy(update={"strategy": "ft"}))
         updates = _retraining_updates(settings, schedule)
-        load = updates * loads.mean()
+        total_load = updates * loads.mean()
     learner = Learner(trial)
+    # The first update compiles kernels, and leaves a teacher or a memory for the second to use.
     for _ in range(2):
         learner.start_task(classes, len(scans))
         start = time.perf_counter()
@@ -89,11 +91,13 @@ def estimate(settings: Settings) -> Needs:
         from ..methods.gradient.memory import stored_bytes
 
         slots = min(settings.memory_size * len(classes), plan.training_clouds)
-        scan_bytes, label_bytes = stored_bytes(*scans[0], settings)
+        scan, labels, labelled = scans[0]
+        scan_bytes, label_bytes = stored_bytes(scan, labels, labelled, settings)
         replay_bytes = min(slots, len(points)) * scan_bytes + slots * label_bytes
     with tempfile.TemporaryDirectory() as folder:
         learner.save(Path(folder) / "trial")
         saved_bytes = (Path(folder) / "trial").stat().st_size + replay_bytes
+    training_seconds = update_seconds * total_load / loads.max()
     return Needs(
         updates=updates,
         validation_clouds=plan.validation_clouds,
@@ -102,13 +106,13 @@ def estimate(settings: Settings) -> Needs:
         peak_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         replay_bytes=replay_bytes,
         gpu_bytes=_gpu_bytes(settings.device),
-        disk_bytes=_REPORT_BYTES + _MOST_SAVES * saved_bytes,
-        seconds=update_seconds * load / loads.max() + predict_seconds * plan.validation_clouds,
+        disk_bytes=_REPORT_BYTES + _SAVES_ON_DISK * saved_bytes,
+        seconds=training_seconds + predict_seconds * plan.validation_clouds,
     )
 
 
 def _retraining_updates(settings: Settings, schedule: Schedule) -> int:
-    """gdumb learns its whole memory again for each round of scoring."""
+    """The updates of gdumb, which learns its whole memory again for each round of scoring."""
     slots: dict[int, int] = {}
     updates = 0
     for task, draws in zip(schedule.plan.tasks, schedule.draws, strict=True):

@@ -1,9 +1,8 @@
-"""A run's output folder: whose it is, how far it got, and who may write in it."""
+"""A run's output folder: its identity, its saved progress and its lock."""
 
 import fcntl
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,7 +24,8 @@ class RunFolder:
 
     def __init__(self, settings: Settings, fingerprint: str = "") -> None:
         """`fingerprint` is the stream's. Only a caller who has opened the data has it."""
-        self._settings, self._fingerprint = settings, fingerprint
+        self._settings = settings
+        self._fingerprint = fingerprint
         identity = json.dumps(_identity(settings), sort_keys=True)
         digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
         names = [name.rpartition(":")[2] for name in (settings.dataset, settings.strategy)]
@@ -33,26 +33,26 @@ class RunFolder:
         self._resume = self.path / "resume"
 
     def code(self) -> dict[str, Any]:
-        """What the results depend on, beside the settings and the data."""
+        """The version and hashes that the results depend on, beside the settings and the data."""
         sources = source_hashes(self._settings)
-        pretrained = _pretrained(self._settings, sources)
+        pretrained = _pretrained_hash(self._settings, sources)
         return {"version": __version__, "plugins": sources, "pretrained": pretrained}
 
     def is_finished(self) -> bool:
-        """Raises InputError if the folder holds a run with other settings or other code."""
+        """Whether it has results. Raises InputError for a run of other settings or other code."""
         finished = (self.path / "results.json").is_file()
         if finished or self.tasks_done():
             self._require_same_run()
         return finished
 
     def require_no_foreign_files(self) -> None:
-        """Those that a run would write over, and that no run wrote."""
+        """Refuse files that a run would write over, and that no run wrote."""
         require_own(self.path / "report.html", b"<h2>IoU of each class after each task</h2>")
         require_own(self.path / "run.json", b'"plugins": {')
         require_own(self.path / "view.npz", b"predicted.npy")
 
     def tasks_done(self) -> int:
-        """The learner and the evaluator save apart, so a task counts when both have."""
+        """The number of tasks that both the learner and the evaluator have saved."""
         saved = [int(file.stem.partition("-")[2]) for file in self._resume.glob("scores-*")]
         whole = [done for done in saved if all(self.saved(part, done).is_file() for part in _PARTS)]
         return max(whole, default=0)
@@ -70,7 +70,7 @@ class RunFolder:
             for file in self._resume.glob(f"*{part}-*.safetensors"):
                 remove(file)
         if self._resume.is_dir() and not any(self._resume.iterdir()):
-            shutil.rmtree(self._resume)
+            self._resume.rmdir()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -89,10 +89,10 @@ class RunFolder:
                     "format_version": FORMAT_VERSION,
                     **self.code(),
                     "data": self._fingerprint,
+                    "settings": _identity(self._settings),
                 }
                 with replacing(self.path / "run.json") as partial:
-                    content = {**record, "settings": _identity(self._settings)}
-                    partial.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+                    partial.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
             yield
 
     def _require_same_run(self) -> None:
@@ -103,28 +103,29 @@ class RunFolder:
             plugins = record["plugins"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"output: {self.path} holds an unknown run: {remedy}") from None
-        code, unused = self.code(), unused_by_benchmark(self._settings.resolved())
+        code = self.code()
+        unused = unused_by_benchmark(self._settings.resolved())
         for name, value in {"version": code["version"], **_identity(self._settings)}.items():
             if before.get(name, value) != value and name not in unused:
-                raise InputError(
-                    f"output: {self.path} holds a run with {name} {before[name]}, "
-                    f"not {value}: {'' if name == 'version' else 'give that value, '}{remedy}"
-                )
+                if name != "version":
+                    remedy = f"give that value, {remedy}"
+                found = f"{name} {before[name]}, not {value}"
+                raise InputError(f"output: {self.path} holds a run with {found}: {remedy}")
+        changed = []
         if self._fingerprint and record.get("data") != self._fingerprint:
-            raise InputError(f"output: the data has changed since the run in {self.path}: {remedy}")
+            changed.append("the data")
         for kind, digest in code["plugins"].items():
             if plugins.get(kind) != digest:
-                raise InputError(
-                    f"output: the source of the {kind} has changed since the run in {self.path}: "
-                    f"{remedy}"
-                )
+                changed.append(f"the source of the {kind}")
         if record.get("pretrained") != code["pretrained"]:
+            changed.append("backbone_weights")
+        if changed:
             raise InputError(
-                f"output: backbone_weights has changed since the run in {self.path}: {remedy}"
+                f"output: {changed[0]} has changed since the run in {self.path}: {remedy}"
             )
 
 
-def _pretrained(settings: Settings, sources: dict[str, str]) -> str | None:
+def _pretrained_hash(settings: Settings, sources: dict[str, str]) -> str | None:
     """The hash of the weights file, or of a plug-in that says that it loads its own, or of both."""
     digests = [
         sources[kind]
@@ -145,6 +146,7 @@ def _pretrained(settings: Settings, sources: dict[str, str]) -> str | None:
 
 
 def _identity(settings: Settings) -> dict[str, Any]:
+    """The settings that make a run the same run, with absolute paths."""
     values = settings.resolved()
     for name in ("data", "checkpoint", "backbone_weights"):
         values[name] = values[name] and str(Path(values[name]).resolve())

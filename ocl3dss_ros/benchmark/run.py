@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def check(settings: Settings) -> tuple[Stream, RunFolder]:
-    """Raise what bad data, paths or plug-ins would raise, before anything is trained."""
+    """Refuse bad data, paths or plug-ins before any training. Returns the stream and folder."""
     if settings.start_from:
         raise InputError("start_from: the benchmark's protocol starts from nothing: leave it out")
     require_torch(settings.strategy, settings.backbone)
@@ -37,7 +37,8 @@ def check(settings: Settings) -> tuple[Stream, RunFolder]:
         require_tensorboard()
     stream = open_stream(settings)
     folder = RunFolder(settings, stream.fingerprint)
-    if not (is_finished := folder.is_finished()):
+    is_finished = folder.is_finished()
+    if not is_finished:
         folder.require_no_foreign_files()
     is_begun = is_finished or folder.tasks_done()
     if settings.checkpoint:

@@ -1,21 +1,30 @@
-"""The page on one run or on many. It needs no other file."""
+"""The report on one run or on many: a page that needs no other file, and its tables."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
 from ..errors import InputError
 from ..io.files import replacing, require_own, require_writable
-from .charts import charts_of
+from .charts import Chart, charts_of
 from .clouds import pack_clouds
 from .comparison import Comparison, compare
-from .exports import FORMATS
+from .exports import FORMATS, Table
 from .paper import against_paper
 from .runs import Run, find_runs
 from .tables import tables_of
+
+
+class _Section(NamedTuple):
+    """The part of the page on one comparison."""
+
+    comparison: Comparison
+    differences: dict[tuple[str, ...], list[str]]  # From the paper, with the rows that have them.
+    tables: dict[str, Table]
+    charts: dict[str, Chart]
 
 
 def require_page(page: Path) -> None:
@@ -44,7 +53,7 @@ def write_report(
     left_out = [*(f"{name} failed." for name in failed), *left_out]
     sections = _write_page(page, comparisons, after, left_out=left_out)
     for number, section in enumerate(sections, 1):
-        for name, table in section["tables"].items():
+        for name, table in section.tables.items():
             stem = name if len(sections) == 1 else f"{name}-{number}"
             for suffix, export in FORMATS.items():
                 _write(page.parent / "tables" / f"{stem}.{suffix}", export(table))
@@ -52,17 +61,17 @@ def write_report(
 
 def _write_page(
     page: Path, comparisons: Sequence[Comparison], after: Sequence[int] = (), **context: Any
-) -> list[dict[str, Any]]:
-    """Returns the content of its sections."""
-    sections: list[dict[str, Any]] = []
+) -> list[_Section]:
+    """Write the page, and return the content of its sections."""
+    sections = []
     for comparison in comparisons:
         verdicts = {row.name: against_paper(row) for row in comparison.rows}
         differences: dict[tuple[str, ...], list[str]] = {}
         for name, verdict in verdicts.items():
             differences.setdefault(tuple(verdict.differences), []).append(name)
         charts = charts_of(comparison, context.get("own"))
-        shown = {"tables": tables_of(comparison, verdicts, after), "charts": charts}
-        sections.append({"comparison": comparison, "differences": differences, **shown})
+        tables = tables_of(comparison, verdicts, after)
+        sections.append(_Section(comparison, differences, tables, charts))
     environment = Environment(
         loader=PackageLoader(__name__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

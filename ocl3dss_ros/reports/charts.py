@@ -9,8 +9,7 @@ from typing import Any
 from plotly.colors import qualitative
 
 from .comparison import Comparison, Row, Spread, mean_curve
-from .runs import Run
-from .scores import Scores
+from .runs import Run, Scores
 
 Chart = dict[str, Any]
 _COLORS = (*qualitative.D3, *qualitative.Dark24)
@@ -18,7 +17,7 @@ _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _ANYTIME = {"average_accuracy": "anytime accuracy", "worst_case_accuracy": "worst-case accuracy"}
 
 
-def label(text: str) -> str:
+def escape(text: str) -> str:
     """Text made safe for Plotly, which reads tags and entities in all of it."""
     return html.escape(text, quote=False)
 
@@ -28,10 +27,8 @@ def charts_of(comparison: Comparison, own: dict[str, Any] | None = None) -> dict
     closed = list(zip(comparison.rows, cycle(_COLORS)))
     rows = [(row._replace(is_open=True), color) for row, color in closed if row.has_open] or closed
     kind = "open" if comparison.has_open else "closed"
-    steps = {
-        "title": {"text": f"{comparison.unit} learned"},
-        "dtick": 1 + comparison.steps[-1] // 25,
-    }
+    tick = 1 + comparison.steps[-1] // 25
+    steps = {"title": {"text": f"{comparison.unit} learned"}, "dtick": tick}
 
     def curves(title: str, curve: Callable[[Row], dict[int, Spread]], axis: Chart = steps) -> Chart:
         traces = [trace for row, color in rows for trace in _band(row, curve(row), color)]
@@ -59,7 +56,7 @@ def charts_of(comparison: Comparison, own: dict[str, Any] | None = None) -> dict
         for name, title in _ANYTIME.items():
             charts[name] = curves(title, partial(_anytime, name=name), clouds)
     if own:  # The results of the one run whose page this is.
-        charts["matrix"] = _matrix(rows[0][0].scores[0])
+        charts["matrix"] = _matrix(comparison.first.scores(is_open=True))
         seen = comparison.rows[0].curve(lambda _: own["miou_seen"])
         charts["miou"]["data"].append(_line("without classes still to come", seen, "gray", "dot"))
     if len(comparison.orders) > 1:
@@ -84,8 +81,8 @@ def _anytime(row: Row, name: str) -> dict[int, Spread]:
 def _matrix(scores: Scores) -> Chart:
     """One run's IoU of each class after each task."""
     run = scores.run
-    tasks = [label(f"{n}. {task.name}"[:32]) for n, task in enumerate(run.tasks, 1)]
-    cells = {"type": "heatmap", "x": [*map(label, run.classes)], "y": tasks, "z": scores.iou}
+    tasks = [escape(f"{number}. {task.name}"[:32]) for number, task in enumerate(run.tasks, 1)]
+    cells = {"type": "heatmap", "x": [*map(escape, run.classes)], "y": tasks, "z": scores.iou}
     style = {
         "texttemplate": "%{z:.0f}",
         "zmin": 0,
@@ -102,9 +99,9 @@ def _chart(traces: list[Chart], x_axis: Chart, y_title: str) -> Chart:
     return {"data": traces, "layout": {"xaxis": {**x_axis, "automargin": True}, "yaxis": y_axis}}
 
 
-def _named(name: str, color: str) -> Chart:
+def _trace(name: str, color: str) -> Chart:
     return {
-        "name": label(name),
+        "name": escape(name),
         "legendgroup": name,
         "showlegend": True,
         "marker": {"color": color},
@@ -114,7 +111,7 @@ def _named(name: str, color: str) -> Chart:
 
 def _line(name: str, curve: dict[int, Spread], color: str, dash: str = "solid") -> Chart:
     return {
-        **_named(name, color),
+        **_trace(name, color),
         "x": list(curve),
         "y": [round(point.mean, 2) for point in curve.values()],
         "mode": "lines+markers",
@@ -129,8 +126,9 @@ def _band(row: Row, curve: dict[int, Spread], color: str) -> list[Chart]:
         return [line]
     if len(curve) == 1:
         return [{**line, "error_y": {"array": deviations, "color": color}}]
-    above = [round(min(y + d, 100), 2) for y, d in zip(line["y"], deviations, strict=True)]
-    below = [round(max(y - d, 0), 2) for y, d in zip(line["y"], deviations, strict=True)]
+    points = list(zip(line["y"], deviations, strict=True))
+    above = [round(min(mean + deviation, 100), 2) for mean, deviation in points]
+    below = [round(max(mean - deviation, 0), 2) for mean, deviation in points]
     band = {
         "x": line["x"] + line["x"][::-1],
         "y": above + below[::-1],
@@ -146,7 +144,7 @@ def _band(row: Row, curve: dict[int, Spread], color: str) -> list[Chart]:
 
 
 def _point(row: Row, cost: Spread | None, color: str) -> Chart:
-    trace = {**_named(row.name, color), "mode": "markers", "marker": {"color": color, "size": 11}}
+    trace = {**_trace(row.name, color), "mode": "markers", "marker": {"color": color, "size": 11}}
     for axis, value in {"x": cost, "y": row.final}.items():
         trace[axis] = [round(value.mean, 2)] if value else []
         if value and value.deviation:
@@ -157,5 +155,5 @@ def _point(row: Row, cost: Spread | None, color: str) -> Chart:
 def _bars(run: Run, what: str) -> Chart:
     counts = {name: getattr(found, what) for name, found in run.statistics.items()}
     names = sorted(counts, key=lambda name: -counts[name])
-    bars = {"type": "bar", "x": list(map(label, names)), "y": [counts[name] for name in names]}
+    bars = {"type": "bar", "x": list(map(escape, names)), "y": [counts[name] for name in names]}
     return _chart([bars], {"type": "category"}, f"training {what} of each class")

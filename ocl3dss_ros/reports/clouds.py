@@ -11,11 +11,11 @@ import numpy as np
 
 from ..core.scan import Array
 from ..errors import InputError
-from .charts import label
+from .charts import escape
 from .comparison import Comparison
 from .runs import Run
 
-_BUDGET = 3_000_000
+_MAX_BYTES = 3_000_000
 
 
 def pack_clouds(comparisons: Sequence[Comparison]) -> dict[str, Any]:
@@ -29,9 +29,9 @@ def pack_clouds(comparisons: Sequence[Comparison]) -> dict[str, Any]:
     views: list[dict[str, Any]] = []
     arrays: dict[str, str] = {}
     for _, name, runs in sorted(candidates, key=lambda candidate: candidate[0]):
-        if run := next((run for run in runs if (run.folder / "view.npz").exists()), None):
-            view, own = _view(name, run)
-            if views and sum(map(len, {**arrays, **own}.values())) > _BUDGET:
+        if viewable := [run for run in runs if (run.folder / "view.npz").exists()]:
+            view, own = _view(name, viewable[0])
+            if views and sum(map(len, {**arrays, **own}.values())) > _MAX_BYTES:
                 break
             views.append(view)
             arrays.update(own)
@@ -42,7 +42,9 @@ def _view(name: str, run: Run) -> tuple[dict[str, Any], dict[str, str]]:
     path = run.folder / "view.npz"
     try:
         with path.open("rb") as file, np.load(file) as stored:
-            xyz, names, colors = stored["xyz"], stored["names"].tolist(), stored["colors"].tolist()
+            xyz = stored["xyz"]
+            names = stored["names"].tolist()
+            colors = stored["colors"].tolist()
             packed = {
                 # Centred, since a GPU draws in float32 and map coordinates run to millions.
                 "xyz": _packed((xyz - np.median(xyz, axis=0) if len(xyz) else xyz).astype("<f4")),
@@ -55,9 +57,9 @@ def _view(name: str, run: Run) -> tuple[dict[str, Any], dict[str, str]]:
     keys = {part: hashlib.sha256(text.encode()).hexdigest()[:16] for part, text in packed.items()}
     view = {
         **keys,
-        "name": f"{name} (order {run.repeat[0]}, seed {run.repeat[1]})",
+        "name": f"{name} (order {run.order}, seed {run.seed})",
         "tasks": [task.name for task in run.tasks],
-        "names": list(map(label, names)),
+        "names": list(map(escape, names)),
         "colors": [f"rgb({red},{green},{blue})" for red, green, blue in colors],
     }
     return view, {keys[part]: text for part, text in packed.items()}

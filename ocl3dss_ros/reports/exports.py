@@ -1,16 +1,19 @@
-"""A table as CSV, Markdown and LaTeX. Names come from users, and stay text in each."""
+"""A table, and its CSV, Markdown and LaTeX. Names come from users, and stay text in each."""
 
 import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
 from io import StringIO
 from textwrap import wrap
+from typing import NamedTuple
 
 from .comparison import Spread
-from .table import Cell, Table
+
+Cell = str | int | Spread | None
+Lines = list[list[Cell]]
 
 _NOTES = "The rows also differ in these settings, defaults included."
-_MOST_LEVEL_HEADINGS = 12
+_MAX_HORIZONTAL_HEADINGS = 12
 _HEADING_WIDTH = 18
 _LATEX = str.maketrans(
     {
@@ -28,23 +31,57 @@ _LATEX = str.maketrans(
 )
 
 
+class Table(NamedTuple):
+    """A table of the page, which can also be exported."""
+
+    caption: str
+    headings: list[str]
+    lines: Lines
+    settings: Sequence[str] = ()  # What sets each line apart, beyond its name and inputs.
+    floor: int | None = None  # As text, a mean below it is shown only as being so.
+
+    def text(self) -> list[list[str]]:
+        return [[self._text(cell) for cell in line] for line in self.lines]
+
+    def is_text(self) -> list[bool]:
+        """For each column, whether it holds words and not figures."""
+        return [isinstance(cell, str) for cell in self.lines[0]]
+
+    def notes(self) -> list[str]:
+        """`settings` as sentences, with the lines that share theirs in one."""
+        names: dict[str, list[str]] = {}
+        for line, settings in zip(self.lines, self.settings, strict=False):
+            names.setdefault(settings, []).append(str(line[0]))
+        return [f"{'; '.join(each)}: {settings}." for settings, each in names.items() if settings]
+
+    def _text(self, cell: Cell) -> str:
+        if not isinstance(cell, Spread):
+            return "-" if cell is None else str(cell)
+        if self.floor is not None and cell.mean < self.floor:
+            return f"< {self.floor}"
+        values = [value for value in cell if value is not None]
+        digits = 0 if max(map(abs, values)) >= 100 else 1
+        # Adding zero turns -0.0 into 0.0.
+        return " ± ".join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
+
+
 def as_csv(table: Table) -> str:
     """A table as CSV. A mean and its deviation get a column each, so that both stay numbers."""
     columns: list[list[str | float | None]] = []
     for heading, *cells in zip(table.headings, *table.lines, strict=True):
-        columns.append([_plain(cell) for cell in (heading, *cells)])
+        columns.append([_csv_cell(cell) for cell in (heading, *cells)])
         if all(cell is None or isinstance(cell, Spread) for cell in cells):
             deviations = [cell.deviation if isinstance(cell, Spread) else None for cell in cells]
             rounded = [None if value is None else round(value, 4) for value in deviations]
-            columns.append([_plain(f"{heading} sd"), *rounded])
+            columns.append([_csv_cell(f"{heading} sd"), *rounded])
     if table.settings:
-        columns.append([_plain(cell) for cell in ("settings", *table.settings)])
+        columns.append([_csv_cell(cell) for cell in ("settings", *table.settings)])
     text = StringIO()
     csv.writer(text).writerows(zip(*columns, strict=True))
     return text.getvalue()
 
 
-def _plain(cell: Cell) -> str | float | None:
+def _csv_cell(cell: Cell) -> str | float | None:
     if isinstance(cell, Spread):
         return round(cell.mean, 4)
     # A spreadsheet would run it as a formula, quoted or not.
@@ -80,14 +117,14 @@ def as_latex(table: Table) -> str:
     def heading(text: str, is_text: bool) -> str:
         if is_text:
             return escaped(text)
-        if is_upright:
+        if is_rotated:
             return rf"\rotatebox{{90}}{{{escaped(text)}}}"
         parts = [escaped(part) for part in wrap(text, _HEADING_WIDTH, break_long_words=False)]
-        return r"\shortstack[r]{" + r"\\".join(parts) + "}" if parts[1:] else escaped(text)
+        return r"\shortstack[r]{" + r"\\".join(parts) + "}" if len(parts) > 1 else escaped(text)
 
     # Turning the headings saves room only over narrow cells.
     has_deviations = any("±" in cell for cells in table.text() for cell in cells)
-    is_upright = len(table.headings) > _MOST_LEVEL_HEADINGS and not has_deviations
+    is_rotated = len(table.headings) > _MAX_HORIZONTAL_HEADINGS and not has_deviations
     notes = [rf"\par {escaped(note)}" for note in table.notes()]
     return "\n".join(
         [

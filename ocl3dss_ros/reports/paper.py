@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..settings import Settings
-from .comparison import Row
-from .names import spelled
-from .runs import Run, essential
+from .comparison import Row, as_typed
+from .runs import Run, result_settings
 
 Figures = tuple[float | None, ...]
 
@@ -18,8 +17,7 @@ class Published(NamedTuple):
     table: int
     settings: dict[str, Any]  # Beyond `preset: paper`.
     miou: Figures  # After each of its data set's `after`.
-    forgetting: Figures = ()
-    """Table 7, in the standard order. The classes after the last have no figure."""
+    forgetting: Figures = ()  # Table 7, in the standard order. It may stop before the last class.
 
 
 class PaperDataset(NamedTuple):
@@ -37,22 +35,24 @@ def _row(
     return Published(table, {"strategy": strategy, **own}, miou, lost)
 
 
-_FT = (100, 100, 100, 99, 99, 95, 100, 98, *[100] * 11)
-_ER_50 = (
-    *(-58, -43, 100, -1467, -116, -282, -18, 67, -75, -367),
-    *(100, -67, -47, -225, 100, -200, -533, 100, -140),
-)
-_LG_CLIP = (30, 52, 95, 79, 96, 96, -1, 92, 95, 62, 5, -884, -142, -115, -9, 46, -200, 42, -1)
+_FT_FORGETTING = (100, 100, 100, 99, 99, 95, 100, 98, *[100] * 11)
+_ER_50_FORGETTING = (
+    -58, -43, 100, -1467, -116, -282, -18, 67, -75, -367,
+    100, -67, -47, -225, 100, -200, -533, 100, -140,
+)  # fmt: skip
+_LG_CLIP_FORGETTING = (
+    30, 52, 95, 79, 96, 96, -1, 92, 95, 62, 5, -884, -142, -115, -9, 46, -200, 42, -1
+)  # fmt: skip
 
 _SCANNET = (
-    _row(4, "ft", 24.9, 3.9, 2.1, 0.4, lost=_FT),
+    _row(4, "ft", 24.9, 3.9, 2.1, 0.4, lost=_FT_FORGETTING),
     _row(4, "mas", 33.7, 22.6, 10.8, 4.9, lost=(-52, 3, 72, 11, None, 52)),
     _row(4, "lwf", 41.2, 34.1, 17.4, 7.8, lost=(-32, 3)),
-    _row(4, "er", 29.6, 30.3, 17.4, 17.0, lost=_ER_50, memory_size=50),
+    _row(4, "er", 29.6, 30.3, 17.4, 17.0, lost=_ER_50_FORGETTING, memory_size=50),
     _row(4, "er", 42.2, 36.6, 26.8, 35.7, memory_size=200),
     _row(4, "er", 43.6, 36.4, 39.0, 42.1, memory_size=400),
     _row(4, "yang", 40.7, 24.3, 12.1, 7.0, lost=(-0.3, -4, None, None, -0.1)),
-    _row(4, "lg_clip", 37.5, 18.5, 10.4, 3.2, lost=_LG_CLIP),
+    _row(4, "lg_clip", 37.5, 18.5, 10.4, 3.2, lost=_LG_CLIP_FORGETTING),
     _row(4, "joint", None, None, None, 66.4),
     _row(1, "ft", 27.3, 17.4, 9.1, 4.1, augment=True),
     _row(2, "er", 47.1, 41.7, 43.8, 36.1, memory_size=200, dice=True),
@@ -100,7 +100,7 @@ PAPER = {
 
 
 # The paper names no seed or machine, and the splits are judged by their scenes.
-_OPEN = {"seed", "device", "engine", "order", "train_split", "val_split", "score_every"}
+_NOT_COMPARED = {"seed", "device", "engine", "order", "train_split", "val_split", "score_every"}
 
 
 class Verdict(NamedTuple):
@@ -111,13 +111,14 @@ class Verdict(NamedTuple):
 
 
 def against_paper(row: Row) -> Verdict:
-    """Hold a row's data and settings against the paper's."""
+    """Compare a row's data and settings with the paper's."""
     run = row.runs[0]
-    dataset, strategy = run.settings["dataset"], run.settings["strategy"]
+    dataset = run.settings["dataset"]
+    strategy = run.settings["strategy"]
     if dataset not in PAPER:
         name = run.configuration["dataset"]
         return Verdict(None, [f"dataset is {name} (paper: {', '.join(PAPER)})"])
-    differences = list(_of_the_data(row))
+    differences = list(_data_differences(row))
     if run.pretrained:
         differences.append("the backbone is pre-trained (paper: random weights)")
     if run.variant:
@@ -126,33 +127,35 @@ def against_paper(row: Row) -> Verdict:
     if not candidates:
         name = run.configuration["strategy"]
         return Verdict(None, [f"the paper has no row for {name} on {dataset}", *differences])
-    nearest = min(candidates, key=lambda found: len(_of_the_settings(run, found)))
-    differences += _of_the_settings(run, nearest)
+    nearest = min(candidates, key=lambda found: len(_setting_differences(run, found)))
+    differences += _setting_differences(run, nearest)
     return Verdict(None if differences else nearest, differences)
 
 
-def _of_the_data(row: Row) -> Iterator[str]:
+def _data_differences(row: Row) -> Iterator[str]:
     run = row.runs[0]
     paper = PAPER[run.settings["dataset"]]
     for split, ours, theirs in (
         ("train", run.scenes.train, paper.train_scenes),
         ("val", run.scenes.val, paper.val_scenes),
     ):
-        given, official = run.settings[f"{split}_split"], f"scannetv2_{split}.txt"
+        given = run.settings[f"{split}_split"]
+        official = f"scannetv2_{split}.txt"
         if ours != theirs:
             yield f"{split}_split has {ours} scenes (paper: {theirs})"
         # The size of a sequence or an area identifies it, but any list can have that length.
         elif run.settings["dataset"] == "scannet" and given and Path(given).name != official:
             yield f"{split}_split is a list of its own (paper: {official})"
-    if others := sorted({r.repeat[0] for r in row.runs if r.repeat[0].lower() != "standard"}):
+    if others := sorted({each.order for each in row.runs if each.order.lower() != "standard"}):
         yield f"order includes {' and '.join(others)} (paper: standard)"
 
 
-def _of_the_settings(run: Run, published: Published) -> list[str]:
+def _setting_differences(run: Run, published: Published) -> list[str]:
     paper = Settings(preset="paper", dataset=run.settings["dataset"], **published.settings)
-    ours, theirs = essential(run.settings), essential(paper.resolved())
+    ours = result_settings(run.settings)
+    theirs = result_settings(paper.resolved())
     return [
-        f"{name} is {spelled(ours.get(name))} (paper: {spelled(theirs.get(name))})"
+        f"{name} is {as_typed(ours.get(name))} (paper: {as_typed(theirs.get(name))})"
         for name in {**theirs, **ours}
-        if name not in _OPEN and ours.get(name) != theirs.get(name)
+        if name not in _NOT_COMPARED and ours.get(name) != theirs.get(name)
     ]

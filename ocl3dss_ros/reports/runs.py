@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
@@ -12,13 +12,12 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from ..errors import InputError
 from ..io.files import walk
 from ..io.results import read_results
-from ..settings import Scope, Settings, names_in
-from ..settings.types import flattened
+from ..settings import DEFAULTS, Scope, names_in
+from ..settings.fields import flattened
 from ..settings.unused import unused_by_benchmark
 
 # Where the files were, and on how many threads, does not make another experiment.
 _INCIDENTAL = ("config", "backbone_weights", *names_in(Scope.USE, Scope.PROCESS))
-DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 
 
 class _Task(BaseModel):
@@ -28,14 +27,14 @@ class _Task(BaseModel):
     classes: list[str]
 
 
-class _Presence(BaseModel):
+class _ClassSize(BaseModel):
     """How much of a class the training split has."""
 
     points: int
     scenes: int
 
 
-class _Scenes(BaseModel):
+class _SplitSizes(BaseModel):
     """The sizes of the splits."""
 
     train: int
@@ -68,8 +67,8 @@ class Run(BaseModel):
     metrics: dict[str, float | None]
     memory_bytes: int
     seconds: float
-    scenes: _Scenes
-    statistics: dict[str, _Presence]
+    scenes: _SplitSizes
+    statistics: dict[str, _ClassSize]
     pretrained: str | None
     variant: str | None = None  # Names a form of the strategy that no longer exists.
     # A run may lack the open scores, and those within the tasks.
@@ -80,7 +79,7 @@ class Run(BaseModel):
     anytime: _Anytime | None = None
 
     @model_validator(mode="after")
-    def _fit_together(self) -> "Run":
+    def _check_shapes(self) -> "Run":
         self.settings = {**DEFAULTS, **self.settings}
         rounds = {len(self.tasks), len(self.confusion), len(self.iou), len(self.miou)}
         if self.iou_open or self.miou_open:
@@ -99,7 +98,7 @@ class Run(BaseModel):
         return np.cumsum([len(task.classes) for task in self.tasks]).tolist()
 
     @cached_property
-    def test(self) -> str:
+    def data_key(self) -> str:
         """Equal for runs with the same training data and scored points, wherever those lay."""
         names = [*self.classes, *self.classes_not_reached]
         scored = sorted(zip(names, map(sum, self.confusion[-1]), strict=False))
@@ -109,10 +108,11 @@ class Run(BaseModel):
     @cached_property
     def configuration(self) -> dict[str, Any]:
         """What runs must share to count as repeats of one experiment."""
-        values = {**essential(self.settings), "version": self.version}
+        values = {**result_settings(self.settings), "version": self.version}
         del values["seed"], values["order"]
         for kind, digest in self.plugins.items():
-            values[kind], values[f"{kind}_source"] = values[kind].rpartition(":")[2], digest[:8]
+            values[kind] = values[kind].rpartition(":")[2]
+            values[f"{kind}_source"] = digest[:8]
         if self.pretrained:
             values["pretrained"] = self.pretrained[:8]
         if self.variant:
@@ -120,11 +120,51 @@ class Run(BaseModel):
         return values
 
     @property
-    def repeat(self) -> tuple[str, int]:
-        return self.settings["order"], self.settings["seed"]
+    def order(self) -> str:
+        return self.settings["order"]
+
+    @property
+    def seed(self) -> int:
+        return self.settings["seed"]
+
+    def scores(self, is_open: bool) -> "Scores":
+        """The open scores, which it must have, or the closed ones."""
+        if is_open:
+            return Scores(
+                self, self.iou_open, self.miou_open, self.forgetting_open, self.metrics_open
+            )
+        return Scores(self, self.iou, self.miou, self.forgetting, self.metrics)
+
+    def undefined_scores(self) -> "Scores":
+        tasks = len(self.tasks)
+        return Scores(self, [[None] * len(self.classes)] * tasks, [None] * tasks, {}, {})
 
 
-def essential(settings: dict[str, Any]) -> dict[str, Any]:
+class Scores(NamedTuple):
+    """One run's scores of one kind: open, or closed as in the paper."""
+
+    run: Run
+    iou: list[list[float | None]]
+    miou: list[float | None]
+    forgetting: dict[str, float | None]
+    metrics: dict[str, float | None]
+
+    @property
+    def final_iou(self) -> dict[str, float | None]:
+        return dict(zip(self.run.classes, self.iou[-1], strict=True))
+
+    def mean_iou(self, new: bool) -> list[float | None]:
+        """After each task, the mean IoU of its own classes, or that of the earlier ones."""
+        means: list[float | None] = []
+        for task, row in zip(self.run.tasks, self.iou, strict=True):
+            pairs = zip(self.run.classes, row, strict=True)
+            chosen = [iou for name, iou in pairs if (name in task.classes) == new]
+            found = [iou for iou in chosen if iou is not None]
+            means.append(sum(found) / len(found) if found else None)
+        return means
+
+
+def result_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that shape a result, with a plug-in's options among them."""
     left_out = {*_INCIDENTAL, *unused_by_benchmark(settings)}
     return flattened({name: value for name, value in settings.items() if name not in left_out})
@@ -139,11 +179,13 @@ def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
             left_out.append(f"{folder} is not finished.")
             continue
         run = _read(folder)
-        key = json.dumps([run.test, run.configuration, run.repeat], sort_keys=True)
-        if (kept := runs.setdefault(key, run)) is run:
+        key = json.dumps([run.data_key, run.configuration, run.order, run.seed], sort_keys=True)
+        kept = runs.setdefault(key, run)
+        if kept is run:
             continue
         if run.iou_open and not kept.iou_open:
-            runs[key], run = run, kept
+            runs[key] = run
+            run = kept
         left_out.append(f"{run.folder} repeats {runs[key].folder}, with the same seed and order.")
     if not runs:
         raise InputError(f"no run in {folders[0]} is finished: run its command again to go on")
@@ -167,7 +209,7 @@ def _read(folder: Path) -> Run:
         return Run.model_validate({**read_results(folder), "folder": folder})
     except ValidationError as error:
         first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"][:1]), first["msg"].lower()])
-        raise InputError(
-            f"{folder / 'results.json'} is damaged ({problem}): run it again"
-        ) from None
+        problem = first["msg"].lower()
+        if first["loc"]:
+            problem = f"{first['loc'][0]}: {problem}"
+        raise InputError(f"{folder}/results.json is damaged ({problem}): run it again") from None

@@ -1,26 +1,28 @@
 """What the report's tables hold. Each comes with the open scores, and with the closed ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from .comparison import Comparison, Row, mean, spread
+from .exports import Cell, Lines, Table
 from .paper import PAPER, Figures, Verdict
-from .table import Cell, Lines, Table
 
-_Entries = Iterable[tuple[Row, Sequence[Cell]]]
-_FLOOR = -100
-"""The paper's forgetting divides by a class's first IoU, which may be next to nothing."""
+_Entries = Sequence[tuple[Row, Sequence[Cell]]]
+# The paper's forgetting divides by a class's first IoU, which may be next to nothing.
+_FORGETTING_FLOOR = -100
 
 
 def tables_of(
     comparison: Comparison, verdicts: Mapping[str, Verdict], after: Sequence[int]
 ) -> dict[str, Table]:
     """A comparison's tables, by the names of their files."""
-    sizes: Lines = [[name, n.points, n.scenes] for name, n in comparison.first.statistics.items()]
+    statistics = comparison.first.statistics
+    sizes: Lines = [[name, size.points, size.scenes] for name, size in statistics.items()]
     caption = f"Classes of the training split, on {comparison.title}"
-    with_open, closed = _Tables(comparison, True, {}), _Tables(comparison, False, verdicts)
+    open_tables = _Tables(comparison, is_open=True, verdicts={}).all(after)
+    closed_tables = _Tables(comparison, is_open=False, verdicts=verdicts).all(after)
     return {
-        **{f"{name}_open": table for name, table in with_open.all(after).items()},
-        **closed.all(after),
+        **{f"{name}_open": table for name, table in open_tables.items()},
+        **closed_tables,
         "classes": Table(caption, ["class", "points", "scenes"], sizes),
     }
 
@@ -31,7 +33,8 @@ class _Tables:
     def __init__(
         self, comparison: Comparison, is_open: bool, verdicts: Mapping[str, Verdict]
     ) -> None:
-        self._comparison, self._is_open = comparison, is_open
+        self._comparison = comparison
+        self._is_open = is_open
         self._rows = comparison.rows_with(is_open)
         self._published = {name: verdict.published for name, verdict in verdicts.items()}
         self._final = "final open mIoU" if is_open else "final mIoU"
@@ -51,18 +54,18 @@ class _Tables:
         return tables
 
     def _table(self, caption: str, headings: Sequence[str], entries: _Entries) -> Table:
-        rows, cells = zip(*entries, strict=True)
-        columns = ["method", *headings, "inputs"]
-        lines = [[row.name, *own, row.inputs] for row, own in zip(rows, cells, strict=True)]
-        if self._is_open:  # A closed table starts with its figures, as the paper's do.
+        if self._is_open:
             columns = ["method", "inputs", *headings, "final closed mIoU"]
             lines = [
-                [row.name, row.inputs, *own, row._replace(is_open=False).final]
-                for row, own in zip(rows, cells, strict=True)
+                [row.name, row.inputs, *cells, row._replace(is_open=False).final]
+                for row, cells in entries
             ]
+        else:  # A closed table starts with its figures, as the paper's do.
+            columns = ["method", *headings, "inputs"]
+            lines = [[row.name, *cells, row.inputs] for row, cells in entries]
         kind = "open scores" if self._is_open else "closed scores, as in the paper"
         caption = f"{caption}, on {self._comparison.title}: {kind}"
-        return Table(caption, columns, lines, [row.settings for row in rows])
+        return Table(caption, columns, lines, [row.settings for row, _ in entries])
 
     def _miou(self, after: Sequence[int]) -> Table:
         comparison = self._comparison
@@ -74,23 +77,19 @@ class _Tables:
         for row in self._rows:
             entries.append((row, [len(row.runs), *map(row.curve().get, steps)]))
             if published := self._published.get(row.name):
-                theirs = _as_published(usual, published.miou, steps)
-                entries.append((_of_table(row, published.table), [None, *theirs]))
-        headings = ["runs", *(f"{'open ' * self._is_open}after {step}" for step in steps)]
+                theirs = _published_cells(usual, published.miou, steps)
+                entries.append((_published_row(row, published.table), [None, *theirs]))
+        prefix = "open after" if self._is_open else "after"
+        headings = ["runs", *(f"{prefix} {step}" for step in steps)]
         return self._table(f"mIoU (%) after a number of {comparison.unit}", headings, entries)
 
     def _iou(self) -> Table:
         classes = self._comparison.classes
-        entries = [
-            (
-                row,
-                [
-                    *(spread(s.final_iou.get(name) for s in row.scores) for name in classes),
-                    row.final,
-                ],
-            )
-            for row in self._rows
-        ]
+        entries = []
+        for row in self._rows:
+            finals = [scores.final_iou for scores in row.scores]
+            cells = [spread(final.get(name) for final in finals) for name in classes]
+            entries.append((row, [*cells, row.final]))
         return self._table("Final IoU (%) by class", [*classes, self._final], entries)
 
     def _old_new(self) -> Table:
@@ -98,7 +97,8 @@ class _Tables:
         for row in self._rows:
             runs = []
             for scores in row.scores:
-                final, old = scores.final_iou, self._comparison.old_classes(scores.run)
+                final = scores.final_iou
+                old = self._comparison.old_classes(scores.run)
                 runs.append(
                     [
                         mean(iou for name, iou in final.items() if name in old),
@@ -117,16 +117,17 @@ class _Tables:
         classes = self._comparison.classes
         entries: list[tuple[Row, list[Cell]]] = []
         for row in self._rows:
-            lost = [spread(s.forgetting.get(name) for s in row.scores) for name in classes]
+            lost = [spread(each.forgetting.get(name) for each in row.scores) for name in classes]
             entries.append((row, [*lost, row.final]))
-            if (published := self._published.get(row.name)) and published.forgetting:
-                theirs = _as_published(row.runs[0].classes, published.forgetting, classes)
-                entries.append((_of_table(row, 7), [*theirs, spread(published.miou[-1:])]))
+            published = self._published.get(row.name)
+            if published and published.forgetting:
+                theirs = _published_cells(row.runs[0].classes, published.forgetting, classes)
+                entries.append((_published_row(row, 7), [*theirs, spread(published.miou[-1:])]))
         unit = "IoU points" if self._is_open else "% of the IoU when learned, as in table 7"
         table = self._table(f"Forgetting ({unit}) by class", [*classes, self._final], entries)
         # Beside the paper's own figures, which run to -1467, ours are given in full too.
         is_alone = len(entries) == len(self._rows)
-        return table._replace(floor=_FLOOR if is_alone and not self._is_open else None)
+        return table._replace(floor=_FORGETTING_FLOOR if is_alone and not self._is_open else None)
 
     def _metrics(self) -> Table:
         every = [scores.metrics for row in self._rows for scores in row.scores]
@@ -151,10 +152,12 @@ class _Tables:
         return self._table("Final mIoU (%) in each order", orders, entries)
 
 
-def _of_table(row: Row, number: int) -> Row:
+def _published_row(row: Row, number: int) -> Row:
     return row._replace(name=f"{row.name} (published, table {number})")
 
 
-def _as_published(keys: Sequence[object], figures: Figures, wanted: Sequence[object]) -> list[Cell]:
+def _published_cells(
+    keys: Sequence[object], figures: Figures, wanted: Sequence[object]
+) -> list[Cell]:
     found = dict(zip(keys, figures, strict=False))
     return [spread([found.get(key)]) for key in wanted]

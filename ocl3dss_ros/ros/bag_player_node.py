@@ -32,25 +32,23 @@ def _work(node: Node) -> None:
         stream, folder = check(settings)
         warn_of_unused(settings)
         with folder.claimed():
-            _play(
-                node, lockstep, stream, None if finished_results(settings) else folder.tasks_done()
-            )
+            tasks_done = None if finished_results(settings) else folder.tasks_done()
+            _play(node, lockstep, stream, tasks_done)
 
 
 def _play(node: Node, lockstep: Lockstep, stream: Stream, tasks_done: int | None) -> None:
     """Play from that task on. With None, an opening without a plan dismisses the other nodes."""
     events = node.create_publisher(String, "stream", KEPT)
-    points, training, truth = (
-        node.create_publisher(PointCloud2, topic, KEPT)
-        for topic in ("points", "labels", "ground_truth")
-    )
+    points = node.create_publisher(PointCloud2, "points", KEPT)
+    training = node.create_publisher(PointCloud2, "labels", KEPT)
+    truth = node.create_publisher(PointCloud2, "ground_truth", KEPT)
 
     def announce(number: int, **content: Any) -> None:
         events.publish(String(data=json.dumps({"number": number, **content})))
 
-    number, plan = 0, stream.plan
+    number = 0
     if tasks_done is not None:
-        announce(0, plan=plan.model_dump(), tasks_done=tasks_done)
+        announce(0, plan=stream.plan.model_dump(), tasks_done=tasks_done)
         # No cloud may leave before the learner knows that this is a benchmark.
         lockstep.wait_for_others(0)
         for number, (step, scan, labels) in enumerate(stream.events(tasks_done), start=1):
@@ -58,11 +56,12 @@ def _play(node: Node, lockstep: Lockstep, stream: Stream, tasks_done: int | None
             announce(number, step=step.model_dump())
             if scan is None or labels is None:
                 continue
-            points.publish(to_cloud(header := header_of(number), scan_fields(scan)))
+            header = header_of(number)
+            points.publish(to_cloud(header, scan_fields(scan)))
             if step.kind == "train":
                 training.publish(to_cloud(header, {"label": labels.astype(np.uint32)}))
             else:
-                truth.publish(to_cloud(header, labelled_fields(scan, labels, plan.table)))
+                truth.publish(to_cloud(header, labelled_fields(scan, labels, stream.plan.table)))
         lockstep.wait_for_others(number)
         number += 1
     announce(number)

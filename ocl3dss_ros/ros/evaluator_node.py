@@ -32,13 +32,15 @@ def _work(node: Node) -> None:
     with Lockstep(node, EVALUATOR, "ground_truth", "segmented") as lockstep:
         metrics = node.create_publisher(String, "metrics", LATCHED)
         settings = lockstep.agree(given_settings(node))
-        if not (opening := lockstep.opening()):
+        opening = lockstep.opening()
+        if not opening:
             return
         plan = Plan(**opening["plan"])
         with Display(plan) as display:
             evaluator = Evaluator(settings, plan, display, opening["tasks_done"])
             for number, step in lockstep.steps():
-                if scores := evaluator.follow(*_receive(lockstep, number, step)):
+                event, predicted, unknown = _receive(lockstep, number, step)
+                if scores := evaluator.follow(event, predicted, unknown):
                     metrics.publish(String(data=json.dumps({"task": step.task, **scores})))
             lockstep.wait(lambda: "summary" in lockstep.status_of(LEARNER))
             evaluator.finish(**lockstep.status_of(LEARNER)["summary"])

@@ -34,7 +34,7 @@ def given_arguments(context: Any, file: str, others: Collection[str]) -> dict[st
 
 
 def _is_started(file: Path) -> bool:
-    """By its package and name, or by its path. Launch runs every file as an included one."""
+    """Whether the command line names this file. Launch runs every file as an included one."""
     return any(
         (before, word) == ("ocl3dss_ros", file.name) or Path(word).resolve() == file.resolve()
         for before, word in pairwise(sys.argv)

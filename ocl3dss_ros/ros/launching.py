@@ -22,10 +22,10 @@ LOOPBACK = {
     "ROS_DISCOVERY_SERVER": "",
     "CYCLONEDDS_URI": "",
 }
-_IMAGES = ("camera", "label_image")
-_PLAYED = ("topic", "odom_topic", "camera_info", *_IMAGES)
+_IMAGE_TOPICS = ("camera", "label_image")
+_PLAYED_TOPICS = ("topic", "odom_topic", "camera_info", *_IMAGE_TOPICS)
+# An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault.
 STARTED_TOGETHER = "_started_together"
-"""An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault."""
 _ARGUMENTS = json.loads(Path(__file__).with_name("launch_arguments.json").read_bytes())
 NODE_TIMEOUT: float = _ARGUMENTS["node_timeout"]
 
@@ -59,34 +59,32 @@ def own_namespace() -> str:
 
 def write_benchmark_parameters(path: Path, given: Mapping[str, Any]) -> None:
     """Write the one parameter file of a benchmark's three nodes."""
-    _write(
-        path,
-        {
-            "/**": {**_as_text(given), STARTED_TOGETHER: True},
-            "/**/learner_node": {"wait_for_player": True},
-        },
-    )
+    shared = {**_as_text(given), STARTED_TOGETHER: True}
+    _write(path, {"/**": shared, "/**/learner_node": {"wait_for_player": True}})
 
 
 def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, str]:
     """Write a file for each node, with only what was given: the checkpoint has the rest."""
     nodes = {"learner_node": given}
-    if any(given_value(given, name) for name in _IMAGES):
+    if any(given_value(given, name) for name in _IMAGE_TOPICS):
         nodes["camera_node"] = given
-    data, dataset = given_value(given, "data"), given_value(given, "dataset") or ""
+    data = given_value(given, "data")
+    dataset = given_value(given, "dataset") or ""
     if data and dataset.lower() != "folder":  # There, `data` only names the classes.
-        topics = {name: given_value(given, name) or "" for name in _PLAYED}
+        topics = {name: given_value(given, name) or "" for name in _PLAYED_TOPICS}
         nodes["bag_player_node"] = {"dataset": "none", "data": data, **topics}
     for node, values in nodes.items():
+        texts = _as_text(values)
         # The first key reaches a renamed node, and the second wins over a file that names it.
-        keys = ("/**", f"/**/{node}") if (texts := _as_text(values)) else ()
+        keys = ("/**", f"/**/{node}") if texts else ()
         _write(folder / f"{node}.yaml", dict.fromkeys(keys, texts))
     return {node: str(folder / f"{node}.yaml") for node in nodes}
 
 
 def _as_text(values: Mapping[str, Any]) -> dict[str, str]:
-    """ROS leaves quoted text alone, but it would read a folder named 010 as 8."""
-    return {name: NULL[0] if v is None else str(v) for name, v in values.items() if v != ""}
+    """The values as text, which ROS leaves alone. It would read a folder named 010 as 8."""
+    texts = {name: NULL[0] if value is None else str(value) for name, value in values.items()}
+    return {name: text for name, text in texts.items() if text}
 
 
 def _write(path: Path, by_node: Mapping[str, Mapping[str, Any]]) -> None:

@@ -10,10 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from threading import Condition
-from types import TracebackType
 from typing import Any
 
 from rclpy.node import Node
@@ -24,20 +22,23 @@ from std_msgs.msg import Header, String
 from ..benchmark.protocol import Step
 from ..errors import InputError
 from ..settings import Settings, explicit_values
-from .launching import STARTED_TOGETHER
+from .launching import NODE_TIMEOUT, STARTED_TOGETHER
 from .parameters import declare_settings
 
-PLAYER, LEARNER, EVALUATOR = ROLES = ("bag_player_node", "learner_node", "evaluator_node")
+PLAYER = "bag_player_node"
+LEARNER = "learner_node"
+EVALUATOR = "evaluator_node"
+ROLES = (PLAYER, LEARNER, EVALUATOR)
 FRAME = "lidar"
 WINDOW = 3
 KEPT = QoSProfile(depth=WINDOW + 1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _STATUS = QoSProfile(depth=8 * WINDOW, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_HEARTBEAT = 0.5
-_FAREWELL = 5.0
-_PATIENCE = 15.0
-_STALL = 6
-"""In node timeouts. Longer than a silence, as a node may be slow to start, or a cloud to arrive."""
+_HEARTBEAT_SECONDS = 0.5
+_GOODBYE_SECONDS = 5.0
+_REMINDER_SECONDS = 15.0
+# A stall is longer than a silence, as a node may be slow to start, or a cloud to arrive.
+_STALL_TIMEOUTS = 6
 
 
 class PeerFailed(Exception):
@@ -68,7 +69,8 @@ def header_of(event: int) -> Header:
 def read_status(message: String) -> dict[str, Any]:
     """A message on `status`, or nothing if no benchmark sent it: robots have that topic too."""
     with suppress(ValueError, TypeError, KeyError):
-        if (status := json.loads(message.data))["node"] in ROLES and "done" in status:
+        status = json.loads(message.data)
+        if status["node"] in ROLES and "done" in status:
             return status
     return {}
 
@@ -78,26 +80,25 @@ class Lockstep:
 
     def __init__(self, node: Node, role: str, *clouds: str) -> None:
         """With `clouds`, it listens to those topics and to `stream`."""
-        self._timeout = Settings.model_fields["node_timeout"].default
-        self._node, self._others = node, [other for other in ROLES if other != role]
+        self._timeout = NODE_TIMEOUT
+        self._node = node
+        self._others = [other for other in ROLES if other != role]
         self._changed = Condition()
         self._own: dict[str, Any] = {"node": role, "done": -1, "waited": 0}
         self._heard: dict[str, tuple[float, dict[str, Any]]] = {}
         self._inboxes: dict[str, deque[Any]] = {}
         self._status = node.create_publisher(String, "status", _STATUS)
         node.create_subscription(String, "status", self._hear, _STATUS)
-        node.create_timer(_HEARTBEAT, self.report)
-        for topic in ("stream", *clouds) if clouds else ():
-            self._inboxes[topic] = deque()
-            kind = String if topic == "stream" else PointCloud2
-            node.create_subscription(kind, topic, partial(self._keep, topic), KEPT)
+        node.create_timer(_HEARTBEAT_SECONDS, self.report)
+        if clouds:
+            self._subscribe(String, "stream")
+        for topic in clouds:
+            self._subscribe(PointCloud2, topic)
 
     def __enter__(self) -> "Lockstep":
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, _: object) -> None:
         if error is None:
             self.report(ended=0)
         else:
@@ -109,7 +110,7 @@ class Lockstep:
         with self._changed:
             self._changed.wait_for(
                 lambda: all("ended" in self.status_of(other) for other in self._others),
-                _HEARTBEAT if kind is KeyboardInterrupt else _FAREWELL,
+                _HEARTBEAT_SECONDS if kind is KeyboardInterrupt else _GOODBYE_SECONDS,
             )
 
     def report(self, **news: Any) -> None:
@@ -142,7 +143,8 @@ class Lockstep:
 
     def opening(self) -> dict[str, Any] | None:
         """The run's `plan` and `tasks_done`, or None if the player finds it finished already."""
-        if "plan" in (opening := self._event(0)):
+        opening = self._event(0)
+        if "plan" in opening:
             return opening
         self.report(done=0)
         return None
@@ -151,7 +153,8 @@ class Lockstep:
         """Each of the player's steps with its number. The one before is reported as done."""
         for number in count(1):
             self.report(done=number - 1)
-            if "step" not in (event := self._event(number)):
+            event = self._event(number)
+            if "step" not in event:
                 return
             yield number, Step(**event["step"])
 
@@ -183,18 +186,19 @@ class Lockstep:
         self.wait(lambda: all(self.status_of(other)["done"] >= event for other in self._others))
 
     def wait(self, ready: Callable[[], Any]) -> None:
-        """Raises PeerFailed if another node fails or falls silent first, or if all are stuck."""
+        """Wait for `ready`. Raises PeerFailed if a node fails or falls silent, or all stall."""
         start = time.monotonic()
-        complain_at = start + _PATIENCE
+        remind_at = start + _REMINDER_SECONDS
         with self._changed:
             self._check_others()
             while not ready():
                 self._own["waited"] = time.monotonic() - start
                 self._check_stall()
-                self._changed.wait(_HEARTBEAT)
+                self._changed.wait(_HEARTBEAT_SECONDS)
                 self._check_others()
-                if (absent := self._absent()) and time.monotonic() > complain_at:
-                    complain_at += 4 * _PATIENCE
+                absent = self._absent()
+                if absent and time.monotonic() > remind_at:
+                    remind_at += 4 * _REMINDER_SECONDS
                     where = self._node.get_namespace()
                     self._node.get_logger().info(f"waiting for {absent} in {where}")
             self._own["waited"] = 0
@@ -206,10 +210,14 @@ class Lockstep:
         self.wait(lambda: self._inboxes[topic])
         return self._inboxes[topic].popleft()
 
-    def _keep(self, topic: str, message: Any) -> None:
-        with self._changed:
-            self._inboxes[topic].append(message)
-            self._changed.notify_all()
+    def _subscribe(self, kind: type, topic: str) -> None:
+        def keep(message: Any) -> None:
+            with self._changed:
+                self._inboxes[topic].append(message)
+                self._changed.notify_all()
+
+        self._inboxes[topic] = deque()
+        self._node.create_subscription(kind, topic, keep, KEPT)
 
     def _hear(self, message: String) -> None:
         status = read_status(message)
@@ -226,15 +234,16 @@ class Lockstep:
                 raise PeerFailed(f"{role} died: it has been silent for {self._timeout:g} s", 1)
 
     def _check_stall(self) -> None:
-        """When no node has worked for a long time, what they wait for is not coming."""
-        limit = _STALL * self._timeout
+        """Give up when no node has worked for a long time: what they wait for is not coming."""
+        limit = _STALL_TIMEOUTS * self._timeout
         idle = [
             time.monotonic() - heard_at if "ended" in status else status["waited"]
             for heard_at, status in self._heard.values()
         ]
         if min([self._own["waited"], *idle]) < limit:
             return
-        if not (absent := self._absent()):
+        absent = self._absent()
+        if not absent:
             raise PeerFailed(
                 f"all nodes have waited for {limit:g} s: a topic between them is not connected", 1
             )

@@ -13,6 +13,8 @@ from ..core.classes import ClassInfo
 from ..core.scan import Array
 from ..io.pointcloud2 import packed_cloud
 
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
 
 def to_cloud(header: Header, fields: Mapping[str, Array], height: int = 1) -> PointCloud2:
     """A PointCloud2 with these fields."""
@@ -21,9 +23,6 @@ def to_cloud(header: Header, fields: Mapping[str, Array], height: int = 1) -> Po
     cloud = PointCloud2(header=header, **values)
     cloud.data = data  # The constructor would copy it.
     return cloud
-
-
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Legend:
@@ -37,16 +36,18 @@ class Legend:
     def publish(
         self, table: Sequence[ClassInfo], frame: str, up: Iterable[float] = (0, 0, 1)
     ) -> None:
-        """The names stand in a column over the sensor."""
+        """Publish the classes, and their names as a column of text over the sensor."""
         named = [(number, info) for number, info in enumerate(table) if info.name]
         entries = [{"id": number, **info._asdict()} for number, info in named]
         self._classes.publish(String(data=json.dumps(entries)))
         markers = [Marker(action=Marker.DELETEALL)]
         for row, (number, info) in enumerate(named):
             text = Marker(ns="classes", id=number, type=Marker.TEXT_VIEW_FACING, text=info.name)
-            place, height = text.pose.position, 3.0 + 0.8 * (len(named) - row)
+            height = 3.0 + 0.8 * (len(named) - row)
+            place = text.pose.position
             place.x, place.y, place.z = (height * float(part) for part in up)
-            text.scale.z, text.scale.x = 0.7, 0.2  # The height, and the width of a space.
+            text.scale.z = 0.7  # The letters' height.
+            text.scale.x = 0.2  # The width of a space.
             red, green, blue = (channel / 255 for channel in info.color)
             text.color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
             markers.append(text)

@@ -8,12 +8,11 @@ from rclpy.node import Node
 from ..settings import Settings
 from .launching import STARTED_TOGETHER
 
-WAIT_FOR_PLAYER = "wait_for_player"
-"""A ROS parameter that is no setting: true makes the learner skip live mode."""
-CLICK_NUMBER = "click_number"
-"""The live node's parameter for ~/delete. It is no setting, so no start and no file has it."""
-_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-_NO_SETTINGS = (*_OF_ROS, WAIT_FOR_PLAYER, STARTED_TOGETHER)
+# ROS parameters that are no settings.
+WAIT_FOR_PLAYER = "wait_for_player"  # True makes the learner skip live mode.
+CLICK_NUMBER = "click_number"  # For the live node's ~/delete. No start and no file has it.
+_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_NOT_SETTINGS = (*_ROS_PARAMETERS, WAIT_FOR_PLAYER, STARTED_TOGETHER)
 
 
 def given_settings(node: Node) -> dict[str, Any]:
@@ -21,7 +20,7 @@ def given_settings(node: Node) -> dict[str, Any]:
     given = {}
     for name, parameter in node.get_parameters_by_prefix("").items():
         value = parameter.value
-        if not name.startswith(_NO_SETTINGS):
+        if not name.startswith(_NOT_SETTINGS):
             # ROS reads the sequence 08 as the number 8.0.
             given[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return given

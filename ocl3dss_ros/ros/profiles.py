@@ -10,11 +10,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_PROFILE = "FASTDDS_DEFAULT_PROFILES_FILE"
+_PROFILE_BEFORE_3 = "FASTRTPS_DEFAULT_PROFILES_FILE"  # Fast DDS 3 warns about this name.
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-_OPEN_RANGES = ("", "SUBNET", "SYSTEM_DEFAULT")
-"""ROS takes a value that it does not know for LOCALHOST."""
-_LEAST_SHARED_MEMORY = 512 << 20
+_OPEN_RANGES = ("", "SUBNET", "SYSTEM_DEFAULT")  # ROS takes an unknown value for LOCALHOST.
+_MIN_SHARED_BYTES = 512 << 20
 
 
 def node_environment(*, large_clouds: bool = False) -> dict[str, str]:
@@ -23,13 +23,13 @@ def node_environment(*, large_clouds: bool = False) -> dict[str, str]:
 
 
 def _confinement() -> dict[str, str]:
-    """Kilted ignores ROS_LOCALHOST_ONLY, which would open the node to the network unnoticed."""
+    """The range that ROS_LOCALHOST_ONLY asks for. Kilted ignores that variable without a word."""
     is_asked = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
     return {_RANGE: "LOCALHOST"} if is_asked and os.environ.get(_RANGE, "") in _OPEN_RANGES else {}
 
 
 def _is_confined() -> bool:
-    """Humble knows no range."""
+    """Whether the node stays on this machine. Humble knows no discovery range."""
     if os.environ.get("ROS_LOCALHOST_ONLY") == "1":
         return True
     is_humble = os.environ.get("ROS_DISTRO") == "humble"
@@ -37,24 +37,23 @@ def _is_confined() -> bool:
 
 
 def _profile(large_clouds: bool) -> dict[str, str]:
-    if any(os.environ.get(variable) for variable in _VARIABLES):
+    if os.environ.get(_PROFILE) or os.environ.get(_PROFILE_BEFORE_3):
         return {}
     name = "fastdds_discovery.xml"
     # The other two replace the built-in transports, and so would override the user's choice.
     if large_clouds and _has_shared_memory() and not os.environ.get("FASTDDS_BUILTIN_TRANSPORTS"):
         name = "fastdds_loopback.xml" if _is_confined() else "fastdds.xml"
-    # Fast DDS 3 renamed the variable, and warns about the old name.
     is_older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
-    return {_VARIABLES[is_older]: str(Path(__file__).with_name(name))}
+    return {_PROFILE_BEFORE_3 if is_older else _PROFILE: str(Path(__file__).with_name(name))}
 
 
 def _has_shared_memory() -> bool:
     shared = Path("/dev/shm")
-    return shared.is_dir() and shutil.disk_usage(shared).free >= _LEAST_SHARED_MEMORY
+    return shared.is_dir() and shutil.disk_usage(shared).free >= _MIN_SHARED_BYTES
 
 
 def _log_folder() -> dict[str, str]:
-    """ROS does not start without a folder for its logs, which a read-only home denies it."""
+    """Another folder for the logs if the home is read-only, as ROS needs one to start."""
     if os.environ.get("ROS_LOG_DIR"):
         return {}
     folder = os.path.expanduser(f"{os.environ.get('ROS_HOME') or '~/.ros'}/log")

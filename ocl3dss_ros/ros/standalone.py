@@ -53,7 +53,9 @@ def start_benchmark(settings: Settings) -> int:
         write_benchmark_parameters(parameters, settings.resolved())
         options = ["--ros-args", "--params-file", str(parameters), "-r", f"__ns:={own_namespace()}"]
         environment = {**os.environ, **LOOPBACK}
-        nodes = {n: start(f"{__package__}.{n}", *options, env=environment) for n in BENCHMARK_NODES}
+        nodes = {}
+        for name in BENCHMARK_NODES:
+            nodes[name] = start(f"{__package__}.{name}", *options, env=environment)
         return _first_failure(nodes, settings)
 
 
@@ -61,15 +63,16 @@ def start_live(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str
     """Run the live node in this process, with the nodes that go with it. Returns the status."""
     require_ros()
     if rviz:
-        rviz_command()
+        rviz_command()  # It refuses a missing RViz, before anything starts.
     os.environ.update(node_environment(large_clouds=True))
     from . import learner_node
 
     failures: list[int] = []
 
     def end_with(player: Child) -> None:
+        status = player.wait()
         # An interrupt is no failure: it reaches the learner by itself.
-        if (status := player.wait()) not in (0, 130, *(-number for number in ENDING_SIGNALS)):
+        if status not in (0, 130, *(-number for number in ENDING_SIGNALS)):
             failures.append(max(status, 1))
             os.kill(os.getpid(), signal.SIGINT)
 

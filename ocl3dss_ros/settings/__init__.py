@@ -1,4 +1,4 @@
-"""Every setting, once. Flags, ROS parameters, launch arguments and the reference derive from it."""
+"""The settings, from which flags, ROS parameters, launch arguments and the reference derive."""
 
 import os
 from collections.abc import Mapping
@@ -9,15 +9,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ..core.text_yaml import NULL, read_config, spelled
 from ..errors import InputError, suggestion
 from .camera import CameraSettings
-from .groups import Group, Scope
+from .conflicts import conflicts
+from .fields import Group, Keyword, Location, Scope, as_keyword, as_text, comma_list
 from .live import LiveSettings
 from .model import ModelSettings
 from .presets import defaults_for
 from .protocol import ProtocolSettings
-from .refusals import reasons
 from .robot import RobotSettings
 from .runtime import RuntimeSettings
-from .types import Keyword, Location, as_keyword, as_text, comma_list
 
 __all__ = ["Group", "Scope", "Settings", "comma_list"]
 
@@ -55,13 +54,14 @@ class Settings(
 
     @model_validator(mode="before")
     @classmethod
-    def _layer(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        given = {**explicit_values(values), **_named(values)}
-        return {**defaults_for({name: as_keyword(value) for name, value in given.items()}), **given}
+    def _add_config_and_defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        given = {**explicit_values(values), **_given_values(values)}
+        keywords = {name: as_keyword(value) for name, value in given.items()}
+        return {**defaults_for(keywords), **given}
 
     @model_validator(mode="after")
-    def _make_sense(self) -> "Settings":
-        for reason in reasons(self):
+    def _refuse_conflicts(self) -> "Settings":
+        if reason := next(conflicts(self), None):
             raise InputError(reason)
         return self
 
@@ -70,20 +70,27 @@ class Settings(
         return self.model_dump(mode="json", exclude={"config"})
 
 
+DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
+
+
 def names_in(*wanted: Group | Scope) -> tuple[str, ...]:
     """The names of the settings that have any of these groups or scopes."""
-    tags: dict[str, Any] = {n: f.json_schema_extra for n, f in Settings.model_fields.items()}
-    return tuple(
-        n for n, tag in tags.items() if {Group[tag["group"]], Scope[tag["scope"]]} & {*wanted}
-    )
+    names = []
+    for name, field in Settings.model_fields.items():
+        tags: Any = field.json_schema_extra
+        if Group[tags["group"]] in wanted or Scope[tags["scope"]] in wanted:
+            names.append(name)
+    return tuple(names)
 
 
 def explicit_values(values: Mapping[str, Any]) -> dict[str, Any]:
     """What the user set, the `config` file included."""
-    given = _named(values)
-    if (config := given.pop("config", None)) is None:
+    given = _given_values(values)
+    config = given.pop("config", None)
+    if config is None:
         return given
-    if "config" in (in_file := _named(read_config(as_text(config)), f" in {config}")):
+    in_file = _given_values(read_config(as_text(config)), f" in {config}")
+    if "config" in in_file:
         raise InputError(f"config: {config} names another file: put all the settings in one")
     return {**in_file, **given}
 
@@ -94,22 +101,21 @@ def thread_count(settings: Settings) -> int:
     return settings.threads or cores or 1
 
 
-def _named(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
-    """Check the names. An empty value is no value, and None only where the setting allows it."""
-    named: dict[str, Any] = {}
+def _given_values(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:
+    """The values by their checked names, less empty ones, and None where it is not allowed."""
+    given: dict[str, Any] = {}
     for key, value in values.items():
         name = spelled(str(key))
         if name not in Settings.model_fields:
-            raise InputError(
-                f"unknown setting '{key}'{where}: {suggestion(name, Settings.model_fields)}"
-            )
+            hint = suggestion(name, Settings.model_fields)
+            raise InputError(f"unknown setting '{key}'{where}: {hint}")
         if isinstance(value, str):
             value = value.strip()
         if value in NULL:
             value = None
         if value != "" and (value is not None or Settings.model_fields[name].default is None):
-            named[name] = value
-    return named
+            given[name] = value
+    return given
 
 
 def _one_line(error: ValidationError) -> str:

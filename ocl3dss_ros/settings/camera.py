@@ -3,15 +3,14 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator
 
 from ..core.words import parse_words
 from ..errors import InputError
-from .groups import Group
-from .types import Keyword, Text, as_text
+from .fields import Group, Keyword, Text, as_text, parsed_by
 
+# Of one recording. A class keeps 4,096 samples, so more images add little.
 MOST_IMAGES = 100
-"""Of one recording. A class keeps 4,096 samples, so that more images add little."""
 
 
 def extrinsic_values(extrinsic: str) -> tuple[float, ...]:
@@ -20,8 +19,8 @@ def extrinsic_values(extrinsic: str) -> tuple[float, ...]:
         values = tuple(map(float, extrinsic.strip("[]()").split(",")))
     except ValueError:
         values = ()
-    is_whole = len(values) == 7 and all(map(math.isfinite, values))
-    if not is_whole or abs(math.hypot(*values[3:]) - 1) > 0.05:
+    is_complete = len(values) == 7 and all(map(math.isfinite, values))
+    if not is_complete or abs(math.hypot(*values[3:]) - 1) > 0.05:
         raise InputError(
             "extrinsic: give x,y,z and a unit quaternion qx,qy,qz,qw, "
             f"such as 0,0,0,0.5,-0.5,0.5,0.5, not '{extrinsic}'"
@@ -29,26 +28,21 @@ def extrinsic_values(extrinsic: str) -> tuple[float, ...]:
     return values
 
 
-def _extrinsic(extrinsic: str) -> str:
-    extrinsic_values(extrinsic)
-    return extrinsic
-
-
 def _as_words(value: Any) -> Any:
     if isinstance(value, dict):  # In YAML: {car: null, terrain: [grass, lawn]}
-        lists = {
-            name: own if isinstance(own, list) else [own or name] for name, own in value.items()
-        }
-        value = [f"{name}={'|'.join(map(str, own))}" for name, own in lists.items()]
-    if isinstance(value := as_text(value), str):
-        parse_words(value)
-    return value
+        entries = []
+        for name, descriptions in value.items():
+            if not isinstance(descriptions, list):
+                descriptions = [descriptions or name]
+            entries.append(f"{name}={'|'.join(map(str, descriptions))}")
+        value = entries
+    return as_text(value)
 
 
 class CameraSettings(BaseModel):
     """What the camera looks for, and where its images come from."""
 
-    words: Annotated[str, BeforeValidator(_as_words)] | None = Group.CAMERA(
+    words: Annotated[str, BeforeValidator(_as_words), parsed_by(parse_words)] | None = Group.CAMERA(
         None,
         "The classes that the camera teaches, each with optional descriptions, as in "
         "car,terrain=grass|lawn. It can change while the node runs.",
@@ -66,7 +60,7 @@ class CameraSettings(BaseModel):
         "In place of camera: the topic of your own segmenter's images, whose pixel value i means "
         "the word at place i.",
     )
-    extrinsic: Annotated[Text, AfterValidator(_extrinsic)] | None = Group.CAMERA(
+    extrinsic: Annotated[Text, parsed_by(extrinsic_values)] | None = Group.CAMERA(
         None,
         "The lidar's pose in the camera's optical frame, as x,y,z,qx,qy,qz,qw. "
         "Default: what TF or calib.txt says.",

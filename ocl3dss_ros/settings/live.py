@@ -6,13 +6,13 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, PositiveFloat
 
 from ..errors import InputError
-from .groups import Group
-from .types import Text, comma_list
+from .fields import Group, Text, comma_list
 
 
 def up_vector(up: str) -> tuple[float, float, float]:
     """The unit vector that a value of `up` names."""
-    sign, axis = -1.0 if up.startswith("-") else 1.0, up.lstrip("+-")
+    sign = -1.0 if up.startswith("-") else 1.0
+    axis = up.lstrip("+-")
     try:
         if axis in ("x", "y", "z"):
             x, y, z = (sign if axis == name else 0.0 for name in "xyz")
@@ -20,7 +20,8 @@ def up_vector(up: str) -> tuple[float, float, float]:
             x, y, z = map(float, up.strip("[]()").split(","))
     except ValueError:
         x = y = z = 0.0
-    if not 0 < (length := math.hypot(x, y, z)) < math.inf:
+    length = math.hypot(x, y, z)
+    if not 0 < length < math.inf:
         raise InputError(f"up: give an axis such as z or -y, or a vector x,y,z, not '{up}'")
     return x / length, y / length, z / length
 

@@ -2,20 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from .groups import Group, Scope
-from .names import name_of
-from .types import Keyword, Location, Pairs, Text
+from .fields import Group, Keyword, Location, Pairs, Scope, Text
+from .names import known_name
 
 
 class ModelSettings(BaseModel):
     """The way of learning, and the network that it trains, if any."""
 
-    strategy: Annotated[Text, AfterValidator(name_of("strategy"))] = Group.MODEL(
+    strategy: Annotated[Text, known_name("strategy")] = Group.MODEL(
         "analytic", "The way of learning."
     )
-    backbone: Annotated[Text, AfterValidator(name_of("backbone"))] = Group.MODEL(
+    backbone: Annotated[Text, known_name("backbone")] = Group.MODEL(
         "unet_small", "What makes features. Default: geometric for analytic, or else unet_small."
     )
     backbone_weights: Location | None = Group.MODEL(

@@ -2,17 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveInt
 
-from .groups import Group, Scope
-from .names import name_of
-from .types import Keyword, Location, Text
+from .fields import Group, Keyword, Location, Scope, Text
+from .names import known_name
 
 
 class ProtocolSettings(BaseModel):
     """Which scans a benchmark plays, in which order and with which labels."""
 
-    dataset: Annotated[Text, AfterValidator(name_of("dataset"))] = Group.DATA(
+    dataset: Annotated[Text, known_name("dataset")] = Group.DATA(
         "street", "The data set. street and rooms are synthetic; none has no classes."
     )
     data: Location | None = Group.DATA(None, "The data set's folder, or a bag.", Scope.USE)

@@ -4,10 +4,11 @@ import json
 import sys
 from typing import Any, Literal, get_args, get_origin
 
-from . import Group, Scope, Settings, names_in
+from . import DEFAULTS, Group, Scope, Settings, names_in
 from .names import BUILT_IN
 from .unused import NEVER_SAVED
 
+# Where the live node has another meaning or default than a benchmark.
 LIVE_HELP = {
     "dataset": "The data set whose classes a new model starts with. Default: none.",
     "data": "A ROS 1 or ROS 2 bag to play in a loop.",
@@ -17,7 +18,6 @@ LIVE_HELP = {
     "checkpoint": "The model's file, loaded at the start and saved as it changes. "
     "Default: $ROS_HOME/ocl3dss/NAMESPACE-TOPIC.safetensors.",
 }
-"""Where the live node has another meaning or default than a benchmark."""
 
 _HEAD = """# Settings
 
@@ -51,26 +51,23 @@ def help_of(name: str) -> str:
 
 def page() -> str:
     """The content of docs/reference/settings.md."""
-    fate = dict.fromkeys(names_in(Scope.MODEL), "fixed")
-    fate |= dict.fromkeys(NEVER_SAVED, "not saved")
-    columns = "| setting | what it sets | in a saved model |\n|---|---|---|\n"
-    return _HEAD + "".join(
-        f"\n## {group.title.capitalize()}\n\n{columns}"
-        + "".join(f"| `{n}` | {_cell(n)} | {fate.get(n, 'free')} |\n" for n in names_in(group))
-        for group in Group
-    )
+    when_saved = dict.fromkeys(names_in(Scope.MODEL), "fixed")
+    when_saved |= dict.fromkeys(NEVER_SAVED, "not saved")
+    lines = [_HEAD]
+    for group in Group:
+        lines.append(f"\n## {group.title.capitalize()}\n\n")
+        lines.append("| setting | what it sets | in a saved model |\n|---|---|---|\n")
+        for name in names_in(group):
+            about = help_of(name).replace("|", "\\|")
+            lines.append(f"| `{name}` | {about} | {when_saved.get(name, 'free')} |\n")
+    return "".join(lines)
 
 
 def launch_arguments() -> str:
     """The content of ros/launch_arguments.json. Launch files cannot import the settings."""
     every = {name: help_of(name) for group in Group for name in names_in(group)}
-    timeout = Settings.model_fields["node_timeout"].default
-    content = {"settings": every, "live": LIVE_HELP, "node_timeout": timeout}
+    content = {"settings": every, "live": LIVE_HELP, "node_timeout": DEFAULTS["node_timeout"]}
     return json.dumps(content, indent=1) + "\n"
-
-
-def _cell(name: str) -> str:
-    return help_of(name).replace("|", "\\|")
 
 
 def _choices(annotation: Any) -> list[str]:

@@ -3,19 +3,11 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-)
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from ..core.classes import name_key
 from ..errors import InputError
-from .groups import Group
-from .types import Text, as_text, comma_list
+from .fields import Group, Text, as_text, comma_list, parsed_by
 
 Corner = tuple[float, float, float]
 WEB_PORT = 8733
@@ -24,15 +16,15 @@ WEB_PORT = 8733
 def box_corners(box: str) -> tuple[Corner, Corner]:
     """The lowest and the highest corner that a value of `body_box` names."""
     try:
-        x, y, z, u, v, w = map(float, box.strip("[]()").split(","))
+        x0, y0, z0, x1, y1, z1 = map(float, box.strip("[]()").split(","))
     except ValueError:
-        x = y = z = u = v = w = 0.0
-    if not all(0 < size < math.inf for size in (u - x, v - y, w - z)):
+        x0 = y0 = z0 = x1 = y1 = z1 = 0.0
+    if not all(0 < size < math.inf for size in (x1 - x0, y1 - y0, z1 - z0)):
         raise InputError(
             "body_box: give the least x,y,z and then the greatest, "
             f"such as -0.5,-0.3,0,0.5,0.3,0.8, not '{box}'"
         )
-    return (x, y, z), (u, v, w)
+    return (x0, y0, z0), (x1, y1, z1)
 
 
 def costs_by_name(costs: str) -> dict[str, int]:
@@ -50,17 +42,13 @@ def costs_by_name(costs: str) -> dict[str, int]:
     return found
 
 
-def _box(box: str) -> str:
-    box_corners(box)
-    return box
-
-
 def _as_costs(value: Any) -> Any:
     if isinstance(value, dict):
         value = [f"{name}={cost}" for name, cost in value.items()]
-    if isinstance(value := as_text(value), str):
-        costs_by_name(value)
-    return value
+    return as_text(value)
+
+
+_Costs = Annotated[str, BeforeValidator(_as_costs), parsed_by(costs_by_name)]
 
 
 class RobotSettings(BaseModel):
@@ -78,7 +66,7 @@ class RobotSettings(BaseModel):
     min_range: NonNegativeFloat = Group.ROBOT(
         0.0, "Points that are nearer to their sensor, in metres, count as invalid."
     )
-    body_box: Annotated[Text, AfterValidator(_box)] | None = Group.ROBOT(
+    body_box: Annotated[Text, parsed_by(box_corners)] | None = Group.ROBOT(
         None, "Points in this box of body_frame count as invalid: its least x,y,z and its greatest."
     )
     body_frame: Text | None = Group.ROBOT(
@@ -90,7 +78,7 @@ class RobotSettings(BaseModel):
     max_obstacle_height: PositiveFloat = Group.ROBOT(
         2.0, "Live: the grid leaves out what is higher above the ground, in metres."
     )
-    class_costs: Annotated[str, BeforeValidator(_as_costs)] | None = Group.ROBOT(
+    class_costs: _Costs | None = Group.ROBOT(
         None,
         "Live: the grid's cost of each class, from 0 to 100, as in road=0,grass=60. "
         "It can change while the node runs.",

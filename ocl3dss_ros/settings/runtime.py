@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
-from .groups import Group, Scope
-from .types import Keyword, Location, Text
+from .fields import Group, Keyword, Location, Scope, Text
 
 
 class RuntimeSettings(BaseModel):

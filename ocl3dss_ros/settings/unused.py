@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import Group, Settings, names_in
+from . import DEFAULTS, Group, Settings, names_in
 from .names import BUILT_IN
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
+# They say how a model began, or describe a robot and its camera, so no checkpoint holds them.
 NEVER_SAVED = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
-"""They say how a model began, or describe a robot and its camera, and not the model itself."""
-ONLY_OF_ROBOTS = tuple(n for n in (*names_in(Group.LIVE), *NEVER_SAVED) if n != "label_field")
-"""The data set `folder` reads label_field too."""
+# The data set `folder` reads label_field too.
+ONLY_OF_ROBOTS = tuple(name for name in names_in(Group.LIVE) + NEVER_SAVED if name != "label_field")
 _WITH_TEXT = ("lg_clip", "er_lg_clip")
-_READERS = {
+_STRATEGIES_THAT_READ = {
     "memory_size": (*REPLAY, "gdumb"),
     "replay_from": set(REPLAY) - {"partial_er"},
     "memory_epochs": ("gdumb",),
@@ -23,9 +23,7 @@ _READERS = {
     "text_encoder": _WITH_TEXT,
     "balance": set(BUILT_IN["strategy"]) - set(_WITH_TEXT),
 }
-"""The strategies that read each of these."""
-
-_OF_A_FROZEN_BACKBONE = ("inputs", "device", "engine", "precision")
+_READ_BY_A_FROZEN_BACKBONE = ("inputs", "device", "engine", "precision")
 
 Values = Mapping[str, Any]
 
@@ -35,13 +33,13 @@ def unused_by_learner(values: Values) -> dict[str, str]:
     strategy = values["strategy"]
     if strategy not in BUILT_IN["strategy"] or values["backbone"] not in BUILT_IN["backbone"]:
         return {}
-    names = [name for name, readers in _READERS.items() if strategy not in readers]
+    names = [name for name, readers in _STRATEGIES_THAT_READ.items() if strategy not in readers]
     if strategy == "analytic":
         names = [name for name in names_in(Group.NETWORK, Group.HARDWARE) if name != "threads"]
         if values["backbone"] == "geometric":
             names.append("with_descriptors")
         else:
-            names = [name for name in names if name not in _OF_A_FROZEN_BACKBONE]
+            names = [name for name in names if name not in _READ_BY_A_FROZEN_BACKBONE]
     if values["dataset"] in BUILT_IN["dataset"]:
         names.append("options")
     unused = dict.fromkeys(names, f"strategy {strategy}")
@@ -77,15 +75,17 @@ def unused_by_live_node(values: Values) -> dict[str, str]:
     if schedules_by_task(values["strategy"]):
         names.append("learning_rate_schedule")
     unused = dict.fromkeys(names, "the live node") | unused_by_learner(values)
-    return unused if values.get("web") else unused | {"web_port": "a node without web"}
+    if not values.get("web"):
+        unused["web_port"] = "a node without web"
+    return unused
 
 
 def warnings_for(values: Values, unused: Mapping[str, str]) -> dict[str, str]:
     """A warning, by name, for each of `unused` that is not at its default."""
     defaults = default_values(values)
     return {
-        name: f"{name} has no effect on {user}: leave it out"
-        for name, user in unused.items()
+        name: f"{name} has no effect on {what}: leave it out"
+        for name, what in unused.items()
         if name in values and (values[name] or None) != (defaults[name] or None)
     }
 
@@ -99,4 +99,4 @@ def without_unused(settings: Settings) -> Settings:
 
 def default_values(values: Values) -> dict[str, Any]:
     """What each setting would be beside these values, if it were left out."""
-    return {name: f.default for name, f in Settings.model_fields.items()} | defaults_for(values)
+    return DEFAULTS | defaults_for(values)

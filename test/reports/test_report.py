@@ -10,9 +10,8 @@ from ocl3dss_ros.cli import main
 from ocl3dss_ros.reports import clouds
 from ocl3dss_ros.reports.charts import charts_of
 from ocl3dss_ros.reports.comparison import Spread, compare
-from ocl3dss_ros.reports.exports import as_csv, as_latex, as_markdown
+from ocl3dss_ros.reports.exports import Table, as_csv, as_latex, as_markdown
 from ocl3dss_ros.reports.runs import find_runs
-from ocl3dss_ros.reports.table import Table
 
 KITTI = {"preset": "paper", "dataset": "semantickitti", "strategy": "er", "memory_size": 500}
 FULL = {"train": 4541, "val": 4071}
@@ -166,7 +165,7 @@ def test_the_clouds_keep_to_their_budget_best_first(add_run, tmp_path, monkeypat
         noise = np.random.default_rng(features).integers(0, 9, stored["predicted"].shape)
         np.savez(path, **{**stored, "predicted": noise})
     size = sum(map(len, clouds.pack_clouds(comparisons(tmp_path))["arrays"].values()))
-    monkeypatch.setattr(clouds, "_BUDGET", size - 1)
+    monkeypatch.setattr(clouds, "_MAX_BYTES", size - 1)
     names = [view["name"] for view in clouds.pack_clouds(comparisons(tmp_path))["views"]]
     assert [name.partition(" (")[0] for name in names] == [
         f"analytic, features={n}" for n in (30, 20)

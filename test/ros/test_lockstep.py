@@ -16,7 +16,7 @@ from ocl3dss_ros.ros.parameters import given_settings
 @pytest.fixture
 def start(monkeypatch):
     """Runs a node's work in a thread. Nodes are stuck after a tenth of `node_timeout`: 2 s."""
-    monkeypatch.setattr(lockstep, "_STALL", 0.1)
+    monkeypatch.setattr(lockstep, "_STALL_TIMEOUTS", 0.1)
     context, namespace = rclpy.Context(), f"/test_{uuid4().hex}"
     rclpy.init(context=context)
     executor, threads = SingleThreadedExecutor(context=context), ThreadPoolExecutor(3)

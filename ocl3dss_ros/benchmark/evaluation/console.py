@@ -13,8 +13,8 @@ from ..protocol import Plan, Step
 
 def headline(scores: dict[str, Any]) -> str:
     """The last mIoU of either kind, as text."""
-    mark = ", pre-trained" if scores.get("pretrained") else ""
-    return "open mIoU {}, closed mIoU {}".format(*_final_mious(scores)) + mark
+    text = "open mIoU {}, closed mIoU {}".format(*_final_mious(scores))
+    return f"{text}, pre-trained" if scores.get("pretrained") else text
 
 
 def show_finished(results: dict[str, Any], output: Path) -> None:
@@ -29,9 +29,8 @@ def _figure(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 1) + 0:.1f}"
 
 
-def _final_mious(scores: dict[str, Any]) -> list[str]:
-    """Results of release 0.1.0 have no open scores."""
-    return [_figure(scores.get(key, [None])[-1]) for key in ("miou_open", "miou")]
+def _final_mious(scores: dict[str, Any]) -> tuple[str, str]:
+    return _figure(scores["miou_open"][-1]), _figure(scores["miou"][-1])
 
 
 def _console(quiet: bool = False) -> Console:
@@ -39,34 +38,29 @@ def _console(quiet: bool = False) -> Console:
 
 
 def _print_summary(console: Console, results: dict[str, Any], output: Path) -> None:
-    marks = " (synthetic)" * results["synthetic"] + ", pre-trained" * bool(
-        results.get("pretrained")
-    )
-    headings = ("open IoU\nwhen learned", "final\nopen IoU", "forgetting\n(points)")
-    closed_headings = ("closed IoU\nwhen learned", "final\nclosed IoU")
+    title = "{strategy} on {dataset}".format(**results["settings"])
+    if results["synthetic"]:
+        title += " (synthetic)"
+    if results["pretrained"]:
+        title += ", pre-trained"
+    headings = ["open IoU\nwhen learned", "final\nopen IoU", "forgetting\n(points)"]
+    headings += ["closed IoU\nwhen learned", "final\nclosed IoU"]
     table = Table(
         "class",
-        *(Column(heading, justify="right") for heading in (*headings, *closed_headings)),
-        title="{strategy} on {dataset}".format(**results["settings"]) + marks,
-        caption="Open scores allow the answer unknown. Closed ones, as in the paper, do not."
-        + ("" if "iou_open" in results else " This run is older than the open scores."),
+        *(Column(heading, justify="right") for heading in headings),
+        title=title,
+        caption="Open scores allow the answer unknown. Closed ones, as in the paper, do not.",
         box=box.SIMPLE_HEAD,
         collapse_padding=True,
     )
-
-    def score(key: str, task: int, column: int) -> str:
-        return _figure(results[key][task][column] if key in results else None)
-
     for column, name in enumerate(results["classes"]):
         task = next(i for i, task in enumerate(results["tasks"]) if name in task["classes"])
-        table.add_row(
-            name,
-            *(score("iou_open", when, column) for when in (task, -1)),
-            _figure(results.get("forgetting_open", {}).get(name)),
-            *(score("iou", when, column) for when in (task, -1)),
-        )
-    with_open, closed = _final_mious(results)
-    table.add_row("mIoU", "", with_open, "", "", closed, style="bold")
+        scores = [results["iou_open"][task][column], results["iou_open"][-1][column]]
+        scores.append(results["forgetting_open"][name])
+        scores += [results["iou"][task][column], results["iou"][-1][column]]
+        table.add_row(name, *map(_figure, scores))
+    open_miou, closed_miou = _final_mious(results)
+    table.add_row("mIoU", "", open_miou, "", "", closed_miou, style="bold")
     console.print(table)
     if "anytime" in results:
         metrics = results["metrics_open"]

@@ -1,10 +1,17 @@
 """Follows a stream, scores the learner's predictions and writes the results."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ...core.scan import Array, Labels
+import numpy as np
+
+from ...core.classes import ClassInfo
+from ...core.scan import UNLABELLED, Array, Labels, Scan
 from ...io import checkpoint
+from ...io.files import replacing
 from ...io.results import FORMAT_VERSION, write_results
 from ...methods import classifier_of
 from ...settings import Settings
@@ -14,33 +21,41 @@ from ..protocol.stream import BEFORE_TRAINING
 from .console import Display
 from .tally import Tally
 from .tensorboard import log_scores
-from .view import View
+
+_VIEW_FORMAT_VERSION = 1
+_VIEW_POINTS = 20_000
 
 
 class Evaluator:
     """Scores a run as its events pass, saves after each task, and writes the results."""
 
     def __init__(self, settings: Settings, plan: Plan, display: Display, tasks_done: int) -> None:
-        self._settings, self._plan, self._display = settings, plan, display
+        self._settings = settings
+        self._plan = plan
+        self._display = display
         self._folder = RunFolder(settings)
         self._code = self._folder.code()
-        self._tally, self._view = Tally(plan), View()
-        self._sent, self._began = 0, time.monotonic()
+        self._tally = Tally(plan)
+        self._view = View()
+        self._sent = 0
+        self._began = time.monotonic()
         if tasks_done:
             state = checkpoint.read(self._folder.saved("scores", tasks_done))
             self._tally.restore(state["tally"])
-            self._view, self._sent = View(**state["view"]), state["sent"]
+            self._view = View(**state["view"])
+            self._sent = state["sent"]
             self._began -= state["seconds"]
             display.resumed(tasks_done, self._sent + self._tally.scored)
 
     def follow(
         self, event: Event, predicted: Labels | None = None, unknown: Array | None = None
     ) -> dict[str, Any] | None:
-        """Returns the scores so far when a task's scoring ends. `unknown` marks points."""
+        """Take in an event and its prediction. Returns the scores so far if a task is scored."""
         step, scan, truth = event
         self._display.follow(step)
-        self._sent += step.kind == "train"
-        if step.kind == "validate":
+        if step.kind == "train":
+            self._sent += 1
+        elif step.kind == "validate":
             assert scan is not None and truth is not None and predicted is not None
             self._tally.add(truth, predicted, unknown, step.domain)
             if step.task != BEFORE_TRAINING:
@@ -50,13 +65,14 @@ class Evaluator:
         elif step.kind == "score":
             self._tally.close(step.task, self._sent)
             if step.task != BEFORE_TRAINING:
-                return self._close(step.task)
+                return self._end_task(step.task)
         return None
 
     def finish(self, trained: int, memory_bytes: int) -> dict[str, Any]:
         from ...reports import write_run_report  # Plotly is slow to import.
 
-        plan, output = self._plan, self._folder.path
+        plan = self._plan
+        output = self._folder.path
         settings = {**self._settings.resolved(), **plan.recorded, "output": str(output)}
         if settings["backbone"] == "unet_small" and classifier_of(settings["strategy"]):
             settings["backbone"] = "geometric"  # It got a network's default, and has no network.
@@ -80,7 +96,7 @@ class Evaluator:
         self._display.summary(results, output)
         return results
 
-    def _close(self, task: int) -> dict[str, Any]:
+    def _end_task(self, task: int) -> dict[str, Any]:
         state = {
             "tally": self._tally.state(),
             "view": vars(self._view),
@@ -94,3 +110,38 @@ class Evaluator:
         if self._settings.tensorboard:
             log_scores(self._folder.path / "tensorboard", scores)
         return scores
+
+
+@dataclass
+class View:
+    """The content of view.npz: the last validation scene, thinned, with each task's prediction."""
+
+    xyz: Array = field(default_factory=lambda: np.zeros((0, 3), np.float32))
+    truth: Array = field(default_factory=lambda: np.zeros(0, np.uint16))
+    predicted: list[Array] = field(default_factory=list)
+
+    def add(self, task: int, scan: Scan, truth: Labels, predicted: Labels) -> None:
+        valid = np.flatnonzero(scan.valid)
+        points = valid[np.linspace(0, len(valid) - 1, min(len(valid), _VIEW_POINTS)).astype(int)]
+        xyz = scan.xyz[points].astype(np.float32)
+        truth = truth[points].astype(np.uint16)
+        predicted = predicted[points].astype(np.uint16)
+        scored = truth != UNLABELLED
+        # Task-incremental scoring brings one scene several times, with a task's points each.
+        again = len(self.predicted) > task and np.array_equal(xyz, self.xyz)
+        self.truth = np.where(scored, truth, self.truth) if again else truth
+        earlier = self.predicted[task] if again else np.uint16(UNLABELLED)
+        self.xyz = xyz
+        self.predicted[task:] = [np.where(scored, predicted, earlier)]
+
+    def write(self, path: Path, table: Sequence[ClassInfo]) -> None:
+        with replacing(path) as partial:
+            np.savez_compressed(
+                partial,
+                format_version=_VIEW_FORMAT_VERSION,
+                xyz=self.xyz,
+                truth=self.truth,
+                predicted=np.array(self.predicted),
+                names=np.array([info.name for info in table]),
+                colors=np.array([info.color for info in table], np.uint8),
+            )

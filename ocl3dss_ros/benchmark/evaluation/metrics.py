@@ -35,7 +35,8 @@ def forgetting(at_learning: Array, at_end: Array) -> Array:
 def continual_metrics(accuracy: Array, untrained: Array | None = None) -> dict[str, float]:
     """The usual metrics. `accuracy[t, i]` is task i's score after task t; `untrained`, at first."""
     tasks = len(accuracy)
-    final, learned = accuracy[-1, :tasks], np.diag(accuracy)
+    final = accuracy[-1, :tasks]
+    learned = np.diag(accuracy)
     best = np.array([np.fmax.reduce(accuracy[:-1, i]) for i in range(tasks - 1)])
     ahead = np.diag(accuracy, 1)[: tasks - 1]
     return {
@@ -49,7 +50,7 @@ def continual_metrics(accuracy: Array, untrained: Array | None = None) -> dict[s
 
 
 def anytime_metrics(accuracy: Array, tasks: Array) -> dict[str, float]:
-    """Those of Caccia et al. (2022) and De Lange et al. (2023), from rounds within the tasks too.
+    """The anytime metrics of Caccia et al. (2022) and De Lange et al. (2023).
 
     `accuracy[n, i]` is task i's score in round n, which came while `tasks[n]` was learned.
     """
@@ -66,7 +67,7 @@ def average_accuracies(accuracy: Array, tasks: Array) -> Array:
 
 
 def worst_case_accuracies(accuracy: Array, tasks: Array) -> Array:
-    """The same, with each earlier task at its lowest score so far."""
+    """In each round, that mean with each earlier task at its lowest score so far."""
     is_current = np.arange(accuracy.shape[1]) == tasks[:, None]
     return average_accuracies(np.where(is_current, accuracy, _lowest(accuracy, tasks)), tasks)
 

@@ -1,67 +1,185 @@
-"""Counting predictions against the truth."""
+"""Counts predictions against the truth, and derives the scores of results.json."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.scan import Array, Labels
+from ...core.scan import UNLABELLED, Array, Labels
 from ..protocol import Plan
 from ..protocol.stream import BEFORE_TRAINING
-from .scores import Round, Scoring
+from . import metrics
+
+
+class Round(NamedTuple):
+    """One scoring of the validation scenes."""
+
+    task: int
+    clouds: int  # The training clouds so far, of all tasks.
+    within: bool  # It came within the task, and not at its end.
+    counts: Array  # By domain, truth, predicted class, and whether the open answer was unknown.
+
+    @property
+    def closed(self) -> Array:
+        """Each domain's confusion matrix, with a learned class for every point."""
+        return self.counts.sum(axis=3)
+
+    @property
+    def open(self) -> Array:
+        """Each domain's confusion matrix, with a last column for the answer unknown."""
+        unknown = self.counts[..., 1].sum(axis=2, keepdims=True)
+        return np.dstack([self.counts[..., 0], unknown])
 
 
 class Tally:
-    """The confusion matrices of a run: one for each round of scoring, and for each domain."""
+    """The point counts of a run's rounds of scoring, and the scores that follow from them."""
 
     def __init__(self, plan: Plan) -> None:
-        self._scoring = Scoring(plan)
+        self._plan = plan
+        # The order lists the classes as they are learned, then those that the run does not reach.
+        self._index_of = np.full(UNLABELLED + 1, -1)
+        self._index_of[list(plan.order)] = range(len(plan.order))
+        self._names = [plan.table[class_id].name for class_id in plan.order]
+        self._columns = [self._index_of[list(task.classes)] for task in plan.tasks]
+        self._learned = [int(columns.max()) + 1 for columns in self._columns]
+        self._classes = self._learned[-1]
         domains = len(plan.tasks) if plan.domains else 1
-        # The last axis parts the points that the learner knew from those it found unknown.
-        self._counts = np.zeros((domains, len(plan.order), self._scoring.classes, 2), np.int64)
-        self._rounds: list[Array] = []
-        self._untrained: Array | None = None
-        self._open_rounds: list[Round] | None = []
+        self._counts = np.zeros((domains, len(plan.order), self._classes, 2), np.int64)
+        self._rounds: list[Round] = []
         self.scored = 0
 
     def add(
         self, truth: Labels, predicted: Labels, unknown: Array | None = None, domain: int = 0
     ) -> None:
-        """`unknown` marks the points whose open answer is none of the classes."""
-        place, counts = self._scoring.place, self._counts[domain]
-        scored = place[truth] >= 0
-        rows, columns = place[truth[scored]], place[predicted[scored]]
-        if len(columns) and not 0 <= columns.min() <= columns.max() < counts.shape[1]:
+        """Count one cloud. `unknown` marks the points whose open answer is none of the classes."""
+        scored = self._index_of[truth] >= 0
+        rows = self._index_of[truth[scored]]
+        columns = self._index_of[predicted[scored]]
+        if len(columns) and not 0 <= columns.min() <= columns.max() < self._classes:
             raise ValueError("the learner left a validation point without a learned class")
-        cells = 2 * (rows * counts.shape[1] + columns) + (0 if unknown is None else unknown[scored])
+        cells = 2 * (rows * self._classes + columns) + (0 if unknown is None else unknown[scored])
+        counts = self._counts[domain]
         counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
         self.scored += 1
 
     def close(self, task: int, clouds: int = 0, within: bool = False) -> None:
         """End a round after that many training clouds: after the task, or `within` it."""
-        counts, self._counts = self._counts, np.zeros_like(self._counts)
-        if self._open_rounds is not None:
-            known, unknown = counts[..., 0], counts[..., 1].sum(axis=2, keepdims=True)
-            self._open_rounds.append(Round(task, clouds, within, np.dstack([known, unknown])))
-        if task == BEFORE_TRAINING:
-            self._untrained = counts.sum(axis=3)
-        elif not within:
-            self._rounds.append(counts.sum(axis=3))
+        self._rounds.append(Round(task, clouds, within, self._counts))
+        self._counts = np.zeros_like(self._counts)
 
     def state(self) -> dict[str, Any]:
-        return {
-            "rounds": self._rounds,
-            "untrained": self._untrained,
-            "open_rounds": self._open_rounds and [list(each) for each in self._open_rounds],
-            "scored": self.scored,
-        }
+        return {"rounds": [list(each) for each in self._rounds], "scored": self.scored}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._rounds, self._untrained = state["rounds"], state["untrained"]
-        # A run that 0.1.0 began has lost its first open answers, so it gets no open scores.
-        saved = state.get("open_rounds")
-        self._open_rounds = saved and [Round(*each) for each in saved]
+        self._rounds = [Round(*each) for each in state["rounds"]]
         self.scored = state["scored"]
 
     def scores(self) -> dict[str, Any]:
         """The part of results.json that derives from the tasks closed so far."""
-        return self._scoring.scores(self._rounds, self._untrained, self._open_rounds)
+        table = self._plan.table
+        trained = [each for each in self._rounds if each.task != BEFORE_TRAINING]
+        ends = [each for each in trained if not each.within]
+        untrained = self._rounds[0] if self._plan.domains else None
+        scores: dict[str, Any] = {
+            "classes": self._names[: self._classes],
+            "classes_not_reached": self._names[self._classes :],
+            "tasks": [
+                {"name": task.name, "classes": [table[class_id].name for class_id in task.classes]}
+                for task in self._plan.tasks
+            ],
+            **self._closed_scores(ends, untrained),
+            **self._open_scores(ends, untrained),
+        }
+        anytime_metrics, anytime = self._anytime_scores(trained)
+        if len(trained) > len(ends):
+            scores["metrics_open"] |= anytime_metrics
+            scores["anytime"] = anytime
+        else:
+            scores["metrics_open"] |= dict.fromkeys(anytime_metrics)
+        return _as_json(scores)
+
+    def _closed_scores(self, ends: list[Round], untrained: Round | None) -> dict[str, Any]:
+        iou = np.array([self._iou(end.task, end.closed) for end in ends])
+        iou_seen = np.array([self._iou(end.task, end.closed, seen_only=True) for end in ends])
+        accuracy = np.array([self._accuracy(end.task, end.closed, seen_only=True) for end in ends])
+        at_first = self._accuracy(untrained.task, untrained.closed) if untrained else None
+        scores: dict[str, Any] = {
+            "confusion": [end.closed.sum(axis=0) for end in ends],
+            "iou": iou,
+            "iou_seen": iou_seen,
+            "accuracy": accuracy,
+            "miou": [metrics.mean(row) for row in iou],
+            "miou_all": np.nansum(iou, axis=1) / len(self._names),
+            "miou_seen": [metrics.mean(row) for row in iou_seen],
+            "forgetting": self._by_name(metrics.forgetting(self._when_learned(iou), iou[-1])),
+            "metrics": metrics.continual_metrics(accuracy, at_first),
+        }
+        if untrained:
+            scores["domain_confusion"] = [each.closed for each in (untrained, *ends)]
+            scores["accuracy_untrained"] = at_first
+        return scores
+
+    def _open_scores(self, ends: list[Round], untrained: Round | None) -> dict[str, Any]:
+        iou = np.array([self._iou(end.task, end.open) for end in ends])
+        accuracy = np.array([self._accuracy(end.task, end.open) for end in ends])
+        at_first = self._accuracy(untrained.task, untrained.open) if untrained else None
+        scores: dict[str, Any] = {
+            "confusion_open": [end.open.sum(axis=0) for end in ends],
+            "iou_open": iou,
+            "accuracy_open": accuracy,
+            "miou_open": [metrics.mean(row) for row in iou],
+            "forgetting_open": self._by_name(self._when_learned(iou) - iou[-1]),
+            "metrics_open": metrics.continual_metrics(accuracy, at_first),
+        }
+        if untrained:
+            scores["domain_confusion_open"] = [each.open for each in (untrained, *ends)]
+            scores["accuracy_untrained_open"] = at_first
+        return scores
+
+    def _anytime_scores(self, rounds: list[Round]) -> tuple[dict[str, float], dict[str, Any]]:
+        """The metrics over all rounds, those within the tasks too, and each round's open scores."""
+        tasks = np.array([each.task for each in rounds])
+        accuracy = np.array([self._accuracy(each.task, each.open) for each in rounds])
+        by_round = {
+            "task": tasks,
+            "clouds": [each.clouds for each in rounds],
+            "confusion_open": [
+                each.open if self._plan.domains else each.open[0] for each in rounds
+            ],
+            "accuracy_open": accuracy,
+            "average_accuracy": metrics.average_accuracies(accuracy, tasks),
+            "worst_case_accuracy": metrics.worst_case_accuracies(accuracy, tasks),
+        }
+        return metrics.anytime_metrics(accuracy, tasks), by_round
+
+    def _iou(self, task: int, counts: Array, seen_only: bool = False) -> Array:
+        return metrics.iou(counts.sum(axis=0), self._learned[task], seen_only)[: self._classes]
+
+    def _accuracy(self, task: int, counts: Array, seen_only: bool = False) -> Array:
+        """The mean IoU on each task, in a round of scoring after `task` or within it."""
+        if not self._plan.domains:
+            iou = self._iou(task, counts, seen_only)
+            return np.array([metrics.mean(iou[columns]) for columns in self._columns])
+        # A class that a domain lacks is left out, or one stray point would move its mean.
+        each = [metrics.iou(part, len(part))[: len(part)][part.any(axis=1)] for part in counts]
+        return np.array([metrics.mean(iou) for iou in each])
+
+    def _when_learned(self, iou: Array) -> Array:
+        """Each class's IoU after the task that brought it."""
+        classes = np.arange(self._classes)
+        first = np.searchsorted(self._learned, classes, side="right")
+        return iou[np.minimum(first, len(iou) - 1), classes]
+
+    def _by_name(self, values: Array) -> dict[str, float]:
+        return dict(zip(self._names, values, strict=False))
+
+
+def _as_json(value: Any) -> Any:
+    """The value in plain lists and numbers, with None for NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value

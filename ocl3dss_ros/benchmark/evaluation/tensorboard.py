@@ -23,7 +23,8 @@ def log_scores(folder: Path, scores: dict[str, Any]) -> None:
     """Add the scores of the task that has just ended."""
     from tensorboard.summary import Writer
 
-    writer, tasks = Writer(str(folder)), len(scores["miou"])
+    writer = Writer(str(folder))
+    tasks = len(scores["miou"])
 
     def log(values: dict[str, Any], description: str, step: int = tasks) -> None:
         for tag, value in values.items():
@@ -35,14 +36,14 @@ def log_scores(folder: Path, scores: dict[str, Any]) -> None:
         return {f"{prefix}/{name}": iou for name, iou in pairs}
 
     # TensorBoard sorts its tags, so a digit puts the open scores first.
-    if "iou_open" in scores:
-        log({"1_open/miou": scores["miou_open"][-1], **by_class("1_open_iou", "iou_open")}, _OPEN)
-        log({f"1_open/{name}": value for name, value in scores["metrics_open"].items()}, _OPEN)
+    log({"1_open/miou": scores["miou_open"][-1], **by_class("1_open_iou", "iou_open")}, _OPEN)
+    log({f"1_open/{name}": value for name, value in scores["metrics_open"].items()}, _OPEN)
     if anytime := scores.get("anytime"):
-        for n, clouds in enumerate(anytime["clouds"]):
-            if anytime["task"][n] == tasks - 1:
+        for index, clouds in enumerate(anytime["clouds"]):
+            if anytime["task"][index] == tasks - 1:
                 names = ("average_accuracy", "worst_case_accuracy")
-                log({f"1_open_anytime/{name}": anytime[name][n] for name in names}, _OPEN, clouds)
+                values = {f"1_open_anytime/{name}": anytime[name][index] for name in names}
+                log(values, _OPEN, clouds)
     log({name: scores[name][-1] for name in ("miou", "miou_seen")}, _CLOSED)
     log(by_class("iou", "iou"), _CLOSED)
     writer.close()

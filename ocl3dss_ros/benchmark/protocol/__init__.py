@@ -11,7 +11,7 @@ __all__ = ["Event", "Plan", "Schedule", "Step", "Stream", "Task", "open_stream"]
 def open_stream(settings: Settings) -> Stream:
     """Check every scene that the run will read, and lay out its tasks."""
     if settings.dataset == "bag":
-        from .recording import Recording  # rosbags is slow to import.
+        from .recording import RecordedStream  # rosbags is slow to import.
 
-        return Recording(settings)
+        return RecordedStream(settings)
     return Schedule(settings, open_dataset(settings))

@@ -23,16 +23,14 @@ class Plan(BaseModel):
     """The outline of a run. It holds no labels."""
 
     table: tuple[ClassInfo, ...]
-    order: tuple[int, ...]
-    """The benchmark's classes, also those that a shortened run does not reach."""
+    order: tuple[int, ...]  # All its classes, also those that a shortened run does not reach.
     tasks: tuple[Task, ...]
     domains: bool  # Each task has validation scenes of its own.
     synthetic: bool
     training_clouds: int
     validation_clouds: int
     scenes: dict[str, int] = {}  # How many the train and val splits have.
-    statistics: dict[str, dict[str, int]] = {}
-    """Each class's points and scenes in the training split."""
+    statistics: dict[str, dict[str, int]] = {}  # Each class's training points and scenes.
     recorded: dict[str, Any] = {}  # In a replay, the settings that the recording fixed.
 
 
@@ -53,16 +51,14 @@ class Event(NamedTuple):
 
     step: Step
     scan: Scan | None = None
-    labels: Labels | None = None
-    """For `validate` these are the truth, which only the evaluator may see."""
+    labels: Labels | None = None  # For `validate` the truth, which only the evaluator may see.
 
 
 class Stream(Protocol):
     """The events of a run, from a data set or from a recording."""
 
     plan: Plan
-    fingerprint: str
-    """Changes with the scenes and their classes' point counts, but not with where they lie."""
+    fingerprint: str  # Changes with the scenes' point counts, but not with the data's path.
 
     def events(self, first_task: int = 0) -> Iterator[Event]: ...
 

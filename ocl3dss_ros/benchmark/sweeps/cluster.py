@@ -1,6 +1,6 @@
 """A sweep's runs on a Dask cluster."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from pathlib import Path
 from threading import Lock
@@ -11,17 +11,15 @@ from distributed import Client, KilledWorker, Reschedule, Status, as_completed, 
 
 from ...errors import InputError
 from ...settings import Settings
-from .process import RunFailed, RunKilled, run_apart
+from .process import Outcomes, RunFailed, RunKilled, run_subprocess
 
 _RETRIES = 2
 _LEAVING = (Status.closing, Status.closed)
 _worker_is_busy = Lock()
 
 
-def run_on_cluster(
-    runs: Mapping[str, Settings], scheduler: str
-) -> Generator[tuple[str, str | None], None, None]:
-    """Run on Dask. Yields each run's name as it ends, with the cause if it failed."""
+def run_on_cluster(runs: Mapping[str, Settings], scheduler: str) -> Outcomes:
+    """Make the runs on the workers of a Dask scheduler."""
     with _connect(scheduler) as client:
         workers = len(client.nthreads())
         print(f"Workers at {scheduler}: {workers or 'none yet, so the runs wait'}", flush=True)
@@ -80,7 +78,7 @@ def _on_worker(settings: str, directory: str) -> str | None:
             # Dask cannot interrupt a task: it marks it cancelled, and a closing worker waits.
             return task.state != "cancelled" and worker.status not in _LEAVING
 
-        run_apart(Settings.model_validate_json(settings), Path(directory), wanted)
+        run_subprocess(Settings.model_validate_json(settings), Path(directory), wanted)
     except RunKilled:
         raise  # Dask retries it: Slurm may end a run a moment before it ends the worker.
     except RunFailed as error:

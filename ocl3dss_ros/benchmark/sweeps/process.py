@@ -16,7 +16,10 @@ from ...native.supervisor import supervisor
 from ...settings import Settings, thread_count
 
 LOG = "run.log"
-_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+# Each run's name as it ends, with the cause if it failed.
+Outcomes = Generator[tuple[str, str | None], None, None]
 
 
 class RunFailed(Exception):
@@ -27,19 +30,19 @@ class RunKilled(RunFailed):
     """A run that a signal ended, so another try may succeed."""
 
 
-def run_apart(settings: Settings, directory: Path, wanted: Callable[[], bool]) -> None:
+def run_subprocess(settings: Settings, directory: Path, wanted: Callable[[], bool]) -> None:
     """Make one run in `directory`, and stop early if `wanted` turns false."""
     assert settings.output is not None
     log = directory / settings.output / LOG
     # Dask's nanny sets these for its worker. A run must compute the same wherever it starts.
-    environment = {**os.environ, **dict.fromkeys(_POOLS, str(thread_count(settings)))}
+    environment = {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(thread_count(settings)))}
     environment.pop("MALLOC_TRIM_THRESHOLD_", None)
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
         # An orphan would hold the folder's lock against the run that takes its place.
-        with log.open("ab") as written, supervisor(signal.SIGKILL) as start:
-            first = written.tell()
-            streams = {"stdin": subprocess.DEVNULL, "stdout": written, "stderr": written}
+        with log.open("ab") as log_file, supervisor(signal.SIGKILL) as start:
+            log_start = log_file.tell()
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log_file, "stderr": log_file}
             # In a session of its own, so that Ctrl-C goes to the sweep alone, which stops its runs.
             place = {"cwd": directory, "env": environment, "start_new_session": True}
             child = start(__name__, json.dumps(settings.resolved()), **streams, **place)
@@ -50,34 +53,29 @@ def run_apart(settings: Settings, directory: Path, wanted: Callable[[], bool]) -
     if child.returncode < 0:
         raise RunKilled(f"ended by a signal: {signal.strsignal(-child.returncode)}")
     if child.returncode:
-        lines = log.read_bytes()[first:].decode(errors="replace").strip().splitlines()
+        lines = log.read_bytes()[log_start:].decode(errors="replace").strip().splitlines()
         raise RunFailed(lines[-1] if lines else f"exit status {child.returncode}")
 
 
-def run_locally(
-    runs: Mapping[str, Settings], jobs: int
-) -> Generator[tuple[str, str | None], None, None]:
-    """Run `jobs` at a time here. Yields each run's name as it ends, with the cause if it failed."""
+def run_locally(runs: Mapping[str, Settings], jobs: int) -> Outcomes:
+    """Make the runs on this machine, `jobs` at a time."""
     stopping = Event()
     pool = ThreadPoolExecutor(jobs)
     try:
-        futures = {
-            pool.submit(
-                run_apart, _share(run, jobs), Path.cwd(), lambda: not stopping.is_set()
-            ): name
-            for name, run in runs.items()
-        }
+        futures = {}
+        for name, run in runs.items():
+            threads = run.threads or max(1, thread_count(run) // jobs)
+            settings = run.model_copy(update={"threads": threads})
+            future = pool.submit(
+                run_subprocess, settings, Path.cwd(), lambda: not stopping.is_set()
+            )
+            futures[future] = name
         for future in as_completed(futures):
             error = future.exception()
             yield futures[future], str(error) if error else None
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _share(settings: Settings, jobs: int) -> Settings:
-    threads = settings.threads or max(1, thread_count(settings) // jobs)
-    return settings.model_copy(update={"threads": threads})
 
 
 def _main() -> int:

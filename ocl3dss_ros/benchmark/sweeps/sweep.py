@@ -1,7 +1,7 @@
 """Run what is left of a study, and compare its finished runs."""
 
 import sys
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,7 @@ from ...reports import require_page, write_report
 from ...settings import Settings
 from ..evaluation.console import headline
 from ..folder import RunFolder
-from .process import LOG, run_locally
+from .process import LOG, Outcomes, run_locally
 
 
 def sweep(
@@ -27,8 +27,10 @@ def sweep(
     if left:
         with closing(_start(left, scheduler, jobs)) as outcomes:
             for number, (name, cause) in enumerate(outcomes, 1):
-                if cause := cause or _unfinished(left[name]):
-                    failures[name], outcome = cause, "failed"
+                cause = cause or _why_unfinished(left[name])
+                if cause:
+                    failures[name] = cause
+                    outcome = "failed"
                 else:
                     outcome = headline(read_results(output / name))
                 print(f"[{number}/{len(left)}] {name}: {outcome}", flush=True)
@@ -41,9 +43,7 @@ def sweep(
     return failures
 
 
-def _start(
-    runs: Mapping[str, Settings], scheduler: str | None, jobs: int
-) -> Generator[tuple[str, str | None], None, None]:
+def _start(runs: Mapping[str, Settings], scheduler: str | None, jobs: int) -> Outcomes:
     if scheduler is None:
         return run_locally(runs, jobs)
     if find_spec("distributed") is None:
@@ -53,8 +53,8 @@ def _start(
     return run_on_cluster(runs, scheduler)
 
 
-def _unfinished(run: Settings) -> str | None:
-    """A worker may have other code than ours, or another disk."""
+def _why_unfinished(run: Settings) -> str | None:
+    """Why a run that ended well has no results here: a worker may have other code or disks."""
     try:
         is_finished = RunFolder(run).is_finished()
     except InputError as error:

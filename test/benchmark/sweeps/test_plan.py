@@ -5,8 +5,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from ocl3dss_ros import InputError, Settings
-from ocl3dss_ros.benchmark.sweeps.plan import plan_runs
-from ocl3dss_ros.benchmark.sweeps.study_file import read_study
+from ocl3dss_ros.benchmark.sweeps.plan import plan_runs, read_study
 from ocl3dss_ros.reports.paper import PAPER
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -1,11 +1,46 @@
-"""How a setting's text becomes its value, and how a study names a plug-in's own options."""
+"""What a setting is declared with: its group, its scope, and a type that parses its text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, PlainSerializer, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, TypeAdapter
+
+OPTION = "options."  # In a study, this starts the name of a plug-in's own setting.
+
+
+class Scope(Enum):
+    """What a setting belongs to. All but the first may change in a saved model."""
+
+    MODEL = "model"  # It shapes what is learned.
+    USE = "use"  # A saved model keeps its value, unless another is given.
+    MACHINE = "machine"  # It suits the machine, so the live node never takes it from a checkpoint.
+    PROCESS = "process"  # Likewise, and it changes no score, so a resumed benchmark may change it.
+
+
+class Group(Enum):
+    """A heading of the reference and of --help. Calling it declares a setting under it."""
+
+    GENERAL = "general", Scope.MODEL
+    DATA = "data", Scope.MODEL
+    PROTOCOL = "protocol", Scope.MODEL
+    RUN = "run", Scope.PROCESS
+    LIVE = "input and output", Scope.PROCESS
+    ROBOT = "robot", Scope.PROCESS
+    CAMERA = "camera", Scope.PROCESS
+    MODEL = "model", Scope.MODEL
+    NETWORK = "networks", Scope.MODEL
+    HARDWARE = "hardware", Scope.MACHINE
+
+    def __init__(self, title: str, scope: Scope) -> None:
+        self.title = title
+        self.scope = scope
+
+    def __call__(self, default: Any, about: str, scope: Scope | None = None, **limits: Any) -> Any:
+        tags: dict[str, Any] = {"group": self.name, "scope": (scope or self.scope).name}
+        return Field(default, description=about, json_schema_extra=tags, **limits)
 
 
 def as_text(value: Any) -> Any:
@@ -18,6 +53,16 @@ def as_text(value: Any) -> Any:
 def as_keyword(value: Any) -> Any:
     """A word in lower case, without spaces round it."""
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def parsed_by(parse: Callable[[str], Any]) -> AfterValidator:
+    """A validator that keeps a setting as text, and refuses text that `parse` refuses."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
 
 
 def _as_pairs(value: Any) -> Any:
@@ -37,6 +82,7 @@ Pairs = Annotated[
     # Stored as text, since a ROS parameter cannot be a mapping.
     PlainSerializer(lambda pairs: ",".join(map("=".join, pairs.items())), when_used="json"),
 ]
+_PAIRS: TypeAdapter[dict[str, str]] = TypeAdapter(Pairs)
 Text = Annotated[str, BeforeValidator(as_text)]
 Location = Annotated[Path, BeforeValidator(as_text), AfterValidator(Path.expanduser)]
 Keyword = BeforeValidator(as_keyword)
@@ -45,10 +91,6 @@ Keyword = BeforeValidator(as_keyword)
 def comma_list(text: str) -> list[str]:
     """The items of a list such as `a, b`."""
     return [item.strip() for item in text.split(",") if item.strip()]
-
-
-OPTION = "options."
-_PAIRS: TypeAdapter[dict[str, str]] = TypeAdapter(Pairs)
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
