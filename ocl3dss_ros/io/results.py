@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from .files import replacing
-from .settings_migrations import upgrade_results
+from .migrations import upgrade_results
 
 FORMAT_VERSION = 1
 

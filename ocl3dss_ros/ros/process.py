@@ -23,7 +23,7 @@ from .lockstep import PeerFailed, exit_status
 from .profiles import node_environment
 
 T = TypeVar("T")
-_SHUTDOWN = 10
+_SHUTDOWN_SECONDS = 10
 
 
 def run_node(name: str, work: Callable[[Node], None]) -> int:
@@ -54,7 +54,8 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
         print(f"{name}: {error}", file=sys.stderr)
         status = exit_status(error)
     except (KeyboardInterrupt, Exception) as error:
-        if (status := exit_status(error)) == 1:
+        status = exit_status(error)
+        if status == 1:
             traceback.print_exc()  # Now, as the shutdown may end the process.
     finally:
         on_ending_signals(signal.SIG_IGN)
@@ -62,7 +63,7 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
         executor.shutdown(timeout_sec=1)  # Or Humble's waits for a service that is never answered.
         spinner.join(timeout=5)
         # Fast DDS 3.2 can spin here for good, if another node leaves at the same moment.
-        with exit_after(_SHUTDOWN, status):
+        with exit_after(_SHUTDOWN_SECONDS, status):
             node.destroy_node()
             rclpy.try_shutdown()
     return status
@@ -77,7 +78,7 @@ def in_turn(node: Node, call: Callable[..., T], *arguments: Any) -> Future[T]:
 
 
 def _spin(executor: SingleThreadedExecutor, node: Node, stopping: Event) -> None:
-    """One callback's error must not leave the node running, and deaf."""
+    """Run the callbacks, and go on after one's error, which would leave the node deaf."""
     while rclpy.ok():
         try:
             executor.spin()
