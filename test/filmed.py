@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from toy_drive import Recorder, pose
 
-from ocl3dss_ros.live.transforms import values_of
+from ocl3dss_ros.geometry.rigid import values_of
 
 WORDS = "road=blue,lawn=green,box=red"
 WIDTH, HEIGHT, FOCUS = 128, 64, 56.0

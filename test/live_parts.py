@@ -1,10 +1,15 @@
-"""Messages and stores for the tests of `live`, which need no ROS."""
+"""Messages, stores and sessions for tests that need no ROS."""
+
+from contextlib import closing, contextmanager
 
 from ocl3dss_ros.io.bags import messages
-from ocl3dss_ros.live.starting import live_settings
-from ocl3dss_ros.live.store import Store
+from ocl3dss_ros.session.live import LiveSession
+from ocl3dss_ros.session.startup import live_settings
+from ocl3dss_ros.session.status import Status
+from ocl3dss_ros.session.store import Store
 
 SMALL = {"features": 256, "threads": 1}
+TOPIC = "/points"
 
 
 def message(fields, second=1, frame="sensor", height=1):
@@ -15,3 +20,26 @@ def message(fields, second=1, frame="sensor", height=1):
 def opened(path, warnings=None, **given):
     store = Store(path, ([] if warnings is None else warnings).append)
     return store, store.open(live_settings({**SMALL, **given}), given)
+
+
+def session_of(store, learner, warnings=None):
+    status = Status(print, print if warnings is None else warnings.append)
+    return LiveSession(learner, store, status, [TOPIC])
+
+
+@contextmanager
+def running(path, warnings=None, **given):
+    """A robot's session on that checkpoint. It does not save at its end."""
+    store, learner = opened(path, warnings, **given)
+    with closing(store):
+        session = session_of(store, learner, warnings)
+        try:
+            yield session
+        finally:
+            session.stop(save=False)
+
+
+def click(session, name, position, *frame_and_stamp):
+    """Choose a class and click, as RViz does. Returns the answer's future."""
+    session.change_settings({"teach_class": name})
+    return session.click(position, *frame_and_stamp)

@@ -28,7 +28,7 @@ def with_plugin(path, kind):
     """Have the file name a plug-in, whose import would make the file that is returned."""
     module, mark = path.with_name("plugin.py"), path.with_name("imported")
     module.write_text(f"open({str(mark)!r}, 'w').close()")
-    state, version = checkpoint.read_with_format(path)
+    state = checkpoint.read(path)
     state["settings"][kind] = f"{module}:Part"
-    checkpoint.write(path, state, version)
+    checkpoint.write(path, state)
     return mark

@@ -10,8 +10,7 @@ from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan
 from ocl3dss_ros.camera.calibration import Calibration
 from ocl3dss_ros.camera.labelling import label_points
 from ocl3dss_ros.camera.projection import VisiblePoints
-from ocl3dss_ros.learner.camera import learn_from_camera
-from ocl3dss_ros.live.starting import live_settings
+from ocl3dss_ros.session.startup import live_settings
 
 SCAN, TRUTH, _ = lidar.cast()
 CLASSES = true_classes(lidar.at(0))
@@ -61,7 +60,7 @@ def test_probabilities_without_a_word_are_refused():
 def test_what_the_camera_taught_is_known_all_round_and_nothing_else_is(words):
     learner = Learner(live_settings({**SMALL, "classes": lidar.NAMES}))
     seen = sight_of(SCAN).labels_of(CLASSES)
-    learn_from_camera(learner, SCAN, np.where(np.isin(seen, words), seen, UNLABELLED))
+    learner.learn(SCAN, np.where(np.isin(seen, words), seen, UNLABELLED), source="camera")
     scan, truth, _ = lidar.cast(1.0)
     labels, is_named = learner.predict(scan).labels, np.isin(truth, words)
     assert (labels == truth)[is_named & (scan.xyz[:, 0] < 0)].mean() > 0.85

@@ -57,7 +57,10 @@ def test_bad_input_is_named():
 
 @pytest.mark.parametrize("xyz", [[(4, 2, 1), (40, -20, -10)], np.empty((0, 3))])
 def test_a_preview_has_tints_and_dots_by_range(xyz):
-    image, visible = np.full((1000, 2000, 3), 100, np.uint8), VisiblePoints(Scan(xyz), AHEAD, CAMERA)
+    image, visible = (
+        np.full((1000, 2000, 3), 100, np.uint8),
+        VisiblePoints(Scan(xyz), AHEAD, CAMERA),
+    )
     picture = Image.open(BytesIO(preview(image, np.array([[0, 1, -1]]), [(0, 200, 0)], visible)))
     assert (picture.format, picture.size) == ("JPEG", (960, 480))
     found = np.asarray(picture, int)

@@ -7,7 +7,8 @@ from toy_drive import save_model
 
 from ocl3dss_ros import UNLABELLED, Learner, Settings
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.live.offline.shots import recorded_shots
+from ocl3dss_ros.recordings.images import camera_frames
+from ocl3dss_ros.recordings.recording import open_recording
 
 MODEL = "model.safetensors"
 
@@ -52,11 +53,13 @@ def test_kittis_folders_teach_what_a_bag_does(command, tmp_path, capsys):
 @pytest.mark.parametrize("recorded", [{"late": 2.4}, {"late": 3.3, "is_fisheye": True}])
 def test_a_late_or_distorted_image_meets_the_right_points(tmp_path, recorded):
     bag = filmed.write_bag(tmp_path / "bag", of_labels=True, **recorded)
-    (make,) = recorded_shots(bag, Settings(label_image="camera/image_raw"), 9, print).makers
-    image, ((_, sight),) = make()
-    labels, truth = sight.labels_of(image), filmed.scan_at(0)[1]
+    settings = Settings(label_image="camera/image_raw")
+    with open_recording(bag, settings, print) as recording:
+        count, (frame,) = camera_frames(recording, settings, 9, print)
+    image, ((_, visible),) = frame
+    labels, truth = visible.labels_of(image), filmed.scan_at(0)[1]
     assert (labels == truth)[labels != UNLABELLED].mean() > 0.97
-    assert len(sight) > 2000
+    assert count == 1 and len(visible) > 2000
 
 
 def test_a_word_that_matches_nothing_is_reported_and_paints_nothing(

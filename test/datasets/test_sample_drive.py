@@ -12,8 +12,8 @@ from toy_drive import moved
 from ocl3dss_ros import Settings
 from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.datasets.synthetic.street_scene import CLASS_ID
-from ocl3dss_ros.live.frames import Frames
-from ocl3dss_ros.live.offline.seeking import open_timeline
+from ocl3dss_ros.frames.frames import Frames
+from ocl3dss_ros.recordings.recording import open_recording
 
 SCRIPT = str(Path(__file__).resolve().parents[2] / "bags" / "make_drive.py")
 
@@ -49,12 +49,12 @@ def test_the_car_moves_forward_and_its_poses_make_the_scans_fit(drive):
 def test_the_bag_holds_the_same_scans_and_poses(drive, make_drive, tmp_path):
     make_drive(tmp_path / "bag", "--scans", 2)
     frames = Frames(Settings(), pytest.fail)
-    with open_timeline(tmp_path / "bag", Settings(topic="/points"), None, pytest.fail) as line:
-        stops = [*line.stops(0, frames)]
-    assert [stop.title for stop in stops] == ["0.0 s", "0.1 s"]
+    with open_recording(tmp_path / "bag", Settings(topic="/points"), pytest.fail) as recording:
+        steps = [*recording.steps(0, frames)]
+    assert [step.title for step in steps] == ["0.0 s", "0.1 s"]
     assert (frames.fixed_frame("lidar"), frames.body_frame("lidar")) == ("odom", "base_link")
-    for stop, (scan, _, _, pose) in zip(stops, drive, strict=False):
-        (cloud,) = stop.clouds
+    for step, (scan, _, _, pose) in zip(steps, drive, strict=False):
+        (cloud,) = step.clouds
         np.testing.assert_array_equal(cloud.scan.xyz, scan.xyz)
         np.testing.assert_allclose(cloud.scan.intensity, scan.intensity, atol=1e-6)
         found = frames.between("odom", cloud.frame, cloud.stamp)

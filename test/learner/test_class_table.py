@@ -54,7 +54,7 @@ def test_a_file_that_has_both_spellings_still_opens_with_both(tmp_path):
     learner_of(classes="a,b").save(path := tmp_path / "saved")
     state = checkpoint.read(path)
     state["settings"]["classes"] = f"{COMPOSED},{DECOMPOSED}"
-    state["classes"][0][0], state["classes"][1][0] = COMPOSED, DECOMPOSED
+    state["classes"][0]["name"], state["classes"][1]["name"] = COMPOSED, DECOMPOSED
     checkpoint.write(path, state)
     learner = Learner.load(path)
     learner.teach(SCAN, BOX, DECOMPOSED)

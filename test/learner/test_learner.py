@@ -7,8 +7,9 @@ from toys import BUILDING, CAR, ROAD, only, recall, teach, toy_scan
 
 from ocl3dss_ros import OTHER, UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.settings.added import ADDED
+from ocl3dss_ros.settings import Scope, names_in
 from ocl3dss_ros.settings.names import BUILT_IN
+from ocl3dss_ros.settings.unused import NEVER_SAVED
 
 FAMILIES = ("analytic", "partial_er")
 
@@ -44,12 +45,10 @@ def test_a_loaded_learner_predicts_the_same_and_goes_on_the_same(strategy, tiny_
     assert not same_predictions(learner, Learner.load(tmp_path / "saved"))
 
 
-@pytest.mark.parametrize("distillation", ["old", "all"])
-def test_a_file_leaves_out_a_new_setting_that_does_what_0_1_0_did(distillation, tmp_path):
-    Learner(Settings(strategy="lwf", distillation=distillation)).save(tmp_path / "saved")
-    added = set(ADDED) & set(checkpoint.read(tmp_path / "saved")["settings"])
-    assert added == (set() if distillation == "old" else {"distillation"})
-    assert Learner.load(tmp_path / "saved").settings.distillation == distillation
+def test_a_file_holds_every_setting_of_the_model(tmp_path):
+    Learner(Settings(strategy="lwf")).save(tmp_path / "saved")
+    saved = checkpoint.read(tmp_path / "saved")["settings"]
+    assert saved.keys() >= {*names_in(Scope.MODEL)} - {*NEVER_SAVED}
 
 
 @pytest.mark.parametrize("strategy", FAMILIES)

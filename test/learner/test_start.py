@@ -10,11 +10,9 @@ from toys import teach, toy_learner, toy_scan
 from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.benchmark.run import check
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.learner.camera import forget_camera, learn_from_camera
-from ocl3dss_ros.learner.learner import blank_copy
 from ocl3dss_ros.learner.merging import merge_models
-from ocl3dss_ros.live.starting import live_settings
-from ocl3dss_ros.live.store import Store
+from ocl3dss_ros.session.startup import live_settings
+from ocl3dss_ros.session.store import Store
 
 NAMES = "ground,box,post"
 ON_BOX = SCAN.xyz[TRUTH == 1][::97][:4]
@@ -76,7 +74,7 @@ def test_its_classes_follow_the_given_ones_by_name(start):
     assert new(start_from=start, dataset="street").learned == (9, 10, 11)
     learner.forget("box")
     assert learner.learned == (1, 2)
-    assert blank_copy(learner).learned == (1, 2, 3)
+    assert learner.blank_copy().learned == (1, 2, 3)
 
 
 def test_a_chain_of_starts_stays_bounded_and_may_have_other_features(start):
@@ -104,12 +102,12 @@ def test_robots_with_one_start_merge_into_a_model_that_has_it_once(start, tmp_pa
     for learner in (first, both):
         learner.teach(SCAN, GROUND, "lawn")
     for learner in (second, both):
-        learn_from_camera(learner, SCAN, TRUTH)
+        learner.learn(SCAN, TRUTH, source="camera")
     first.save(tmp_path / "first")
     second.save(tmp_path / "second")
     merge_models([tmp_path / "first", tmp_path / "second"], tmp_path / "merged")
     assert_same(merged := Learner.load(tmp_path / "merged"), both)
-    forget_camera(merged)
+    merged.forget_camera()
     assert_same(merged, first)
 
 
@@ -143,7 +141,7 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
     old = released("0.1.0/analytic", tmp_path)
     for path in (start, start, old):
         assert "person" not in opened(path, start_from="street")
-        assert "start_from" not in checkpoint.read(path)["settings"]  # Release 0.1.0 lacks it.
+        assert "start_from" not in checkpoint.read(path)["settings"]
     assert sum("start_from is for a new learner" in warning for warning in warnings) == 3
     assert opened(tmp_path / "indoors", voxel_size=0.05).endswith("knows no class yet")
     with pytest.raises(InputError, match="is only read"):
@@ -154,7 +152,7 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
 
 def test_clicks_overrule_the_camera_and_outlast_it(tmp_path):
     learner, clicked = new(classes=NAMES), new(classes=NAMES)
-    learn_from_camera(learner, SCAN, TRUTH)
+    learner.learn(SCAN, TRUTH, source="camera")
     assert share(learner, "box") > 0.9
     for each in (learner, clicked):
         for position in ON_BOX:
@@ -162,11 +160,11 @@ def test_clicks_overrule_the_camera_and_outlast_it(tmp_path):
     assert share(learner, "post") > 0.8
     learner.save(tmp_path / "model")
     learner = Learner.load(tmp_path / "model")
-    assert forget_camera(learner) == NAMES.split(",")
+    assert learner.forget_camera() == NAMES.split(",")
     assert (learner.clicks, learner.learned) == (clicked.clicks, (2,))
     assert_same(learner, clicked)
     for _ in ON_BOX:
         learner.undo()
     assert not learner.learned
     with pytest.raises(InputError, match="nothing to take back"):
-        forget_camera(learner)
+        learner.forget_camera()

@@ -10,7 +10,7 @@ from ocl3dss_ros import Learner, Settings
 from ocl3dss_ros.datasets.semantickitti import SemanticKitti
 from ocl3dss_ros.datasets.synthetic.town import town_scan
 from ocl3dss_ros.learner import street
-from ocl3dss_ros.learner.learner import predictor_of
+from ocl3dss_ros.learner.saved import read_model
 from ocl3dss_ros.learner.start import start_file
 from ocl3dss_ros.methods.specification import SpecificationV2
 
@@ -27,7 +27,7 @@ def test_it_is_a_default_learner_with_the_nine_classes_first(shipped):
     assert [info.name for info in shipped.classes] == [*nine, "ground", "person", "object"]
     assert shipped.learned == tuple(range(12))
     assert shipped.settings.resolved() == Settings(dataset="none").resolved()
-    assert shipped._specification == SpecificationV2(), REMAKE
+    assert read_model(start_file("street")).specification == SpecificationV2(), REMAKE
     assert start_file("street").stat().st_size < 7e6
 
 
@@ -36,7 +36,7 @@ def test_it_is_a_default_learner_with_the_nine_classes_first(shipped):
 )
 def test_its_samples_are_of_the_towns_scans(shipped, number, is_learned):
     """Another processor rounds differently and so draws other samples, but of the same voxels."""
-    predictor = predictor_of(shipped)
+    predictor = shipped.snapshot().predictor
     voxels = predictor.extractor(town_scan(0, number)[0], 1).layer(False).values.T
     samples = np.concatenate([own.values[~own.on_ground] for own in predictor.samples])
     distances = cKDTree(voxels).query(samples, p=np.inf, distance_upper_bound=3)[0]

@@ -7,7 +7,6 @@ from teaching_scene import BOX, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.learner.camera import learn_from_camera
 from ocl3dss_ros.methods.specification import DecisionRule, DecisionRuleV2, Specification
 
 NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
@@ -32,7 +31,7 @@ def taught(tmp_path_factory):
     new = state_of(folder := tmp_path_factory.mktemp("new"))
     learner = small(features=32, start_from=folder / "model")
     learner.learn(SCAN, np.where(TRUTH == 0, 0, UNLABELLED))
-    learn_from_camera(learner, SCAN, np.where(TRUTH < 2, TRUTH, UNLABELLED))
+    learner.learn(SCAN, np.where(TRUTH < 2, TRUTH, UNLABELLED), source="camera")
     learner.teach(SCAN, BOX, "post")
     return {1: old, 2: new, "started": checkpoint.read(saved(learner, folder / "started"))}
 
@@ -45,10 +44,10 @@ def outcome(state, decision, folder):
 
 
 @pytest.mark.parametrize(("strategy", "version"), [("analytic", 2), ("partial_er", 1)])
-def test_only_a_new_analytic_model_needs_the_new_format(strategy, version, tmp_path):
+def test_only_a_new_analytic_model_is_of_version_2(strategy, version, tmp_path):
     learner = Learner(Settings(dataset="none", strategy=strategy, threads=1))
     state, written = checkpoint.read_with_format(saved(learner, tmp_path / "model"))
-    assert (state["specification"]["version"], written) == (version, version)
+    assert (state["specification"]["version"], written) == (version, 3)
 
 
 @pytest.mark.parametrize("strategy", ["analytic", "partial_er"])
@@ -56,7 +55,7 @@ def test_a_released_model_stays_of_version_1_as_it_learns(strategy, tmp_path):
     learner = Learner.load(released(f"0.1.0-colour/{strategy}", tmp_path))
     learner.teach(SCAN, BOX, "box")
     state, written = checkpoint.read_with_format(path := saved(learner, tmp_path / "again"))
-    assert (Specification(**state["specification"]), written) == (Specification(), 1)
+    assert (Specification(**state["specification"]), written) == (Specification(), 3)
     again = Learner.load(path).predict(SCAN)
     np.testing.assert_array_equal(again.confidence, learner.predict(SCAN).confidence)
 

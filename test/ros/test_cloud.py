@@ -10,10 +10,10 @@ from teaching_scene import SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Prediction, Scan, Settings
 from ocl3dss_ros.core.classes import new_class
+from ocl3dss_ros.frames.mounting import Mounting
+from ocl3dss_ros.io.cloud import Cloud
 from ocl3dss_ros.io.output_fields import kept_fields, segmented_fields
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
-from ocl3dss_ros.live.cloud import Cloud
-from ocl3dss_ros.live.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 TABLE = [new_class(name, number) for number, name in enumerate(("ground", "box"))]
@@ -109,7 +109,7 @@ def test_any_message_gives_its_points_or_a_named_error(cloud):
 )
 def test_up_becomes_z_without_a_mirror(up, vector):
     def upright(xyz):
-        return Pipeline(Settings(up=up), print).mounting.upright(Cloud(None, Scan(xyz))).scan
+        return Mounting(Settings(up=up), print).preprocess(Cloud(None, Scan(xyz))).scan
 
     scan = upright([vector, (0, 0, 0), (np.inf, 1, 1)])
     np.testing.assert_allclose(scan.xyz[0], (0, 0, 1), atol=1e-12)

@@ -11,7 +11,6 @@ from toys import BUILDING, CAR, ROAD, recall, teach, toy_learner, toy_output, to
 
 from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.benchmark.dry_run import estimate
-from ocl3dss_ros.learner.learner import blank_copy
 from ocl3dss_ros.methods.gradient.batch import Target
 from ocl3dss_ros.strategies import er_ace, ewc, gdumb, mas, mib
 
@@ -120,7 +119,7 @@ def test_gdumb_retrains_from_pre_trained_weights_whose_file_is_gone(tmp_path):
     teach(loaded := Learner.load(tmp_path / "saved"), ROAD, 1)
     assert torch.equal(toy_output(loaded).features, toy_output(source).features)
     with pytest.raises(InputError, match="put it back"):
-        blank_copy(loaded)
+        loaded.blank_copy()
 
 
 def test_a_dry_run_counts_gdumbs_passes_over_its_memory(toy_kitti):

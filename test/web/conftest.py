@@ -5,8 +5,9 @@ import pytest
 from live_parts import SMALL
 from teaching_scene import SCAN
 
-from ocl3dss_ros.live.status import Status
-from ocl3dss_ros.web.labelling import labelling
+from ocl3dss_ros.session.recorded import recorded_session
+from ocl3dss_ros.session.status import Status
+from ocl3dss_ros.web.server import listen, serving
 
 
 @pytest.fixture
@@ -22,11 +23,16 @@ def drive(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve(tmp_path):
-    """Starts the page on some data, in this process, and returns its address."""
+    """Starts the page on some data, in this process, and returns its address.
+
+    A second call ends the first page, as a restart does.
+    """
     with ExitStack() as stack:
 
         def serve(data, **flags):
-            flags = {**SMALL, "web_port": 0, "checkpoint": tmp_path / "model.safetensors", **flags}
-            return stack.enter_context(labelling(data, flags, None, Status(print, print)))[0]
+            stack.close()
+            flags = {**SMALL, "checkpoint": tmp_path / "model.safetensors", **flags}
+            session = stack.enter_context(recorded_session(data, flags, None, Status(print, print)))
+            return stack.enter_context(serving(session, stack.enter_context(listen(0))))
 
         yield serve

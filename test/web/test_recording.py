@@ -15,7 +15,7 @@ from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
-from ocl3dss_ros.web import drawing
+from ocl3dss_ros.session import drawing
 
 
 def teach(client, **positions):
@@ -30,8 +30,8 @@ def teach(client, **positions):
 
 def shown(client):
     wait_until(lambda: client.state()["source"]["is_there"])
-    lesson, cloud = client.state()["lesson"], client.cloud()
-    while cloud["lesson"] < lesson:
+    revision, cloud = client.state()["revision"], client.cloud()
+    while cloud["revision"] < revision:
         cloud = client.cloud(cloud["tag"])
     return cloud
 
@@ -70,7 +70,8 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     assert main(["segment", str(model), str(drive), *flags]) == 0
     for name in ("0.ply", "2.ply"):
         assert (ours / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
-    client.act("restyle", name="post", new_name="pole")
+    client.act("rename", name="post", new_name="pole")
+    client.act("choose", name="raod")
     client.act("set_free", name="raod", is_free=True)
     first, second = exported(client, kind="label", output="~labelled")["warnings"]
     assert "'raod' is no class" in first and "no id for ground, box" in second
@@ -93,7 +94,7 @@ def test_a_click_has_its_place_on_later_clouds_and_the_map_grows(serve, drive):
     assert voxels["world"] == last["world"] == click["world"]
     xyz = voxels["xyz"].reshape(-1, 3) + voxels["centre"]
     np.testing.assert_allclose(np.median(xyz[voxels["label"] == 0], 0)[:2], POST[:2], atol=0.1)
-    client.act("restyle", name="post", new_name="pole")
+    client.act("rename", name="post", new_name="pole")
     assert len(client.cloud(voxels["tag"], "map")["xyz"]) == len(voxels["xyz"])
 
 
@@ -108,7 +109,7 @@ def test_a_bad_cloud_is_named_and_the_next_one_shown(serve, drive):
 
 
 def test_a_thinned_cloud_is_taught_at_the_point_that_was_drawn(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MOST_DRAWN", 1000)
+    monkeypatch.setattr(drawing, "MAX_DRAWN_POINTS", 1000)
     xyz = SCAN.xyz[:, [0, 2, 1]] * (1, -1, 1)  # A camera's axes.
     xyz[::3] = np.nan
     np.save(tmp_path / "cloud.npy", xyz)
@@ -135,13 +136,13 @@ def test_bad_requests_are_refused_with_their_cause_and_change_nothing(serve, dri
         ("no click 5", "delete", {"number": 5}),
         ("no click to undo", "undo", {}),
         ("nothing to redo", "redo", {}),
-        ("the setting classes", "restyle", {"name": "road", "new_name": "street"}),
-        ("color", "restyle", {"name": "road", "color": [0, 0, 256]}),
+        ("the setting classes", "rename", {"name": "road", "new_name": "street"}),
+        ("color", "recolor", {"name": "road", "color": [0, 0, 256]}),
         ("no action", "run", {}),
     ]:
         assert cause in refusal(client, action, **values)
     state = client.state()
-    assert [each["name"] for each in state["classes"]] == ["road"] and not state["lesson"]
+    assert [each["name"] for each in state["classes"]] == ["road"] and not state["changes"]
 
 
 def test_names_keep_their_places_and_their_parts(serve, drive):
@@ -152,15 +153,15 @@ def test_names_keep_their_places_and_their_parts(serve, drive):
     client.act("forget", name="typo")
     client.act("choose", name="GROUND")
     client.act("set_free", name="ground", is_free=True)
-    client.act("restyle", name="ground", new_name="floor")
+    client.act("rename", name="ground", new_name="floor")
 
     def listed():
         state = client.state()
-        return state["teach_class"], [(c["name"], c.get("is_free")) for c in state["classes"]]
+        return state["teach_class"], [(c["name"], c["is_free"]) for c in state["classes"]]
 
-    assert listed() == ("floor", [("box", None), ("floor", True)])
+    assert listed() == ("floor", [("box", False), ("floor", True)])
     client.act("undo")
-    assert listed() == ("ground", [("box", None), ("ground", True)])
+    assert listed() == ("ground", [("box", False), ("ground", True)])
 
 
 def test_a_lidar_that_has_ended_leaves_the_page(serve, tmp_path):
@@ -171,8 +172,8 @@ def test_a_lidar_that_has_ended_leaves_the_page(serve, tmp_path):
     client = Client(serve(tmp_path / "bag", topic="/front,/rear"))
     shown(client)
     client.act("seek", position=1)
-    teach(client, ground=GROUND)
-    wait_until(lambda: client.cloud(more="&lidar=/rear")["lesson"] == 1)
+    revision = teach(client, ground=GROUND)["revision"]
+    wait_until(lambda: client.cloud(more="&lidar=/rear")["revision"] == revision)
     assert client.cloud(more="&lidar=/rear")["frame"] == "rear"
     client.act("seek", position=7)
     shown(client)

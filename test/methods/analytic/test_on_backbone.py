@@ -15,7 +15,6 @@ from yard_lessons import SCAN, TRUTH, click, fresh, keeping, learned, least_reca
 from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.learner.learner import blank_copy
 from ocl3dss_ros.learner.merging import merge_models
 
 PLUGIN = """
@@ -115,7 +114,7 @@ def test_a_saved_model_goes_on_without_the_weights_file(ours, tmp_path, capsys):
     file = shutil.copy(ours["backbone_weights"], tmp_path / "weights")
     learner = learned(seeds=[0], **{**ours, "backbone_weights": file})
     assert least_recall(learner) > 0.7
-    assert not blank_copy(learner).learned
+    assert not learner.blank_copy().learned
     file.unlink()
     loaded = Learner.load(path := saved(learner, tmp_path / "model"))
     for each in (learner, loaded):
@@ -123,7 +122,7 @@ def test_a_saved_model_goes_on_without_the_weights_file(ours, tmp_path, capsys):
     with ThreadPoolExecutor(2) as pool:
         assert set(pool.map(outcome, [learner, loaded, loaded])) == {outcome(learner)}
     with pytest.raises(InputError, match=r"backbone_weights: .* is not a file"):
-        blank_copy(loaded)
+        loaded.blank_copy()
     assert main(["info", str(path)]) == 0
     assert "frozen backbone unet_small, beside the geometric" in capsys.readouterr().out
 

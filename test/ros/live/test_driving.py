@@ -11,8 +11,8 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import PointCloud2
 from toy_drive import Recorder, moved, pose
 
+from ocl3dss_ros.geometry.rigid import values_of
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields, scan_of
-from ocl3dss_ros.live.transforms import values_of
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 
 MOUNTS = {"front": pose(y=40), "rear": pose(x=180)}

@@ -19,10 +19,10 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import OTHER, InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of
-from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.ros.live import remote
 from ocl3dss_ros.ros.lockstep import KEPT
 from ocl3dss_ros.ros.messages import LATCHED, Legend, to_cloud
+from ocl3dss_ros.session.startup import live_settings
 
 SMALL = {"features": 256, "threads": 1}
 ROOT = Path(__file__).parents[3]

@@ -3,7 +3,7 @@ import rclpy
 from sensor_msgs.msg import LaserScan, PointCloud2
 
 from ocl3dss_ros.errors import remedy_for
-from ocl3dss_ros.ros.live.subscription import why_silent
+from ocl3dss_ros.ros.subscription import why_silent
 
 
 def test_silence_is_explained(robot):

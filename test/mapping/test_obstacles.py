@@ -8,10 +8,10 @@ from toy_drive import pose
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets import open_dataset
-from ocl3dss_ros.live.ground import ground_of
-from ocl3dss_ros.live.obstacles import FREE, NOT_ALLOWED, RAISED, UNTAUGHT
-from ocl3dss_ros.live.pipeline import Pipeline
-from ocl3dss_ros.live.starting import live_settings
+from ocl3dss_ros.mapping.ground import find_ground
+from ocl3dss_ros.mapping.obstacles import FORBIDDEN_GROUND, FREE, NON_GROUND, UNTAUGHT_GROUND
+from ocl3dss_ros.pipeline import Pipeline
+from ocl3dss_ros.session.startup import live_settings
 
 SCAN, TRUTH, _ = cast()
 ABOVE = SCAN.xyz[:, 2] + HEIGHT
@@ -23,14 +23,14 @@ def learner():
 
 
 def reasons(learner, scan=SCAN, **settings):
-    return Pipeline(Settings(**settings), print).segment(cloud(0, scan), learner).reasons
+    return Pipeline(learner, **settings).process(scan).reason
 
 
 def test_ground_is_free_forbidden_or_untaught(learner):
     found = reasons(learner, free_classes="road")
     assert (found[TRUTH == ROAD] == FREE).mean() > 0.95
-    assert (found[TRUTH == LAWN] == NOT_ALLOWED).mean() > 0.9
-    assert (found[ABOVE > 0.12] == RAISED).mean() > 0.999
+    assert (found[TRUTH == LAWN] == FORBIDDEN_GROUND).mean() > 0.9
+    assert (found[ABOVE > 0.12] == NON_GROUND).mean() > 0.999
 
 
 def test_ground_that_was_never_taught_is_told_apart_and_can_be_freed():
@@ -38,7 +38,7 @@ def test_ground_that_was_never_taught_is_told_apart_and_can_be_freed():
     learner.learn(SCAN, np.where(TRUTH == ROAD, ROAD, UNLABELLED))
     found = reasons(learner, free_classes="road", free_confidence=0.88)
     assert (found[TRUTH == ROAD] == FREE).mean() > 0.95
-    assert (found[TRUTH == LAWN] == UNTAUGHT).mean() > 0.8
+    assert (found[TRUTH == LAWN] == UNTAUGHT_GROUND).mean() > 0.8
     assert (
         reasons(learner, free_classes="road", free_confidence=0.3)[TRUTH == LAWN] == FREE
     ).mean() > 0.9
@@ -58,7 +58,7 @@ def test_free_classes_that_are_confused_with_each_other_add_up():
 @pytest.mark.parametrize("width", [0.2, 2.0])
 def test_a_low_box_that_was_never_taught_is_marked(learner, width):
     scan, _, box = cast(0, ((5, -1, 0), (5 + width, width - 1, 0.15)))
-    assert (reasons(learner, scan, free_classes="road")[box == 0] == RAISED).sum() >= 2
+    assert (reasons(learner, scan, free_classes="road")[box == 0] == NON_GROUND).sum() >= 2
 
 
 def test_a_ramp_and_reflections_under_it_leave_the_ground_where_it_is():
@@ -66,7 +66,7 @@ def test_a_ramp_and_reflections_under_it_leave_the_ground_where_it_is():
     xyz[:, 2] += np.maximum(xyz[:, 0] - 4, 0) * np.tan(np.radians(20))
     is_ghost = (np.arange(len(xyz)) % 200 == 0) & (TRUTH == ROAD)
     xyz[is_ghost, 2] -= 2
-    is_on = ground_of(Scan(xyz), 0.1).is_on
+    is_on = find_ground(Scan(xyz), 0.1).is_on
     assert is_on[(TRUTH != BOX) & (xyz[:, 0] > 4) & ~is_ghost].mean() > 0.9
     assert not is_on[is_ghost].any() and is_on[ABOVE > 0.3].mean() < 0.01
 
@@ -79,11 +79,11 @@ def test_only_a_class_that_was_taught_standing_is_free_above_the_ground():
     learner.learn(scan, truth)
     found = reasons(learner, scan, free_classes="class 0,class 3")
     assert (found[truth == 3] == FREE).mean() > 0.8
-    assert (found[: len(SCAN)][ABOVE > 0.2] == RAISED).all()
+    assert (found[: len(SCAN)][ABOVE > 0.2] == NON_GROUND).all()
     learner = Learner(live_settings({**SMALL, "unknown": False}))
     learner.learn(scan, np.where(truth == 3, ROAD, truth))  # Mostly flat, so it does not stand.
     is_tall = scan.xyz[:, 2] > 0.3 - HEIGHT
-    assert (reasons(learner, scan, free_classes="class 0")[is_tall] == RAISED).all()
+    assert (reasons(learner, scan, free_classes="class 0")[is_tall] == NON_GROUND).all()
 
 
 def test_the_robots_own_returns_are_neither_labelled_nor_obstacles(learner):
@@ -91,9 +91,10 @@ def test_the_robots_own_returns_are_neither_labelled_nor_obstacles(learner):
     own = np.float32([(0.2, 0.1, -0.1), (-1, 0, -0.5), (-1, 0.8, -0.5)])  # In base_link's axes.
     scan = tilted(Scan(np.vstack([own, SCAN.xyz]), np.append([0] * 3, SCAN.intensity)), pose(z=90))
     settings = Settings(min_range=0.5, body_box=[-0.5, -0.4, -1, 0.5, 0.4, 0], free_classes="road")
-    link((pipeline := Pipeline(settings, print)).frames, "base_link", "lidar", mount)
-    found = pipeline.segment(cloud(0, scan), learner)
-    assert found.is_obstacle[:3].tolist() == [False, False, True]
+    pipeline = Pipeline.of(learner, settings, print)
+    link(pipeline.frames, "base_link", "lidar", mount)
+    found = pipeline.run(cloud(0, scan))
+    assert found.obstacle[:3].tolist() == [False, False, True]
     assert (found.fields["label"][:2] == UNLABELLED).all()
     np.testing.assert_array_equal(found.fields["x"], scan.xyz[:, 0])
 

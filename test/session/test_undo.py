@@ -3,30 +3,34 @@ import pytest
 from model_files import saved, small
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
-from ocl3dss_ros import InputError, Learner, Scan, Settings
-from ocl3dss_ros.learner.editing import teach_box
-from ocl3dss_ros.live.edits import Edits
-from ocl3dss_ros.live.naming import Renaming
+from ocl3dss_ros import InputError, Learner, Scan
+from ocl3dss_ros.learner import learner as learner_module
 from ocl3dss_ros.methods.analytic import memory
 from ocl3dss_ros.methods.specification import Specification
-from ocl3dss_ros.settings.robot import costs_by_name
+from ocl3dss_ros.session.undo import UndoStack
 
 CLICKS = [(GROUND, "ground"), (BOX, "box"), (POST, "ground"), ((2.5, 2.5, -0.5), "box")]
 
 
 def new(kind="analytic"):
     if kind == "version 1":
-        return Learner.__new__(Learner)._begin(small().settings, Specification(), [])
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(learner_module, "new_specification", lambda _: Specification())
+            return small()
     return small() if kind == "analytic" else small(strategy=kind, features=None)
 
 
 def taught(clicks, kind="analytic"):
     learner = new(kind)
-    edits = Edits(learner, lambda *_: None)
+    edits = UndoStack(learner, lambda *_: None)
     for position, name in clicks:
         learner.teach(SCAN, position, name)
         edits.add_click()
     return learner, edits
+
+
+def entry_of(learner, name):
+    return learner.snapshot().table.get(name)
 
 
 def outcome(learner):
@@ -55,14 +59,15 @@ def test_every_edit_is_undone_and_redone_exactly():
     states = [(outcome(learner), learner.clicks)]
     for edit in (
         lambda: edits.relabel(3, "post"),
-        lambda: edits.restyle("post", "pole", (1, 2, 3)),
+        lambda: edits.rename(entry_of(learner, "post"), "pole"),
+        lambda: edits.recolor(entry_of(learner, "pole"), (1, 2, 3)),
         lambda: edits.delete(2),
         lambda: edits.delete(4),  # The last of their classes, whose ids and colours must come back.
         lambda: edits.delete(3),
     ):
         edit()
         states.append((outcome(learner), learner.clicks))
-    assert len({state[0] for state in states}) == 6
+    assert len({state[0] for state in states}) == 7
     for step, expected in [(edits.undo, states[-2::-1]), (edits.redo, states[1:])]:
         for state in expected:
             step()
@@ -76,10 +81,11 @@ def test_every_edit_is_undone_and_redone_exactly():
 
 def test_after_a_restart_clicks_are_still_undone_redone_and_relabelled(tmp_path):
     learner, edits = taught(CLICKS)
-    edits.restyle("box", "crate", (1, 2, 3))
+    edits.rename(entry_of(learner, "box"), "crate")
+    edits.recolor(entry_of(learner, "crate"), (1, 2, 3))
     loaded = Learner.load(saved(learner, tmp_path / "model"))
     assert loaded.classes[1] == ("crate", (1, 2, 3))
-    later = Edits(loaded, print)
+    later = UndoStack(loaded, print)
     assert (later.next_undo, later.next_redo) == ("click 4 (crate)", "")
     assert (later.undo(), later.redo()) == ("undid click 4 (crate)", "redid click 4 (crate)")
     for each in (edits, later):
@@ -94,7 +100,7 @@ def test_an_edit_that_is_refused_loses_nothing(monkeypatch):
     for cause, edit in [
         ("the most that a class takes", lambda: edits.relabel(3, "box")),
         ("without a comma", lambda: edits.relabel(3, "a,b")),
-        ("already", lambda: edits.restyle("box", "GROUND", None)),
+        ("already", lambda: edits.rename(entry_of(learner, "box"), "GROUND")),
     ]:
         with pytest.raises(InputError, match=cause):
             edit()
@@ -107,27 +113,8 @@ def test_a_box_teaches_its_points_and_counts_as_one_click(kind):
     xyz[:1000] = np.nan
     scan, learner = Scan(xyz, SCAN.intensity), new(kind)
     for number, name in enumerate(("ground", "box", "post")):
-        teach_box(learner, scan, np.flatnonzero((number == TRUTH) & scan.valid), name)
+        learner.teach_points(scan, np.flatnonzero((number == TRUTH) & scan.valid), name, POST)
     labels = learner.predict(SCAN).labels
     assert all((labels[number == TRUTH] == number).mean() > 0.8 for number in range(3))
-    assert learner.undo().position == pytest.approx((-3, 0, 0), abs=0.2)
+    assert learner.undo() == (3, "post", POST)
     assert learner.learned == (0, 1)
-
-
-def test_a_renamed_class_keeps_its_part_in_the_settings():
-    settings = Settings(free_classes="road,Grass", class_costs="grass=60,Lawn=20,road=0")
-    renamed = Renaming()(settings, "grass", "lawn")
-    assert renamed.free_classes == "road,lawn"
-    assert costs_by_name(renamed.class_costs) == {"lawn": 60, "road": 0}
-
-
-def test_a_class_is_not_left_free_by_a_rename_that_was_taken_back():
-    rename, start = Renaming(), Settings(free_classes="road,floor", class_costs="floor=0")
-    settings = start
-    for old, new in (("wall", "Floor"), ("Floor", "Floor"), ("Floor", "ground")):
-        settings = rename(settings, old, new)
-    assert settings.free_classes == "road,ground"
-    for old, new in (("ground", "floor"), ("floor", "wall")):
-        settings = rename(settings, old, new)
-    assert settings == start
-    assert rename(settings, "floor", "wall").free_classes == "road,wall"

@@ -12,12 +12,14 @@ import pytest
 from toy_drive import START, Recorder, driven, pose, save_model, seen_from, write_sequence
 
 from ocl3dss_ros import InputError, Learner, Settings
+from ocl3dss_ros.frames.frames import Frames
 from ocl3dss_ros.io.bags import storage as storages
 from ocl3dss_ros.io.bags.reading import Bag
-from ocl3dss_ros.live.frames import Frames
-from ocl3dss_ros.live.offline.bag_drive import BagDrive
-from ocl3dss_ros.live.offline.job import OfflineJob
-from ocl3dss_ros.live.offline.seeking import open_timeline
+from ocl3dss_ros.pipeline import Pipeline
+from ocl3dss_ros.recordings.bag import BagRecording
+from ocl3dss_ros.recordings.export import Export
+from ocl3dss_ros.recordings.files import FileRecording
+from ocl3dss_ros.recordings.recording import open_recording
 
 STORAGES = ["mcap", "sqlite3", "ros1"]
 LAYOUTS = ["no chunks", "no summary", "no message index"]
@@ -32,15 +34,19 @@ def numbered(number, points=1):
     return np.full((points, 3), number, "<f4")
 
 
-def numbers(stops):
-    return [[int(cloud.scan.xyz[0, 0]) for cloud in stop.clouds] for stop in stops]
+def numbers(steps):
+    return [[int(cloud.scan.xyz[0, 0]) for cloud in step.clouds] for step in steps]
 
 
 def from_each_place(path, warn=pytest.fail, **settings):
-    """The stops from every place on, and from the end."""
+    """The steps from every place on, and from the end."""
     settings = Settings(**settings)
-    with open_timeline(Path(path), settings, None, warn) as line, ThreadPoolExecutor(1) as thread:
-        seeks = (line.stops(first, Frames(settings, warn)) for first in range(len(line) + 1))
+    with open_recording(Path(path), settings, warn) as recording, ThreadPoolExecutor(1) as thread:
+        if isinstance(recording, FileRecording):
+            recording.read_poses(None if settings.fuse else warn)
+        seeks = (
+            recording.steps(first, Frames(settings, warn)) for first in range(len(recording) + 1)
+        )
         return [*thread.map(list, seeks)]
 
 
@@ -81,7 +87,7 @@ def test_every_place_is_found_among_equal_times_and_other_lidars(storage):
     middle = [[2], [3, 12, 13]] if storage == "ros1" else [[2, 12], [3, 13]]
     seeks, expected = from_each_place(path, topic="front,rear"), [[0, 10], [1], *middle, [4, 14]]
     assert [*map(numbers, seeks)] == [expected[first:] for first in range(6)]
-    assert [stop.title for stop in seeks[2]] == ["0.5 s", "0.5 s", "12.3 s"]
+    assert [step.title for step in seeks[2]] == ["0.5 s", "0.5 s", "12.3 s"]
 
 
 @pytest.mark.parametrize("storage", [*STORAGES, "no chunks"])
@@ -93,9 +99,9 @@ def test_opening_reads_no_cloud_and_seeking_no_earlier_one(storage, monkeypatch)
     kind = storages.Database if storage == "sqlite3" else storages.Indexed
     whole = kind.records
     monkeypatch.setattr(kind, "records", lambda *a: (read.append(r) or r for r in whole(*a)))
-    with open_timeline(path, Settings(), None, pytest.fail) as line:
-        assert (len(line), line.is_bag, read) == (4, True, [])
-        abandoned = line.stops(2, Frames(Settings(), pytest.fail))
+    with open_recording(path, Settings(), pytest.fail) as recording:
+        assert (len(recording), type(recording), read) == (4, BagRecording, [])
+        abandoned = recording.steps(2, Frames(Settings(), pytest.fail))
         assert numbers([next(abandoned)]) == [[2]] and len(read) == 1
 
 
@@ -113,19 +119,20 @@ def test_a_seek_gives_the_up_pose_and_labels_of_segment(storage):
                 bag.cloud(frame + 16, seen_from(mounts[frame > 30])[::20])
             if frame in (18, 36):
                 bag.transform(frame + 17, mounts[frame > 30], ("base_link", "lidar"), "/tf_static")
-    job = OfflineJob(Learner.load(save_model(Path("saved"))), Settings())
-    with Bag(bag.path) as whole:
-        passed = BagDrive(job, whole, needs_poses=True).run()
-        expected = [each.segmented for each in passed if each.segmented]
-    with open_timeline(bag.path, job.settings, None, pytest.fail) as line:
-        assert len(line) == len(expected) == 5
+    model = Learner.load(save_model(Path("saved"))).snapshot()
+    export = Export(model, Settings())
+    with open_recording(bag.path, Settings(), pytest.fail) as recording:
+        export.begin(recording, [], needs_poses=True)
+        expected = [each.result for each in export.run() if each.result]
+    with open_recording(bag.path, Settings(), pytest.fail) as recording:
+        assert len(recording) == len(expected) == 5
         for first in (4, 0, 2, 3, 1):
-            pipeline = job.new_pipeline(needs_poses=True)
-            (cloud,) = next(line.stops(first, pipeline.frames)).clouds
-            found, wanted = pipeline.segment(cloud, job.learner), expected[first]
-            np.testing.assert_array_equal(found.upright.rotation, wanted.upright.rotation)
-            np.testing.assert_array_equal(found.placed.pose, wanted.placed.pose)
-            np.testing.assert_array_equal(found.prediction.labels, wanted.prediction.labels)
+            pipeline = Pipeline.of(model, Settings(), print, needs_poses=True)
+            (cloud,) = next(recording.steps(first, pipeline.frames)).clouds
+            found, wanted = pipeline.run(cloud), expected[first]
+            np.testing.assert_array_equal(found.preprocessed.rotation, wanted.preprocessed.rotation)
+            np.testing.assert_array_equal(found.pose.matrix, wanted.pose.matrix)
+            np.testing.assert_array_equal(found.labels, wanted.labels)
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
@@ -140,8 +147,8 @@ def test_a_split_bag_keeps_its_order_and_its_poses_when_the_clock_goes_back(stor
         file.rename(f"split/split_{part}{file.suffix}")
     expected = [[0], [30], [140], [150], [230], [240]]
     assert [*map(numbers, from_each_place("split"))] == [expected[n:] for n in range(7)]
-    with open_timeline(Path("split"), Settings(), None, pytest.fail) as line:
-        next(line.stops(2, frames := Frames(Settings(), pytest.fail)))
+    with open_recording(Path("split"), Settings(), pytest.fail) as recording:
+        next(recording.steps(2, frames := Frames(Settings(), pytest.fail)))
         assert frames.between("odom", "base_link", START + 4 * 10**9)[0, 3] == pytest.approx(36)
 
 
@@ -154,7 +161,7 @@ def test_sqlite_needs_no_index_of_times():
     assert [*map(numbers, from_each_place("in"))] == [[[0], [1], [2]], [[1], [2]], [[2]], []]
 
 
-def test_a_bad_cloud_and_a_damaged_chunk_are_faults_of_their_stops():
+def test_a_bad_cloud_and_a_damaged_chunk_are_faults_of_their_steps():
     with Recorder(Path("in")) as bag:
         bag.cloud(0, numbered(0)[:, :2].repeat(140_000, 0))
         for number in range(1, 4):  # Each fills a chunk.
@@ -166,7 +173,7 @@ def test_a_bad_cloud_and_a_damaged_chunk_are_faults_of_their_stops():
         file.write(b"\x01")  # Its checksum.
     seeks = from_each_place("in", (warnings := []).append)
     assert [*map(numbers, seeks)] == [[[], [1], [], [3]][first:] for first in range(5)]
-    first, second, third, fourth = (stop.fault for stop in seeks[0])
+    first, second, third, fourth = (step.fault for step in seeks[0])
     assert first.startswith("/points: ") and "mcap recover" in third and not second + fourth
     assert third in warnings
 
@@ -180,7 +187,7 @@ def test_files_come_in_natural_order_with_their_poses_and_faults(monkeypatch):
     Path("data/own/scan3.npy").write_text("no cloud")
     seeks = from_each_place("data", fuse=True)
     assert [*map(len, seeks)] == [5, 4, 3, 2, 1, 0]
-    assert [(stop.title, stop.drive, bool(stop.fault)) for stop in seeks[1]] == [
+    assert [(step.title, step.drive, bool(step.fault)) for step in seeks[1]] == [
         ("07/velodyne/000002.bin", 0, False),
         ("own/scan2.npy", 1, False),
         ("own/scan3.npy", 1, True),
@@ -195,8 +202,8 @@ def test_files_come_in_natural_order_with_their_poses_and_faults(monkeypatch):
 
 def test_bad_poses_are_an_error_only_for_fusion():
     (write_sequence(Path("07")) / "poses.txt").write_text("1 2 3\n" * 3)
-    stops = from_each_place("07", (warnings := []).append)[0]
-    assert [stop.clouds[0].pose for stop in stops] == [None] * 3
+    steps = from_each_place("07", (warnings := []).append)[0]
+    assert [step.clouds[0].pose for step in steps] == [None] * 3
     assert len(warnings) == 1 and "is not a pose" in warnings[0]
     with pytest.raises(InputError, match="is not a pose"):
         from_each_place("07", fuse=True)

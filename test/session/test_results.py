@@ -1,3 +1,5 @@
+"""What a session makes of a message's cloud, with no ROS at hand."""
+
 import numpy as np
 import pytest
 from live_parts import SMALL, message
@@ -5,10 +7,10 @@ from nodes import ending, start
 from teaching_scene import SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, Learner, Scan
+from ocl3dss_ros.io.cloud import decode
 from ocl3dss_ros.io.pointcloud2 import scan_fields
-from ocl3dss_ros.live.cloud import decode
-from ocl3dss_ros.live.pipeline import Pipeline
-from ocl3dss_ros.live.starting import live_settings
+from ocl3dss_ros.pipeline import Pipeline
+from ocl3dss_ros.session.startup import live_settings
 
 WITHOUT_ROS = """
 import sys, pytest
@@ -18,7 +20,7 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-k", "not without_rclpy",
 
 
 def segment(cloud, learner, settings):
-    return Pipeline(settings, print).segment(decode(cloud), learner)
+    return Pipeline.of(learner, settings, print).run(decode(cloud))
 
 
 @pytest.fixture(scope="module")
@@ -51,12 +53,12 @@ def test_every_valid_point_is_an_obstacle_unless_it_is_confidently_free(
     xyz = SCAN.xyz.copy()
     xyz[0] = np.nan
     result = segment(message(scan_fields(Scan(xyz, SCAN.intensity))), learner, live_settings(free))
-    assert result.prediction.labels[0] == UNLABELLED and not result.is_obstacle[0]
-    assert result.is_obstacle[SCAN.xyz[:, 2] > -1].all()
-    assert result.is_obstacle[TRUTH == 0].mean() == pytest.approx(1 - is_ground_free, abs=0.1)
+    assert result.labels[0] == UNLABELLED and not result.obstacle[0]
+    assert result.obstacle[SCAN.xyz[:, 2] > -1].all()
+    assert result.obstacle[TRUTH == 0].mean() == pytest.approx(1 - is_ground_free, abs=0.1)
 
 
 def test_the_pipeline_teaching_and_saving_work_without_rclpy(request):
-    files = [request.path.with_name(f"test_{n}.py") for n in ("pipeline", "teaching", "learning")]
+    files = [request.path.with_name(f"test_{n}.py") for n in ("results", "live", "worker")]
     status, printed = ending(start("-c", WITHOUT_ROS, *files, cwd=request.config.rootpath))
     assert status == 0 and " passed" in printed, printed

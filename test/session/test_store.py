@@ -2,11 +2,13 @@ from pathlib import Path
 
 import pytest
 from live_parts import SMALL, opened
+from model_files import released, saved, small
 from teaching_scene import BOX, SCAN
 
 from ocl3dss_ros import InputError, Learner
-from ocl3dss_ros.live import store
-from ocl3dss_ros.live.starting import live_settings
+from ocl3dss_ros.learner.saved import read_model
+from ocl3dss_ros.session import store
+from ocl3dss_ros.session.startup import live_settings
 
 
 def test_each_namespace_and_topic_has_its_own_file(monkeypatch):
@@ -24,7 +26,7 @@ def test_the_config_file_wins_over_the_live_defaults(tmp_path):
 
 
 def test_a_second_node_is_refused_until_the_first_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_HANDOVER", 0.1)
+    monkeypatch.setattr(store, "_LOCK_WAIT", 0.1)
     first, _ = opened(tmp_path / "model")
     with pytest.raises(InputError, match="another node is using"):
         opened(tmp_path / "model")
@@ -71,9 +73,24 @@ def test_a_setting_without_effect_contradicts_no_checkpoint(tmp_path):
 
 
 def test_the_machines_settings_are_not_taken_from_the_checkpoint(tmp_path):
-    saved = {"dataset": "s3dis", "preset": "paper", "strategy": "ft", "engine": "torch"}
-    Learner(live_settings(saved)).save(tmp_path / "model")
+    values = {"dataset": "s3dis", "preset": "paper", "strategy": "ft", "engine": "torch"}
+    Learner(live_settings(values)).save(tmp_path / "model")
     file = store.Store(tmp_path / "model", print)
     settings = file.open(live_settings({}), {}).settings
     # Without the preset's recompute, its network would need several times the memory.
     assert (settings.engine, settings.recompute, settings.strategy) == ("auto", True, "ft")
+
+
+def test_a_version_1_model_is_named_once_and_keeps_its_version_until_a_reset(tmp_path):
+    store, learner = opened(path := released("0.1.0/analytic", tmp_path), warnings := [])
+    store.save(learner)
+    assert read_model(path).specification.version == 1
+    store.save(learner.blank_copy())
+    assert read_model(path).specification.version == 2
+    assert len(warnings) == 1 and f"{path} is a version 1 model" in warnings[0]
+
+
+def test_other_models_get_no_such_warning(tmp_path):
+    for path in saved(small(), tmp_path / "new"), released("0.1.0/mas", tmp_path):
+        opened(path, warnings := [])
+        assert not warnings

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ocl3dss_ros.live.pairing import Pair, Pairing
+from ocl3dss_ros.io.pairing import Pair, Pairing
 
 
 def stamped(second, data=b"a", frame="", fields=()):
