@@ -24,7 +24,7 @@ from .learner.clicks import ClickRecord
 from .learner.learner import Learner
 from .learner.snapshot import Snapshot
 from .mapping.fusion import Fused, Fusion, MapBasis, Observation
-from .mapping.ground import Ground, find_ground
+from .mapping.ground import GroundEstimate, find_ground
 from .mapping.obstacles import FREE, NON_GROUND, FreeRule, find_obstacles
 from .methods.method import State
 from .settings import Group, Settings, comma_list, explicit_values, names_in
@@ -183,7 +183,9 @@ class Pipeline:
             return model.table.with_free_classes(comma_list(self.settings.free_classes))
         return model.table
 
-    def _find_ground(self, scan: Scan, pose: SensorPose | None, table: ClassTable) -> Ground | None:
+    def _find_ground(
+        self, scan: Scan, pose: SensorPose | None, table: ClassTable
+    ) -> GroundEstimate | None:
         """Only the map and the free classes need it."""
         if (self.fusion and pose) or table.free_names:
             return find_ground(scan, self.settings.min_obstacle_height)
@@ -194,7 +196,7 @@ class Pipeline:
         cloud: Preprocessed,
         prediction: Prediction,
         pose: SensorPose | None,
-        ground: Ground | None,
+        ground: GroundEstimate | None,
         model: Snapshot,
         rule: FreeRule,
     ) -> Fused | None:
@@ -211,7 +213,7 @@ class Pipeline:
         self,
         scan: Scan,
         prediction: Prediction,
-        ground: Ground | None,
+        ground: GroundEstimate | None,
         fused: Fused | None,
         rule: FreeRule,
     ) -> Array:

@@ -56,9 +56,10 @@ class WordClasses:
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """A word goes with its class when that is removed, and comes back with it."""
         table = self._learner.classes
-        # The table and the words do not change in one step.
-        described = {n: own for n, own in self._descriptions.items() if n < len(table)}
+        present = {number for number, info in enumerate(table) if info.name}
+        described = {n: own for n, own in self._descriptions.items() if n in present}
         words = tuple(Word(table[n].name, own) for n, own in described.items())
         colors = tuple(table[n].color for n in described)
         return Vocabulary(words, tuple(described), colors, self._learner.settings.voxel_size)
@@ -77,17 +78,14 @@ class WordClasses:
         self._descriptions = {ids[n]: word.descriptions for n, word in enumerate(words)}
         self.request = object()
 
-    def drop(self, class_id: int | None) -> None:
-        """Leave out the word of a class that is removed, if it has one."""
-        if class_id not in self._descriptions:
-            return
-        if self._learner.settings.label_image:
+    def require_removable(self, class_id: int | None) -> None:
+        """Raise InputError if the other words would change their meaning without this class's."""
+        if class_id in self._descriptions and self._learner.settings.label_image:
             name = self._learner.classes[class_id].name
             raise InputError(
                 f"'{name}' is a word whose place is a value in label_image, so it stays: "
                 "change the words"
             )
-        self._descriptions = {n: own for n, own in self._descriptions.items() if n != class_id}
 
 
 def _without_untaught(table: ClassTable, ids: set[int]) -> ClassTable:

@@ -13,7 +13,7 @@ from ..geometry.rigid import transformed
 from ..io.output_fields import labelled_fields
 from ..native.kernels import kernel
 from .clearing import seen_through, with_tops
-from .ground import Ground
+from .ground import GroundEstimate
 from .voxel_map import VoxelMap, keys_of
 
 # These lengths are multiples of `voxel_size`.
@@ -49,7 +49,7 @@ class Observation(NamedTuple):
     """A levelled scan, what was found in it, and where it is."""
 
     scan: Scan
-    ground: Ground
+    ground: GroundEstimate
     prediction: Prediction
     pose: Array  # From the levelled scan to the fixed frame.
     centre: Array  # Of the robot, in the fixed frame.

@@ -21,7 +21,7 @@ _MIN_STANDING = 0.2
 _MAX_STANDING = 0.6
 
 
-class Ground(NamedTuple):
+class GroundEstimate(NamedTuple):
     """For each point, its height above the ground, and whether it lies on it."""
 
     height: Array
@@ -29,7 +29,7 @@ class Ground(NamedTuple):
     tolerance: float
 
 
-def find_ground(scan: Scan, tolerance: float) -> Ground:
+def find_ground(scan: Scan, tolerance: float) -> GroundEstimate:
     """The ground of a levelled scan. A point that is higher than `tolerance` is not on it.
 
     The terrain's planes take out the slope. An opening of the lowest heights that are left then
@@ -37,7 +37,7 @@ def find_ground(scan: Scan, tolerance: float) -> Ground:
     """
     xyz = valid_part(scan).xyz
     if not len(xyz):
-        return Ground(np.zeros(len(scan), np.float32), scan.valid, tolerance)
+        return GroundEstimate(np.zeros(len(scan), np.float32), scan.valid, tolerance)
     centre = np.median(xyz[:: len(xyz) // 256 + 1], axis=0).astype(np.float64)
     grid = CellGrid(_column_keys(xyz, centre), flat=True)
     cells = grid.of_finer
@@ -54,7 +54,7 @@ def find_ground(scan: Scan, tolerance: float) -> Ground:
     is_on = (height <= tolerance) & ~(is_foot | is_reflection)
     height = for_all_points(height, scan.valid, 0)
     is_on = for_all_points(is_on, scan.valid, 0)
-    return Ground(height, is_on, tolerance)
+    return GroundEstimate(height, is_on, tolerance)
 
 
 def _above_terrain(xyz: Array, centre: Array, grid: CellGrid) -> Array:

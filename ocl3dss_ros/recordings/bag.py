@@ -16,7 +16,7 @@ from ..io.bags.reading import Bag, RawMessage
 from ..io.cloud import SECOND, Cloud, decode
 from ..settings import Settings, comma_list
 from ..settings.live import lidar_topics
-from .recording import Entry, Recording, Step, Warn
+from .recording import Entry, Recording, RecordingStep, Warn
 
 _POSE_LOOKAHEAD = SECOND // 2  # A cloud's transform is interpolated from those that follow it.
 _POSE_LOOKBACK = 5 * SECOND // 2  # At a jump. Transforms are interpolated over 2 s at most.
@@ -57,10 +57,15 @@ class BagRecording(Recording):
     def entries(self, frames: Frames, topics: Collection[str] = ()) -> Iterator[Entry]:
         self._add_poses(frames, self._first_poses())
         for message in self._after_poses(self.bag.raw_messages(self._channels(topics)), frames):
-            is_cloud = message.topic in self.lidars and message.kind == CLOUD
-            yield Entry(message.topic, partial(self._read, message) if is_cloud else None, message)
+            if message.topic in self.lidars and message.kind == CLOUD:
+                # Unlike a cloud with bad fields, a damaged message ends the reading.
+                content = self.bag.decode(message)
+                read = partial(_cloud_in, content, message.topic)
+                yield Entry(message.topic, read, message, content=content)
+            else:
+                yield Entry(message.topic, None, message)
 
-    def steps(self, first: int, frames: Frames) -> Iterator[Step]:
+    def steps(self, first: int, frames: Frames) -> Iterator[RecordingStep]:
         if first >= len(self):
             return
         self._add_poses_before(self._positions[first], frames)
@@ -77,14 +82,10 @@ class BagRecording(Recording):
                 yield self._step(title, group)
                 group = None
             else:
-                yield Step(title, [], self._damage)
+                yield RecordingStep(title, [], self._damage)
 
     def _channels(self, topics: Collection[str]) -> dict[tuple[str, str], int]:
         return self.bag.channels_of([*self.lidars, *self.pose_topics, *topics])
-
-    def _read(self, message: RawMessage) -> tuple[Cloud, Any]:
-        content = self.bag.decode(message)
-        return decode(content, message.topic), content
 
     # Poses.
 
@@ -214,15 +215,15 @@ class BagRecording(Recording):
         if group:
             yield group
 
-    def _step(self, title: str, group: list[RawMessage]) -> Step:
+    def _step(self, title: str, group: list[RawMessage]) -> RecordingStep:
         clouds = []
         fault = ""
         for message in group:
             try:
-                clouds.append(self._read(message)[0])
+                clouds.append(decode(self.bag.decode(message), message.topic))
             except InputError as error:
                 fault = fault or f"{message.topic}: {error}"
-        return Step(title, clouds, fault)
+        return RecordingStep(title, clouds, fault)
 
     @contextmanager
     def _warning_of_damage(self) -> Iterator[None]:
@@ -231,6 +232,10 @@ class BagRecording(Recording):
         except InputError as error:
             self._damage = str(error)
             self._warn(self._damage)
+
+
+def _cloud_in(content: Any, topic: str) -> tuple[Cloud, Any]:
+    return decode(content, topic), content
 
 
 def read_transforms(path: Path, frames: Frames) -> None:

@@ -11,7 +11,7 @@ from ..io.cloud_files import read_cloud
 from ..io.cloud_files.table import Layout
 from ..io.cloud_files.targets import clouds_beside, folder_of
 from ..io.kitti_poses import Moment, natural_key, read_moments
-from .recording import Entry, Recording, Step, Warn
+from .recording import Entry, Recording, RecordingStep, Warn
 
 
 class FileRecording(Recording):
@@ -56,10 +56,12 @@ class FileRecording(Recording):
         for file in self.files:
             yield Entry(file, partial(self.read, file), drive=self._drives[folder_of(file)])
 
-    def steps(self, first: int, frames: Frames) -> Iterator[Step]:
+    def steps(self, first: int, frames: Frames) -> Iterator[RecordingStep]:
         root = self.path if self.path.is_dir() else self.path.parent
         for file in self.files[first:]:
-            step = Step(str(file.relative_to(root)), [], drive=self._drives[folder_of(file)])
+            step = RecordingStep(
+                str(file.relative_to(root)), [], drive=self._drives[folder_of(file)]
+            )
             try:
                 step.clouds.append(self.read(file)[0])
             except InputError as error:

@@ -110,7 +110,7 @@ def _of_bag(
         if entry.source == infos:
             info = bag.decode(entry.message)
         elif entry.read:
-            matcher.add_cloud(entry.message.topic, bag.decode(entry.message), now)
+            matcher.add_cloud(entry.message.topic, entry.content, now)
         elif entry.source == images:
             if number in chosen:
                 matcher.add_image(bag.decode(entry.message), now)

@@ -124,7 +124,7 @@ def _pairs(
     for entry in recording.entries(frames, [topic] if topic else []):
         if entry.message.kind != CLOUD:
             continue
-        content = recording.bag.decode(entry.message)
+        content = entry.content or recording.bag.decode(entry.message)
         now = entry.message.time / SECOND
         if topic:
             add = pairing.add_labels if entry.source == topic else pairing.add_cloud

@@ -21,9 +21,10 @@ class Entry(NamedTuple):
     read: Callable[[], tuple[Cloud, Any]] | None  # Gives the cloud, and its message or layout.
     message: Any = None  # A bag's RawMessage.
     drive: int = 0  # It differs between clouds that do not belong together.
+    content: Any = None  # That message decoded, if it is a cloud.
 
 
-class Step(NamedTuple):
+class RecordingStep(NamedTuple):
     """One place on a recording's timeline."""
 
     title: str  # The file's name, or the time since the first cloud.
@@ -50,7 +51,7 @@ class Recording(ABC):
         """The clouds, and a bag's poses and `topics`. New `frames` get the poses round each."""
 
     @abstractmethod
-    def steps(self, first: int, frames: Frames) -> Iterator[Step]:
+    def steps(self, first: int, frames: Frames) -> Iterator[RecordingStep]:
         """Every step from that number on. A bad cloud is a step's fault, and ends nothing."""
 
 

@@ -47,7 +47,7 @@ class CameraView:
         return {"is_there": self.is_there, **said, "picture": self._pictures}
 
 
-class Display:
+class SessionDisplay:
     """To leave a result here costs next to nothing. The rest is done when a page asks for it."""
 
     def __init__(self, pipeline: Pipeline) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import cause_of
 from ..io.cloud import Cloud
 from ..io.inspector import Inspector
-from ..recordings.recording import Recording, Step
+from ..recordings.recording import Recording, RecordingStep
 from .session import Session
 
 _PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
@@ -26,8 +26,8 @@ class Playback:
         self._name = name
         self._session = session
         self._inspector = Inspector(session.status.inform, session.status.warn)
-        self._steps: Iterator[Step] | None = None
-        self._step = Step("", [])
+        self._steps: Iterator[RecordingStep] | None = None
+        self._step = RecordingStep("", [])
         self._fault = ""
         self._clouds: dict[str, tuple[Cloud, int]] = {}  # Each lidar's last, with its position.
         self._position = -1
@@ -95,7 +95,7 @@ class Playback:
         self._session.pipeline.restart(f"{self._name} {self._step.drive}")
         self._clouds = {}
 
-    def _advance(self, step: Step) -> None:
+    def _advance(self, step: RecordingStep) -> None:
         is_new_drive = step.drive != self._step.drive
         self._step = step
         if is_new_drive:

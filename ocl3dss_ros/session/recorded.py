@@ -9,8 +9,10 @@ from threading import Event, Thread
 from typing import Any, NoReturn
 from zlib import crc32
 
+import numpy as np
+
 from ..camera.labelling import Labeller
-from ..core.scan import Array, Scan
+from ..core.scan import UNLABELLED, Array, Scan
 from ..errors import cause_of
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
 from ..learner.learner import Learner
@@ -102,6 +104,8 @@ class RecordedSession(Session):
         """Without words, one image shows the calibration."""
 
         def learn(scan: Scan, labels: Array) -> str:
+            # A word's class may have been removed since the pass began.
+            labels = np.where(np.isin(labels, self.vocabulary.ids), labels, UNLABELLED)
             self._learn_from_camera(scan, labels, request is self.words_request)
             return ""
 

@@ -23,7 +23,7 @@ from ..pipeline import Pipeline
 from ..settings import Settings, comma_list
 from ..settings.robot import costs_by_name
 from .clicks import ClickedCloud, click_note
-from .display import Display
+from .display import SessionDisplay
 from .status import Status
 from .store import Store
 from .undo import UndoStack
@@ -41,7 +41,7 @@ class Session:
         # The class table owns the free marks from here on.
         unmarked = settings.model_copy(update={"free_classes": None})
         self.pipeline = Pipeline.of(learner, unmarked, status.warn)
-        self.display = Display(self.pipeline)
+        self.display = SessionDisplay(self.pipeline)
         self.teach_class = settings.teach_class
         self.is_paused = False
         self.last_click = ""
@@ -160,7 +160,10 @@ class Session:
 
         def apply() -> str:
             if "words" in values:
+                before = self.learner.classes
                 self._words.set(parse_words(values["words"] or ""))
+                if self.learner.classes != before:  # Earlier edits may rest on those classes.
+                    self._undo.clear()
             if "free_confidence" in values:
                 update = {"free_confidence": values["free_confidence"]}
                 self.pipeline.settings = self.pipeline.settings.model_copy(update=update)
@@ -171,9 +174,9 @@ class Session:
 
     def set_free(self, name: str, is_free: bool) -> Future[str]:
         def mark() -> str:
-            entry = self._listed(name)
-            self.learner.edit_classes(lambda table: table.with_change(entry, is_free=is_free))
-            return f"{entry.name} is {'free' if is_free else 'not free'}"
+            listed = self._listed(name).name
+            self.learner.edit_classes(lambda t: t.with_change(t.get(listed), is_free=is_free))
+            return f"{listed} is {'free' if is_free else 'not free'}"
 
         return self._edit(mark)
 
@@ -196,7 +199,7 @@ class Session:
         def forget() -> str:
             entry = self._listed(_chosen(name))
             if not entry.is_started:
-                self._words.drop(entry.id)
+                self._words.require_removable(entry.id)
                 self._undo.remove(entry)
             elif only_untaught and entry.is_learned:
                 raise InputError(f"'{entry.name}' has been taught meanwhile, so it stays")

@@ -87,11 +87,11 @@ class UndoStack:
         displaced = before.former(other) if other and other != entry else None
 
         def do() -> None:
-            self._learner.edit_classes(lambda t: t.with_new_name(t.get(entry.name), name))
+            self._learner.edit_classes(partial(_renamed, old=entry.name, new=name))
             self._on_rename(entry.name, name)
 
         def as_before(table: ClassTable) -> ClassTable:
-            table = table.with_new_name(table.get(name), entry.name)
+            table = _renamed(table, name, entry.name)
             if not displaced:
                 return table
             table = table.with_change(table.get(entry.name), is_free=entry.is_free, cost=entry.cost)
@@ -106,15 +106,23 @@ class UndoStack:
 
     def remove(self, entry: ClassEntry) -> None:
         """Take a class that nothing has taught out of the list."""
+
+        def without_it(table: ClassTable) -> ClassTable:
+            present = table.find(entry.name)  # An undone click may have taken the name along.
+            return table.without_untaught(present) if present else table
+
         edit_classes = self._learner.edit_classes
         former = self._learner.snapshot().table.former(entry)
-        do = partial(edit_classes, lambda table: table.without_untaught(table.get(entry.name)))
+        do = partial(edit_classes, without_it)
         undo = partial(edit_classes, lambda table: table.with_former(former))
         self._make(_Edit(f"removing {entry.name}", do, undo))
 
     def forget(self, name: str) -> None:
         """Forget a taught class. That cannot be undone, and earlier edits may rest on the class."""
         self._learner.forget(name)
+        self.clear()
+
+    def clear(self) -> None:
         self._done.clear()
         self._undone.clear()
 
@@ -158,6 +166,12 @@ class UndoStack:
     def _push(self, edit: _Edit) -> None:
         self._done.append(edit)
         self._undone.clear()
+
+
+def _renamed(table: ClassTable, old: str, new: str) -> ClassTable:
+    """A name that waited is listed again first, as an undone click may have taken it along."""
+    table = table.with_name(old)
+    return table.with_new_name(table.get(old), new)
 
 
 def _about(click: ClickRecord) -> str:
