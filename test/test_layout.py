@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -15,6 +16,25 @@ def test_no_two_classes_have_one_name():
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert len(names) > 100
     assert not [name for name, count in names.items() if count > 1 and not name.startswith("_")]
+
+
+def test_nothing_reaches_into_a_learner():
+    """A private name of Learner may follow only `self.` elsewhere, where it is another class's."""
+
+    def attributes(file):
+        nodes = ast.walk(ast.parse(file.read_bytes()))
+        return [node for node in nodes if isinstance(node, ast.Attribute)]
+
+    (own,) = [file for file in SOURCES if file.parts[-2:] == ("learner", "learner.py")]
+    private = {node.attr for node in attributes(own) if re.match("_[a-z]", node.attr)}
+    private -= {"_replace", "_build"}  # Those of a NamedTuple, and of Pipeline too.
+    assert {"_table", "_history", "_lock", "_publish"} <= private
+    assert not [
+        f"{file.name}: {ast.unparse(node)}"
+        for file in SOURCES
+        for node in attributes(file)
+        if file != own and node.attr in private and ast.unparse(node.value) != "self"
+    ]
 
 
 def test_our_strategies_use_only_what_a_plug_in_has():

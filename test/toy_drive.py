@@ -102,9 +102,9 @@ class Recorder:
         data = bytes(encode(message, kind))[:cut]
         self._writer.write(self._links[topic], START + round(frame * 1e8), data)
 
-    def cloud(self, frame, points, topic="/points", name="lidar"):
+    def cloud(self, frame, points, topic="/points", name="lidar", cut=None):
         fields = dict(zip(("x", "y", "z", "intensity"), points.T, strict=False))
-        self.write(topic, frame, messages.cloud(self.header(frame, name), fields))
+        self.write(topic, frame, messages.cloud(self.header(frame, name), fields), cut)
 
     def transform(self, frame, matrix, names=("odom", "base_link"), topic="/tf", cut=None):
         transform = self.new("geometry_msgs/Transform", *self._parts(matrix, "Vector3"))

@@ -31,7 +31,7 @@ def test_it_says_what_taught_each_class(info, tmp_path):
     learner.teach(SCAN, POST, "slip"), learner.teach(SCAN, BOX, "box"), learner.forget("slip")
     learner.learn(SCAN, np.where(TRUTH == 2, 2, OTHER))
     lines = info(path := saved(learner, tmp_path / "model"))
-    assert re.fullmatch(rf"File:\|{path}, format 2, [\d.]+ [kM]B", lines[0])
+    assert re.fullmatch(rf"File:\|{path}, format 3, [\d.]+ [kM]B", lines[0])
     assert {
         "Model: analytic, version 2",
         "Classes: 2 learned of 4",
@@ -45,6 +45,12 @@ def test_it_says_what_taught_each_class(info, tmp_path):
     assert settings["voxel_size"] == "0.2"
     assert not {"learning_rate", "threads", "order", "topic"} & set(settings)
     assert info(path, "--clicks") == [*lines, "", "Clicks: 1", "click 2 (box at 2.0, 2.5, -1.1)"]
+
+
+def test_it_lists_the_names_that_wait_for_a_click(info, tmp_path):
+    learner = small()
+    learner.edit_classes(lambda table: table.with_name("kerb"))
+    assert "kerb" in "\n".join(info(saved(learner, tmp_path / "model")))
 
 
 def test_a_model_may_know_nothing(info, tmp_path):

@@ -151,7 +151,7 @@ def test_a_nodes_open_model_and_a_plugins_data_set_are_only_read(tmp_path):
     [
         ("good mas", "new/out", "mas: it is a network"),
         ("lwf good", "new/out", "lwf: it is a network"),
-        ("good analytic", "new/out", "analytic: it is a version 1 model, made by release 0.1.0"),
+        ("good analytic", "new/out", "analytic: it is a version 1 model, which kept no samples"),
         ("good fine", "new/out", "fine: its voxel_size is 0.1, and that of good is 0.2"),
         ("good", "new/out", "good alone"),
         ("good notes", "new/out", "notes is truncated, damaged or no checkpoint"),

@@ -33,7 +33,7 @@ def test_state_comes_back(whole):
         (lambda content: content[:-3], "truncated"),
         (lambda content: content[:-1] + b"\x07", "altered"),
         (lambda content: content.replace(b"name", b"nama"), "altered"),
-        (lambda content: content.replace(b'version":"1"', b'version":"3"'), "format 3"),
+        (lambda content: content.replace(b'version":"3"', b'version":"4"'), "format 4"),
         (lambda _: save({"weight": np.ones(2)}), "not saved by ocl3dss"),
         (lambda _: b"my notes", "no checkpoint"),
     ],

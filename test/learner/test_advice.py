@@ -19,11 +19,11 @@ def taught():
 
 
 def suggested(learner, scan=SCAN, avoided=NOWHERE, **options):
-    return suggest(learner, scan, learner.predict(scan, **options), avoided)
+    return suggest(learner.snapshot(), scan, learner.predict(scan, **options), avoided)
 
 
 def rated(learner, scan, **options):
-    return familiarity(learner, scan, learner.predict(scan, **options))
+    return familiarity(learner.snapshot(), scan, learner.predict(scan, **options))
 
 
 def skipping(learner, scan, count):
@@ -104,7 +104,7 @@ def test_only_a_scene_unlike_the_taught_one_is_unfamiliar():
     other = Scan(later.xyz * [1, 0.5, 3], -later.intensity, 255 - later.rgb)
     assert rated(learner, other) < UNFAMILIAR < rated(learner, later)
     copy = pickle.loads(pickle.dumps(learner.predict(later)))
-    assert familiarity(learner, later, copy) == rated(learner, later)
+    assert familiarity(learner.snapshot(), later, copy) == rated(learner, later)
 
 
 def test_a_model_of_version_1_gets_suggestions_but_no_familiarity(tmp_path):

@@ -4,6 +4,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.io import checkpoint
+from ocl3dss_ros.io.migrations import upgrade_checkpoint
 from ocl3dss_ros.learner.clicks import clicked_points
 from ocl3dss_ros.methods.specification import Specification
 
@@ -155,13 +156,14 @@ def test_a_network_that_fails_to_learn_the_later_clicks_again_keeps_them_all(mon
     assert (outcome(learner), learner.clicks) == before
 
 
-def test_a_file_has_its_clicks_as_release_0_1_0_reads_and_writes_them(tmp_path):
+def test_the_clicks_of_a_file_that_kept_no_numbers_are_counted(tmp_path):
     learner = taught("analytic", (BOX, "box"), (GROUND, "ground"), (BOX, "box"), (POST, "box"))
     learner.undo(1)
     learner.save(path := tmp_path / "saved")
     state = checkpoint.read(path)
-    assert state["clicks"] == [[1, True], [0, True], [0, False]]
-    del state["click_records"]
+    state["clicks"] = [[1, True], [0, True], [0, False]]  # Each class, and whether it made that.
+    state |= {"classes": learner.classes, "learned": [0, 1], "from_scans": []}
+    upgrade_checkpoint(state)
     checkpoint.write(path, state)
     loaded = Learner.load(path)
     assert loaded.clicks == ((1, "ground", None), (2, "box", None), (3, "box", None))

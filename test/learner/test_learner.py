@@ -48,7 +48,7 @@ def test_a_loaded_learner_predicts_the_same_and_goes_on_the_same(strategy, tiny_
 def test_a_file_holds_every_setting_of_the_model(tmp_path):
     Learner(Settings(strategy="lwf")).save(tmp_path / "saved")
     saved = checkpoint.read(tmp_path / "saved")["settings"]
-    assert saved.keys() >= {*names_in(Scope.MODEL)} - {*NEVER_SAVED}
+    assert saved.keys() >= {*names_in(Scope.MODEL)} - {*NEVER_SAVED, "config"}
 
 
 @pytest.mark.parametrize("strategy", FAMILIES)

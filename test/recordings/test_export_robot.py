@@ -122,6 +122,33 @@ def test_a_damaged_transform_loses_no_cloud(segment, storage, caplog):
     assert ("left out 2 damaged" in caplog.text) == (len(raw("out", "/tf")) == 2)
 
 
+@pytest.mark.parametrize("storage", ["sqlite3", "ros1"])
+@pytest.mark.parametrize("flags", ["", "--format kitti"])
+def test_a_damaged_cloud_message_ends_the_command(segment, storage, flags, capsys):
+    with Recorder(Path("in"), storage) as bag:
+        for frame in range(2):
+            bag.transform(frame, driven(frame), ("odom", "lidar"))
+            bag.cloud(frame, seen_from(driven(frame)), cut=60 if frame else None)
+    assert segment(f"{bag.path} --output out {flags}") == 2
+    assert "cannot read the bag" in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_a_cloud_with_bad_fields_is_only_left_out(segment, caplog):
+    with Recorder(Path("in")) as bag:
+        bag.cloud(0, seen_from(driven(0))[:, :2])
+        bag.cloud(1, seen_from(driven(1)))
+    assert segment("in --output out") == 0 and len(raw("out", "/segmented")) == 1
+    assert "left out 1 cloud(s), first message 1 of /points" in caplog.text
+
+
+def test_the_only_lidar_is_found_beside_a_topic_of_labels(segment):
+    with Recorder(Path("in")) as bag:
+        bag.cloud(0, seen_from(driven(0)), "/front")
+        bag.cloud(0, seen_from(driven(0))[:9], "/labels")
+    assert segment("in --output out") == 0
+    assert [len(points) for points in segmented("out")] == [len(WORLD)]
+
+
 def with_other_topics(storage):
     hasty = latched(5)._replace(reliability=QosReliability.BEST_EFFORT)
     with Recorder(Path("in"), storage) as bag:

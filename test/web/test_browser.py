@@ -4,7 +4,7 @@ import io
 import re
 
 import numpy as np
-from page_steps import teach_two_classes_and_delete_a_click
+from page_steps import has_rows, teach_two_classes_and_delete_a_click
 from page_user import Client, Labelling, User, expect
 from PIL import Image
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
@@ -129,7 +129,7 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         assert abs(client.state()["clicks"][1]["points"] - (TRUTH == 1).sum()) < 50
 
         other.page.get_by_title("The class of click 2").select_option("ground")
-        user.sees("classes li:nth-child(2)", "no click yet")
+        has_rows(user, "ground")
         page.keyboard.press("Control+z")
         other.sees("classes li:nth-child(2) .share", re.compile(r"^[12]\d%$"))
         page.keyboard.press("1")

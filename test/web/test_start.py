@@ -1,10 +1,13 @@
 """Teaching without clicks, in Chromium: the starter model, and words on a recording."""
 
+from threading import Event
+
 import filmed
 from nodes import wait_until
 from page_user import Client, User, expect
 
 from ocl3dss_ros import Learner
+from ocl3dss_ros.camera.labelling import Labeller
 
 SIZE = 900, 700
 
@@ -39,6 +42,27 @@ def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
         expect(user.page.locator("#offer")).to_be_visible()
 
 
+def test_a_word_that_is_removed_during_a_recordings_pass_does_not_end_it(
+    serve, colour_clip, tmp_path, monkeypatch
+):
+    def late(*arguments):
+        has_started.set()
+        go.wait(60)
+        return label(*arguments)
+
+    has_started, go, label = Event(), Event(), Labeller.__call__
+    monkeypatch.setattr(Labeller, "__call__", late)
+    bag = filmed.write_bag(tmp_path / "bag")
+    page = Client(serve(bag, camera_model=colour_clip, words=filmed.WORDS))
+    assert has_started.wait(60)
+    page.act("forget", name="lawn")
+    go.set()
+    wait_until(lambda: not page.state()["camera"]["progress"].endswith("…"))
+    state = page.state()
+    assert not state["camera"]["fault"]
+    assert [each["name"] for each in state["classes"] if each["is_learned"]] == ["road", "box"]
+
+
 def test_taking_back_ends_a_recordings_pass(serve, colour_clip, tmp_path):
     for number in range(30):
         filmed.write_sequence(tmp_path / f"sequences/{number}")
@@ -48,5 +72,4 @@ def test_taking_back_ends_a_recordings_pass(serve, colour_clip, tmp_path):
     wait_until(lambda: not page.state()["camera"]["progress"])
     assert not page.state()["is_taught_by_camera"]
     page.act("set_words", words="box=red")
-    page.act("forget", name="lawn")
     assert [each["name"] for each in page.state()["classes"]] == ["box"]

@@ -149,7 +149,7 @@ def test_models_with_other_weights_are_not_merged(ours, tmp_path):
     state = checkpoint.read(first := saved(fresh(**ours), tmp_path / "first"))
     merge_models([first, first], tmp_path / "same")
     state["method"]["backbone"]["final.bias"] += 1
-    checkpoint.write(tmp_path / "second", state, 2)
+    checkpoint.write(tmp_path / "second", state)
     with pytest.raises(InputError, match="other weights"):
         merge_models([first, tmp_path / "second"], tmp_path / "both")
 

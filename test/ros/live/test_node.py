@@ -9,6 +9,7 @@ from driver_layouts import LAYOUTS, driver_cloud
 from geometry_msgs.msg import PointStamped
 from live_robot import FRAME, Robot
 from nodes import ending, start
+from rcl_interfaces.srv import GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2, PointField
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
@@ -159,6 +160,7 @@ def test_clicks_teach_as_the_python_api_does(robot, twin):
 def test_any_click_is_deleted_by_its_number_and_undo_means_the_last(robot, twin):
     robot.teach({**CLICKS, "post": [POST, POST]})
     assert "taught post (click 4)" in robot.log
+    assert "no click is chosen" in robot.call("delete").message
     assert not robot.set("click_number", "one").successful
     assert robot.set("click_number", 1).successful
     assert robot.call("undo").message == "undid click 4 (post at -3.0, 0.0, -0.5)"
@@ -233,6 +235,22 @@ def test_only_what_is_confidently_free_leaves_the_obstacles(robot):
     assert {*fields_of(inbox[-1])["reason"]} <= {1, 2, 3}
     assert robot.set("free_confidence", 0.99).successful
     assert len(found) < len(obstacles()[1])
+
+
+@pytest.mark.parametrize("service", ["forget", "reset"])
+def test_the_parameters_follow_the_table_however_soon_it_changes_again(robot, service):
+    def marks():
+        request = GetParameters.Request(names=["free_classes", "class_costs", "teach_class"])
+        return [
+            each.string_value for each in robot.ask(GetParameters, "get_parameters", request).values
+        ]
+
+    robot.teach({"box": [BOX]})
+    robot.wait(lambda: marks() == ["", "", "box"])
+    robot.set("free_classes", "box")
+    robot.set("class_costs", "box=5")
+    assert robot.call(service).success
+    robot.wait(lambda: marks() == ["", "", "box"])
 
 
 def test_settings_that_need_a_restart_say_so(robot):

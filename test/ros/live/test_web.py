@@ -4,10 +4,11 @@ import socket
 from urllib.parse import urlsplit
 
 import numpy as np
-from page_steps import teach_two_classes_and_delete_a_click
+from nodes import ending, start
+from page_steps import has_rows, renames, teach_two_classes_and_delete_a_click, teaches
 from page_user import Client, User, address_in
 from rcl_interfaces.srv import GetParameters
-from teaching_scene import BOX, SCAN, TRUTH
+from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
 
@@ -67,3 +68,30 @@ def test_teach_delete_restart_and_download(browser, robot):
         np.testing.assert_array_equal(
             Learner.load(download.value.path()).predict(SCAN).labels, labels
         )
+
+
+def test_the_rows_and_the_parameters_follow_a_rename_and_the_command_forget(browser, robot):
+    def has_parameters(*values):
+        names = "teach_class", "free_classes", "class_costs"
+        robot.wait(lambda: tuple(parameters(robot, *names)) == values)
+
+    with User(browser, started(robot), (900, 560)) as user:
+        robot.segment(SCAN)
+        user.waits_for_cloud()
+        teaches(user, box=BOX, ground=GROUND)
+        user.page.get_by_label("ground is free").check()
+        robot.set("class_costs", "ground=5")
+        renames(user, "ground", "lawn")
+        has_rows(user, "box", "lawn free")
+        has_parameters("lawn", "lawn", "lawn=5")
+
+        node = f"--node={robot.namespace}/learner_node"
+        assert ending(start("-m", "ocl3dss_ros", "call", "forget", node)) == (0, "forgot lawn\n")
+        has_rows(user, "box")
+        has_parameters("lawn", "", "")
+        robot.click(GROUND)
+        has_rows(user, "box", "lawn")
+
+        user.presses("Forget lawn")
+        user.presses("Forget")
+        has_parameters("", "", "")
