@@ -40,7 +40,7 @@ def classes_of(settings: Settings) -> Sequence[ClassInfo]:
         return class_list_of(settings).table
     if settings.dataset == "semantickitti" and (own := own_classes(settings.data)):
         return tuple(own.values())
-    return () if settings.dataset == "none" else _named(settings.dataset).classes
+    return () if settings.dataset == "none" else _dataset_class(settings.dataset).classes
 
 
 def open_dataset(settings: Settings) -> Dataset:
@@ -52,11 +52,11 @@ def open_dataset(settings: Settings) -> Dataset:
             "dataset: bag holds a stream, not scenes: use the one it was recorded from"
         )
     with naming_file_errors():
-        reader: Callable[..., Dataset] = _named(settings.dataset)
+        reader: Callable[..., Dataset] = _dataset_class(settings.dataset)
         return reader(settings)
 
 
-def _named(name: str) -> type[Dataset]:
+def _dataset_class(name: str) -> type[Dataset]:
     if name in _DATASETS:
         return _DATASETS[name]
     found = plugins.load("dataset", name)

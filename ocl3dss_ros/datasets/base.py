@@ -14,16 +14,14 @@ from ..core.scan import Array, Labels, Scan
 class Scene:
     """Where to find one scan. It holds no points, so a list of all scenes stays small."""
 
-    domain: str
-    """The sequence, area or building that it belongs to."""
+    domain: str  # The sequence, area or building that it belongs to.
     name: str
 
 
 class Dataset(ABC):
     """Labelled scenes in two splits. A plug-in's data set derives from it."""
 
-    classes: Sequence[ClassInfo]
-    """In the standard order."""
+    classes: Sequence[ClassInfo]  # In the standard order.
     synthetic: bool = False
     train: Sequence[Scene]
     val: Sequence[Scene]

@@ -1,28 +1,77 @@
 """A user's own folder of labelled clouds, with a class list."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, name_key
+from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
 from ..core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
-from ..io.cloud_files import SURVEYS, WRITTEN, files_in, read_cloud
+from ..io.cloud_files import LAS_SUFFIXES, WRITTEN, files_in, read_cloud
 from ..io.field_names import find_field
+from ..io.files import read_text
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import column
 from ..settings import Settings
 from .base import Scene
-from .class_list import ClassList, read_class_list
 from .splits import hold_out, read_splits
 from .stored import StoredDataset, data_folder
 
+_NUMBERED = re.compile(r"""["']?(-?[0-9]{1,10})(?:\.0*|\))?["']?(?:\s*[,;:=]\s*|\s+)(.+)""")
+_HEADINGS = re.compile(r"(class|classes|label|labels|name|names|(class|label)[ _]names?):?", re.I)
 CLASS_LIST = "classes.txt"
 _NO_LABEL = (-1, 255, UNANNOTATED, UNLABELLED)
 
 logger = logging.getLogger(__name__)
+
+
+class ClassList(NamedTuple):
+    """The classes of a folder of clouds."""
+
+    table: tuple[ClassInfo, ...]
+    ids: tuple[int, ...] | None  # What the clouds call each class, where the list says so.
+
+
+def read_class_list(path: Path) -> ClassList:
+    """Read a classes.txt: names, each after its id or all in the order of their ids."""
+    lines = _content_lines(path)
+    if not 0 < len(lines) <= MAX_CLASSES:
+        raise InputError(f"{path} names {len(lines)} classes: give 1 to {MAX_CLASSES}, one a line")
+    numbered = any(_NUMBERED.fullmatch(line) for line in lines.values())
+    entries: dict[int, str] = {}
+    names: set[str] = set()
+    for index, (number, line) in enumerate(lines.items()):
+        where = f"{path}, line {number}: {line[:60]!r}"
+        match = _NUMBERED.fullmatch(line)
+        if numbered and not match:
+            raise InputError(f"{where} has no id: put one before every name, or before none")
+        class_id = int(match[1]) if match else index
+        name = match[2] if match else line
+        if re.search(r"[,;\t]|[:=]\s*[0-9]+$", name):
+            raise InputError(f"{where} has several columns: give 'name' or 'id name' on each line")
+        name = " ".join(name.strip("\"'").split())
+        if not name or not name.isprintable():
+            raise InputError(f"{where} is not a name: use printable characters, in UTF-8")
+        if not numbered and index == 0 and _HEADINGS.fullmatch(name):
+            raise InputError(f"{where} looks like a heading, which would shift the ids: remove it")
+        if class_id in entries or name_key(name) in names:
+            raise InputError(f"{where} repeats a name or an id: give each once")
+        entries[class_id] = name
+        names.add(name_key(name))
+    ids = tuple(sorted(entries))
+    table = tuple(new_class(entries[class_id], index) for index, class_id in enumerate(ids))
+    return ClassList(table, ids if numbered else None)
+
+
+def _content_lines(path: Path) -> dict[int, str]:
+    """The lines by their numbers, without comments and the empty cells of spreadsheets."""
+    text = read_text(path, if_missing=f"data: {path} is missing: write a class name on each line")
+    lines = (line.strip().strip(",; \t") for line in text.splitlines())
+    return {n: line for n, line in enumerate(lines, 1) if line and not line.startswith("#")}
 
 
 def class_list_of(settings: Settings) -> ClassList:
@@ -31,14 +80,15 @@ def class_list_of(settings: Settings) -> ClassList:
 
 
 def _clouds_in(folder: Path) -> list[Path]:
-    """Without a survey that lies beside the labelled file that was made from it."""
+    """A folder's clouds, without a LAS file that lies beside the labelled file made from it."""
     clouds = [path for path in files_in(folder) if path.suffix.lower() in WRITTEN]
-    made = {path.with_suffix("") for path in clouds if path.suffix.lower() not in SURVEYS}
-    originals = {p for p in clouds if p.suffix.lower() in SURVEYS and p.with_suffix("") in made}
+    surveys = {path for path in clouds if path.suffix.lower() in LAS_SUFFIXES}
+    other_stems = {path.with_suffix("") for path in clouds if path not in surveys}
+    originals = {path for path in surveys if path.with_suffix("") in other_stems}
     if originals:
         logger.warning(
-            "Skipped %d LAS file(s) with a namesake in another format, first %s.",
-            *(len(originals), min(originals)),
+            f"Skipped {len(originals)} LAS file(s) with a namesake in another format, "
+            f"first {min(originals)}."
         )
     return [path for path in clouds if path not in originals]
 
@@ -48,9 +98,10 @@ class Folder(StoredDataset):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.classes, ids = listed = class_list_of(settings)
-        self._labels = FieldLabels(listed, settings.label_field)
-        self._variant = repr((len(self.classes), ids, self._labels.field))
+        class_list = class_list_of(settings)
+        self.classes = class_list.table
+        self._labels = FieldLabels(class_list, settings.label_field)
+        self._variant = repr((len(self.classes), class_list.ids, self._labels.field))
         self._inspector = Inspector(print, logger.warning)
         files = [path.relative_to(self._data) for path in _clouds_in(self._data)]
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
@@ -59,22 +110,23 @@ class Folder(StoredDataset):
                 f"data: {self._data} holds {len(scenes)} cloud(s) in {', '.join(WRITTEN)}: "
                 "it needs one to train on and another to score on, at least"
             )
-        self._named: dict[str, list[Scene]] = {}
+        self._by_name: dict[str, list[Scene]] = {}
         for path, scene in zip(files, scenes, strict=True):
             for name in (path, path.with_suffix(""), *path.parents[:-1]):
-                self._named.setdefault(name_key(name.as_posix()), []).append(scene)
+                self._by_name.setdefault(name_key(name.as_posix()), []).append(scene)
         self.train, self.val = self._split(settings, scenes)
 
     def _split(self, settings: Settings, scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
-        if not (settings.train_split or settings.val_split or {"train", "val"} & set(self._named)):
+        has_split_folders = "train" in self._by_name or "val" in self._by_name
+        if not (settings.train_split or settings.val_split or has_split_folders):
             first, last = hold_out(scenes)
             logger.warning(
-                "%s has no folders train and val: scoring on its last %d cloud(s), from %s on.",
-                *(self._data, len(last), last[0].name),
+                f"{self._data} has no folders train and val: "
+                f"scoring on its last {len(last)} cloud(s), from {last[0].name} on."
             )
             return first, last
         train, val = (
-            {scene for name in names for scene in self._named[name]}
+            {scene for name in names for scene in self._by_name[name]}
             for names in read_splits(settings, self._spelling, self._default_split).values()
         )
         if train & val:
@@ -86,7 +138,7 @@ class Folder(StoredDataset):
 
     def _default_split(self, setting: str) -> str:
         name = setting.removesuffix("_split")
-        if name not in self._named:
+        if name not in self._by_name:
             raise InputError(
                 f"{setting}: {self._data} has no clouds in a folder {name}: "
                 f"move some there, or set {setting} to folders or files in it"
@@ -98,7 +150,7 @@ class Folder(StoredDataset):
         # A launch argument turns 00 into 0.
         padded = (name.zfill(width) for width in range(9 if name.isdigit() else 1))
         for spelling in padded:
-            if spelling in self._named:
+            if spelling in self._by_name:
                 return spelling
         raise ValueError(f"a cloud, or a folder of them, in {self._data}")
 
@@ -109,29 +161,29 @@ class Folder(StoredDataset):
         file = self._data / scene.name
         scan, points, _ = read_cloud(file, labelled=True)
         self._inspector.inspect(file, points, scan)
-        return scan, self._labels.of(file, points)
+        return scan, self._labels.read(file, points)
 
     def _checked_labels(self, scene: Scene) -> Labels:
         file = self._data / scene.name
-        return self._labels.of(file, read_cloud(file, labelled=True).points)
+        return self._labels.read(file, read_cloud(file, labelled=True).points)
 
 
 class FieldLabels:
     """Reads the labels in a cloud's field. Without a class list, they are taken as they are."""
 
-    def __init__(self, listed: ClassList | None, field: str | None) -> None:
-        self.classes = listed.table if listed else None
-        self._ids = listed.ids if listed else None
+    def __init__(self, class_list: ClassList | None, field: str | None) -> None:
+        self.classes = class_list.table if class_list else None
+        self._ids = class_list.ids if class_list else None
         self.field = field or "label"
 
-    def of(self, file: Path, points: Array) -> Labels:
+    def read(self, file: Path, points: Array) -> Labels:
         if not (field := find_field(points, self.field)):
             raise InputError(
                 f"{file} has no field {self.field}, only {', '.join(points.dtype.names or ())}: "
                 "save it with its labels, or set label_field"
             )
-        is_assumed = field == "classification" != self.field.lower()
-        if is_assumed and file.suffix.lower() in SURVEYS and not points[field].any():
+        is_assumed = field == "classification" and self.field.lower() != "classification"
+        if is_assumed and file.suffix.lower() in LAS_SUFFIXES and not points[field].any():
             raise InputError(
                 f"{file} has no labels, as classification 0 means never classified: "
                 "move it away, or set label_field"
@@ -141,7 +193,7 @@ class FieldLabels:
     def _class_ids(self, file: Path, values: Array) -> Labels:
         if values.dtype.kind not in "fiu":
             raise InputError(f"{file} has labels of type {values.dtype}: save them as numbers")
-        found, places = np.unique(values, return_inverse=True)
+        found, inverse = np.unique(values, return_inverse=True)
         if self.classes:
             known = {value: n for n, value in enumerate(self._ids or range(len(self.classes)))}
         else:
@@ -156,6 +208,6 @@ class FieldLabels:
                     f"{file} has the label {value:g}, and {CLASS_LIST} names only 0 to "
                     f"{len(known) - 1}: add its name, or put each class's id before its name"
                 )
-        rest = np.where(np.isnan(found) | np.isin(found, _NO_LABEL), UNANNOTATED, UNLABELLED)
-        ids = list(map(known.get, found.tolist(), rest.tolist()))
-        return np.array(ids, np.uint16)[places]
+        fallback = np.where(np.isnan(found) | np.isin(found, _NO_LABEL), UNANNOTATED, UNLABELLED)
+        pairs = zip(found.tolist(), fallback.tolist(), strict=True)
+        return np.array([known.get(value, other) for value, other in pairs], np.uint16)[inverse]

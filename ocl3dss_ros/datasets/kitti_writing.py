@@ -9,15 +9,12 @@ import numpy as np
 from ..core.classes import ClassInfo
 from ..core.scan import Array, Labels, Scan
 from ..errors import InputError
+from ..io.files import new_folder
 from ..io.kitti_poses import write_moments
-from ..io.new_folder import new_folder
-from .kitti_classes import CLASSES_FILE, write_classes
-from .semantickitti import raw_id
+from .semantickitti import CLASSES_FILE, raw_id, write_classes
 
-_FIRST_OWN_ID = 1000
-"""Well beyond the official ids."""
-_FARTHEST = 1e5
-"""Metres. Beyond this, the steps of a float32 are a centimetre or more."""
+_FIRST_OWN_ID = 1000  # Well beyond the official ids.
+_MAX_RANGE = 1e5  # Metres. Beyond this, the steps of a float32 are a centimetre or more.
 
 
 class _Sequence:
@@ -27,7 +24,8 @@ class _Sequence:
         self._folder = folder
         self._stamps: list[int] = []
         self._poses: list[Array] = []
-        self._darkest, self._brightest = 0.0, 1.0
+        self._min_intensity = 0.0
+        self._max_intensity = 1.0
         (folder / "velodyne").mkdir(parents=True)
         (folder / "labels").mkdir()
 
@@ -37,22 +35,22 @@ class _Sequence:
         points = np.column_stack([scan.xyz, intensity]).astype("<f4")
         (self._folder / f"velodyne/{name}.bin").write_bytes(points.tobytes())
         (self._folder / f"labels/{name}.label").write_bytes(raw_ids.tobytes())
-        self._darkest = min(self._darkest, float(intensity.min()))
-        self._brightest = max(self._brightest, float(intensity.max()))
+        self._min_intensity = min(self._min_intensity, float(intensity.min()))
+        self._max_intensity = max(self._max_intensity, float(intensity.max()))
         self._stamps.append(stamp)
         self._poses.append(pose)
 
     def finish(self) -> None:
         write_moments(self._folder, self._stamps, self._poses)
-        if (self._darkest, self._brightest) != (0, 1):
+        if (self._min_intensity, self._max_intensity) != (0, 1):
             self._scale_intensity()
 
     def _scale_intensity(self) -> None:
-        """To KITTI's range of 0 to 1. One scale serves all scans, so it is known only now."""
-        span = max(self._brightest - self._darkest, 255)
+        """Scale to KITTI's 0 to 1. One scale serves all scans, so it is known only at the end."""
+        span = max(self._max_intensity - self._min_intensity, 255)
         for file in (self._folder / "velodyne").iterdir():
             points = np.fromfile(file, "<f4").reshape(-1, 4)
-            points[:, 3] = (points[:, 3].astype(float) - self._darkest) / span
+            points[:, 3] = (points[:, 3].astype(float) - self._min_intensity) / span
             file.write_bytes(points.tobytes())
 
 
@@ -60,23 +58,24 @@ class NewSequences:
     """A data set that is being written."""
 
     def __init__(self, folder: Path, table: Sequence[ClassInfo]) -> None:
-        self._folder, self._table = folder, table
+        self._folder = folder
+        self._table = table
         self._raw_ids = np.array([*_distinct_ids(table), 0], "<u4")
         self._counts = np.zeros(len(self._raw_ids), np.int64)
         self._sequences: dict[str, _Sequence] = {}
 
     def add(self, sequence: str, scan: Scan, labels: Labels, stamp: int, pose: Array) -> None:
-        """Add a scan of one valid point or more, and no other, with z up."""
-        if (reach := np.abs(scan.xyz).max()) > _FARTHEST:
+        """Add a scan with z up. It must have at least one point, and all must be valid."""
+        if (reach := np.abs(scan.xyz).max()) > _MAX_RANGE:
             raise InputError(
                 f"format: kitti's float32 is too coarse for points {reach:.0f} m from the origin: "
                 "give clouds in their sensor's frame"
             )
         if sequence not in self._sequences:
             self._sequences[sequence] = _Sequence(self._folder / "sequences" / sequence)
-        places = np.minimum(labels, len(self._table))
-        self._sequences[sequence].add(scan, self._raw_ids[places], stamp, pose)
-        self._counts += np.bincount(places, minlength=len(self._counts))
+        indices = np.minimum(labels, len(self._table))
+        self._sequences[sequence].add(scan, self._raw_ids[indices], stamp, pose)
+        self._counts += np.bincount(indices, minlength=len(self._counts))
 
     def finish(self) -> None:
         # A benchmark has a task for each listed class, and refuses one without points.
@@ -86,16 +85,15 @@ class NewSequences:
                 "format: kitti needs labels, and no point got a class: "
                 "teach the learner more, or give --unknown false"
             )
-        write_classes(
-            self._folder / CLASSES_FILE, {int(self._raw_ids[n]): self._table[n] for n in found}
-        )
+        classes = {int(self._raw_ids[index]): self._table[index] for index in found}
+        write_classes(self._folder / CLASSES_FILE, classes)
         for sequence in self._sequences.values():
             sequence.finish()
 
 
 @contextmanager
 def new_sequences(path: Path, table: Sequence[ClassInfo]) -> Iterator[NewSequences]:
-    """Yield a data set to write, whose labels are places in `table`."""
+    """Yield a data set to write, whose labels are indices into `table`."""
     with new_folder(path) as partial:
         sequences = NewSequences(partial, table)
         yield sequences

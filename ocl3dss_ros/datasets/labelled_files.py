@@ -14,19 +14,17 @@ from ..io.cloud_files import CloudFile, read_cloud
 from ..io.cloud_files.targets import folder_of
 from ..io.kitti_poses import natural_key
 from ..settings import Settings
-from .class_list import read_class_list
-from .folder import CLASS_LIST, FieldLabels
-from .kitti_ids import ALL_CLASSES, PAPER_CLASSES
-from .semantickitti import KittiLabels, own_classes
+from .folder import CLASS_LIST, FieldLabels, read_class_list
+from .semantickitti import ALL_CLASSES, PAPER_CLASSES, KittiLabels, own_classes
 from .stored import naming_file_errors
 
-_VALIDATION = "08"
+_VALIDATION_SEQUENCE = "08"
 
 logger = logging.getLogger(__name__)
 
 
 class LabelledFile(NamedTuple):
-    """A cloud's file, the classes that its labels are places in, and a call that reads both."""
+    """A cloud's file, the classes that its labels index, and a call that reads both."""
 
     path: Path
     table: Sequence[ClassInfo] | None  # None where nothing names them.
@@ -37,32 +35,32 @@ def labelled_files(source: Path, files: Sequence[Path], settings: Settings) -> l
     """The cloud `files` of a source, without a folder's validation split."""
     clouds = sorted(files, key=lambda file: (file.parent, natural_key(file)))
     if source.is_dir():
-        clouds = _without(clouds, _validation(source), "is for validation: name it to learn it")
+        held_out = _validation_folders(source)
+        clouds = _without(clouds, held_out, "is for validation: name it to learn it")
         scans = {cloud.parent for cloud in clouds if cloud.parent.name == "velodyne"}
-        bare = [each for each in sorted(scans) if not each.with_name("labels").is_dir()]
-        clouds = _without(clouds, bare, "has no labels beside it")
+        unlabelled = [each for each in sorted(scans) if not each.with_name("labels").is_dir()]
+        clouds = _without(clouds, unlabelled, "has no labels beside it")
     official = ALL_CLASSES if settings.dataset == "semantickitti19" else PAPER_CLASSES
-    of_sequences = cache(lambda root: KittiLabels(official, own_classes(root)))
-    in_field = cache(lambda folder: _field_labels(source, folder, settings.label_field))
+    kitti_labels = cache(lambda root: KittiLabels(official, own_classes(root)))
+    field_labels = cache(lambda folder: _field_labels(source, folder, settings.label_field))
     found = []
     for cloud in clouds:
         if cloud.suffix.lower() == ".bin":
-            kitti = of_sequences(folder_of(cloud).parent.parent)
+            kitti = kitti_labels(folder_of(cloud).parent.parent)
             read = partial(_read_kitti, cloud, _label_file(cloud), kitti)
             found.append(LabelledFile(cloud, kitti.classes, read))
         else:
-            labels = in_field(folder_of(cloud))
+            labels = field_labels(folder_of(cloud))
             found.append(LabelledFile(cloud, labels.classes, partial(_read, cloud, labels)))
     return found
 
 
-def _validation(source: Path) -> list[Path]:
-    """A model that has learned them could no longer be scored on them."""
+def _validation_folders(source: Path) -> list[Path]:
+    """The folders of the validation split, which a model must not learn if it is to be scored."""
     held_out = [source / "val"] if (source / "train").is_dir() else []
     if not own_classes(source):
-        held_out += [
-            source / where / _VALIDATION for where in ("", "sequences", "dataset/sequences")
-        ]
+        parents = (source, source / "sequences", source / "dataset/sequences")
+        held_out += [parent / _VALIDATION_SEQUENCE for parent in parents]
     return held_out
 
 
@@ -76,7 +74,7 @@ def _without(clouds: list[Path], folders: list[Path], reason: str) -> list[Path]
 
 
 def _field_labels(source: Path, folder: Path, field: str | None) -> FieldLabels:
-    """The class list lies within `source`, or beside the cloud's split. Any other is not its."""
+    """A folder's label reader. Only a class list within `source` or beside a split counts."""
     above = [folder, *folder.parents]
     places = [place for place in above if place.is_relative_to(os.path.abspath(source))]
     places += [folder, *(place.parent for place in above if place.name in ("train", "val"))]
@@ -86,7 +84,7 @@ def _field_labels(source: Path, folder: Path, field: str | None) -> FieldLabels:
 
 def _read(file: Path, labels: FieldLabels) -> tuple[CloudFile, Labels]:
     cloud = read_cloud(file, labelled=True)
-    return cloud, labels.of(file, cloud.points)
+    return cloud, labels.read(file, cloud.points)
 
 
 def _label_file(file: Path) -> Path:
@@ -100,4 +98,4 @@ def _label_file(file: Path) -> Path:
 
 def _read_kitti(file: Path, label_file: Path, labels: KittiLabels) -> tuple[CloudFile, Labels]:
     with naming_file_errors():
-        return read_cloud(file), labels.of(file, label_file)
+        return read_cloud(file), labels.read(file, label_file)

@@ -20,7 +20,8 @@ def read_scene(folder: Path, segment: str, classes: int, highest_id: int) -> tup
     """Read a scene. Ids from `classes` to `highest_id`, and -1, are outside the classes."""
     files = scene_files(folder, segment)
     coord_file, color_file, segment_file = files[:3]
-    xyz, rgb, ids, *instances = arrays = list(map(_load, files, (3, 3, 1, 1)))
+    arrays = [_load(file, width) for file, width in zip(files, (3, 3, 1, 1), strict=False)]
+    xyz, rgb, ids, *instances = arrays
     for file, array in zip(files, arrays, strict=True):
         if len(array) != len(xyz):
             raise InputError(

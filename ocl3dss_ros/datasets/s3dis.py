@@ -11,19 +11,19 @@ from ..core.classes import ClassInfo, new_class
 from ..core.scan import UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
 from ..settings import Settings
-from . import cache, pointcept
+from . import pointcept
 from .base import Scene
 from .splits import area_name, read_splits
-from .stored import StoredDataset, listing
+from .stored import StoredDataset, file_stamp, listing, load_cached, store_cached
 
 _NAMES = (
-    *("ceiling", "floor", "wall", "beam", "column", "window"),
-    *("door", "table", "chair", "sofa", "bookcase", "board"),
-)
+    "ceiling", "floor", "wall", "beam", "column", "window",
+    "door", "table", "chair", "sofa", "bookcase", "board",
+)  # fmt: skip
 _OUTSIDE = ("clutter", "stairs")
 _PAPER_SPLITS = {"train_split": "1,2,3,4,6", "val_split": "5"}
 _SEGMENT = "segment"
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROL_BYTE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 logger = logging.getLogger(__name__)
 
@@ -72,14 +72,14 @@ class S3dis(StoredDataset):
         folder = files[0].parent
         if files[0].suffix == ".npy":
             return pointcept.read_scene(folder, _SEGMENT, len(_NAMES), highest_id=len(_NAMES))
-        stamp = cache.stamp(files)
-        stored = cache.load("s3dis_rooms", folder, "stamp", "xyz", "rgb", "labels")
+        stamp = file_stamp(files)
+        stored = load_cached("s3dis_rooms", folder, "stamp", "xyz", "rgb", "labels")
         if stored and stored[0].item() == stamp:
             xyz, rgb, labels = stored[1:]
         else:
             xyz, rgb, labels = _parse_room(files)
             arrays = {"stamp": np.array(stamp), "xyz": xyz, "rgb": rgb, "labels": labels}
-            cache.store("s3dis_rooms", folder, arrays)
+            store_cached("s3dis_rooms", folder, arrays)
         return Scan(xyz, rgb=rgb), labels
 
 
@@ -112,7 +112,7 @@ def _parse_object(file: Path) -> Array:
     problem = f"{file} is not rows of x y z r g b"
     remedy = "unpack it again"
     try:
-        lines = _sound_lines(file)
+        lines = _intact_lines(file)
         table = np.loadtxt(lines, np.float32, comments=None, ndmin=2)
     except ValueError as error:
         raise InputError(f"{problem} ({str(error).partition(';')[0]}): {remedy}") from None
@@ -123,17 +123,17 @@ def _parse_object(file: Path) -> Array:
     return table
 
 
-def _sound_lines(file: Path) -> list[str]:
-    """Without the few lines of the official archive that hold a control byte."""
+def _intact_lines(file: Path) -> list[str]:
+    """A file's lines, without the few in the official archive that hold a control byte."""
     text = file.read_text("utf-8-sig")
     if not text.strip():
         raise ValueError("it is empty")
     lines = text.split("\n")
-    if not _CONTROL.search(text):
+    if not _CONTROL_BYTE.search(text):
         return lines
-    damaged = [number for number, line in enumerate(lines, 1) if _CONTROL.search(line)]
-    sound = [line for line in lines if line.strip() and not _CONTROL.search(line)]
-    if len(damaged) >= len(sound):
+    damaged = [number for number, line in enumerate(lines, 1) if _CONTROL_BYTE.search(line)]
+    intact = [line for line in lines if line.strip() and not _CONTROL_BYTE.search(line)]
+    if len(damaged) >= len(intact):
         raise ValueError("it is full of control bytes")
     logger.warning("%s: dropped %d damaged line(s), from line %d.", file, len(damaged), damaged[0])
-    return sound
+    return intact

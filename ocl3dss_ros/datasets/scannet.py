@@ -38,7 +38,7 @@ _NYU40 = {
     36: ClassInfo("bathtub", (227, 119, 194)),
     39: ClassInfo("otherfurniture", (82, 84, 163)),
 }
-_SCENE = "scene[0-9][0-9][0-9][0-9]_[0-9][0-9]"
+_SCENE_PATTERN = "scene[0-9][0-9][0-9][0-9]_[0-9][0-9]"
 _SEGMENT = "segment20"
 _HIGHEST_NYU40 = 40
 
@@ -51,7 +51,7 @@ class ScanNet(StoredDataset):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         downloaded = _scenes_in(self._data / "scans") or _scenes_in(self._data)
-        self._meshes = bool(downloaded)
+        self._has_meshes = bool(downloaded)
         self._folders = downloaded or _scenes_in(self._data / "train", self._data / "val")
         if not self._folders:
             raise InputError(
@@ -59,7 +59,7 @@ class ScanNet(StoredDataset):
                 "scans/scene0000_00, or Pointcept's train/scene0000_00/coord.npy"
             )
         first = next(iter(self._folders.values()))
-        if self._meshes and (first / "coord.npy").exists() and not listing(first, "*.ply"):
+        if self._has_meshes and (first / "coord.npy").exists() and not listing(first, "*.ply"):
             raise InputError(
                 f"data: {self._data} holds Pointcept's scenes: give the folder that holds "
                 "train and val"
@@ -69,7 +69,7 @@ class ScanNet(StoredDataset):
 
     def _default_split(self, setting: str) -> str:
         split = setting.removesuffix("_split")
-        if not self._meshes:
+        if not self._has_meshes:
             names = _scenes_in(self._data / split)
             if not names:
                 raise InputError(
@@ -98,12 +98,12 @@ class ScanNet(StoredDataset):
 
     def _files(self, scene: Scene) -> Sequence[Path]:
         folder = self._folders[scene.name]
-        if self._meshes:
+        if self._has_meshes:
             return [folder / f"{scene.name}_vh_clean_2{end}" for end in (".ply", ".labels.ply")]
         return pointcept.scene_files(folder, _SEGMENT)
 
     def _read(self, scene: Scene) -> tuple[Scan, Labels]:
-        if not self._meshes:
+        if not self._has_meshes:
             count = len(self.classes)
             return pointcept.read_scene(self._folders[scene.name], _SEGMENT, count, count - 1)
         mesh_file, label_file = self._files(scene)
@@ -123,19 +123,18 @@ class ScanNet(StoredDataset):
 
 
 def _scene_name(text: str) -> str:
-    if not re.fullmatch(_SCENE, text.lower()):
+    if not re.fullmatch(_SCENE_PATTERN, text.lower()):
         raise ValueError("a scene, such as scene0000_00")
     return text.lower()
 
 
 def _scenes_in(*folders: Path) -> dict[str, Path]:
-    return {
-        path.name: path for folder in folders if folder.is_dir() for path in listing(folder, _SCENE)
-    }
+    present = (folder for folder in folders if folder.is_dir())
+    return {path.name: path for folder in present for path in listing(folder, _SCENE_PATTERN)}
 
 
 def _vertices(file: Path, *properties: str) -> Array:
-    """A column for each property."""
+    """A PLY file's vertices, with a column for each of these properties."""
     with file.open("rb") as content:
         try:
             vertices = ply.read(content)[0]

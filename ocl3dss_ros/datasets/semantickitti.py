@@ -5,34 +5,134 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
-from ..core.classes import ClassInfo
-from ..core.scan import Labels, Scan
+import numpy as np
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
+from ..core.scan import UNANNOTATED, UNLABELLED, Labels, Scan
 from ..errors import InputError
 from ..settings import Settings
 from .base import Scene
-from .kitti_classes import CLASSES_FILE, read_classes
-from .kitti_ids import ALL_CLASSES, ID_OF_NAME, PAPER_CLASSES, UNLISTED, official_lookup, own_lookup
 from .splits import hold_out, read_splits, sequence_name, split_names
 from .stored import StoredDataset, labels_of_scan, listing, raw_scan
 
-_WIDTH = 4
-"""The floats of a point: x, y, z and remission."""
+# The official learning map. A class's first raw id is the one that predictions are written with.
+_RAW_IDS = {
+    ClassInfo("car", (100, 150, 245)): (10, 252),
+    ClassInfo("bicycle", (100, 230, 245)): (11,),
+    ClassInfo("motorcycle", (30, 60, 150)): (15,),
+    ClassInfo("truck", (80, 30, 180)): (18, 258),
+    ClassInfo("other-vehicle", (0, 0, 255)): (20, 13, 16, 256, 257, 259),
+    ClassInfo("person", (255, 30, 30)): (30, 254),
+    ClassInfo("bicyclist", (255, 40, 200)): (31, 253),
+    ClassInfo("motorcyclist", (150, 30, 90)): (32, 255),
+    ClassInfo("road", (255, 0, 255)): (40, 60),
+    ClassInfo("parking", (255, 150, 255)): (44,),
+    ClassInfo("sidewalk", (75, 0, 75)): (48,),
+    ClassInfo("other-ground", (175, 0, 75)): (49,),
+    ClassInfo("building", (255, 200, 0)): (50,),
+    ClassInfo("fence", (255, 120, 50)): (51,),
+    ClassInfo("vegetation", (0, 175, 0)): (70,),
+    ClassInfo("trunk", (135, 60, 0)): (71,),
+    ClassInfo("terrain", (150, 240, 80)): (72,),
+    ClassInfo("pole", (255, 240, 150)): (80,),
+    ClassInfo("traffic-sign", (255, 0, 0)): (81,),
+}
+_MERGED_NAMES = {"bus": 13, "on-rails": 16, "lane-marking": 60}
+_UNANNOTATED_IDS = (0, 1)  # unlabeled and outlier
+_CLASSLESS_IDS = (52, 99)  # other-structure and other-object
+_PAPER = ("car", "road", "sidewalk", "building", "fence", "vegetation", "trunk", "terrain", "pole")
+
+ALL_CLASSES = tuple(_RAW_IDS)
+PAPER_CLASSES = tuple(info for info in ALL_CLASSES if info.name in _PAPER)
+_ID_OF_NAME = {info.name: raw_ids[0] for info, raw_ids in _RAW_IDS.items()} | _MERGED_NAMES
+_UNLISTED = UNLABELLED - 1  # In a lookup table, a raw id that the files must not hold.
+CLASSES_FILE = "classes.yaml"  # A user's own classes, beside the folder `sequences`.
+
+_RawId = Annotated[int, Field(ge=0, lt=1 << 16)]
+_Channel = Annotated[int, Field(ge=0, le=255)]
+_POINT_FLOATS = 4  # x, y, z and remission.
 
 logger = logging.getLogger(__name__)
+
+
+def _official_lookup(classes: Sequence[ClassInfo]) -> Labels:
+    """The label of each raw id, for these of the official classes."""
+    lookup = np.full(1 << 16, _UNLISTED, np.uint16)
+    lookup[list(_UNANNOTATED_IDS)] = UNANNOTATED
+    lookup[list(_CLASSLESS_IDS)] = UNLABELLED
+    for info, raw_ids in _RAW_IDS.items():
+        lookup[list(raw_ids)] = classes.index(info) if info in classes else UNLABELLED
+    return lookup
+
+
+def _own_lookup(raw_ids: Sequence[int]) -> Labels:
+    """The label of each raw id, for a user's classes with these ids."""
+    lookup = np.full(1 << 16, _UNLISTED, np.uint16)
+    lookup[list(raw_ids)] = range(len(raw_ids))
+    lookup[0] = UNANNOTATED
+    return lookup
+
+
+class _ClassesFile(BaseModel):
+    """What we read of a classes.yaml, which is in the form of the SemanticKITTI tools'."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    labels: dict[_RawId, Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]]
+    color_map: dict[_RawId, tuple[_Channel, _Channel, _Channel]] = {}  # Blue, green and red.
+
+
+def read_classes(path: Path) -> dict[int, ClassInfo]:
+    """The class of each raw id but 0, in the file's order."""
+    try:
+        content = _ClassesFile.model_validate(yaml.safe_load(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(
+            f"{path} is not a list of classes: under labels, give lines such as '40: road', "
+            "and under color_map, lines such as '40: [255, 0, 255]'"
+        ) from None
+    names = {raw: name for raw, name in content.labels.items() if raw}
+    is_repeated = len({name_key(name) for name in names.values()}) < len(names)
+    if is_repeated or not 0 < len(names) <= MAX_CLASSES:
+        raise InputError(f"{path} must name 1 to {MAX_CLASSES} classes: give each name once")
+    classes = {raw: new_class(name, index) for index, (raw, name) in enumerate(names.items())}
+    for raw in classes.keys() & content.color_map.keys():
+        classes[raw] = ClassInfo(names[raw], content.color_map[raw][::-1])
+    return classes
+
+
+def write_classes(path: Path, classes: Mapping[int, ClassInfo]) -> None:
+    """Write the class of each raw id. The three learning keys are only for other programs."""
+    with_zero = {0: ClassInfo("unlabeled", (0, 0, 0)), **classes}
+    content = {
+        "labels": {raw: info.name for raw, info in with_zero.items()},
+        "color_map": {raw: [*info.color[::-1]] for raw, info in with_zero.items()},
+        "learning_map": {raw: index for index, raw in enumerate(with_zero)},
+        "learning_map_inv": dict(enumerate(with_zero)),
+        "learning_ignore": {index: not raw for index, raw in enumerate(with_zero)},
+    }
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    path.write_text(f"# These sequences are model-labelled, by ocl3dss segment.\n{text}", "utf-8")
 
 
 class KittiLabels:
     """Reads .label files, with these of the official classes or else with a user's `own`."""
 
     def __init__(self, official: Sequence[ClassInfo], own: Mapping[int, ClassInfo]) -> None:
-        self.classes, self._own = tuple(own.values() or official), own
-        self._class_of_raw_id = own_lookup([*own]) if own else official_lookup(official)
+        self.classes = tuple(own.values() or official)
+        self._own = own
+        self._class_of_raw_id = _own_lookup([*own]) if own else _official_lookup(official)
 
-    def of(self, scan_file: Path, label_file: Path) -> Labels:
-        raw_ids = labels_of_scan(scan_file, _WIDTH, label_file, "<u4") & 0xFFFF
+    def read(self, scan_file: Path, label_file: Path) -> Labels:
+        raw_ids = labels_of_scan(scan_file, _POINT_FLOATS, label_file, "<u4") & 0xFFFF
         labels = self._class_of_raw_id[raw_ids]
-        unofficial = raw_ids[labels == UNLISTED]
+        unofficial = raw_ids[labels == _UNLISTED]
         if len(unofficial) and self._own:
             raise InputError(
                 f"{label_file} holds id {unofficial[0]}, which {CLASSES_FILE} lacks: "
@@ -59,7 +159,8 @@ class SemanticKitti(StoredDataset):
         self._own = own_classes(self._data)
         self._labels = KittiLabels(self._official, self._own)
         if self._own:
-            self.classes, self._variant = self._labels.classes, repr([*self._own])
+            self.classes = self._labels.classes
+            self._variant = repr([*self._own])
         if self._own and not (settings.train_split or settings.val_split):
             self.train, self.val = self._split_in_time()
             return
@@ -70,12 +171,12 @@ class SemanticKitti(StoredDataset):
             for setting, names in read_splits(settings, sequence_name, default).items()
         )
 
-    def _present(self) -> list[str]:
+    def _sequence_names(self) -> list[str]:
         return [path.name for path in listing(self._sequences, "[0-9][0-9]")]
 
     def _split_in_time(self) -> tuple[list[Scene], list[Scene]]:
-        """Each sequence is cut, because two may be the lidars of one drive."""
-        parts = [hold_out(self._scenes("data", name)) for name in self._present()]
+        """Hold out the end of every sequence, because two may be the lidars of one drive."""
+        parts = [hold_out(self._scenes("data", name)) for name in self._sequence_names()]
         train = [scene for first, _ in parts for scene in first]
         val = [scene for _, last in parts for scene in last]
         if not train:
@@ -84,8 +185,8 @@ class SemanticKitti(StoredDataset):
                 "on: add scans, or set train_split and val_split to different sequences"
             )
         logger.warning(
-            "No split is given: scoring on the last fifth of each sequence in %s, %d scan(s).",
-            *(self._data, len(val)),
+            "No split is given: scoring on the last fifth of each sequence "
+            f"in {self._data}, {len(val)} scan(s)."
         )
         return train, val
 
@@ -93,7 +194,7 @@ class SemanticKitti(StoredDataset):
         """The sequences that the other split leaves."""
         other = "val_split" if unset == "train_split" else "train_split"
         taken = split_names(other, getattr(settings, other), sequence_name)
-        if not (rest := [name for name in self._present() if name not in taken]):
+        if not (rest := [name for name in self._sequence_names() if name not in taken]):
             raise InputError(
                 f"{other} leaves no sequence of {self._data} for {unset}: "
                 "leave it out, to score on the last fifth of each"
@@ -103,7 +204,7 @@ class SemanticKitti(StoredDataset):
     def _scenes(self, setting: str, sequence: str) -> list[Scene]:
         folder = self._sequences / sequence
         if not folder.is_dir():
-            present = ", ".join(self._present())
+            present = ", ".join(self._sequence_names())
             raise InputError(
                 f"{setting}: {folder} does not exist: unpack it, or for {setting} "
                 f"choose from {present}"
@@ -127,10 +228,10 @@ class SemanticKitti(StoredDataset):
 
     def _read(self, scene: Scene) -> tuple[Scan, Labels]:
         labels = self._checked_labels(scene)
-        return raw_scan(self._files(scene)[0], _WIDTH), labels
+        return raw_scan(self._files(scene)[0], _POINT_FLOATS), labels
 
     def _checked_labels(self, scene: Scene) -> Labels:
-        return self._labels.of(*self._files(scene))
+        return self._labels.read(*self._files(scene))
 
 
 class SemanticKitti19(SemanticKitti):
@@ -150,7 +251,7 @@ class SemanticKitti19(SemanticKitti):
 
 def raw_id(name: str) -> int:
     """The id that .label files give the class of this name; 0, unlabelled, if there is none."""
-    return ID_OF_NAME.get(name.casefold().replace("_", "-").replace(" ", "-"), 0)
+    return _ID_OF_NAME.get(name.casefold().replace("_", "-").replace(" ", "-"), 0)
 
 
 def own_classes(data: Path | None) -> dict[int, ClassInfo]:

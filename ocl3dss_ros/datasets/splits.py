@@ -6,24 +6,25 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import InputError
+from ..io.files import read_text
 from ..settings import Settings, comma_list
 from .base import Scene
 
-_HELD_OUT = 0.2
+_HELD_OUT_SHARE = 0.2
 
 Spelling = Callable[[str], str]
 """Gives a name its one spelling, or raises ValueError that says what a name looks like."""
 
 
 def sequence_name(text: str) -> str:
-    """The Spelling of a sequence: 8 becomes 08."""
+    """A sequence's standard name: 8 becomes 08."""
     if not re.fullmatch(r"[0-9]{1,6}", text):
         raise ValueError("a sequence number, such as 00")
     return f"{int(text):02d}"
 
 
 def area_name(text: str) -> str:
-    """The Spelling of an area: 5 becomes Area_5."""
+    """An area's standard name: 5 becomes Area_5."""
     match = re.fullmatch(r"(?:area[_ ]?)?([0-9]{1,6})", text, re.IGNORECASE)
     if not match:
         raise ValueError("an area, such as 5 or Area_5")
@@ -40,19 +41,18 @@ def read_splits(
     }
     shared = sorted(set(splits["train_split"]) & set(splits["val_split"]))
     if shared:
-        unset = "".join(
-            f" ({name} has its default)" for name in splits if not getattr(settings, name)
-        )
+        unset = [name for name in splits if not getattr(settings, name)]
+        note = "".join(f" ({name} has its default)" for name in unset)
         raise InputError(
-            f"train_split and val_split both hold {shared[0]}{unset}: set them so that they "
+            f"train_split and val_split both hold {shared[0]}{note}: set them so that they "
             "share nothing, or the scores would come from scenes that were trained on"
         )
     return splits
 
 
 def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
-    """All but the last fifth, and that fifth. A random share would neighbour the others."""
-    kept = len(scenes) - max(1, round(_HELD_OUT * len(scenes)))
+    """Split off the last fifth. A random share would have neighbours among the rest."""
+    kept = len(scenes) - max(1, round(_HELD_OUT_SHARE * len(scenes)))
     return scenes[:kept], scenes[kept:]
 
 
@@ -61,9 +61,10 @@ def split_names(setting: str, text: str, spelling: Spelling) -> list[str]:
     path = os.path.expanduser(text)
     in_file = os.path.isfile(path)
     source = f"{setting}: {path}" if in_file else setting
-    lines = _lines(setting, Path(path)) if in_file else text.splitlines()
+    if in_file:
+        text = read_text(Path(path), f"{setting}: ")
     names = set()
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(text.splitlines(), 1):
         for item in comma_list(line):
             try:
                 names.add(spelling(item))
@@ -76,12 +77,3 @@ def split_names(setting: str, text: str, spelling: Spelling) -> list[str]:
     if not names:
         raise InputError(f"{source} is empty: give at least one name")
     return sorted(names)
-
-
-def _lines(setting: str, path: Path) -> list[str]:
-    try:
-        return path.read_text("utf-8-sig").splitlines()
-    except OSError as error:
-        raise InputError(f"{setting}: cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{setting}: {path} is not UTF-8 text: save it as UTF-8") from None

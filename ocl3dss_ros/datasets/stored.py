@@ -1,18 +1,25 @@
-"""What the readers of data sets on disk share."""
+"""What the readers of data sets on disk share, and their cache, whose loss only costs time."""
 
+import logging
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 from ..core.scan import Array, Labels, Scan
 from ..errors import InputError
+from ..io.files import cache_folder, replacing
 from ..settings import Settings
-from . import cache
 from .base import Dataset, Scene
+
+_CACHE_VERSION = 1  # Raise it when a reader's result for the same files changes.
+_unwritable: set[Path] = set()
+
+logger = logging.getLogger(__name__)
 
 
 class StoredDataset(Dataset):
@@ -41,14 +48,14 @@ class StoredDataset(Dataset):
     def point_counts(self, scenes: Sequence[Scene]) -> Array:
         kind = f"{type(self).__name__.lower()}_counts"
         source = self._data / self._variant
-        stored = cache.load(kind, source, "stamps", "counts")
+        stored = load_cached(kind, source, "stamps", "counts")
         known = dict(zip(stored[0].tolist(), stored[1], strict=True)) if stored else {}
         known_before = len(known)
         counts = np.zeros((len(scenes), len(self.classes)), np.int64)
         try:
             with naming_file_errors():
                 for row, scene in enumerate(scenes):
-                    stamp = cache.stamp(self._files(scene))
+                    stamp = file_stamp(self._files(scene))
                     if stamp not in known:
                         known[stamp] = self._count(self._checked_labels(scene))
                     counts[row] = known[stamp]
@@ -56,7 +63,7 @@ class StoredDataset(Dataset):
             # Also after an error, so that mending one file does not mean reading all again.
             if len(known) > known_before:
                 arrays = {"stamps": np.array(list(known)), "counts": np.array([*known.values()])}
-                cache.store(kind, source, arrays)
+                store_cached(kind, source, arrays)
         return counts
 
 
@@ -72,9 +79,8 @@ def data_folder(settings: Settings) -> Path:
 
 def listing(folder: Path, pattern: str = "*") -> list[Path]:
     """A folder's entries, sorted and without hidden ones. Unlike glob, it reports errors."""
-    return sorted(
-        path for path in folder.iterdir() if path.match(pattern) and not path.name.startswith(".")
-    )
+    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(path for path in visible if path.match(pattern))
 
 
 def raw_scan(file: Path, width: int) -> Scan:
@@ -93,7 +99,8 @@ def labels_of_scan(scan_file: Path, width: int, label_file: Path, dtype: str) ->
         raise InputError(
             f"{scan_file} is truncated ({size} bytes, at {4 * width} a point): unpack it again"
         )
-    content, label_bytes = label_file.read_bytes(), np.dtype(dtype).itemsize
+    content = label_file.read_bytes()
+    label_bytes = np.dtype(dtype).itemsize
     if len(content) != label_bytes * points:
         raise InputError(
             f"{label_file} has {len(content) // label_bytes} labels ({len(content)} bytes) for "
@@ -114,3 +121,38 @@ def naming_file_errors() -> Iterator[None]:
         raise InputError(
             f"cannot read {error.filename or 'the data set'}: {error.strerror or error}: {remedy}"
         ) from None
+
+
+def file_stamp(files: Iterable[Path]) -> str:
+    """A digest that changes with any file's path, size or modification time."""
+    states = [(str(file), file.stat()) for file in files]
+    return _digest([(name, state.st_size, state.st_mtime_ns) for name, state in states])
+
+
+def load_cached(kind: str, source: Path, *names: str) -> list[Array] | None:
+    """The named arrays stored for `source`, or None."""
+    try:
+        with _cache_file(kind, source).open("rb") as file, np.load(file) as arrays:
+            return [arrays[name] for name in names]
+    except Exception:  # Damage surfaces as errors of zipfile, NumPy, the tokenizer and more.
+        return None
+
+
+def store_cached(kind: str, source: Path, arrays: dict[str, Array]) -> None:
+    """Keep arrays for `source`, or warn once that the cache cannot be written."""
+    path = _cache_file(kind, source)
+    try:
+        with replacing(path) as partial:
+            np.savez(partial, **arrays)  # type: ignore[arg-type, unused-ignore]
+    except InputError as error:
+        if path.parent not in _unwritable:
+            _unwritable.add(path.parent)
+            logger.warning("%s. Going on without a cache: OCL3DSS_CACHE moves it.", error)
+
+
+def _cache_file(kind: str, source: Path) -> Path:
+    return cache_folder() / "datasets" / kind / f"{_digest(str(source))}.npz"
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii((_CACHE_VERSION, value)).encode()).hexdigest()[:32]

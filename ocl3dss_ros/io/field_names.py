@@ -3,12 +3,11 @@
 from ..core.scan import Array
 
 CHANNELS = ("red", "green", "blue")
-_SYNONYMS = {
+_SYNONYMS = {  # Where a cloud has several, the first counts.
     "intensity": ("intensities", "remission", "reflectance", "reflectivity", "signal", "i"),
     "label": ("labels", "class", "classification", "semantic"),
     **{name: (name[0], f"diffuse_{name}") for name in CHANNELS},
 }
-"""Where a cloud has several, the first counts."""
 
 
 def plain_name(field: str) -> str:
@@ -24,14 +23,15 @@ def find_field(points: Array, wanted: str) -> str | None:
 def intensity_field(points: Array) -> str | None:
     """The first field of intensity that varies: a driver may leave one at zero beside another."""
     names = _candidates(points, "intensity")
-    varying = (
-        name for name in names if len(names) > 1 and (points[name] != points[name][:1]).any()
-    )
-    return next(varying, names[0] if names else None)
+    for name in names:
+        if len(names) > 1 and (points[name] != points[name][:1]).any():
+            return name
+    return names[0] if names else None
 
 
 def _candidates(points: Array, wanted: str) -> list[str]:
-    names, plain = points.dtype.names or (), plain_name(wanted)
+    names = points.dtype.names or ()
+    plain = plain_name(wanted)
     usual = next((name for name, others in _SYNONYMS.items() if plain in others), plain)
     # A synonym stands for the usual name, but not for another synonym, which may mean more.
     found = [

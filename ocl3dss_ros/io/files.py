@@ -1,4 +1,4 @@
-"""Writing files without ever leaving half of one, and where caches go."""
+"""Reading text, writing files and folders whole or not at all, and where caches go."""
 
 import fcntl
 import glob
@@ -14,14 +14,25 @@ from uuid import uuid4
 
 from ..errors import InputError
 
-_ABANDONED = 600.0
-"""Seconds after which a draft that nobody has locked is removed."""
+_ABANDONED_AFTER = 600.0  # Seconds after which a draft that nobody has locked is removed.
 
 
 def cache_folder() -> Path:
     """Where statistics and text embeddings are cached."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ocl3dss"
     return Path(os.environ.get("OCL3DSS_CACHE") or default)
+
+
+def read_text(path: Path, prefix: str = "", if_missing: str = "") -> str:
+    """A UTF-8 file's text. An error's message starts with `prefix`, or is `if_missing`."""
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        if if_missing and isinstance(error, FileNotFoundError):
+            raise InputError(if_missing) from None
+        raise InputError(f"{prefix}cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{prefix}{path} is not UTF-8 text: save it as UTF-8") from None
 
 
 def require_writable(setting: str, path: Path) -> None:
@@ -55,7 +66,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a file to write, which then takes the place of `path` in one step."""
     path = path.resolve()
     try:
-        with draft_of(path) as partial:
+        with _draft_of(path) as partial:
             # The old file's mode, or the usual one: a writer may let only the owner read.
             partial.touch()
             mode = (path if path.exists() else partial).stat().st_mode
@@ -70,18 +81,18 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
+def _draft_of(path: Path) -> Iterator[Path]:
     """Yield the same name in a hidden folder beside it, which also takes temporary files.
 
     The folder is locked while it is in use, so that the next writer knows one that a kill left.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
-        with suppress(OSError), _locked(left) as is_locked:
+    for leftover in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
+        with suppress(OSError), _locked(leftover) as is_locked:
             # A living writer's folder is empty until it has its lock.
-            is_dead = is_locked and left.is_dir() and any(left.iterdir())
-            if is_dead or time.time() - left.stat().st_mtime > _ABANDONED:
-                remove(left)
+            is_dead = is_locked and leftover.is_dir() and any(leftover.iterdir())
+            if is_dead or time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER:
+                remove(leftover)
     folder = path.with_name(f".{uuid4().hex[:8]}.{path.name}")
     folder.mkdir()
     try:
@@ -110,7 +121,7 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def _locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
-    """False where the file system has no such locks. BlockingIOError if another has this one."""
+    """Lock a path, and yield False if its file system cannot. BlockingIOError if it is taken."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         try:
@@ -123,3 +134,17 @@ def _locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
         yield is_locked
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder to make. It appears only when it is whole, and never in another's place."""
+    try:
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"output: {path} exists and is never overwritten: choose a new folder")
+        path = path.resolve()
+        with _draft_of(path) as partial:
+            yield partial
+            partial.rename(path)
+    except OSError as error:
+        raise InputError(f"output: cannot write {path}: {error.strerror}") from None

@@ -9,14 +9,14 @@ import numpy as np
 
 from ..core.scan import Array
 from ..errors import InputError
+from .files import read_text
 
-POSES, CALIBRATION, TIMES = "poses.txt", "calib.txt", "times.txt"
-_PERIOD = 100_000_000
-"""Nanoseconds from one frame to the next, where no file gives the times."""
-_FRAME_NUMBER = re.compile(r"0*[0-9]{1,7}")
-"""A longer number is a time."""
-_LATEST = 9e9
-"""Seconds. Later times do not fit into 64 bits as nanoseconds."""
+POSES = "poses.txt"
+CALIBRATION = "calib.txt"
+TIMES = "times.txt"
+_PERIOD = 100_000_000  # Nanoseconds from one frame to the next, where no file gives the times.
+_FRAME_NUMBER = re.compile(r"0*[0-9]{1,7}")  # A longer number is a time.
+_MAX_SECONDS = 9e9  # Later times do not fit into 64 bits as nanoseconds.
 
 
 class Moment(NamedTuple):
@@ -27,9 +27,9 @@ class Moment(NamedTuple):
 
 
 def natural_key(path: Path) -> list[str | int]:
-    """Sorts 2 before 10."""
+    """A file's sort key, by which 2 comes before 10."""
     parts = re.split(r"([0-9]+)", path.name)
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def file_beside(folder: Path, name: str) -> Path | None:
@@ -41,7 +41,8 @@ def file_beside(folder: Path, name: str) -> Path | None:
 def read_moments(clouds: Sequence[Path]) -> dict[Path, Moment]:
     """The moment of each cloud, given all those of one folder."""
     clouds = sorted(clouds, key=natural_key)
-    folder, numbers = clouds[0].parent, _frame_numbers(clouds)
+    folder = clouds[0].parent
+    numbers = _frame_numbers(clouds)
     stamps = [_PERIOD * number for number in numbers or range(len(clouds))]
     poses: Sequence[Array | None] = [None] * len(clouds)
     if file := file_beside(folder, TIMES):
@@ -69,14 +70,15 @@ def _line_of(transform: Array) -> str:
 
 
 def _frame_numbers(clouds: Sequence[Path]) -> list[int]:
-    """Empty unless every name is one."""
+    """The clouds' frame numbers, or none unless every name is one."""
     stems = [cloud.stem.removesuffix(".pcd") for cloud in clouds]
     return [*map(int, stems)] if all(map(_FRAME_NUMBER.fullmatch, stems)) else []
 
 
 def _lines_for(clouds: Sequence[Path], file: Path) -> list[tuple[str, str]]:
-    """Each cloud's line, after the words that say where that is."""
-    lines, numbers = _lines(file), _frame_numbers(clouds)
+    """Each cloud's line of a file, as its location for messages and its text."""
+    lines = _lines(file)
+    numbers = _frame_numbers(clouds)
     # Checked in all lines, since a gap would shift those after it.
     if empty := [where for where, line in lines if not line.strip()]:
         raise InputError(f"{empty[0]} is empty: give a line for each frame, without gaps")
@@ -91,17 +93,12 @@ def _lines_for(clouds: Sequence[Path], file: Path) -> list[tuple[str, str]]:
 
 
 def _lines(file: Path) -> list[tuple[str, str]]:
-    try:
-        lines = file.read_text("utf-8-sig").rstrip().splitlines()
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    lines = read_text(file).rstrip().splitlines()
     return [(f"{file}, line {number}", line) for number, line in enumerate(lines, 1)]
 
 
 def _numbers(line: str) -> Array:
-    """Empty if anything in the line is no finite number."""
+    """A line's numbers, or none if anything in it is no finite number."""
     try:
         values = np.array(line.replace(",", " ").split(), float)
     except ValueError:
@@ -110,13 +107,15 @@ def _numbers(line: str) -> Array:
 
 
 def _stamp(where: str, line: str) -> int:
-    if len(values := _numbers(line)) != 1 or abs(values[0]) > _LATEST:
+    values = _numbers(line)
+    if len(values) != 1 or abs(values[0]) > _MAX_SECONDS:
         raise InputError(f"{where}: {line[:60]!r} is not a time: give one number, in seconds")
     return round(values[0] * 1e9)
 
 
 def _transform(where: str, line: str) -> Array:
-    values, transform = _numbers(line), np.eye(4)
+    values = _numbers(line)
+    transform = np.eye(4)
     if len(values) != 12 and values[12:].tolist() != [0, 0, 0, 1]:
         raise InputError(
             f"{where}: {line[:60]!r} is not a pose: give the 12 numbers of a 3 x 4 matrix, "

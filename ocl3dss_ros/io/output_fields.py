@@ -34,7 +34,7 @@ def segmented_fields(
 
 
 def _shades(scan: Scan, points: Array) -> Array | None:
-    """From 60 to 220, which shows on a dark background and on a light one."""
+    """Grey levels from 60 to 220, which show on a dark background and on a light one."""
     brightness = scan.intensity
     if brightness is None:
         if scan.rgb is None:
@@ -73,12 +73,12 @@ def kept_fields(
 
 
 def absent_fields(points: Array, wanted: Sequence[str]) -> list[str]:
-    """Those that `keep_fields` names and the input lacks."""
+    """The fields that `keep_fields` names and the input lacks."""
     return [] if means_all(wanted) else [name for name in wanted if not _meant_by(name, points)]
 
 
 def _meant_by(name: str, points: Array) -> dict[str, str]:
-    """The input's fields, by their names in the output."""
+    """The input's fields that a name stands for, by their names in the output."""
     names = CHANNELS if name == "rgb" and not find_field(points, name) else (name,)
     return {each: field for each in names if (field := find_field(points, each))}
 

@@ -10,14 +10,16 @@ from ..core.scan import Array, Scan, require_size
 from ..errors import InputError
 from .field_names import intensity_field
 
-DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
-"""By PointField's number for each."""
-_NUMBERS = {kind: number for number, kind in DATATYPES.items()}
+# By PointField's number for each.
+_DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
+_DATATYPE_NUMBERS = {kind: number for number, kind in _DATATYPES.items()}
 
 
 def fields_of(cloud: Any) -> Array:
     """A structured view of the points, row after row, of a message from rclpy or rosbags."""
-    height, width, step = int(cloud.height), int(cloud.width), int(cloud.point_step)
+    height = int(cloud.height)
+    width = int(cloud.width)
+    step = int(cloud.point_step)
     if not height * width:
         return np.empty(0, _layout(cloud) if step and cloud.fields else [(n, "f4") for n in "xyz"])
     require_size(height * width)
@@ -26,7 +28,8 @@ def fields_of(cloud: Any) -> Array:
     row_step = int(cloud.row_step) if height > 1 and cloud.row_step else width * step
     if row_step < width * step:
         raise InputError(f"the cloud's row_step is {row_step}, less than {width} points of {step}")
-    if (needed := (height - 1) * row_step + width * step) > len(cloud.data):
+    needed = (height - 1) * row_step + width * step
+    if needed > len(cloud.data):
         raise InputError(
             f"the cloud's data is shorter than declared: {len(cloud.data)} bytes of {needed}"
         )
@@ -36,10 +39,10 @@ def fields_of(cloud: Any) -> Array:
 def _layout(cloud: Any) -> np.dtype[Any]:
     if not 0 < cloud.point_step < 2**31:
         raise InputError(f"the cloud's point_step is {cloud.point_step}")
-    fields = {field.name: field for field in cloud.fields if field.datatype in DATATYPES}
+    fields = {field.name: field for field in cloud.fields if field.datatype in _DATATYPES}
     formats = []
     for name, field in fields.items():
-        kind = DATATYPES[field.datatype].newbyteorder(">" if cloud.is_bigendian else "<")
+        kind = _DATATYPES[field.datatype].newbyteorder(">" if cloud.is_bigendian else "<")
         if int(field.offset) + kind.itemsize * max(int(field.count), 1) > cloud.point_step:
             raise InputError(f"the cloud's field {name} ends past point_step {cloud.point_step}")
         formats.append((kind, (int(field.count),)) if field.count > 1 else kind)
@@ -62,18 +65,15 @@ def packed_cloud(
     for name, values in fields.items():
         points[name] = values
     width = count // max(height, 1)
+    point_fields = []
+    for name, kind, offset in zip(fields, formats, offsets, strict=True):
+        datatype = _DATATYPE_NUMBERS[kind.base]
+        length = kind.itemsize // kind.base.itemsize
+        point_fields.append(point_field(name=name, offset=offset, datatype=datatype, count=length))
     return {
         "height": height,
         "width": width,
-        "fields": [
-            point_field(
-                name=name,
-                offset=offset,
-                datatype=_NUMBERS[kind.base],
-                count=kind.itemsize // kind.base.itemsize,
-            )
-            for name, (kind, offset, *_) in (layout.fields or {}).items()
-        ],
+        "fields": point_fields,
         "is_bigendian": False,
         "point_step": layout.itemsize,
         "row_step": layout.itemsize * width,
@@ -93,12 +93,12 @@ def column(points: Array, name: str) -> Array:
 def scan_of(points: Array) -> Scan:
     """The positions, intensity and colour among a cloud's fields."""
     axes = [column(points, name) for name in "xyz"]
-    is_single = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
-    xyz = np.empty((len(points), 3), np.float32 if is_single else np.float64)
-    lit = intensity_field(points)
+    is_float32 = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
+    xyz = np.empty((len(points), 3), np.float32 if is_float32 else np.float64)
+    intensity = intensity_field(points)
     with np.errstate(all="ignore"):  # Any bit pattern may stand for no return.
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = axes
-        return Scan(xyz, column(points, lit) if lit else None, _colours(points))
+        return Scan(xyz, column(points, intensity) if intensity else None, _colours(points))
 
 
 def _colours(points: Array) -> Array | None:

@@ -16,9 +16,8 @@ def with_bar(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """Yield the items, with a bar on standard error if that is a terminal."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    is_hidden = not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=is_hidden) as bar:
         token = _BAR.set(bar)  # A generator shares its caller's context, so the loop sees it.
         try:
             yield from bar.track(items, total, description=doing)

@@ -9,7 +9,6 @@ from ocl3dss_ros import UNLABELLED, Scan, Settings
 from ocl3dss_ros.benchmark.protocol import open_stream
 from ocl3dss_ros.core.scan import UNANNOTATED
 from ocl3dss_ros.datasets import Scene, open_dataset
-from ocl3dss_ros.datasets.nuscenes import tables
 from ocl3dss_ros.datasets.nuscenes.challenge import validation_scenes
 
 BOSTON, QUEENSTOWN = "boston-seaport", "singapore-queenstown"
@@ -47,7 +46,7 @@ def edit_table(file, change):
 
 @pytest.mark.parametrize("chunk", [300, 1 << 20])
 def test_scans_come_back_in_order_with_the_challenges_classes(mini, chunk, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr("ocl3dss_ros.datasets.nuscenes._CHUNK_BYTES", chunk)
     dataset = open_dataset(Settings(**mini))
     assert dataset.train[1:3] == [
         Scene(QUEENSTOWN, "scene-0061/01"),

@@ -11,7 +11,7 @@ from toy_drive import moved
 
 from ocl3dss_ros import Settings
 from ocl3dss_ros.datasets.synthetic.drive import sample_drive
-from ocl3dss_ros.datasets.synthetic.street_scene import CLASS_ID
+from ocl3dss_ros.datasets.synthetic.street import CLASS_ID
 from ocl3dss_ros.live.frames import Frames
 from ocl3dss_ros.live.offline.seeking import open_timeline
 

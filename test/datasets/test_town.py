@@ -5,11 +5,10 @@ import pytest
 
 from ocl3dss_ros import UNLABELLED
 from ocl3dss_ros.datasets.synthetic.town import CLASSES, classes, town_scan
-from ocl3dss_ros.datasets.synthetic.town.chance import Chance, RayDice
-from ocl3dss_ros.datasets.synthetic.town.hits import cast
+from ocl3dss_ros.datasets.synthetic.town.chance import Chance, RayDraws
 from ocl3dss_ros.datasets.synthetic.town.land import Land
 from ocl3dss_ros.datasets.synthetic.town.layout import furnish
-from ocl3dss_ros.datasets.synthetic.town.lidar import RandomLidar
+from ocl3dss_ros.datasets.synthetic.town.lidar import RandomLidar, cast
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +55,6 @@ def test_rays_meet_the_road_at_its_height():
 
 
 def test_a_ray_that_misses_changes_no_other_draw():
-    every, fewer = (RayDice(np.random.default_rng(0), 9, np.arange(first, 9)) for first in (0, 1))
+    every, fewer = (RayDraws(np.random.default_rng(0), 9, np.arange(first, 9)) for first in (0, 1))
     np.testing.assert_array_equal(every.normal()[1:], fewer.normal())
     np.testing.assert_array_equal(every.uniform()[1:], fewer.uniform())

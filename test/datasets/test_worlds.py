@@ -3,7 +3,7 @@ import pytest
 
 from ocl3dss_ros.core.scan import UNLABELLED
 from ocl3dss_ros.datasets import open_dataset
-from ocl3dss_ros.datasets.synthetic.world import _made
+from ocl3dss_ros.datasets.synthetic.world import _cached_scene
 from ocl3dss_ros.settings import Settings
 
 WORLDS = pytest.mark.parametrize("name", ["street", "rooms"])
@@ -109,7 +109,7 @@ def test_a_scene_depends_neither_on_the_seed_nor_on_what_readers_did_to_it(name)
     for array in (dataset.read(scene)[0].xyz, dataset.read(scene)[1]):
         array[:] = 0
     scan, labels = dataset.read(scene)
-    _made.cache_clear()
+    _cached_scene.cache_clear()
     again, labels_again = world(name, seed=7).read(scene)
     np.testing.assert_array_equal(scan.xyz, again.xyz)
     np.testing.assert_array_equal(labels, labels_again)

@@ -10,19 +10,15 @@ from ...core.scan import Array, Labels, Scan
 from ...core.seeds import keyed_rng
 from ...errors import InputError
 from .rays import Scanner
-from .street import roadsides, scan_street
-from .street_scene import District, Ground
+from .street import District, Ground, roadsides, scan_street
 
 SCANS = 60
 LIDAR_HEIGHT = 1.8
 _SEED = 0
-_PERIOD = 100_000_000
-_STEP = 0.8
-"""Metres from scan to scan, which is about 30 km/h."""
-_EXTENT = 70.0
-"""The street goes on beyond the lidar's range at both ends of the drive."""
-_LANE = 1.2
-"""Metres right of the road's middle."""
+_PERIOD = 100_000_000  # Nanoseconds from scan to scan.
+_STEP = 0.8  # Metres from scan to scan, which is about 30 km/h.
+_EXTENT = 70.0  # The street goes on beyond the lidar's range at both ends of the drive.
+_LANE_OFFSET = 1.2  # Metres right of the road's middle.
 _DISTRICT = District(
     road=10.5,
     sidewalk=2.6,
@@ -55,7 +51,8 @@ def sample_drive(scans: int = SCANS) -> Iterator[DrivenScan]:
     ground = Ground(rng, _DISTRICT.road, _DISTRICT.sidewalk, _DISTRICT.hills)
     shapes = roadsides(rng, _DISTRICT, ground, _EXTENT)
     for number in range(scans):
-        x, y, yaw = ground.beside((number - SCANS / 2) * _STEP, -1, _LANE - ground.half_width)
+        along = (number - SCANS / 2) * _STEP
+        x, y, yaw = ground.beside(along, -1, _LANE_OFFSET - ground.half_width)
         z = float(ground.height(np.asarray(x), np.asarray(y))) + LIDAR_HEIGHT
         cos, sin = math.cos(yaw), math.sin(yaw)
         pose = np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, z], [0, 0, 0, 1]])

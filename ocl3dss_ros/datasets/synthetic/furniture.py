@@ -33,7 +33,7 @@ class Piece(NamedTuple):
     size: Triple  # Typical width, depth and height.
     colors: tuple[Triple, ...]
     parts: tuple[Part, ...] = (Part(),)
-    lift: float = 0.0
+    lift: float = 0.0  # The height of its base above the floor.
     free: bool = False  # It stands anywhere, not against a wall.
     chairs: int = 0
 

@@ -21,8 +21,13 @@ class Shape(NamedTuple):
     yaw: float
     label: int
     paint: tuple[float, ...]  # One reflectivity, or red, green and blue.
-    porosity: float = 0.0
-    """How many metres a ray gets into it on average: through leaves, mesh or glass."""
+    porosity: float = 0.0  # The metres that a ray gets into it on average: leaves, mesh or glass.
+
+
+def placed(x: float, y: float, yaw: float, u: float, v: float) -> tuple[float, float]:
+    """Where the point (u, v) of a frame lies, if that frame is at (x, y) and turned by `yaw`."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return x + cos * u - sin * v, y + sin * u + cos * v
 
 
 class Scanner:
@@ -58,13 +63,15 @@ class Scanner:
             first = (enter > 0) & (enter < leave) & (enter < reach[rows, columns])
             row, column = np.nonzero(first)
             rays = rows.start + row, columns[column]
-            reach[rays], hit[rays] = enter[first], index
+            reach[rays] = enter[first]
+            hit[rays] = index
         return reach, hit
 
     def _window(self, shape: Shape) -> tuple[slice, Array]:
         """The rows and columns that can meet an upright cylinder around the shape."""
         x, y, z = (a - b for a, b in zip(shape.centre, self.position, strict=True))
-        distance, radius = math.hypot(x, y), math.hypot(*shape.size[:2]) / 2
+        distance = math.hypot(x, y)
+        radius = math.hypot(*shape.size[:2]) / 2
         slopes = [
             (z + rise) / reach
             for rise in (-shape.size[2] / 2, shape.size[2] / 2)
@@ -74,7 +81,8 @@ class Scanner:
         count = len(self.azimuths)
         if distance <= radius:
             return rows, np.arange(count)
-        middle, spread = math.atan2(y, x), math.asin(radius / distance)
+        middle = math.atan2(y, x)
+        spread = math.asin(radius / distance)
         first, last = ((middle + side) * count / math.tau for side in (-spread, spread))
         return rows, np.arange(math.floor(first), math.ceil(last)) % count
 
@@ -96,12 +104,13 @@ class Scanner:
 
 def _slab(start: float, step: Array) -> tuple[Array, Array]:
     step = np.where(step == 0, 1e-12, step)
-    middle, half = -start / step, 1 / np.abs(step)
+    middle = -start / step
+    half = 1 / np.abs(step)
     return middle - half, middle + half
 
 
 def _roots(a: Array, b: Array, c: float) -> tuple[Array, Array]:
-    """Of a t^2 + 2 b t + c. A miss gives an empty interval."""
+    """The roots of a t^2 + 2 b t + c. A miss gives an empty interval."""
     half = np.sqrt(np.maximum(b * b - a * c, 0))
     return (-b - half) / a, (-b + half) / a
 

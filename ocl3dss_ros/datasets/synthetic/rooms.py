@@ -14,7 +14,7 @@ from .furniture import CHAIR, CLUTTER, FABRIC, PAINT, ROOM_KINDS, WOOD, Piece, R
 from .rays import Scanner, Shape, Triple
 from .world import WORLD_SEED, World
 
-_SPLITS = {"train_split": "1,2,3,4", "val_split": "5"}
+_DEFAULT_SPLITS = {"train_split": "1,2,3,4", "val_split": "5"}
 _ELEVATIONS = np.radians(np.linspace(-70, 14, 60))
 _COLUMNS = 210
 _VIEWPOINTS = 5
@@ -26,26 +26,31 @@ class Rooms(World):
     classes = ScanNet.classes
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, area_name, _SPLITS, scenes=len(ROOM_KINDS))
+        super().__init__(settings, area_name, _DEFAULT_SPLITS, scenes=len(ROOM_KINDS))
 
     @staticmethod
     def _make(scene: Scene) -> tuple[Scan, Labels]:
-        area, room = int(scene.domain.removeprefix("Area_")), int(scene.name)
-        character = keyed_rng(WORLD_SEED, "rooms area", area)
-        scale, warmth = character.uniform(0.95, 1.15), character.uniform(-0.08, 0.08)
-        light = character.uniform(0.85, 1.05) * np.array([1 + warmth, 1, 1 - warmth])
+        area = int(scene.domain.removeprefix("Area_"))
+        room = int(scene.name)
+        area_rng = keyed_rng(WORLD_SEED, "rooms area", area)
+        scale = area_rng.uniform(0.95, 1.15)
+        warmth = area_rng.uniform(-0.08, 0.08)
+        light = area_rng.uniform(0.85, 1.05) * np.array([1 + warmth, 1, 1 - warmth])
         rng = keyed_rng(WORLD_SEED, "rooms", area, room)
         plan = FloorPlan(rng, ROOM_KINDS[room], scale)
 
-        seen, hits = [], []
+        seen = []
+        hits = []
         for viewpoint in plan.viewpoints(_VIEWPOINTS):
             scanner = Scanner(viewpoint, _ELEVATIONS, _COLUMNS)
             reach, hit = scanner.cast(plan.shapes, rng)
             seen.append(scanner.points(np.where(hit >= 0, reach, 0))[:, hit >= 0].T)
             hits.append(hit[hit >= 0])
-        xyz, hit = np.concatenate(seen), np.concatenate(hits)
-        kept = _evenly(xyz, int(rng.integers(21_000, 28_000)), rng)
-        xyz, hit = rng.normal(xyz[kept], 0.004), hit[kept]
+        xyz = np.concatenate(seen)
+        hit = np.concatenate(hits)
+        kept = _sample_evenly(xyz, int(rng.integers(21_000, 28_000)), rng)
+        xyz = rng.normal(xyz[kept], 0.004)
+        hit = hit[kept]
 
         lamp = np.append(rng.uniform(-1, 1, 2), 2.4)
         shade = 1.15 - 0.09 * np.linalg.norm(xyz - lamp, axis=1)
@@ -59,7 +64,7 @@ class Rooms(World):
         return Scan(xyz.astype(np.float32), rgb=rgb), labels
 
 
-def _evenly(xyz: Array, count: int, rng: np.random.Generator) -> Array:
+def _sample_evenly(xyz: Array, count: int, rng: np.random.Generator) -> Array:
     """The indices of `count` points, thinned most where they are dense, like a mesh's vertices."""
     cells = ((xyz - xyz.min(axis=0)) / 0.12).astype(np.int64)
     keys = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
@@ -69,8 +74,7 @@ def _evenly(xyz: Array, count: int, rng: np.random.Generator) -> Array:
 
 _LABEL = {info.name: index for index, info in enumerate(ScanNet.classes)} | {CLUTTER: UNLABELLED}
 _ATTEMPTS = 100
-_FRONT = 0.25
-"""Metres kept clear before a piece on a wall, so that no other hides it."""
+_CLEARANCE = 0.25  # Metres kept clear before a piece on a wall, so that no other hides it.
 
 
 class FloorPlan:
@@ -78,12 +82,13 @@ class FloorPlan:
 
     def __init__(self, rng: np.random.Generator, kind: RoomKind, scale: float) -> None:
         self._rng = rng
-        self._half = np.array(kind.size) * scale * rng.uniform(0.92, 1.12, 2) / 2
+        self._half_size = np.array(kind.size) * scale * rng.uniform(0.92, 1.12, 2) / 2
         self._taken: list[tuple[Array, Array]] = []
         self.shapes: list[Shape] = []
-        self._shell()
-        for piece in (*kind.always, *(piece for piece in kind.sometimes if rng.random() < 0.55)):
-            self._furnish(piece)
+        self._add_floor_and_walls()
+        extras = [piece for piece in kind.sometimes if rng.random() < 0.55]
+        for piece in (*kind.always, *extras):
+            self._add_piece(piece)
 
     def viewpoints(self, count: int) -> list[Triple]:
         """Places to scan from, all around the room and outside its furniture."""
@@ -91,19 +96,21 @@ class FloorPlan:
         for index in range(count):
             for _ in range(_ATTEMPTS):
                 angle = math.tau * (index + self._rng.random()) / count
-                x, y = self._half * self._rng.uniform(0.2, 0.7) * (math.cos(angle), math.sin(angle))
+                direction = math.cos(angle), math.sin(angle)
+                x, y = self._half_size * self._rng.uniform(0.2, 0.7) * direction
                 place = x, y, self._rng.uniform(1.3, 1.9)
                 if self._is_free(np.array(place) - 0.25, np.array(place) + 0.25):
                     places.append(place)
                     break
         return places
 
-    def _shell(self) -> None:
-        (x, y), height = self._half, self._rng.uniform(2.3, 2.7)
-        floor, wall = self._color(WOOD + FABRIC[2:4]), self._color(PAINT)
-        self.shapes.append(
-            Shape("box", (0, 0, -0.1), (2 * x, 2 * y, 0.2), 0, _LABEL["floor"], floor)
-        )
+    def _add_floor_and_walls(self) -> None:
+        x, y = self._half_size
+        height = self._rng.uniform(2.3, 2.7)
+        floor = self._color(WOOD + FABRIC[2:4])
+        wall = self._color(PAINT)
+        size = (2 * x, 2 * y, 0.2)
+        self.shapes.append(Shape("box", (0, 0, -0.1), size, 0, _LABEL["floor"], floor))
         for side in (-1, 1):
             for centre, size in (
                 ((side * (x + 0.1), 0, height / 2), (0.2, 2 * y, height)),
@@ -112,29 +119,30 @@ class FloorPlan:
                 paint = self._color(PAINT + FABRIC) if self._rng.random() < 0.15 else wall
                 self.shapes.append(Shape("box", centre, size, 0, _LABEL["wall"], paint))
 
-    def _furnish(self, piece: Piece) -> None:
+    def _add_piece(self, piece: Piece) -> None:
         size = np.array(piece.size) * self._rng.uniform(0.88, 1.12, 3)
         for _ in range(_ATTEMPTS):
             wall = int(self._rng.integers(4))
-            play = (self._half[::-1] if wall % 2 else self._half) - size[:2] / 2
+            slack = (self._half_size[::-1] if wall % 2 else self._half_size) - size[:2] / 2
             if piece.free:
                 yaw = wall * math.pi / 2 + self._rng.normal(0, 0.15)
-                spot = play * self._rng.uniform(-0.6, 0.6, 2)
+                spot = slack * self._rng.uniform(-0.6, 0.6, 2)
             else:
-                yaw, spot = wall * math.pi / 2, play * (self._rng.uniform(-1, 1), -1)
+                yaw = wall * math.pi / 2
+                spot = slack * (self._rng.uniform(-1, 1), -1)
             position = _rotation(wall * math.pi / 2) @ spot
-            if self._put(piece, size, position, yaw, self._color(piece.colors)):
-                self._seat(piece.chairs, size, position, yaw)
+            if self._try_to_place(piece, size, position, yaw, self._color(piece.colors)):
+                self._add_chairs(piece.chairs, size, position, yaw)
                 return
 
-    def _seat(self, chairs: int, size: Array, position: Array, yaw: float) -> None:
+    def _add_chairs(self, chairs: int, size: Array, position: Array, yaw: float) -> None:
         color = self._color(CHAIR.colors)
         for along, side in ((-0.22, 1), (0.25, -1), (0.25, 1), (-0.22, -1))[:chairs]:
             spot = position + _rotation(yaw) @ (along * size[0], side * (size[1] / 2 + 0.25))
             facing = yaw + (side > 0) * math.pi + self._rng.normal(0, 0.25)
-            self._put(CHAIR, np.array(CHAIR.size), spot, facing, color, pushed_in=True)
+            self._try_to_place(CHAIR, np.array(CHAIR.size), spot, facing, color, pushed_in=True)
 
-    def _put(
+    def _try_to_place(
         self,
         piece: Piece,
         size: Array,
@@ -145,7 +153,7 @@ class FloorPlan:
     ) -> bool:
         """Add the piece if there is space. A chair that is pushed in may overlap its table."""
         turn = _rotation(yaw)
-        footprint = size[:2] + np.array([0, 0 if piece.free else 2 * _FRONT])
+        footprint = size[:2] + np.array([0, 0 if piece.free else 2 * _CLEARANCE])
         reach = np.abs(turn) @ footprint / 2
         low = np.append(position - reach, piece.lift)
         high = np.append(position + reach, piece.lift + size[2])
@@ -158,7 +166,8 @@ class FloorPlan:
             x, y = position + turn @ (middle[:2] - size[:2] / 2)
             width, depth, height = spans[:, 1] - spans[:, 0]
             paint = self._color(part.colors) if part.colors else color
-            centre, label = (x, y, piece.lift + middle[2]), _LABEL[part.name or piece.name]
+            centre = (x, y, piece.lift + middle[2])
+            label = _LABEL[part.name or piece.name]
             self.shapes.append(Shape(part.form, centre, (width, depth, height), yaw, label, paint))
         return True
 

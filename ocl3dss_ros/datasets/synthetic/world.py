@@ -11,8 +11,7 @@ from ...settings import Settings
 from ..base import Dataset, Scene
 from ..splits import Spelling, read_splits
 
-WORLD_SEED = 0
-"""Not the `seed` setting: like a real data set, a world is the same in every run."""
+WORLD_SEED = 0  # Not the `seed` setting: like a real data set, a world is the same in every run.
 
 
 class World(Dataset):
@@ -38,9 +37,9 @@ class World(Dataset):
     def _make(scene: Scene) -> tuple[Scan, Labels]: ...
 
     def read(self, scene: Scene) -> tuple[Scan, Labels]:
-        return deepcopy(_made(type(self), scene))
+        return deepcopy(_cached_scene(type(self), scene))
 
 
 @lru_cache(maxsize=48)  # Both worlds' default splits, at half a megabyte a scene.
-def _made(world: type[World], scene: Scene) -> tuple[Scan, Labels]:
+def _cached_scene(world: type[World], scene: Scene) -> tuple[Scan, Labels]:
     return world._make(scene)

@@ -1,18 +1,54 @@
-"""Carrying a bag's topics over into a new bag, without decoding them."""
+"""Copying a bag's topics into a new bag without decoding them, also from ROS 1 to ROS 2."""
 
 import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import Any
 
-from rosbags.interfaces import QosDurability
+from rosbags.interfaces import Nodetype, QosDurability
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from ...errors import InputError, naming_damage, suggestion
-from .conversion import Conversion
+from .messages import OLD_TRANSFORMS, ROS2, TRANSFORMS
 from .reading import Bag, RawMessage
 from .storage import Channel, unpacked
 from .writing import NewBag, latched
 
+_HEADER = "std_msgs/msg/Header"
+
 logger = logging.getLogger(__name__)
+
+
+class _Conversion:
+    """The ROS 2 form of a type that a ROS 1 bag defines."""
+
+    def __init__(self, kind: str, definition: str) -> None:
+        kind = TRANSFORMS if kind == OLD_TRANSFORMS else kind
+        self.kind = kind
+        self._store = get_typestore(Stores.EMPTY)
+        types = get_types_from_msg(definition, kind)
+        self._store.register({**types, _HEADER: ROS2.fielddefs[_HEADER]})
+        root = (Nodetype.NAME, kind)
+        is_standard = kind in ROS2.fielddefs
+        # Other fields are never guessed at, but a mere change of their names is followed.
+        self.has_changed = is_standard and _layout(ROS2, root) != _layout(self._store, root)
+        defining = ROS2 if is_standard and not self.has_changed else self._store
+        self.text = defining.generate_msgdef(kind, ros_version=2)[0]
+        self.digest = defining.hash_rihs01(kind)
+
+    def convert(self, data: bytes) -> bytes:
+        return bytes(self._store.ros1_to_cdr(data, self.kind))
+
+
+def _layout(store: Typestore, field: Any) -> Any:
+    """A field's types without their names, which is all that decides its bytes."""
+    node, detail = field
+    if node == Nodetype.BASE:
+        return detail[0]
+    if node == Nodetype.NAME:
+        return [_layout(store, inner) for _, inner in store.fielddefs[detail][1]]
+    return _layout(store, detail[0]), detail[1] if node == Nodetype.ARRAY else None
 
 
 def topics_named(bag: Bag, names: Sequence[str]) -> list[str]:
@@ -33,32 +69,38 @@ class Copier:
     def __init__(
         self, bag: Bag, written: NewBag, static: Collection[str], taken: Collection[str]
     ) -> None:
-        self._bag, self._written, self._static, self._taken = bag, written, static, taken
+        self._bag = bag
+        self._written = written
+        self._static = static
+        self._taken = taken
         self._targets: dict[Channel, Channel] = {}
-        self._conversions: dict[Channel, Conversion] = {}
+        self._conversions: dict[Channel, _Conversion] = {}
         self._left_out: Counter[str] = Counter()
 
     def add(self, channel: Channel) -> None:
-        """Have a channel copied."""
+        """Add a channel whose messages are to be copied."""
         topic, kind = channel
-        about = self._bag.describe(channel)
+        description = self._bag.describe(channel)
         if self._bag.is_ros1:
-            if not (conversion := self._conversion(channel, about.definition)):
+            conversion = self._conversion(channel, description.definition)
+            if not conversion:
                 return
-            self._conversions[channel], kind = conversion, conversion.kind
-            about = about._replace(definition=conversion.definition, digest=conversion.digest)
-        is_durable = {offer.durability for offer in about.offers} == {QosDurability.TRANSIENT_LOCAL}
-        if topic in self._static and not is_durable:
+            self._conversions[channel] = conversion
+            kind = conversion.kind
+            description = description._replace(definition=conversion.text, digest=conversion.digest)
+        durabilities = {offer.durability for offer in description.offers}
+        if topic in self._static and durabilities != {QosDurability.TRANSIENT_LOCAL}:
             # Each publisher's message holds only some of the transforms.
-            about = about._replace(offers=(latched(self._bag.count(topic)),))
-        elif about.is_latched:
-            about = about._replace(offers=(latched(1),))
+            description = description._replace(offers=(latched(self._bag.count(topic)),))
+        elif description.is_latched:
+            description = description._replace(offers=(latched(1),))
         self._targets[channel] = self._free_name(topic), kind
-        self._written.declare(self._targets[channel], about)
+        self._written.declare(self._targets[channel], description)
 
     def copy(self, message: RawMessage) -> None:
         """Copy a message, if its channel was added."""
-        if (channel := (message.topic, message.kind)) not in self._targets:
+        channel = message.topic, message.kind
+        if channel not in self._targets:
             return
         convert = self._conversions[channel].convert if self._bag.is_ros1 else unpacked
         try:
@@ -73,23 +115,23 @@ class Copier:
         for topic, count in self._left_out.items():
             logger.warning("%s: left out %d damaged message(s) of %s", self._bag.path, count, topic)
 
-    def _conversion(self, channel: Channel, definition: str) -> Conversion | None:
+    def _conversion(self, channel: Channel, definition: str) -> _Conversion | None:
         try:
             with naming_damage(str):
-                conversion = Conversion(channel[1], definition)
+                conversion = _Conversion(channel[1], definition)
         except InputError as error:
             logger.warning("%s is left out, as its type %s is unreadable: %s", *channel, error)
             return None
         if conversion.has_changed:
             logger.warning(
-                "%s keeps ROS 1's fields of %s: only programs that read the bag's own definitions "
-                "can decode it",
-                *channel,
+                f"{channel[0]} keeps ROS 1's fields of {channel[1]}: "
+                "only programs that read the bag's own definitions can decode it"
             )
         return conversion
 
     def _free_name(self, topic: str) -> str:
-        if (name := f"/{topic.strip('/')}") not in self._taken:
+        name = f"/{topic.strip('/')}"
+        if name not in self._taken:
             return topic
         while name in self._taken or name in self._bag.types:
             name = f"/input_{name[1:]}"

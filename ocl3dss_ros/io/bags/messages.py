@@ -14,8 +14,7 @@ from ..pointcloud2 import packed_cloud
 CLOUD = "sensor_msgs/msg/PointCloud2"
 TEXT = "std_msgs/msg/String"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
-OLD_TRANSFORMS = "tf/msg/tfMessage"
-"""The same message under its name before tf2. A ROS 1 bag may have both on one topic."""
+OLD_TRANSFORMS = "tf/msg/tfMessage"  # Its name before tf2. A ROS 1 bag may have both on a topic.
 ODOMETRY = "nav_msgs/msg/Odometry"
 # These types are the same in every distribution, so a bag needs no definitions of its own.
 ROS2 = get_typestore(Stores.ROS2_HUMBLE)

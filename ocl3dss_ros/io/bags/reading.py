@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import InputError, naming_damage, remedy_for
-from .folder import METADATA, STORAGE, Contents, contents_of
+from .folder import METADATA, STORAGE, contents_of
 from .messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, ROS2, TRANSFORMS, from_ros1
 from .storage import ROS1, Channel, Description, open_storage, unpacked
 
@@ -47,7 +47,8 @@ class Bag:
     """A bag, open within a `with`. `types` gives the type of each topic that has messages."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path = path.parent if path.name == METADATA else path
+        path = path.parent if path.name == METADATA else path
+        self.path = path
         if not path.exists():
             raise InputError(f"{path} does not exist: give a ROS 2 bag's folder or a ROS 1 .bag")
         if not is_bag(path):
@@ -55,27 +56,26 @@ class Bag:
         self.is_ros1 = path.is_file() and path.name.lower().endswith(ROS1)
 
     def __enter__(self) -> "Bag":
+        self.files = [self.path]
+        listed: Counter[str] = Counter()
         with self._naming_damage(self.path):
-            is_folder = self.path.is_dir()
-            files, listed = (
-                contents_of(self.path) if is_folder else Contents([self.path], Counter())
-            )
+            if self.path.is_dir():
+                self.files, listed = contents_of(self.path)
         with ExitStack() as stack:
             self._storages = {}
-            for file in files:
+            for file in self.files:
                 with self._naming_damage(file):
                     self._storages[file] = open_storage(file, stack)
             self._stack = stack.pop_all()
-        self.files = files
         self._counts: Counter[Channel] = sum((s.counts for s in self._storages.values()), Counter())
         # Where a topic had several types, its clouds are what counts.
         self.types = dict(sorted(self._counts, key=lambda channel: channel[1] == CLOUD))
         for topic, count in listed.items():
-            found = sum(n for (name, _), n in self._counts.items() if name == topic)
+            found = sum(self.channels_of([topic]).values())
             if found < count:
                 logger.warning(
-                    "%s: %d of the %d messages that %s lists on %s are missing",
-                    *(self.path, count - found, count, METADATA, topic),
+                    f"{self.path}: {count - found} of the {count} messages that {METADATA} lists "
+                    f"on {topic} are missing"
                 )
         return self
 
@@ -106,15 +106,17 @@ class Bag:
         return [self.cloud_topic(name, or_only=or_only and len(wanted) == 1) for name in wanted]
 
     def transform_topics(self) -> tuple[list[str], list[str]]:
-        """Those named tf and those named tf_static, in any namespace."""
-        tf = {t: t.rpartition("/")[2] for t in sorted(self.types) if self.types[t] in _TF}
-        return [t for t in tf if tf[t] == "tf"], [t for t in tf if tf[t] == "tf_static"]
+        """The TF topics named tf, and those named tf_static, in any namespace."""
+        topics = [topic for topic in sorted(self.types) if self.types[topic] in _TF]
+        moving = [topic for topic in topics if topic.rpartition("/")[2] == "tf"]
+        static = [topic for topic in topics if topic.rpartition("/")[2] == "tf_static"]
+        return moving, static
 
     def pose_topics(self, odom_topic: str | None) -> PoseTopics:
-        """TF, and the odometry of that name, or else `odom` or the only one."""
-        named = {topic: topic.strip("/") for topic in sorted(self.types)}
-        every = [topic for topic in named if self.types[topic] == ODOMETRY]
-        odometry = [topic for topic in every if named[topic] == (odom_topic or "odom").strip("/")]
+        """The TF topics, and the odometry of that name, or else `odom` or the only one."""
+        every = [topic for topic in sorted(self.types) if self.types[topic] == ODOMETRY]
+        wanted = (odom_topic or "odom").strip("/")
+        odometry = [topic for topic in every if topic.strip("/") == wanted]
         if odom_topic and not odometry:
             choice = f"choose one of {', '.join(every)}" if every else "leave the setting out"
             raise InputError(f"odom_topic: {self.path} has no odometry on {odom_topic}: {choice}")
@@ -124,7 +126,7 @@ class Bag:
         return PoseTopics(moving, static, odometry or (every if len(every) == 1 else []))
 
     def messages(self, *topics: str, start: int | None = None) -> Iterator[Message]:
-        """In the order of their times, from `start` on."""
+        """The topics' decoded messages, in the order of their times, from `start` on."""
         channels = {(topic, self.types[topic]) for topic in topics if topic in self.types}
         channels |= {(topic, name) for topic, kind in channels if kind in _TF for name in _TF}
         for message in self.raw_messages(channels, start):
@@ -150,7 +152,8 @@ class Bag:
         for file in self.files if files is None else files:
             storage = self._storages[file]
             with self._naming_damage(file):
-                found, count = 0, sum(storage.counts[channel] for channel in channels)
+                found = 0
+                count = sum(storage.counts[channel] for channel in channels)
                 for (topic, kind), time, data in storage.records(channels, start):
                     found += 1
                     yield RawMessage(topic, kind, time, data, file)
@@ -181,14 +184,11 @@ class Bag:
         )
 
     def _naming_damage(self, file: Path) -> AbstractContextManager[None]:
-        mend = "rosbag reindex" if self.is_ros1 else "sqlite3's .recover"
-        mend = "mcap recover" if ".mcap" in file.name else mend
-        return naming_damage(
-            lambda cause: (
-                f"cannot read the bag {file} ({cause}): copy it again, or if its "
-                f"recording was cut short, try {mend}"
-            )
-        )
+        tool = "rosbag reindex" if self.is_ros1 else "sqlite3's .recover"
+        if ".mcap" in file.name:
+            tool = "mcap recover"
+        remedy = f"copy it again, or if its recording was cut short, try {tool}"
+        return naming_damage(lambda cause: f"cannot read the bag {file} ({cause}): {remedy}")
 
 
 def is_bag(path: Path) -> bool:

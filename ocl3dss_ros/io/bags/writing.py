@@ -11,7 +11,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from ...core.classes import ClassInfo
 from ...errors import InputError
-from ..new_folder import new_folder
+from ..files import new_folder
 from .messages import ROS2, serialized, text
 from .storage import Channel, Description
 
@@ -38,25 +38,29 @@ class NewBag:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._links: dict[Channel, qos.Connection] = {}
+        self._connections: dict[Channel, qos.Connection] = {}
 
-    def declare(self, channel: Channel, about: Description) -> None:
+    def declare(self, channel: Channel, description: Description) -> None:
         """Add a channel, unless it is there. A standard type needs no definition."""
-        if channel in self._links:
+        if channel in self._connections:
             return
-        kind, definition, digest = channel[1], about.definition, about.digest
+        kind = channel[1]
+        definition = description.definition
+        digest = description.digest
         if not definition and kind in ROS2.fielddefs:
             definition = ROS2.generate_msgdef(kind, ros_version=2)[0]
             digest = digest or ROS2.hash_rihs01(kind)
-        link = self._writer.add_connection(
+        connection = self._writer.add_connection(
             *channel,
             msgdef=definition,
             rihs01=digest or "unknown",
-            serialization_format=about.encoding,
-            offered_qos_profiles=about.offers,
+            serialization_format=description.encoding,
+            offered_qos_profiles=description.offers,
         )
         # rosbags demands a hash, but rosbag2 leaves one that it does not know empty.
-        self._links[channel] = self._writer.connections[-1] = link._replace(digest=digest)
+        connection = connection._replace(digest=digest)
+        self._writer.connections[-1] = connection
+        self._connections[channel] = connection
 
     def write(self, topic: str, time: int, message: Any) -> None:
         channel = topic, message.__msgtype__
@@ -64,7 +68,7 @@ class NewBag:
         self.write_bytes(channel, time, serialized(message))
 
     def write_bytes(self, channel: Channel, time: int, data: bytes) -> None:
-        self._writer.write(self._links[channel], time, data)
+        self._writer.write(self._connections[channel], time, data)
 
     def write_classes(self, time: int, table: Sequence[ClassInfo]) -> None:
         entries = [{"id": n, **info._asdict()} for n, info in enumerate(table) if info.name]

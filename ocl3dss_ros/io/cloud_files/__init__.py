@@ -14,8 +14,8 @@ from ..pointcloud2 import column, scan_of
 from . import npy, pcd, ply, raw
 from .table import Layout
 
-SURVEYS = (".las", ".laz")
-WRITTEN = (*SURVEYS, ".npy", ".pcd", ".ply")
+LAS_SUFFIXES = (".las", ".laz")
+WRITTEN = (*LAS_SUFFIXES, ".npy", ".pcd", ".ply")
 SUFFIXES = (".bin", *WRITTEN)
 
 
@@ -44,8 +44,8 @@ def read_cloud(path: Path, *, labelled: bool = False, bin_width: int | None = No
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     def damage(cause: str) -> str:
-        kind, cause = path.suffix.lower(), cause.partition(";")[0]
-        return f"it is damaged or not a {kind} cloud ({cause}): save it again"
+        cause = cause.partition(";")[0]
+        return f"it is damaged or not a {path.suffix.lower()} cloud ({cause}): save it again"
 
     try:
         with file, naming_memory(), naming_damage(damage):
@@ -69,9 +69,10 @@ def write_cloud(
 
     `kept` are further fields, from the file that `layout` describes.
     """
-    suffix, layout = path.suffix.lower(), layout or Layout()
+    suffix = path.suffix.lower()
+    layout = layout or Layout()
     with replacing(path) as partial, partial.open("w+b") as file:
-        if suffix in SURVEYS:
+        if suffix in LAS_SUFFIXES:
             from . import las  # laspy is slow to import.
 
             las.write(file, fields, kept, layout, compress=suffix == ".laz")
@@ -100,13 +101,14 @@ def _read(path: Path, file: BinaryIO, labelled: bool, width: int | None) -> tupl
 
 
 def _with_plain_names(points: Array) -> Array:
-    """A field keeps its name where the plain one is taken."""
+    """A view with the fields' plain names. A field keeps its name where the plain one is taken."""
     fields: Mapping[str, Any] = points.dtype.fields or {}
     names = list(fields)
-    for place, name in enumerate(names):
+    for index, name in enumerate(names):
         if plain_name(name) not in names:
-            names[place] = plain_name(name)
-    formats, offsets = ([field[part] for field in fields.values()] for part in (0, 1))
+            names[index] = plain_name(name)
+    formats = [field[0] for field in fields.values()]
+    offsets = [field[1] for field in fields.values()]
     row = {"names": names, "formats": formats, "offsets": offsets, "itemsize": points.itemsize}
     return points.view(np.dtype(row))  # type: ignore[call-overload, unused-ignore]
 

@@ -13,10 +13,9 @@ from ..field_names import CHANNELS, plain_name
 from . import table
 from .table import Layout
 
-_LONGEST_NAME = 32
-_SHORTEST_RECORD = 54
-_STEPS = 2e9
-"""A little fewer than a stored coordinate can take on either side of its offset."""
+_MAX_NAME_BYTES = 32
+_MIN_RECORD_BYTES = 54
+_MAX_STEPS = 2e9  # A little fewer than a stored coordinate can take on either side of its offset.
 
 
 def read(file: BinaryIO) -> tuple[Array, Layout]:
@@ -25,7 +24,8 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     _require_records(file, size)
     with laspy.open(file, closefd=False) as reader:
         header = reader.header
-        require_size(count := header.point_count)
+        count = header.point_count
+        require_size(count)
         if not header.are_points_compressed:
             _require_count(header, size)
         cloud = reader.read()
@@ -51,16 +51,16 @@ def write(
     if isinstance(layout.original, laspy.LasData):
         # All else is in it already, with its scale and its coordinate system.
         extra = {name: v for name, v in fields.items() if name not in ("x", "y", "z", "rgb")}
-        cloud = _cleared(layout.original, extra)
+        cloud = _make_room(layout.original, extra)
     else:
         cloud, extra = _new_cloud(table.flat_columns({**fields, **kept}))
-    _add(cloud, extra)
+    _add_dimensions(cloud, extra)
     cloud.write(file, do_compress=compress)
 
 
-def _add(cloud: Any, extra: Mapping[str, Array]) -> None:
+def _add_dimensions(cloud: Any, extra: Mapping[str, Array]) -> None:
     for name, values in extra.items():
-        if values.dtype.kind not in "fiu" or len(name.encode()) > _LONGEST_NAME:
+        if values.dtype.kind not in "fiu" or len(name.encode()) > _MAX_NAME_BYTES:
             raise InputError(f"keep_fields: LAS cannot hold {name}: use format npy")
     cloud.add_extra_dims([laspy.ExtraBytesParams(name, v.dtype) for name, v in extra.items()])
     for name, values in extra.items():
@@ -68,17 +68,17 @@ def _add(cloud: Any, extra: Mapping[str, Array]) -> None:
 
 
 def _require_records(file: BinaryIO, size: int) -> None:
-    """laspy would take hours over the billions of records that a damaged header can claim."""
+    """Refuse a header that claims more records than fit: laspy would take hours over them."""
     head = file.read(247).ljust(247, b"\0")
     file.seek(0)
     records = struct.unpack_from("<I", head, 100)[0]
     extended = struct.unpack_from("<I", head, 243)[0] if head[25] >= 4 else 0
-    if head.startswith(b"LASF") and (records + extended) * _SHORTEST_RECORD > size:
+    if head.startswith(b"LASF") and (records + extended) * _MIN_RECORD_BYTES > size:
         raise ValueError(f"its header claims {records + extended} records")
 
 
 def _require_count(header: Any, size: int) -> None:
-    """A writer that was not closed leaves the count at 0, before all of its points."""
+    """Refuse a wrong point count. A writer that was not closed leaves it at 0."""
     later = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
     end = min([size, *(start for start in later if start >= header.offset_to_point_data)])
     found = max(end - header.offset_to_point_data, 0) // header.point_format.size
@@ -88,16 +88,18 @@ def _require_count(header: Any, size: int) -> None:
         raise table.overlong(header.point_count)
 
 
-def _cleared(cloud: Any, ours: Iterable[str]) -> Any:
-    """With room for our fields, and without an index of the file that it came from."""
+def _make_room(cloud: Any, ours: Iterable[str]) -> Any:
+    """Rename the dimensions that our fields would replace, and drop the old file's index."""
     header = cloud.header
     for name in ours:
-        if name in (names := set(cloud.point_format.dimension_names)):
-            values, free = np.array(cloud[name]), name
+        names = set(cloud.point_format.dimension_names)
+        if name in names:
+            values = np.array(cloud[name])
+            free = name
             while free in names:
                 free = f"input_{free}"
             cloud.remove_extra_dim(name)
-            _add(cloud, {free: values})
+            _add_dimensions(cloud, {free: values})
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
     header.start_of_waveform_data_packet_record = 0  # laspy does not carry waveforms over.
@@ -113,11 +115,12 @@ def _new_cloud(columns: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
     header = laspy.LasHeader(version="1.4", point_format=7)
     header.global_encoding.wkt = True  # This point format demands it.
     found = scan.xyz[scan.valid] if scan.valid.any() else np.zeros((1, 3))
-    low, high = found.min(axis=0), found.max(axis=0)
+    low = found.min(axis=0)
+    high = found.max(axis=0)
     # Near the origin there is no offset, so that a point without a return stays at (0, 0, 0).
     header.offsets = np.round((low + high) / 2, -4)
     reach = max(np.abs([low - header.offsets, high - header.offsets]).max(), 100)
-    header.scales = np.full(3, 10 ** np.ceil(np.log10(reach / _STEPS)))
+    header.scales = np.full(3, 10 ** np.ceil(np.log10(reach / _MAX_STEPS)))
     cloud = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(scan), header=header))
     cloud.xyz = np.where(scan.valid[:, None], scan.xyz, header.offsets)
     cloud.withheld = ~scan.valid
@@ -127,7 +130,8 @@ def _new_cloud(columns: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
     standard = {each.name: each for each in header.point_format.standard_dimensions}
     extra = {}
     for name, values in columns.items():
-        if (dimension := standard.get(plain_name(name))) and _fits(values, dimension):
+        dimension = standard.get(plain_name(name))
+        if dimension and _fits(values, dimension):
             cloud[dimension.name] = values.astype(dimension.dtype or np.uint8)
         else:
             extra[f"input_{name}" if dimension or name in standard else name] = values

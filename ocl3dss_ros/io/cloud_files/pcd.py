@@ -24,7 +24,8 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     width, rows = (table.count_of(header.get(key, ["1"])[0]) for key in ("WIDTH", "HEIGHT"))
     count = table.count_of(header["POINTS"][0]) if "POINTS" in header else width * rows
     require_size(count)
-    if (encoding := header["DATA"][0].lower()) == "ascii":
+    encoding = header["DATA"][0].lower()
+    if encoding == "ascii":
         points = table.read_text(table.text_lines(file, count), fields, count)
     elif encoding == "binary":
         points = table.read_binary(file, table.row_type(fields), count)
@@ -33,7 +34,8 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     else:
         raise ValueError(f"its DATA is {encoding}")
     table.require_end(file, points, is_text=encoding == "ascii")
-    if len(viewpoint := tuple(map(float, header.get("VIEWPOINT", ORIGIN)))) != len(ORIGIN):
+    viewpoint = tuple(map(float, header.get("VIEWPOINT", ORIGIN)))
+    if len(viewpoint) != len(ORIGIN):
         raise ValueError(f"its VIEWPOINT is not {len(ORIGIN)} numbers")
     return points, Layout(rows if count and width * rows == count else 1, viewpoint)
 
@@ -64,16 +66,14 @@ def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout) -> None:
 def _fields(header: Mapping[str, list[str]]) -> list[Field]:
     if not (names := header.get("FIELDS") or header.get("COLUMNS")):
         raise ValueError("its header has no FIELDS")
-    sizes, kinds, counts = (
-        header.get(key, [usual] * len(names))
-        for key, usual in {"SIZE": "4", "TYPE": "F", "COUNT": "1"}.items()
-    )
+    sizes = header.get("SIZE", ["4"] * len(names))
+    kinds = header.get("TYPE", ["F"] * len(names))
+    counts = header.get("COUNT", ["1"] * len(names))
     if not len(names) == len(sizes) == len(kinds) == len(counts):
         raise ValueError("its FIELDS, SIZE, TYPE and COUNT differ in length")
     fields = []
-    for name, size, kind, count in zip(
-        names, sizes, kinds, map(table.count_of, counts), strict=True
-    ):
+    for name, size, kind, word in zip(names, sizes, kinds, counts, strict=True):
+        count = table.count_of(word)
         if kind.upper() not in ("F", "I", "U"):
             raise ValueError(f"its field {name} has the TYPE {kind}")
         fields.append((name, np.dtype((f"<{kind.lower()}{size}", () if count == 1 else (count,)))))
@@ -81,7 +81,7 @@ def _fields(header: Mapping[str, list[str]]) -> list[Field]:
 
 
 def _decompressed(file: BinaryIO, row: np.dtype[Any], count: int) -> Array:
-    """The data is one field after another, without padding."""
+    """Read binary_compressed data, which is one field after another, without padding."""
     sizes = file.read(8)
     packed, size = struct.unpack("<II", sizes) if sizes or count else (0, 0)
     if size != count * row.itemsize or packed > table.bytes_left(file):

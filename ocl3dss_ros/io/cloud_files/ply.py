@@ -10,12 +10,11 @@ from ...errors import InputError
 from . import table
 from .table import ORIGIN, Field, Layout
 
-_CODES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
-_WORDS = ("char", "uchar", "short", "ushort", "int", "uint", "float", "double")
-_NAMES = dict(zip(_CODES, _WORDS, strict=True))
-_TYPES = {name: code for code, name in _NAMES.items()} | {
-    np.dtype(code).name: code for code in (*_NAMES, "i8", "u8")
-}
+_TYPE_CODES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
+_TYPE_WORDS = ("char", "uchar", "short", "ushort", "int", "uint", "float", "double")
+_WORD_OF_CODE = dict(zip(_TYPE_CODES, _TYPE_WORDS, strict=True))
+_CODE_OF_WORD = {word: code for code, word in _WORD_OF_CODE.items()}
+_CODE_OF_WORD |= {np.dtype(code).name: code for code in (*_TYPE_CODES, "i8", "u8")}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _POSITION = [f"view_p{axis}" for axis in "xyz"]
 _ROTATION = [f"{row}_axis{column}" for row in "xyz" for column in "xyz"]
@@ -53,7 +52,8 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
         # Some programs drop a mesh's faces and leave them in the header.
         if element.properties and (element.name == "vertex" or table.bytes_left(file))
     }
-    points, cameras = tables["vertex"], tables.get("camera", np.empty(0))
+    points = tables["vertex"]
+    cameras = tables.get("camera", np.empty(0))
     table.require_end(file, points, is_text)
     return points, _layout(cameras[0], len(points)) if len(cameras) == 1 else Layout()
 
@@ -67,11 +67,12 @@ def write(file: BinaryIO, fields: Mapping[str, Array], layout: Layout) -> None:
     for element, rows in elements.items():
         lines.append(f"element {element} {len(rows)}")
         for name in rows.dtype.names or ():
-            if (kind := rows.dtype[name]).str[1:] not in _NAMES:
-                raise InputError(
-                    f"keep_fields: PLY has no {kind} for {name}: use format pcd or npy"
-                )
-            lines.append(f"property {_NAMES[kind.str[1:]]} {table.header_name(name)}")
+            kind = rows.dtype[name]
+            word = _WORD_OF_CODE.get(kind.str[1:])
+            if not word:
+                remedy = "use format pcd or npy"
+                raise InputError(f"keep_fields: PLY has no {kind} for {name}: {remedy}")
+            lines.append(f"property {word} {table.header_name(name)}")
     file.write("\n".join([*lines, "end_header\n"]).encode())
     for rows in elements.values():
         file.write(rows.view(np.uint8).data)
@@ -81,12 +82,13 @@ def _header(file: BinaryIO) -> tuple[bool, list[_Element]]:
     lines = table.header_lines(file)
     if next(lines)[0].lower() != "ply":
         raise ValueError("it does not start with ply")
-    order, elements = None, []
+    order = None
+    elements = []
 
     def kind_of(name: str) -> np.dtype[Any]:
-        if order is None or name not in _TYPES:
+        if order is None or name not in _CODE_OF_WORD:
             raise ValueError(f"it has the type {name}" if order else "it names no known format")
-        return np.dtype(order + _TYPES[name])
+        return np.dtype(order + _CODE_OF_WORD[name])
 
     for words in lines:
         match words:
@@ -117,11 +119,12 @@ def _read_text(file: BinaryIO, element: _Element) -> Array:
 
 
 def _scalar_words(line: bytes, element: _Element) -> Iterator[bytes]:
-    words, place = line.split(), 0
+    words = line.split()
+    index = 0
     for each in element.properties:
         if each.length is None:
-            yield words[place]
-        place += 1 if each.length is None else 1 + int(words[place])
+            yield words[index]
+        index += 1 if each.length is None else 1 + int(words[index])
 
 
 def _read_binary(file: BinaryIO, element: _Element) -> Array:
@@ -144,14 +147,15 @@ def _read_binary(file: BinaryIO, element: _Element) -> Array:
 
 
 def _read_row(file: BinaryIO, element: _Element) -> tuple[bytes, list[int]]:
-    """The bytes of its scalars, and the lengths of its lists."""
+    """Read a row, and return the bytes of its scalars and the lengths of its lists."""
 
     def take(size: int) -> bytes:
         if len(content := file.read(size)) != size:
             raise ValueError(f"it ends in the element {element.name}")
         return content
 
-    scalars, lengths = b"", []
+    scalars = b""
+    lengths = []
     for _, kind, length in element.properties:
         if length is None:
             scalars += take(kind.itemsize)
@@ -177,17 +181,18 @@ def _layout(camera: Any, count: int) -> Layout:
     values = dict(zip(camera.dtype.names, camera.item(), strict=True))
     rows = int(values.get("viewporty", 1))
     is_organised = count and rows > 0 and values.get("viewportx", 0) * rows == count
-    position, turn = [float(values.get(name, 0)) for name in _POSITION], ORIGIN[3:]
+    position = [float(values.get(name, 0)) for name in _POSITION]
+    quaternion = ORIGIN[3:]
     matrix = np.reshape([values.get(name, 0) for name in _ROTATION], (3, 3))
     if np.linalg.det(matrix) > 0.5 and (matrix != np.eye(3)).any():
         from scipy.spatial.transform import Rotation  # Slow to import.
 
-        turn = np.roll(Rotation.from_matrix(matrix).as_quat(canonical=True), 1).tolist()
-    return Layout(rows if is_organised else 1, (*position, *turn))
+        quaternion = np.roll(Rotation.from_matrix(matrix).as_quat(canonical=True), 1).tolist()
+    return Layout(rows if is_organised else 1, (*position, *quaternion))
 
 
 def _camera(layout: Layout, count: int) -> Array:
-    """With every property that PCL writes."""
+    """The element `camera`, with every property that PCL writes."""
     from scipy.spatial.transform import Rotation
 
     quaternion = layout.viewpoint[3:] if any(layout.viewpoint[3:]) else ORIGIN[3:]
@@ -200,6 +205,5 @@ def _camera(layout: Layout, count: int) -> Array:
         "k1": 0.0,
         "k2": 0.0,
     }
-    return table.table_of(
-        {name: np.array([v], "i4" if "viewport" in name else "f4") for name, v in values.items()}
-    )
+    row = {name: np.array([v], "i4" if "viewport" in name else "f4") for name, v in values.items()}
+    return table.table_of(row)

@@ -12,11 +12,10 @@ from ...errors import InputError
 from ..field_names import CHANNELS
 
 ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
-PACKED = ("rgb", "rgba")
+_PACKED_COLOURS = ("rgb", "rgba")
 _PADDING = b"\0\x1a \t\r\n"
 _LONGEST_LINE = 1 << 16
-_TOLERANCE = 1e-4
-"""What a number in text may lose to float32: for a position, a tenth of a millimetre."""
+_TOLERANCE = 1e-4  # What a number in text may lose to float32: for a position, 0.1 mm.
 
 Field = tuple[str, np.dtype[Any]]
 
@@ -25,8 +24,7 @@ class Layout(NamedTuple):
     """What a file says beside its points, for the output to say too."""
 
     rows: int = 1  # More than one for an organised cloud.
-    viewpoint: tuple[float, ...] = ORIGIN
-    """The sensor's position, and its orientation as the quaternion w, x, y, z."""
+    viewpoint: tuple[float, ...] = ORIGIN  # The sensor's x, y, z, and its quaternion w, x, y, z.
     original: Any = None  # What only a file of the same format can take over.
 
 
@@ -113,13 +111,13 @@ def read_text(lines: Iterator[bytes], fields: Sequence[Field], count: int) -> Ar
         return np.empty(0, declared)
     if not (first := next(lines, b"")):
         raise cut_short(0, count)
-    wide = [(f"f{n}", _wide(name, kind), kind.shape) for n, (name, kind) in enumerate(fields)]
+    wide = [(f"f{n}", _wide_type(name, kind), kind.shape) for n, (name, kind) in enumerate(fields)]
     delimiter = "," if len(first.split()) == 1 else None
     rows = np.loadtxt(chain([first], lines), np.dtype(wide), None, delimiter, ndmin=1)
     if len(rows) < count:
         raise cut_short(len(rows), count)
-    places = [n for n, (name, kind) in enumerate(fields) if name != "_" and kind.itemsize]
-    text = {name: rows[f"f{n}"] for name, n in zip(declared.names or (), places, strict=True)}
+    indices = [n for n, (name, kind) in enumerate(fields) if name != "_" and kind.itemsize]
+    text = {name: rows[f"f{n}"] for name, n in zip(declared.names or (), indices, strict=True)}
     columns = {name: _narrowed(values, declared[name].base) for name, values in text.items()}
     axes = [name for name in text if name.lower() in ("x", "y", "z")]
     if any(columns[name].dtype == np.float64 for name in axes):
@@ -152,8 +150,8 @@ def cut_short(found: int, count: int) -> InputError:
     return InputError(f"it is truncated, and holds {found} of its {count} points: copy it again")
 
 
-def _wide(name: str, kind: np.dtype[Any]) -> Any:
-    if name.lower() in PACKED and kind.itemsize == 4 and not kind.shape:
+def _wide_type(name: str, kind: np.dtype[Any]) -> Any:
+    if name.lower() in _PACKED_COLOURS and kind.itemsize == 4 and not kind.shape:
         return "S32"
     return kind.base if kind.base.itemsize == 8 else "f8"
 
@@ -166,7 +164,8 @@ def _narrowed(values: Array, kind: np.dtype[Any]) -> Array:
         if kind.kind != "f":
             return narrow if (narrow == values).all() else values
         is_off = np.abs(narrow - values) > _TOLERANCE
-        text, held = values[is_off], narrow[is_off].astype(float)
+        text = values[is_off]
+        held = narrow[is_off].astype(float)
         # PCL rounds a float32 to eight digits. Where that explains the text, nothing is lost.
         digit = 10 ** (np.floor(np.log10(np.abs(text))) - 7)
         is_explained = np.allclose((held / digit).round(), text / digit, rtol=0, atol=1e-4)
@@ -174,7 +173,7 @@ def _narrowed(values: Array, kind: np.dtype[Any]) -> Array:
 
 
 def _packed_colours(words: Array, kind: np.dtype[Any]) -> Array:
-    """Under the type float, a colour's bits are written as that float, or as a whole number."""
+    """Parse packed colours. Under the type float, their bits may be written as a whole number."""
     numbers = words.astype(float)
     has_exponent = np.char.find(np.char.lower(words.astype(str)), "e") >= 0
     is_float = (kind.kind == "f") & (has_exponent | (numbers != numbers.round()))

@@ -9,17 +9,15 @@ from ...errors import InputError
 from ..kitti_poses import CALIBRATION, POSES, TIMES
 from . import SUFFIXES, WRITTEN, files_in
 
-KINDS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")
-"""What cloud files can be segmented into."""
-ONLY_LABELS = ("label", "kitti")
-"""Those that have no other fields, and ids of their own."""
+KINDS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")  # The formats of `segment`.
+ONLY_LABELS = ("label", "kitti")  # Those that have no other fields, and ids of their own.
 _FORMATS = (*WRITTEN, ".label")
 _OTHER_FORMATS = (
-    *(".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl"),
-    *(".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3"),
-)
+    ".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl",
+    ".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3",
+)  # fmt: skip
 _CLASS_LISTS = ("classes.txt", "classes.yaml")
-_MOST_NAMED = 10
+_MAX_LISTED = 10  # The files of one kind that a warning names.
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +65,7 @@ def clouds_of(sources: Sequence[Path]) -> list[Path]:
 
 
 def folder_of(cloud: Path) -> Path:
-    """Links are not followed: the poses lie beside a link `velodyne`, not beside its target."""
+    """A cloud's folder, without following links: poses lie beside a link `velodyne` itself."""
     return Path(os.path.abspath(cloud.parent))
 
 
@@ -93,19 +91,18 @@ def warn_of_clouds_in_bag(source: Path) -> None:
 
 
 def _clouds(source: Path) -> list[tuple[Path, Path]]:
-    """Each file, with its name inside the output."""
+    """The cloud files of a source, each with its name inside the output."""
     wanted = f"give a bag, or {', '.join(SUFFIXES)} files or their folder"
     if source.is_dir():
         files = files_in(source)
+        clouds = [path for path in files if path.suffix.lower() in SUFFIXES]
         others = [path for path in files if path.suffix.lower() not in SUFFIXES]
-        if len(others) == len(files):
+        if not clouds:
             held = f", only {next(_listed(others, source))}" if others else ""
             raise InputError(f"{source} holds no clouds{held}: {wanted}")
         for names in _listed([path for path in others if not _is_of_sequence(path)], source):
             logger.warning("%s: skipped what is no cloud file: %s", source, names)
-        return [
-            (path, path.relative_to(source)) for path in files if path.suffix.lower() in SUFFIXES
-        ]
+        return [(path, path.relative_to(source)) for path in clouds]
     if not source.exists():
         raise InputError(f"{source} does not exist: {wanted}")
     if source.suffix.lower() not in SUFFIXES:
@@ -126,5 +123,5 @@ def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:
     for file in files:
         kinds.setdefault(file.suffix.lower(), []).append(str(file.relative_to(folder)))
     for names in kinds.values():
-        more = len(names) - _MOST_NAMED
-        yield ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+        more = len(names) - _MAX_LISTED
+        yield ", ".join(names[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -7,10 +7,9 @@ from ....core.scan import Labels, Scan
 from ....core.seeds import keyed_rng
 from .chance import Chance
 from .classes import CLASSES
-from .hits import cast
 from .land import Land
 from .layout import furnish
-from .lidar import RandomLidar
+from .lidar import RandomLidar, cast
 
 __all__ = ["CLASSES", "town_scan"]
 
@@ -20,4 +19,6 @@ def town_scan(seed: int, number: int) -> tuple[Scan, Labels]:
     chance = Chance(keyed_rng(seed, "town", number))
     lidar = RandomLidar(chance)
     land = Land(chance, is_on_road=lidar.is_on_car)
-    return lidar.scan(cast(chance, lidar.scanner(land), land, furnish(chance, land)))
+    scanner = lidar.scanner(land)
+    shapes = furnish(chance, land)
+    return lidar.scan(cast(chance, scanner, land, shapes))

@@ -3,8 +3,7 @@
 from ....core.classes import ClassInfo
 from ...semantickitti import SemanticKitti
 
-_SIDEWALK = ClassInfo("sidewalk", (140, 90, 255))
-"""SemanticKITTI's own colour is all but invisible on a dark screen."""
+_SIDEWALK = ClassInfo("sidewalk", (140, 90, 255))  # SemanticKITTI's is too dark on a dark screen.
 
 CLASSES = (
     *(_SIDEWALK if info.name == "sidewalk" else info for info in SemanticKitti.classes),

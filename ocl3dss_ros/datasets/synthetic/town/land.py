@@ -1,16 +1,20 @@
-"""The town's ground: its height and its cover at any position."""
+"""The town's ground: its roads, the plots along them, and its height and cover anywhere."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ....core.scan import Array
+from ..rays import placed
 from .chance import Chance
 from .classes import GROUND, ROAD, SIDEWALK, TERRAIN, VEGETATION
-from .roads import EXTENT, Plot, draw_district, draw_plots, draw_roads
 
-_STEP, _DEPTH = 0.04, 30
-"""A plot's cross-section has an entry every so many metres, up to that far from the kerb."""
+_EXTENT = 64  # How far a road is laid out from its middle, in metres.
+_STEP = 0.04  # Metres between the entries of a plot's cross-section.
+_DEPTH = 30  # How far a cross-section goes from the kerb.
+# For each use of a plot, the odds of what covers its own ground.
 _GROUNDS: dict[str, dict[str, float]] = {
     "block": {"paving": 2, "grass": 1, "bed": 0.3},
     "house": {"grass": 4, "bed": 1},
@@ -20,7 +24,100 @@ _GROUNDS: dict[str, dict[str, float]] = {
     "meadow": {"meadow": 1},
     "thicket": {"scrub": 1},
 }
-"""For each use of a plot, the odds of what covers its own ground."""
+
+
+class Road(NamedTuple):
+    """A parabola from a point. Side 1 is its left, and -1 its right."""
+
+    x: float
+    y: float
+    heading: float
+    bend: float
+    half_width: float
+    start: float  # A side road ends at the junction.
+
+    def coordinates(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """Metres along the road, and to the left of its middle."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        x, y = x - self.x, y - self.y
+        along = cos * x + sin * y
+        across = cos * y - sin * x - self.bend * along * along
+        return along, across / np.sqrt(1 + np.square(2 * self.bend * along))
+
+    def beside(self, along: float, side: int, setback: float) -> tuple[float, float, float]:
+        """x, y and a yaw whose y axis points away from the road, so far behind the kerb."""
+        turn = math.atan(2 * self.bend * along)
+        across = side * (self.half_width + setback)
+        u, v = along - across * math.sin(turn), self.bend * along**2 + across * math.cos(turn)
+        x, y = placed(self.x, self.y, self.heading, u, v)
+        return x, y, self.heading + turn + math.pi * (side < 0)
+
+
+class Plot(NamedTuple):
+    """A stretch of roadside. From the kerb come a verge, a sidewalk, and the plot's own ground."""
+
+    road: Road
+    side: int
+    start: float
+    end: float
+    kerb: float
+    crossfall: float
+    verge: float
+    edge: float  # Where the sidewalk ends.
+    verge_use: str
+    use: str
+
+
+_DISTRICTS = {  # The odds of each use of a plot.
+    "centre": {"block": 7, "house": 2, "yard": 1, "drive": 1.5, "park": 0.6},
+    "suburb": {"house": 7, "block": 1, "drive": 2.5, "park": 1, "thicket": 1.2, "yard": 0.4},
+    "country": {"meadow": 4, "thicket": 3, "park": 2, "house": 1, "drive": 0.3},
+    "works": {"yard": 5, "block": 2, "park": 1.5, "thicket": 1},
+}
+
+
+def draw_district(chance: Chance) -> str:
+    """The name of a random kind of district."""
+    return chance.pick({"centre": 3, "suburb": 4, "country": 2.5, "works": 1})
+
+
+def draw_roads(chance: Chance) -> list[Road]:
+    """A main road through the origin, and up to two that join or cross it."""
+    half_width = chance(2.3, 4.2) if chance.happens(0.75) else chance(4, 7.5)
+    bend = chance(-1, 1) * chance.log_uniform(0.0005, 0.02)
+    main = Road(0, 0, chance(0, math.tau), bend, half_width, -_EXTENT)
+    roads = [main]
+    for _ in range(chance.pick({0: 3, 1: 5, 2: 2})):
+        x, y, yaw = main.beside(chance(-28, 28), chance.pick({1: 1, -1: 1}), -half_width)
+        start = -_EXTENT * chance.happens(0.3)
+        heading = yaw + math.pi / 2 + chance(-0.7, 0.7)
+        roads.append(Road(x, y, heading, chance(-0.008, 0.008), chance(2, 4), start))
+    return roads
+
+
+def draw_plots(chance: Chance, district: str, road: Road, side: int) -> Iterator[Plot]:
+    """The plots on one side of a road, from end to end."""
+    if chance.happens(0.2):
+        district = draw_district(chance)
+    is_rural = district == "country"
+    sidewalk = chance.log_uniform(1.2, 4.5 if district == "centre" else 3.2)
+    sidewalk *= chance.happens(0.4 if is_rural else 0.92)
+    kerb = chance(0.02, 0.14) if chance.happens(0.9) else chance(0.16, 0.3)
+    kerb *= 1 if sidewalk else chance(-0.4, 0.6)
+    verge = chance.log_uniform(0.8, 4) * chance.happens(0.3)
+    verges = {"grass": 1.0} if chance.happens(0.6) else {"parking": 2, "bed": 1, "grass": 0.3}
+    start = float(-_EXTENT)
+    crossfall = chance(0, 0.045)
+    while start < _EXTENT:
+        use = chance.pick(_DISTRICTS[district])
+        length = chance(3, 7) if use == "drive" else chance(9, 40 if is_rural else 24)
+        end = min(start + round(length), _EXTENT)
+        dropped = min(kerb, chance(0.02, 0.06))
+        height = dropped if use == "drive" else kerb
+        verge_use = "paving" if use == "drive" else chance.pick(verges)
+        edge = verge + sidewalk
+        yield Plot(road, side, start, end, height, crossfall, verge, edge, verge_use, use)
+        start = end
 
 
 class Cover(NamedTuple):
@@ -38,7 +135,8 @@ class Land:
     """Roads and plots on hills. The sensor stands over the origin."""
 
     def __init__(self, chance: Chance, is_on_road: bool) -> None:
-        self._chance, self.district = chance, draw_district(chance)
+        self._chance = chance
+        self.district = draw_district(chance)
         self.roads = draw_roads(chance)
         main = self.roads[0]
         setback = -chance(1.2, main.half_width)
@@ -47,25 +145,32 @@ class Land:
         x, y, _ = main.beside(0, 1, setback)
         self.roads = [road._replace(x=road.x - x, y=road.y - y) for road in self.roads]
         self.plots: list[Plot] = []
-        self._plot_at = np.zeros((len(self.roads), 2, 2 * EXTENT), np.intp)
+        self._plot_at = np.zeros((len(self.roads), 2, 2 * _EXTENT), np.intp)
         for number, road in enumerate(self.roads):
             for side in (-1, 1):
                 for plot in draw_plots(chance, self.district, road, side):
-                    start = int(plot.start) + EXTENT
+                    start = int(plot.start) + _EXTENT
                     self._plot_at[number, int(side > 0), start:] = len(self.plots)
                     self.plots.append(plot)
         self._asphalt = chance(0.17, 0.32)
-        self._paving, self._green = self._asphalt * chance(1.05, 1.3), chance(0.32, 0.42)
+        self._paving = self._asphalt * chance(1.05, 1.3)
+        self._green = chance(0.32, 0.42)
         self._covers = [Cover(ROAD, self._asphalt, 0.05, chance(0.001, 0.011))]
         rises, covers = zip(*map(self._cross_section, self.plots), strict=True)
-        self._rises, self._cover_at = np.array(rises), np.array(covers)
+        self._rises = np.array(rises)
+        self._cover_at = np.array(covers)
         self.covers = np.array(self._covers, np.float32).T
         self._edges = np.array([plot.edge for plot in self.plots], np.float32)
-        self._corner, self._camber = chance(1.5, 9), chance(0, 0.04)
-        self._hills, self._relief = chance.field(130), chance.scale(0.1, 2.5)
-        self._banks, self._bank_width = chance.field(60), chance(2, 9)
-        self._steepness = chance.scale(0.015, 0.16) * (3 if self.district == "country" else 1)
-        self._swell, self._bumps, self._tufts = map(chance.field, (7, 2, 0.6))
+        self._corner = chance(1.5, 9)
+        self._camber = chance(0, 0.04)
+        self._hills = chance.noise(130)
+        self._relief = chance.log_uniform(0.1, 2.5)
+        self._banks = chance.noise(60)
+        self._bank_width = chance(2, 9)
+        self._steepness = chance.log_uniform(0.015, 0.16) * (3 if self.district == "country" else 1)
+        self._swell = chance.noise(7)
+        self._bumps = chance.noise(2)
+        self._tufts = chance.noise(0.6)
 
     def at(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """The height, the index of the cover, and the metres behind the nearest kerb."""
@@ -74,7 +179,7 @@ class Land:
         entry += plot * self._rises.shape[1]
         cover = self._cover_at.take(entry)
         behind = (setback - self._edges.take(plot) - 0.3).clip(0, self._bank_width)
-        bumps, tufts = self.covers[3].take(cover), self.covers[4].take(cover)
+        bumps, tufts = self.covers[3:5].take(cover, axis=1)
         height = self._relief * self._hills(x, y) + self._rises.take(entry) + self._camber * crown
         height += behind * self._steepness * (self._banks(x, y) + 0.3)
         height += (0.006 + bumps) * self._swell(x, y) + bumps * self._bumps(x, y)
@@ -82,12 +187,13 @@ class Land:
 
     def _nearest(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """The setback, the plot, and a depth into the road that flattens towards its middle."""
-        setback, plot = np.full_like(x, 1e3), np.zeros(x.shape, np.intp)
+        setback = np.full_like(x, 1e3)
+        plot = np.zeros(x.shape, np.intp)
         for road, plots in zip(self.roads, self._plot_at, strict=True):
             along, across = road.coordinates(x, y)
             own = np.abs(across) - road.half_width + 3 * np.maximum(road.start - along, 0)
-            place = (along + EXTENT).clip(0, 2 * EXTENT - 1).astype(np.intp)
-            plot = np.where(own < setback, plots.take(place + (across > 0) * 2 * EXTENT), plot)
+            place = (along + _EXTENT).clip(0, 2 * _EXTENT - 1).astype(np.intp)
+            plot = np.where(own < setback, plots.take(place + (across > 0) * 2 * _EXTENT), plot)
             corner = np.square(np.maximum(self._corner - np.abs(own - setback), 0))
             setback = np.minimum(setback, own) - corner / (4 * self._corner)
         width = self.roads[0].half_width
@@ -96,7 +202,8 @@ class Land:
 
     def _cross_section(self, plot: Plot) -> tuple[Array, Array]:
         """The rise and the cover at each setback. The first entry is the road's."""
-        chance, setback = self._chance, np.arange(-_STEP, _DEPTH, _STEP, dtype=np.float32)
+        chance = self._chance
+        setback = np.arange(-_STEP, _DEPTH, _STEP, dtype=np.float32)
         rise = plot.kerb + plot.crossfall * setback.clip(0, plot.edge)
         covers = np.zeros(len(setback), np.intp)
         own = chance.pick(_GROUNDS[plot.use])
@@ -111,7 +218,8 @@ class Land:
             inside = (setback > start - _STEP / 2) & (setback < end)
             if end > start:
                 covers[inside] = len(self._covers)
-                self._covers.append(cover := self._cover(use))
+                cover = self._cover(use)
+                self._covers.append(cover)
                 depth = np.minimum(setback - start, end - setback)[inside]
                 rise[inside] += cover.tufts * chance(1, 3.5) * np.minimum(depth / 0.3 + 0.3, 1)
                 rise[inside] -= 0.8 * plot.kerb * (use == "parking")
@@ -122,14 +230,19 @@ class Land:
 
     def _cover(self, use: str) -> Cover:
         chance = self._chance
-        green, paving = self._green * chance(0.88, 1.12), self._paving * chance(0.92, 1.08)
+        green = self._green * chance(0.88, 1.12)
+        paving = self._paving * chance(0.92, 1.08)
         if use == "paving":
-            return Cover(SIDEWALK, paving, 0.06, chance.scale(0.002, 0.01))
+            return Cover(SIDEWALK, paving, 0.06, chance.log_uniform(0.002, 0.01))
         if use in ("parking", "yard"):
-            gravel = chance.scale(0.002, 0.01) * chance.happens(0.4)
-            return Cover(GROUND, chance(0.15, 0.4), 0.08, chance.scale(0.002, 0.012), gravel)
+            gravel = chance.log_uniform(0.002, 0.01) * chance.happens(0.4)
+            return Cover(GROUND, chance(0.15, 0.4), 0.08, chance.log_uniform(0.002, 0.012), gravel)
         if use in ("grass", "meadow"):
-            tufts = chance.scale(0.005, 0.028) if use == "grass" else chance.scale(0.012, 0.05)
-            return Cover(TERRAIN, green, 0.13, chance.scale(0.006, 0.03), tufts, 2.5 * tufts)
-        tufts = chance.scale(0.05, 0.16)
+            tufts = (
+                chance.log_uniform(0.005, 0.028)
+                if use == "grass"
+                else chance.log_uniform(0.012, 0.05)
+            )
+            return Cover(TERRAIN, green, 0.13, chance.log_uniform(0.006, 0.03), tufts, 2.5 * tufts)
+        tufts = chance.log_uniform(0.05, 0.16)
         return Cover(VEGETATION, green * 0.92, 0.25, tufts * 0.7, tufts, chance(0.08, 0.25))

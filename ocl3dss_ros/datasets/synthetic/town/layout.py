@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..rays import Shape
-from .buildings import building, fence, guard_rail
+from ..rays import Shape, placed
+from . import things
 from .chance import Chance
-from .land import Land
-from .plants import bush, hedge, tree
-from .roads import Plot
-from .things import bench, bicycle, car, clutter, person, pole
+from .land import Land, Plot
 
-_SECTION = 3.0
-"""The length in which fences and hedges follow the ground."""
+_SECTION = 3.0  # The length in which fences and hedges follow the ground.
+_MAX_DISTANCE = 62  # Nothing stands farther from the sensor.
 
 
 class _Site(NamedTuple):
@@ -29,21 +26,21 @@ class _Site(NamedTuple):
     parts: Iterable[Shape]
 
 
-def furnish(chance: Chance, land: Land, reach: float = 62) -> list[Shape]:
+def furnish(chance: Chance, land: Land) -> list[Shape]:
     """All the shapes that stand on the land."""
-    amounts = {name: chance.scale(0.35, 2) for name in ("cars", "plants", "trees", "fences")}
+    amounts = {name: chance.log_uniform(0.35, 2) for name in ("cars", "plants", "trees", "fences")}
     plots = [plot for plot in land.plots if plot.end > plot.road.start]
     sites = [site for plot in plots for site in _PlotLayout(chance, plot, amounts).sites]
-    x, y = np.array([site[:2] for site in sites], np.float32).T
+    x, y = np.array([(site.x, site.y) for site in sites], np.float32).T
     heights, _, setbacks = land.at(x, y)
     shapes = []
     for site, z, setback in zip(sites, heights.tolist(), setbacks.tolist(), strict=True):
-        if setback < site.least_setback or not site.radius < math.hypot(*site[:2]) < reach:
+        distance = math.hypot(site.x, site.y)
+        if setback < site.least_setback or not site.radius < distance < _MAX_DISTANCE:
             continue
-        cos, sin = math.cos(site.yaw), math.sin(site.yaw)
         for shape in site.parts:
             u, v, w = shape.centre
-            centre = site.x + cos * u - sin * v, site.y + sin * u + cos * v, z + w
+            centre = (*placed(site.x, site.y, site.yaw, u, v), z + w)
             shapes.append(shape._replace(centre=centre, yaw=site.yaw))
     return shapes
 
@@ -52,90 +49,111 @@ class _PlotLayout:
     """The sites of one plot."""
 
     def __init__(self, chance: Chance, plot: Plot, amounts: dict[str, float]) -> None:
-        self._chance, self._plot, self._amounts = chance, plot, amounts
+        self._chance = chance
+        self._plot = plot
+        self._amounts = amounts
         self.sites: list[_Site] = []
-        self._street()
-        if depth := self._building():
-            self._boundary()
-        self._grounds(depth)
+        self._add_street()
+        if depth := self._add_building():
+            self._add_boundary()
+        self._add_grounds(depth)
 
-    def _street(self) -> None:
-        chance, plot, amounts = self._chance, self._plot, self._amounts
+    def _add_street(self) -> None:
+        chance = self._chance
+        plot = self._plot
+        trees = self._amounts["trees"]
         is_rural = plot.use in ("meadow", "thicket")
         if plot.verge and plot.verge_use == "parking":
-            self._cars(plot.verge / 2, 0.6, is_across=plot.verge > 3)
+            self._park_cars(plot.verge / 2, 0.6, is_across=plot.verge > 3)
         elif plot.use != "drive" and not is_rural:
-            self._cars(chance(-1.1, 0.1), 0.22 * amounts["cars"], is_across=False)
+            self._park_cars(chance(-1.1, 0.1), 0.22 * self._amounts["cars"], is_across=False)
         if plot.verge and plot.verge_use in ("grass", "bed"):
-            self._scatter(tree, 0.1 * amounts["trees"], 0.4 * plot.verge, 0.6 * plot.verge)
-        self._scatter(car, 0.008, -plot.road.half_width, -1.5, radius=4, turn=0.05)
-        self._scatter(tree, 0.015 * amounts["trees"], 0.5, 1)
-        self._scatter(pole, 0.06, 0.3, plot.edge + 0.6)
-        self._scatter(person, 0.02, -1, plot.edge + 1)
-        self._scatter(clutter, 0.02, -0.5, plot.edge + 1)
-        self._scatter(chance.pick({bench: 1, bicycle: 1}), 0.005, 0.5, plot.edge + 0.5)
+            self._scatter(things.tree, 0.1 * trees, 0.4 * plot.verge, 0.6 * plot.verge)
+        self._scatter(things.car, 0.008, -plot.road.half_width, -1.5, radius=4, turn=0.05)
+        self._scatter(things.tree, 0.015 * trees, 0.5, 1)
+        self._scatter(things.pole, 0.06, 0.3, plot.edge + 0.6)
+        self._scatter(things.person, 0.02, -1, plot.edge + 1)
+        self._scatter(things.clutter, 0.02, -0.5, plot.edge + 1)
+        thing = chance.pick({things.bench: 1, things.bicycle: 1})
+        self._scatter(thing, 0.005, 0.5, plot.edge + 0.5)
 
-    def _boundary(self) -> None:
-        chance, plot, fences = self._chance, self._plot, self._amounts["fences"]
+    def _add_boundary(self) -> None:
+        chance = self._chance
+        plot = self._plot
+        fences = self._amounts["fences"]
         odds = {"house": (1, 1.3, 1), "block": (4, 0.6, 0.8), "drive": (1, 0.2, 0)}
         none, fenced, hedged = odds.get(plot.use, (4, 1, 0.5))
-        kind = chance.pick({None: none, fence: fenced * fences, hedge: hedged})
-        setback = plot.edge + chance.scale(0.05, 1.2)
+        kind = chance.pick({None: none, things.fence: fenced * fences, things.hedge: hedged})
+        setback = plot.edge + chance.log_uniform(0.05, 1.2)
         if kind is None and plot.use == "meadow" and chance.happens(0.3):
-            kind, setback = guard_rail, chance(0.4, 1.2)
+            kind = things.guard_rail
+            setback = chance(0.4, 1.2)
         rows = [kind] if kind else []
-        if kind is fence and chance.happens(0.3):
-            rows.append(hedge)
+        if kind is things.fence and chance.happens(0.3):
+            rows.append(things.hedge)
         length = plot.end - plot.start
         count = math.ceil(length / _SECTION)
         for number, row in enumerate(rows):
-            parts = [*row(chance, length / count)]
+            parts = list(row(chance, length / count))
             for along in plot.start + (np.arange(count) + 0.5) * length / count:
                 self._add(parts, along, setback + 0.3 * number, 1.6)
         if plot.use in ("house", "yard") and chance.happens(0.5):
-            parts = [*chance.pick({fence: fences, hedge: 1})(chance, _SECTION)]
+            parts = list(chance.pick({things.fence: fences, things.hedge: 1})(chance, _SECTION))
             for step in range(int(chance(2, 6))):
                 self._add(parts, plot.start, setback + _SECTION * (step + 0.5), 2, math.pi / 2)
 
-    def _building(self) -> float:
-        """Returns how deep the open ground in front of it is."""
-        chance, plot = self._chance, self._plot
-        length, depth = plot.end - plot.start, chance(8, 13)
+    def _add_building(self) -> float:
+        """Add the plot's building, if any, and return the depth of the open ground before it."""
+        chance = self._chance
+        plot = self._plot
+        length = plot.end - plot.start
+        depth = chance(8, 13)
         if plot.use == "block":
-            front, height = chance(1, 6) * chance.happens(0.4), chance(6, 18)
+            front = chance(1, 6) * chance.happens(0.4)
+            height = chance(6, 18)
         elif plot.use == "house":
-            front, height, length = chance(2, 10), chance(3, 7.5), length * chance(0.55, 0.85)
+            front = chance(2, 10)
+            height = chance(3, 7.5)
+            length = length * chance(0.55, 0.85)
         elif plot.use == "drive":
-            front, height, depth = chance(4, 12), chance(2.4, 3.2), 6
+            front = chance(4, 12)
+            height = chance(2.4, 3.2)
+            depth = 6
         else:
-            front, height = chance(12, 35), chance(4, 10)
+            front = chance(12, 35)
+            height = chance(4, 10)
             if not chance.happens(0.7 if plot.use == "yard" else 0.15):
                 return 30
-        middle, setback = (plot.start + plot.end) / 2, plot.edge + front + depth / 2
-        self._add(building(chance, length, depth, height), middle, setback, depth / 2 + 0.5)
+        middle = (plot.start + plot.end) / 2
+        setback = plot.edge + front + depth / 2
+        parts = things.building(chance, length, depth, height)
+        self._add(parts, middle, setback, depth / 2 + 0.5)
         return front
 
-    def _grounds(self, depth: float) -> None:
-        chance, plot, amounts = self._chance, self._plot, self._amounts
-        near, far = plot.edge + 0.8, plot.edge + depth
+    def _add_grounds(self, depth: float) -> None:
+        plot = self._plot
+        amounts = self._amounts
+        near = plot.edge + 0.8
+        far = plot.edge + depth
         if plot.use in ("yard", "drive"):
-            self._cars(near + chance(2, 4), 0.3 * amounts["cars"], is_across=True)
-            self._scatter(clutter, 0.04, near, far)
-            self._scatter(person, 0.02, near, far)
+            self._park_cars(near + self._chance(2, 4), 0.3 * amounts["cars"], is_across=True)
+            self._scatter(things.clutter, 0.04, near, far)
+            self._scatter(things.person, 0.02, near, far)
         elif depth > 1:
-            bushes, trees = {"thicket": (0.6, 0.2), "meadow": (0.03, 0.03), "park": (0.1, 0.2)}.get(
-                plot.use, (0.25, 0.06)
-            )
-            self._scatter(bush, bushes * amounts["plants"], near + 0.7, min(far, near + 12), 2.5)
-            self._scatter(tree, trees * amounts["trees"], near, far)
-        self._scatter(tree, 0.04, far + 4, far + 20)
+            densities = {"thicket": (0.6, 0.2), "meadow": (0.03, 0.03), "park": (0.1, 0.2)}
+            bushes, trees = densities.get(plot.use, (0.25, 0.06))
+            bushes *= amounts["plants"]
+            self._scatter(things.bush, bushes, near + 0.7, min(far, near + 12), 2.5)
+            self._scatter(things.tree, trees * amounts["trees"], near, far)
+        self._scatter(things.tree, 0.04, far + 4, far + 20)
 
-    def _cars(self, setback: float, share: float, is_across: bool) -> None:
-        chance, plot, gap = self._chance, self._plot, 2.7 if is_across else 5.6
-        for along in np.arange(plot.start + gap / 2, plot.end - gap / 3, gap):
+    def _park_cars(self, setback: float, share: float, is_across: bool) -> None:
+        chance = self._chance
+        gap = 2.7 if is_across else 5.6
+        for along in np.arange(self._plot.start + gap / 2, self._plot.end - gap / 3, gap):
             if chance.happens(share):
                 turn = math.pi * (chance.happens(0.5) + is_across / 2) + chance(-0.06, 0.06)
-                self._add(car(chance), along + chance(-0.2, 0.2), setback, 3, turn)
+                self._add(things.car(chance), along + chance(-0.2, 0.2), setback, 3, turn)
 
     def _scatter(
         self,
@@ -146,10 +164,11 @@ class _PlotLayout:
         radius: float = 1.2,
         turn: float = math.pi,
     ) -> None:
-        chance, plot = self._chance, self._plot
-        for _ in range(chance.rng.poisson(per_metre * (plot.end - plot.start))):
-            along, setback = chance(plot.start, plot.end), chance(near, far)
-            self._add(thing(chance), along, setback, radius, chance(-turn, turn))
+        plot = self._plot
+        for _ in range(self._chance.rng.poisson(per_metre * (plot.end - plot.start))):
+            along = self._chance(plot.start, plot.end)
+            setback = self._chance(near, far)
+            self._add(thing(self._chance), along, setback, radius, self._chance(-turn, turn))
 
     def _add(
         self, parts: Iterable[Shape], along: float, setback: float, radius: float, turn: float = 0
