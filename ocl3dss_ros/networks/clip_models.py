@@ -11,7 +11,7 @@ from ..errors import InputError, naming_damage
 
 @contextmanager
 def loading(setting: str, model: str, alternative: str = "") -> Iterator[None]:
-    """Turns a missing library, and weights that cannot be had or read, into one line."""
+    """Turn a missing library, and weights that cannot be had or read, into one line."""
 
     def failure(cause: str) -> str:
         return (
@@ -40,13 +40,16 @@ def open_clip_model(setting: str, model: str, usual: str, choices: str) -> tuple
     path = Path(model).expanduser()
     weights: str | None
     if model.lower() == "clip":
-        name, weights = usual, "openai"
+        name = usual
+        weights = "openai"
     elif path.is_dir():
-        name, weights = f"local-dir:{path}", None
+        name = f"local-dir:{path}"
+        weights = None
         if not any(file.suffix in (".safetensors", ".bin", ".pth") for file in path.iterdir()):
             raise InputError(f"{setting}: {path} holds no weights: put the model's file in it")
     elif path.is_file():
-        name, weights = usual, str(path)
+        name = usual
+        weights = str(path)
     else:
         name, _, weights = model.partition(":")
         if name not in open_clip.list_models():

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-COSINE_SCALE = 10.0
-"""A language decoder's scores are cosines times this, so that a softmax of them can be sure."""
+COSINE_SCALE = 10.0  # A language decoder's scores are cosines times this, so a softmax can peak.
 
 
 def uniform(shape: Sequence[int], fan: int, generator: torch.Generator) -> nn.Parameter:

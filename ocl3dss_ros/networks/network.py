@@ -11,9 +11,8 @@ from ..core.scan import Array, Scan
 from ..core.seeds import keyed_rng
 from ..features.extractor import Extractor
 from ..settings import Settings
-from .backbone import make_backbone
+from .backbone import descriptor_inputs, make_backbone, voxel_inputs
 from .decoders import ConvDecoder, LanguageDecoder
-from .inputs import described_inputs, voxel_inputs
 from .sparse import Engine, Grid, Voxels, voxelise
 from .transformer import TransformerDecoder
 from .weights import load_weights, read_weights
@@ -36,9 +35,10 @@ class Output(NamedTuple):
 def scene_inputs(scan: Scan, settings: Settings, extractor: Extractor) -> SceneInputs:
     """Make a scan ready for a network."""
     voxels = voxelise(scan.xyz, settings.voxel_size, settings.device)
-    coords, inverse = voxels.coords.cpu().numpy(), voxels.inverse.cpu().numpy()
+    coords = voxels.coords.cpu().numpy()
+    inverse = voxels.inverse.cpu().numpy()
     if settings.inputs == "descriptors":
-        inputs = described_inputs(scan, coords, inverse, settings, extractor)
+        inputs = descriptor_inputs(scan, coords, inverse, settings, extractor)
     else:
         inputs = voxel_inputs(settings.inputs, scan, coords, inverse, settings.voxel_size)
     return SceneInputs(voxels, torch.from_numpy(inputs).to(settings.device))
@@ -50,11 +50,13 @@ class Network(nn.Module):
     def __init__(self, settings: Settings, extractor: Extractor, text_width: int = 0) -> None:
         super().__init__()
         self.classes: list[int] = []
-        self.extractor, self._settings = extractor, settings
+        self.extractor = extractor
+        self._settings = settings
         self.backbone = make_backbone(settings, extractor, self._generator("backbone"))
         if settings.freeze_backbone:
             self.backbone.requires_grad_(False).eval()
-        width, generator = self.backbone.width, self._generator("decoder")
+        width = self.backbone.width
+        generator = self._generator("decoder")
         self.decoder: ConvDecoder | LanguageDecoder | TransformerDecoder
         if settings.decoder == "transformer":
             self.decoder = TransformerDecoder(width, text_width > 0, generator)
@@ -78,7 +80,7 @@ class Network(nn.Module):
         return self
 
     def pace_statistics(self, updates: int) -> None:
-        """Batch norm's memory is short at first, or a short run would predict with its defaults."""
+        """Raise batch norm's momentum at first, or a short run would predict with its defaults."""
         for norm, momentum in zip(self._norms(), self._momenta, strict=True):
             norm.momentum = momentum and max(momentum, 4 / (updates + 4))
 

@@ -17,19 +17,16 @@ from .clip_models import loading, open_clip_model
 
 _CLIP = "ViT-B-32-quickgelu"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-def prompt(name: str) -> str:
-    """The text that stands for a class."""
-    return f"A photo of {name}"
+_CACHE_VERSION = 2  # Raise it when an encoder's vector for the same text changes.
 
 
 def embed(encoder: str, names: Sequence[str]) -> dict[str, Array]:
     """A unit vector for each class name."""
-    files = {name: _cache_file(encoder, prompt(name)) for name in names}
+    prompts = {name: f"A photo of {name}" for name in names}
+    files = {name: _cache_file(encoder, prompt) for name, prompt in prompts.items()}
     vectors = {name: np.load(file) for name, file in files.items() if os.path.isfile(file)}
     if missing := [name for name in files if name not in vectors]:
-        vectors |= zip(missing, _encode(encoder, [*map(prompt, missing)]), strict=True)
+        vectors |= zip(missing, _encode(encoder, [prompts[name] for name in missing]), strict=True)
     for name in missing:
         with suppress(InputError), replacing(files[name]) as partial:  # It may be read-only.
             np.save(partial, vectors[name])
@@ -40,9 +37,7 @@ def _cache_file(encoder: str, text: str) -> Path:
     path = Path(encoder.rpartition(":")[2]).expanduser()
     files = [file for file in (path, *sorted(path.glob("*"))) if file.is_file()]
     stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in files]
-    if not stamps and encoder.lower() not in ("clip", "minilm"):
-        encoder += ", with its own activation"  # Release 0.1.0 cached these without QuickGELU.
-    digest = hashlib.sha256(repr((encoder, stamps, text)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((_CACHE_VERSION, encoder, stamps, text)).encode()).hexdigest()
     return cache_folder() / "text" / f"{digest[:32]}.npy"
 
 
@@ -58,7 +53,8 @@ def _minilm(texts: list[str]) -> Tensor:
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    tokenizer, model = AutoTokenizer.from_pretrained(_MINILM), AutoModel.from_pretrained(_MINILM)
+    tokenizer = AutoTokenizer.from_pretrained(_MINILM)
+    model = AutoModel.from_pretrained(_MINILM)
     # One at a time, so that a vector does not depend on which others were missing.
     return torch.cat([model(**tokenizer(text, return_tensors="pt"))[0].mean(1) for text in texts])
 

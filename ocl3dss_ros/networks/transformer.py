@@ -7,7 +7,10 @@ from torch import Tensor, nn
 
 from .decoders import cosine_scores, uniform
 
-WIDTH, HEADS, LAYERS, FEED_FORWARD = 512, 8, 3, 1024
+WIDTH = 512
+HEADS = 8
+LAYERS = 3
+FEED_FORWARD = 1024
 
 
 class Attention(nn.Module):

@@ -11,11 +11,10 @@ from .decoders import uniform
 from .sparse import Grid
 from .sparse.engine import VOLUME, Kind
 
-_SHAPES = {
+_SHAPES = {  # The width of the stem, and then each stage's width and its number of blocks.
     "res16unet34a": (32, (32, 64, 128, 256, 256, 128, 64, 64), (2, 3, 4, 6, 2, 2, 2, 2)),
     "unet_small": (16, (16, 32, 64, 64, 64, 64, 32, 16), (1,) * 8),
 }
-"""The width of the stem, and then each stage's width and its number of blocks."""
 _BLOCK_MOMENTUM = 0.1
 _OTHER_MOMENTUM = 0.02  # Of batch norm, as in the published Res16UNet.
 
@@ -34,7 +33,9 @@ class _Layer(nn.Module):
         transient: bool = False,
     ) -> None:
         super().__init__()
-        self.kind, self.level, self.transient = kind, level, transient
+        self.kind = kind
+        self.level = level
+        self.transient = transient
         shape = (inputs, outputs) if kind == "point" else (VOLUME[kind], inputs, outputs)
         fan = VOLUME[kind] * (outputs if kind == "up" else inputs)
         self.kernel = uniform(shape, fan, generator)
@@ -59,9 +60,9 @@ class _Block(nn.Module):
             "same", level, inputs, outputs, generator, _BLOCK_MOMENTUM, transient=True
         )
         self.second = _Layer("same", level, outputs, outputs, generator, _BLOCK_MOMENTUM)
-        self.shortcut = (
-            _Layer("point", level, inputs, outputs, generator) if inputs != outputs else None
-        )
+        self.shortcut = None
+        if inputs != outputs:
+            self.shortcut = _Layer("point", level, inputs, outputs, generator)
 
     def forward(self, x: Tensor, grid: Grid, track: bool) -> Tensor:
         residual = x if self.shortcut is None else self.shortcut(x, grid, track, relu=False)
@@ -69,19 +70,14 @@ class _Block(nn.Module):
 
 
 class _Stage(nn.Module):
-    """A step down or up to `level`, then residual blocks."""
+    """A step down or up to the next level, then residual blocks."""
 
     def __init__(
-        self,
-        step: _Layer,
-        level: int,
-        inputs: int,
-        outputs: int,
-        blocks: int,
-        generator: torch.Generator,
+        self, step: _Layer, inputs: int, outputs: int, blocks: int, generator: torch.Generator
     ) -> None:
         super().__init__()
         self.step = step
+        level = step.level + 1 if step.kind == "down" else step.level - 1
         self.blocks = nn.ModuleList(
             _Block(level, outputs if i else inputs, outputs, generator) for i in range(blocks)
         )
@@ -116,19 +112,22 @@ class UNet(nn.Module):
     ) -> None:
         super().__init__()
         width, widths, depths = _SHAPES[name]
-        self.in_channels, self.recompute = in_channels, recompute
+        self.in_channels = in_channels
+        self.recompute = recompute
         self.stem = _Layer("same", 0, in_channels, width, generator)
-        self.encoder, self.decoder = nn.ModuleList(), nn.ModuleList()
-        stages, skips = list(zip(widths, depths, strict=True)), []
+        self.encoder = nn.ModuleList()
+        self.decoder = nn.ModuleList()
+        stages = list(zip(widths, depths, strict=True))
+        skips = []
         for level, (planes, blocks) in enumerate(stages[:4]):
             step = _Layer("down", level, width, width, generator)
-            self.encoder.append(_Stage(step, level + 1, width, planes, blocks, generator))
+            self.encoder.append(_Stage(step, width, planes, blocks, generator))
             skips.append(width)
             width = planes
-        for level, (planes, blocks) in zip((3, 2, 1, 0), stages[4:], strict=True):
-            step = _Layer("up", level + 1, width, planes, generator)
+        for level, (planes, blocks) in zip((4, 3, 2, 1), stages[4:], strict=True):
+            step = _Layer("up", level, width, planes, generator)
             joined = planes + skips.pop()
-            self.decoder.append(_Stage(step, level, joined, planes, blocks, generator))
+            self.decoder.append(_Stage(step, joined, planes, blocks, generator))
             width = planes
         self.final = _Projection(width, features, generator) if features else nn.Identity()
         self.width = features or width
@@ -162,9 +161,8 @@ class UNet(nn.Module):
             return part(x, grid, track=True)
         # Only the first pass may move the running statistics.
         passes = count()
-        return checkpoint(
-            lambda x: part(x, grid, track=next(passes) == 0),
-            x,
-            use_reentrant=False,
-            preserve_rng_state=False,
-        )
+
+        def run(x: Tensor) -> Tensor:
+            return part(x, grid, track=next(passes) == 0)
+
+        return checkpoint(run, x, use_reentrant=False, preserve_rng_state=False)

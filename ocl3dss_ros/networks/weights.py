@@ -14,8 +14,8 @@ from ..io import checkpoint
 from ..settings import Settings
 from ..settings.names import BUILT_IN
 
-_PREFIX = "backbone."
-_COUNTER = "num_batches_tracked"  # Batch norm's, on which no output depends.
+_BACKBONE_PREFIX = "backbone."
+_BATCH_COUNTER = "num_batches_tracked"  # Batch norm's, on which no output depends.
 
 
 def read_weights(settings: Settings) -> dict[str, Tensor]:
@@ -29,11 +29,8 @@ def read_weights(settings: Settings) -> dict[str, Tensor]:
             if "ocl3dss_format_version" not in (file.metadata() or {}):
                 return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
-        raise _refusal(
-            settings,
-            f"cannot be read as safetensors ({error}): save the state dict with "
-            "safetensors.torch.save_file",
-        ) from None
+        remedy = "save the state dict with safetensors.torch.save_file"
+        raise _refusal(settings, f"cannot be read as safetensors ({error}): {remedy}") from None
     try:
         state = checkpoint.read(path)
     except InputError as error:
@@ -41,10 +38,11 @@ def read_weights(settings: Settings) -> dict[str, Tensor]:
     method = state.get("method", {})
     # The running average, where there is one, is what predicts.
     weights = {**method.get("weights", {}), **method.get("average", {})}
-    if not (names := [name for name in weights if name.startswith(_PREFIX)]):
+    names = [name for name in weights if name.startswith(_BACKBONE_PREFIX)]
+    if not names:
         raise _refusal(settings, "holds no trained network: give the checkpoint of one")
     _require_same_settings(settings, state["settings"])
-    return {name.removeprefix(_PREFIX): torch.tensor(weights[name]) for name in names}
+    return {name.removeprefix(_BACKBONE_PREFIX): torch.tensor(weights[name]) for name in names}
 
 
 def final_width(weights: Mapping[str, Tensor]) -> int | None:
@@ -71,23 +69,26 @@ def load_weights(
 
 
 def _mismatch(weights: Mapping[str, Tensor], own: Mapping[str, Tensor], whose: str) -> str:
-    if missing := [name for name in own if name not in weights and not name.endswith(_COUNTER)]:
+    missing = [name for name in own if name not in weights and not name.endswith(_BATCH_COUNTER)]
+    if missing:
         return f"lacks {_listed(missing)}, which {whose} needs"
     if extra := [name for name in weights if name not in own]:
         return f"has {_listed(extra)}, which {whose} lacks"
     for name, value in weights.items():
-        if (shape := tuple(value.shape)) != (wanted := tuple(own[name].shape)):
-            return f"has {name} of shape {shape}, where {whose} has {wanted}"
+        if value.shape != own[name].shape:
+            wanted = tuple(own[name].shape)
+            return f"has {name} of shape {tuple(value.shape)}, where {whose} has {wanted}"
     return ""
 
 
 def _require_same_settings(settings: Settings, saved: Mapping[str, Any]) -> None:
-    """Weights of the right shapes may still expect other inputs, or voxels of another size."""
+    """Refuse weights that expect other inputs or another voxel size, though their shapes fit."""
     given = settings.resolved()
-    # For analytic, `features` is the size of the random projection.
-    names = ["inputs", "voxel_size", *["features"] * (settings.strategy != "analytic")]
-    # A plug-in's file may have moved.
-    if len({values["backbone"].rpartition(":")[2] for values in (saved, given)}) > 1:
+    names = ["inputs", "voxel_size"]
+    if settings.strategy != "analytic":  # Its `features` is the size of the random projection.
+        names.append("features")
+    # Only the class's name counts, because a plug-in's file may have moved.
+    if saved["backbone"].rpartition(":")[2] != given["backbone"].rpartition(":")[2]:
         names.insert(0, "backbone")
     elif model := _options_model(settings):
         before = plugins.options_of(model, Settings(options=saved["options"]))

@@ -7,6 +7,7 @@ from inspect import signature
 import MinkowskiEngine as ME
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .engine import Engine, Kind
 from .voxels import Voxels, unpack
@@ -36,12 +37,11 @@ class _Batch:
 
     def __init__(self, scenes: Sequence[Voxels]) -> None:
         # The library's coordinates are int32, which the true ones may overflow.
-        coordinates = torch.cat(
-            [
-                torch.nn.functional.pad(unpack(scene.levels[0].keys), (1, 0), value=index)
-                for index, scene in enumerate(scenes)
-            ]
-        ).int()
+        parts = [
+            pad(unpack(scene.levels[0].keys), (1, 0), value=index)
+            for index, scene in enumerate(scenes)
+        ]
+        coordinates = torch.cat(parts).int()
         # The library's default would reset torch's threads to the number of cores.
         self.manager = ME.CoordinateManager(
             D=3,
@@ -56,11 +56,9 @@ class _Batch:
         reached = level + {"same": 0, "down": 1, "up": -1}[kind]
         while len(self.keys) <= max(level, reached):
             self.keys.append(self.manager.stride(self.keys[-1], 2))
-        function = (
-            ME.MinkowskiConvolutionTransposeFunction
-            if kind == "up"
-            else ME.MinkowskiConvolutionFunction
-        )
+        function = ME.MinkowskiConvolutionFunction
+        if kind == "up":
+            function = ME.MinkowskiConvolutionTransposeFunction
         keys = self.keys[level], self.keys[reached]
         settings = (_generator(kind), _MODE, *keys, self.manager)
         return lambda x, kernel: function.apply(x, kernel.contiguous(), *settings)
@@ -73,5 +71,5 @@ def _generator(kind: Kind) -> ME.KernelGenerator:
 
 
 def _pointwise(x: Tensor, kernel: Tensor) -> Tensor:
-    """As the library's own layers do."""
+    """A 1 x 1 x 1 convolution, which the library's own layers also do as a plain product."""
     return x @ kernel[0]

@@ -13,7 +13,8 @@ def select_engine(
     name: str = "auto", device: str | torch.device = "cpu", precision: str = "float32"
 ) -> Engine:
     """The named engine, ready to run. `auto` is the fastest that is proven on the device."""
-    on_cpu, bfloat16 = torch.device(device).type == "cpu", precision == "bfloat16"
+    on_cpu = torch.device(device).type == "cpu"
+    bfloat16 = precision == "bfloat16"
     if name == "triton":
         return _triton(torch.device(device), bfloat16)
     if name == "cpu" or (name == "auto" and on_cpu):
@@ -31,7 +32,7 @@ def select_engine(
 
 
 def require_device(device: str) -> None:
-    """CUDA can claim to be available and still fail on its first operation."""
+    """Refuse a device that fails. CUDA can claim to be available and still do so."""
     try:
         torch.ones(1, device=device).sum().item()
     except (AssertionError, RuntimeError) as error:

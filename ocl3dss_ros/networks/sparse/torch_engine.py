@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .maps import KernelMap, PairEngine
+from .engine import KernelMap, PairEngine
 from .voxels import STEPS, Level, halve, unique
 
 
@@ -26,9 +26,9 @@ class TorchEngine(PairEngine):
         return pairs
 
     def coarsen(self, keys: Tensor) -> Level:
-        halved, place = halve(keys)
+        halved, octant = halve(keys)
         coarse, parent = unique(halved)
-        children = ((place == k).nonzero()[:, 0] for k in range(8))
+        children = ((octant == k).nonzero()[:, 0] for k in range(8))
         return Level(coarse, [torch.stack([rows, parent[rows]]).int() for rows in children])
 
     def convolve(self, x: Tensor, kernel: Tensor, kernel_map: KernelMap) -> Tensor:
@@ -56,7 +56,8 @@ class _Convolution(torch.autograd.Function):
         x, kernel = ctx.saved_tensors
         centre = ctx.kernel_map.identity
         grad = grad.contiguous()
-        grad_x, grad_kernel = None, torch.empty_like(kernel)
+        grad_x = None
+        grad_kernel = torch.empty_like(kernel)
         if ctx.needs_input_grad[0]:
             grad_x = torch.zeros_like(x) if centre is None else grad @ kernel[centre].T
         if centre is not None:
@@ -75,8 +76,7 @@ def _scatter(out: Tensor, rows: Tensor, values: Tensor) -> None:
 
 
 def _offsets(kernel_map: KernelMap) -> Iterator[tuple[int, Tensor, Tensor]]:
-    for k, (sources, targets) in enumerate(
-        zip(kernel_map.sources, kernel_map.targets, strict=True)
-    ):
+    pairs = zip(kernel_map.sources, kernel_map.targets, strict=True)
+    for k, (sources, targets) in enumerate(pairs):
         if k != kernel_map.identity:
             yield k, sources, targets

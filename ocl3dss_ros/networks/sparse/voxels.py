@@ -8,8 +8,17 @@ from torch import Tensor
 
 from ...errors import InputError
 
-# Beyond this a float64 no longer tells one voxel from the next.
-_FARTHEST = 2.0**53
+_MAX_CELL = 2.0**53  # Beyond this a float64 no longer tells one voxel from the next.
+BITS = 21  # Of each axis in a key.
+FIELD = (1 << BITS) - 1
+X, Y, Z = 1 << 2 * BITS, 1 << BITS, 1  # One step along each axis, in a key.
+
+# Keys are relative to a corner that lies on this level's lattice, so that halving them this
+# many times gives the same cells as halving the true coordinates.
+DEEPEST = 4
+
+# The key steps to the 13 neighbours before the centre of a 3 x 3 x 3 kernel, x fastest.
+STEPS = [(k % 3 - 1) * X + (k // 3 % 3 - 1) * Y + (k // 9 - 1) * Z for k in range(13)]
 
 
 @dataclass(eq=False)
@@ -46,9 +55,9 @@ def voxelise(xyz: np.ndarray, voxel_size: float, device: str | torch.device = "c
     scaled = torch.from_numpy(np.array(xyz.T, np.float64, order="C")).to(device)
     # CUDA would multiply by a plain number's reciprocal, which moves points on a voxel's face.
     scaled.div_(scaled.new_tensor(voxel_size)).floor_()
-    if len(xyz) and not all(abs(float(end)) < _FARTHEST for end in scaled.aminmax()):
+    if len(xyz) and not all(abs(float(end)) < _MAX_CELL for end in scaled.aminmax()):
         raise InputError(
-            f"xyz has a coordinate that is not finite or is beyond {_FARTHEST * voxel_size:.1e} m: "
+            f"xyz has a coordinate that is not finite or is beyond {_MAX_CELL * voxel_size:.1e} m: "
             "remove that point"
         )
     cells = scaled.long()
@@ -56,18 +65,6 @@ def voxelise(xyz: np.ndarray, voxel_size: float, device: str | torch.device = "c
     # Any point of a voxel will do, so it does not matter which write lands last.
     member = torch.empty_like(keys).scatter_(0, inverse, torch.arange(len(xyz), device=device))
     return Voxels(cells.T[member].contiguous(), inverse, {0: Level(keys)})
-
-
-BITS = 21
-FIELD = (1 << BITS) - 1
-X, Y, Z = 1 << 2 * BITS, 1 << BITS, 1
-
-# Keys are relative to a corner that lies on this level's lattice, so that halving them this
-# many times gives the same cells as halving the true coordinates.
-DEEPEST = 4
-
-# The key steps to the 13 neighbours before the centre of a 3 x 3 x 3 kernel, x fastest.
-STEPS = [(k % 3 - 1) * X + (k // 3 % 3 - 1) * Y + (k // 9 - 1) * Z for k in range(13)]
 
 
 def pack(cells: Tensor) -> Tensor:
@@ -82,13 +79,13 @@ def unpack(keys: Tensor) -> Tensor:
 
 
 def halve(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """Each voxel's parent key, and its place among that parent's 8 children, x fastest."""
-    place = (keys >> 2 * BITS & 1) | (keys >> BITS - 1 & 2) | (keys << 2 & 4)
-    return (keys & ~(X | Y | Z)) >> 1, place
+    """Each voxel's parent key, and its octant among that parent's 8 children, x fastest."""
+    octant = (keys >> 2 * BITS & 1) | (keys >> BITS - 1 & 2) | (keys << 2 & 4)
+    return (keys & ~(X | Y | Z)) >> 1, octant
 
 
 def unique(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct keys in order, and the place of each given key among them."""
+    """The distinct keys in order, and the index of each given key among them."""
     if keys.is_cpu:  # NumPy's sort is vectorised.
         distinct, inverse = np.unique(keys.numpy(), return_inverse=True)
         return torch.from_numpy(distinct), torch.from_numpy(inverse)

@@ -17,8 +17,8 @@ from triton.compiler import ASTSource  # noqa: E402
 from triton.runtime import interpreter  # noqa: E402
 from triton.runtime.jit import mangle_type  # noqa: E402
 
-from ocl3dss_ros.networks.sparse.triton import kernels, tables  # noqa: E402
-from ocl3dss_ros.networks.sparse.triton.engine import TritonEngine  # noqa: E402
+from ocl3dss_ros.networks.sparse.triton import kernels  # noqa: E402
+from ocl3dss_ros.networks.sparse.triton.engine import TritonEngine, tables  # noqa: E402
 
 TORCH = select_engine("torch")
 KERNELS = {"convolve": kernels.convolve, "correlate": kernels.correlate}
@@ -93,7 +93,7 @@ def test_tiles_skip_the_offsets_that_their_rows_lack():
     # Rows alternate between a line and lone voxels, so only sorting gives the latter own tiles.
     lone = LINE[:128] + [0, 5, 0] * (1 + 2 * np.arange(128)[:, None])
     grid = Grid([voxelise(np.concatenate([LINE[:128], lone]), 1.0)], TritonEngine())
-    assert tables.tables(grid.kernel_map("same", 0)).tiles.counts.tolist() == [1, 1, 3, 3]
+    assert tables(grid.kernel_map("same", 0)).tiles.counts.tolist() == [1, 1, 3, 3]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_SMALLEST = 128 << 10  # The system's allocator already reuses anything smaller.
+_MIN_POOLED_BYTES = 128 << 10  # The system's allocator already reuses anything smaller.
 _ALIGNMENT = 64
 
 
@@ -18,7 +18,8 @@ class Pool:
 
     def __init__(self, floor: int, ceiling: int) -> None:
         self.held = 0
-        self._limit, self._ceiling = floor, ceiling
+        self._limit = floor
+        self._ceiling = ceiling
         self._idle: list[np.ndarray] = []  # Oldest first.
         # Filled without the lock: the garbage collector may run in a thread that holds it.
         self._returned: deque[np.ndarray] = deque()
@@ -28,7 +29,7 @@ class Pool:
         """A float32 tensor whose memory comes back here when its last view is gone."""
         size = 4 * math.prod(shape)
         with self._lock:
-            block = self._take(size) if size >= _SMALLEST else None
+            block = self._take(size) if size >= _MIN_POOLED_BYTES else None
         if block is None:
             return torch.empty(shape, dtype=torch.float32)
         array: np.ndarray = np.ndarray(shape, np.float32, block)

@@ -1,12 +1,13 @@
 """Gather, multiply and scatter in one pass, a cache-sized block of output rows at a time."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from ....native.vectors import LANES, REGISTERS, Floats, Longs, given, shifted, spread, store
-from ..engine import NARROWEST_IN_BFLOAT16
-from ..maps import KernelMap
+from ..engine import NARROWEST_IN_BFLOAT16, KernelMap
 from .buffers import empty
 from .norm import finish, measure
 from .pairs import GRANULE, indexed, pairs_into
@@ -14,14 +15,14 @@ from .parallel import ParallelKernel
 from .tiles import gradient_tile, product_tile
 
 # A tile's sums, one row of weights and one input must all fit the registers.
-_WIDEST = 4 if REGISTERS == 32 else 2
+_MAX_TILE_VECTORS = 4 if REGISTERS == 32 else 2
 _product_1 = product_tile(8, 1)
 _product_2 = product_tile(8 if REGISTERS == 32 else 6, 2)
 _product_3 = product_tile(8, 3)
 _product_4 = product_tile(6, 4)
-_CHANNELS = 8
-_gradient_1 = gradient_tile(_CHANNELS, 1)
-_gradient_2 = gradient_tile(_CHANNELS if REGISTERS == 32 else _CHANNELS // 2, 2)
+_TILE_CHANNELS = 8
+_gradient_1 = gradient_tile(_TILE_CHANNELS, 1)
+_gradient_2 = gradient_tile(_TILE_CHANNELS if REGISTERS == 32 else _TILE_CHANNELS // 2, 2)
 
 # Rows and weights that stay in a second-level cache. The rows are multiples of GRANULE.
 _BLOCK = 512
@@ -43,27 +44,29 @@ def _convolve(
     outputs: int,
     panels: Floats,
     width: int,
-    halves: bool,
+    is_bfloat16: bool,
     moments: Floats,
     statistics: Floats,
     residual: Floats,
     relu: bool,
 ) -> None:
-    start, stop = part * block, min(rows, (part + 1) * block)
+    start = part * block
+    stop = min(rows, (part + 1) * block)
     for at in range(start * outputs, stop * outputs, LANES):
         store(out, at, spread(0))
     for k in range(offsets):
         sources, targets, count = pairs_into(shifted(table, k * columns), start, stop)
         for c in range(0, outputs, width):
-            panel, sums = shifted(panels, (k * outputs + c) * inputs), shifted(out, c)
+            panel = shifted(panels, (k * outputs + c) * inputs)
+            sums = shifted(out, c)
             if width == LANES:
-                _product_1(x, inputs, sources, sums, outputs, targets, count, panel, halves)
+                _product_1(x, inputs, sources, sums, outputs, targets, count, panel, is_bfloat16)
             elif width == 2 * LANES:
-                _product_2(x, inputs, sources, sums, outputs, targets, count, panel, halves)
+                _product_2(x, inputs, sources, sums, outputs, targets, count, panel, is_bfloat16)
             elif width == 3 * LANES:
-                _product_3(x, inputs, sources, sums, outputs, targets, count, panel, halves)
+                _product_3(x, inputs, sources, sums, outputs, targets, count, panel, is_bfloat16)
             else:
-                _product_4(x, inputs, sources, sums, outputs, targets, count, panel, halves)
+                _product_4(x, inputs, sources, sums, outputs, targets, count, panel, is_bfloat16)
     if given(moments):
         measure(out, start, stop, outputs, shifted(moments, 2 * part * outputs))
     if given(statistics):
@@ -90,20 +93,25 @@ def convolve(
     inputs, outputs = kernel.shape[1:]
     if outputs % LANES:
         return convolve(x, _padded(kernel, LANES), kernel_map, bfloat16)[:, :outputs].contiguous()
-    width = LANES * next(v for v in range(_WIDEST, 0, -1) if outputs % (v * LANES) == 0)
+    width = LANES * next(v for v in range(_MAX_TILE_VECTORS, 0, -1) if outputs % (v * LANES) == 0)
     panels = kernel.unflatten(2, (-1, width)).transpose(1, 2)
-    halves = bfloat16 and inputs >= NARROWEST_IN_BFLOAT16 and inputs % 2 == 0
-    x, panels = _halved(x, panels) if halves else (x, panels.contiguous())
-    rows, table = kernel_map.outputs, indexed(kernel_map)
-    block, out = block_rows(rows), empty(rows, outputs)
-    layout = (-(-rows // block), block, rows, table, len(table), table.shape[1])
-    operands = (x, x.shape[1], out, outputs, panels, width, halves)
+    is_bfloat16 = bfloat16 and inputs >= NARROWEST_IN_BFLOAT16 and inputs % 2 == 0
+    if is_bfloat16:
+        x, panels = _in_bfloat16(x, panels)
+    else:
+        panels = panels.contiguous()
+    rows = kernel_map.outputs
+    table = indexed(kernel_map)
+    block = block_rows(rows)
+    out = empty(rows, outputs)
+    layout = (math.ceil(rows / block), block, rows, table, len(table), table.shape[1])
+    operands = (x, x.shape[1], out, outputs, panels, width, is_bfloat16)
     _convolve(*layout, *operands, moments, statistics, residual, relu)
     return out
 
 
-def _halved(x: Tensor, panels: Tensor) -> tuple[Tensor, Tensor]:
-    """Both in bfloat16, with two neighbouring input channels in each 32-bit word."""
+def _in_bfloat16(x: Tensor, panels: Tensor) -> tuple[Tensor, Tensor]:
+    """The operands in bfloat16, with two neighbouring input channels in each 32-bit word."""
     words = empty(len(x), x.shape[1] // 2)
     words.view(torch.bfloat16).copy_(x)
     if panels.stride(2) == 1:  # The transposed kernel of a backward pass is paired already.
@@ -142,7 +150,8 @@ def _correlate(
         for k in range(first, first + group):
             sources, targets, count = pairs_into(shifted(table, k * columns), start, stop)
             for c in range(0, outputs if count else 0, 2 * LANES):
-                panel, dy = shifted(sums, k * size + c), shifted(grad, c)
+                panel = shifted(sums, k * size + c)
+                dy = shifted(grad, c)
                 if c + LANES == outputs:
                     _gradient_1(x, inputs, sources, dy, outputs, targets, count, panel, outputs)
                 else:
@@ -151,18 +160,21 @@ def _correlate(
 
 def kernel_gradient(x: Tensor, grad: Tensor, kernel_map: KernelMap) -> Tensor:
     """The gradient of a convolution's weights."""
-    inputs, outputs = x.shape[1], grad.shape[1]
-    if inputs % _CHANNELS or outputs % LANES:
-        whole = kernel_gradient(_padded(x, _CHANNELS), _padded(grad, LANES), kernel_map)
+    inputs = x.shape[1]
+    outputs = grad.shape[1]
+    if inputs % _TILE_CHANNELS or outputs % LANES:
+        whole = kernel_gradient(_padded(x, _TILE_CHANNELS), _padded(grad, LANES), kernel_map)
         return whole[:, :inputs, :outputs]
-    rows, table = kernel_map.outputs, indexed(kernel_map)
-    offsets, threads = len(table), torch.get_num_threads()
+    rows = kernel_map.outputs
+    table = indexed(kernel_map)
+    offsets = len(table)
+    threads = torch.get_num_threads()
     # Small kernels read each row once for all offsets; large ones keep one offset in cache.
     group = offsets if offsets * inputs * outputs <= _CACHED_WEIGHTS else 1
     groups = offsets // group
-    slabs = 1 if threads == 1 else -(-4 * threads // groups)
-    slab = max(1, -(-rows // (slabs * _GRADIENT_BLOCK))) * _GRADIENT_BLOCK
-    slabs = max(1, -(-rows // slab))
+    slabs = 1 if threads == 1 else math.ceil(4 * threads / groups)
+    slab = max(1, math.ceil(rows / (slabs * _GRADIENT_BLOCK))) * _GRADIENT_BLOCK
+    slabs = max(1, math.ceil(rows / slab))
     sums = x.new_empty(slabs, offsets, inputs, outputs)
     layout = (slabs * groups, slab, group, _GRADIENT_BLOCK, rows, table, len(table), table.shape[1])
     _correlate(*layout, x, inputs, grad, outputs, sums)

@@ -1,5 +1,6 @@
 """The compiled kernels behind the engine interface, with their gradients."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,12 +9,11 @@ from torch.autograd.function import once_differentiable
 
 from ....errors import InputError
 from ....native.vectors import HAS_BFLOAT16, LANES
-from ..engine import running_statistics, uses_batch_statistics
-from ..maps import KernelMap, PairEngine
+from ..engine import KernelMap, PairEngine, running_statistics, uses_batch_statistics
 from ..voxels import Level
 from . import pairs
 from .convolution import block_rows, convolve, kernel_gradient
-from .norm import gradients, normalise, settle
+from .norm import batch_norm_statistics, gradients, normalise
 
 # On a transient output: what it was normalised from. That is kept anyway, so the next layer
 # saves it instead of its input, which spares a fifth of a network's activations.
@@ -70,7 +70,8 @@ class CpuEngine(PairEngine):
         if torch.is_grad_enabled() or uses_batch_statistics(norm, kernel_map.outputs):
             options = (kernel_map, self._bfloat16, norm, relu, track, transient)
             return _Layer.apply(x, kernel, norm.weight, norm.bias, residual, *options)
-        return convolve(x, kernel, kernel_map, self._bfloat16, None, settle(norm), residual, relu)
+        statistics = batch_norm_statistics(norm)
+        return convolve(x, kernel, kernel_map, self._bfloat16, None, statistics, residual, relu)
 
 
 class _Convolution(torch.autograd.Function):
@@ -81,7 +82,8 @@ class _Convolution(torch.autograd.Function):
         ctx: Any, x: Tensor, kernel: Tensor, kernel_map: KernelMap, bfloat16: bool
     ) -> Tensor:
         ctx.save_for_backward(x, kernel)
-        ctx.kernel_map, ctx.bfloat16 = kernel_map, bfloat16
+        ctx.kernel_map = kernel_map
+        ctx.bfloat16 = bfloat16
         return convolve(x, kernel, kernel_map, bfloat16)
 
     @staticmethod
@@ -109,14 +111,17 @@ class _Layer(torch.autograd.Function):
         track: bool,
         transient: bool,
     ) -> Tensor:
-        rows, block = kernel_map.outputs, block_rows(kernel_map.outputs)
-        ctx.kernel_map, ctx.bfloat16 = kernel_map, bfloat16
+        rows = kernel_map.outputs
+        block = block_rows(rows)
+        ctx.kernel_map = kernel_map
+        ctx.bfloat16 = bfloat16
         ctx.batch = uses_batch_statistics(norm, rows)
-        moments = x.new_empty(-(-rows // block), 2, len(weight)) if ctx.batch else None
+        moments = x.new_empty(math.ceil(rows / block), 2, len(weight)) if ctx.batch else None
         y = convolve(x, kernel, kernel_map, bfloat16, moments)
-        statistics = settle(norm, moments, block, rows, track)
+        statistics = batch_norm_statistics(norm, moments, block, rows, track)
         out = normalise(y, statistics, residual, relu)
-        ctx.relu, gate = relu, out if relu and residual is not None else None
+        ctx.relu = relu
+        gate = out if relu and residual is not None else None
         ctx.save_for_backward(kernel, y, gate, statistics, *getattr(x, _ORIGIN, (x, None)))
         if transient and relu and residual is None:
             setattr(out, _ORIGIN, (y, statistics))
@@ -127,17 +132,20 @@ class _Layer(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         kernel, y, gate, statistics, x, x_statistics = ctx.saved_tensors
         of_residual = ctx.needs_input_grad[4]
-        grad_y, *others = gradients(grad, y, gate, statistics, ctx.batch, ctx.relu, of_residual)
+        grad_y, grad_weight, grad_bias, grad_residual = gradients(
+            grad, y, gate, statistics, ctx.batch, ctx.relu, of_residual
+        )
         if x_statistics is not None:
             x = normalise(x, x_statistics, None, relu=True)
-        return *_convolution_gradients(ctx, x, kernel, grad_y), *others, *[None] * 6
+        grad_x, grad_kernel = _convolution_gradients(ctx, x, kernel, grad_y)
+        of_options = (None,) * 6
+        return grad_x, grad_kernel, grad_weight, grad_bias, grad_residual, *of_options
 
 
 def _convolution_gradients(
     ctx: Any, x: Tensor, kernel: Tensor, grad: Tensor
 ) -> tuple[Tensor | None, Tensor | None]:
     of_x, of_kernel = ctx.needs_input_grad[:2]
-    return (
-        convolve(grad, kernel.mT, ctx.kernel_map.transposed, ctx.bfloat16) if of_x else None,
-        kernel_gradient(x, grad, ctx.kernel_map) if of_kernel else None,
-    )
+    grad_x = convolve(grad, kernel.mT, ctx.kernel_map.transposed, ctx.bfloat16) if of_x else None
+    grad_kernel = kernel_gradient(x, grad, ctx.kernel_map) if of_kernel else None
+    return grad_x, grad_kernel

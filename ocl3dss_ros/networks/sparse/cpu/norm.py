@@ -41,7 +41,7 @@ def _normalised(y: Floats, row: int, c: int, width: int, statistics: Floats) -> 
 
 @helper
 def _before_relu(y: Floats, out: Floats, row: int, c: int, width: int, statistics: Floats) -> Any:
-    """Something with the sign that ReLU saw. Only a residual makes the output necessary."""
+    """A value with the sign that ReLU saw. Only a residual makes the output necessary."""
     return load(out, row * width + c) if given(out) else _normalised(y, row, c, width, statistics)
 
 
@@ -67,7 +67,7 @@ def finish(
 
 
 @ParallelKernel
-def _settle(
+def _statistics(
     _: int,
     moments: Floats,
     block: int,
@@ -80,17 +80,19 @@ def _settle(
     constants: Floats,
     statistics: Floats,
 ) -> None:
-    eps, momentum = constants[0], constants[1]
+    eps = constants[0]
+    momentum = constants[1]
     for c in range(width):
-        mean, variance = means[c], variances[c]
+        mean = means[c]
+        variance = variances[c]
         if given(moments):
             mean = squares = 0.0
             for i, start in enumerate(range(0, rows, block)):
                 mean += min(block, rows - start) * moments[2 * i * width + c]
             mean /= rows
             for i, start in enumerate(range(0, rows, block)):
-                apart = moments[2 * i * width + c] - mean
-                squares += moments[(2 * i + 1) * width + c] + min(block, rows - start) * apart**2
+                offset = moments[2 * i * width + c] - mean
+                squares += moments[(2 * i + 1) * width + c] + min(block, rows - start) * offset**2
             variance = squares / rows
             if momentum:
                 means[c] += momentum * (mean - means[c])
@@ -102,7 +104,7 @@ def _settle(
         statistics[3 * width + c] = inverse
 
 
-def settle(
+def batch_norm_statistics(
     norm: nn.BatchNorm1d,
     moments: Tensor | None = None,
     block: int = 0,
@@ -115,7 +117,7 @@ def settle(
     constants = torch.tensor([norm.eps, momentum], dtype=torch.float32)
     statistics = constants.new_empty(4, width)
     state = (*running_statistics(norm), norm.weight, norm.bias)
-    _settle(1, moments, block, rows, width, *state, constants, statistics)
+    _statistics(1, moments, block, rows, width, *state, constants, statistics)
     return statistics
 
 
@@ -156,7 +158,8 @@ def _reduce(
     sums: Floats,
 ) -> None:
     sums = shifted(sums, 2 * part * width)
-    stop, step = min(rows, (part + 1) * block), max(1, _BLOCK_FLOATS // width)
+    stop = min(rows, (part + 1) * block)
+    step = max(1, _BLOCK_FLOATS // width)
     for start in range(part * block, stop, step):
         for c in range(0, width, LANES):
             mean = load(statistics, c)
@@ -220,7 +223,8 @@ def gradients(
     sums = y.new_zeros(parts[0], 2, y.shape[1])
     _reduce(*shared, sums)
     sums = sums.sum(0)
-    grad_y, grad_residual = empty(*y.shape), empty(*y.shape) if residual else None
+    grad_y = empty(*y.shape)
+    grad_residual = empty(*y.shape) if residual else None
     _propagate(*shared, sums if batch else None, grad_y, grad_residual)
     return grad_y, sums[1], sums[0], grad_residual
 
@@ -229,4 +233,4 @@ def _parts(y: Tensor) -> tuple[int, int, int, int]:
     """The number of parts, the rows of each, and the shape of y."""
     rows, width = y.shape
     block = max(1, _PART_FLOATS // width)
-    return -(-rows // block), block, rows, width
+    return math.ceil(rows / block), block, rows, width

@@ -29,7 +29,7 @@ _TYPES = {
     Ints: types.CPointer(types.int32),
     Longs: types.CPointer(types.int64),
 }
-_MOST_ARGUMENTS = 20
+_MAX_ARGUMENTS = 20
 
 # For functions that only kernels call.
 helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -53,11 +53,10 @@ def _claim(typing: Any, job: Any) -> Any:
 def _call(typing: Any, job: Any, part: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         job, part = args
-        address, *words = (
-            builder.load(builder.gep(job, [part.type(2 + i)])) for i in range(1 + _MOST_ARGUMENTS)
-        )
+        pointers = (builder.gep(job, [part.type(2 + i)]) for i in range(1 + _MAX_ARGUMENTS))
+        address, *words = map(builder.load, pointers)
         # Every argument is one word, and a C function ignores those that it does not declare.
-        kind = ir.FunctionType(ir.VoidType(), [part.type] * (1 + _MOST_ARGUMENTS))
+        kind = ir.FunctionType(ir.VoidType(), [part.type] * (1 + _MAX_ARGUMENTS))
         builder.call(builder.inttoptr(address, kind.as_pointer()), [part, *words])
 
     return types.void(job, types.int64), emit
@@ -65,7 +64,7 @@ def _call(typing: Any, job: Any, part: Any) -> Any:
 
 @_compile
 def _work(job: Longs) -> None:
-    """A job is the next free part, the number of parts, a kernel's address and its arguments."""
+    """Run a job's parts. It holds the next part, their number, a kernel and its arguments."""
     part = _claim(job)
     while part < job[1]:
         _call(job, part)
@@ -73,10 +72,9 @@ def _work(job: Longs) -> None:
 
 
 def _find_openmp() -> Any:
+    library = Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"
     try:
-        parallel = ctypes.CDLL(
-            str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so")
-        ).GOMP_parallel
+        parallel = ctypes.CDLL(str(library)).GOMP_parallel
     except (OSError, AttributeError):
         return None
     parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
@@ -86,7 +84,7 @@ def _find_openmp() -> Any:
 
 # ctypes releases the GIL during both calls.
 _openmp = _find_openmp()
-_alone = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_work.address)
+_run_serially = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_work.address)
 
 
 class ParallelKernel:
@@ -97,18 +95,19 @@ class ParallelKernel:
 
     def __init__(self, kernel: Callable[..., None]) -> None:
         self._compiled = _compile(kernel)
-        self._padding = [0] * (1 + _MOST_ARGUMENTS - kernel.__code__.co_argcount)
+        self._padding = [0] * (1 + _MAX_ARGUMENTS - kernel.__code__.co_argcount)
 
     def __call__(self, parts: int, *arguments: Tensor | int | None) -> None:
         words = [a.data_ptr() if isinstance(a, Tensor) else a or 0 for a in arguments]
         job = array("q", [0, parts, self._compiled.address, *words, *self._padding])
-        assert len(job) == 3 + _MOST_ARGUMENTS
-        address, threads = job.buffer_info()[0], torch.get_num_threads()
+        assert len(job) == 3 + _MAX_ARGUMENTS
+        address = job.buffer_info()[0]
+        threads = torch.get_num_threads()
         if threads == 1 or parts <= 1:
-            _alone(address)
+            _run_serially(address)
         elif _openmp:
             # Always the whole team: the runtime ends the threads that a smaller one leaves out.
             _openmp(_work.address, address, threads, 0)
         else:
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(_alone, [address] * threads))
+                list(pool.map(_run_serially, [address] * threads))

@@ -28,7 +28,7 @@ def _add_product(builder: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 def _add_two_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
-    """Each lane of `left` and `right` holds two bfloat16. The sum stays float32."""
+    """Emit a dot product. Each lane of the factors holds two bfloat16. The sum is float32."""
     words = ir.VectorType(ir.IntType(32), LANES)
     kind = ir.FunctionType(VECTOR, [VECTOR, words, words])
     dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512bf16.dpbf16ps.512")
@@ -42,7 +42,7 @@ def _sum_outer_products(
     operands: Callable[[Any], tuple[list[Any], Any]],
     add: Callable[..., Any] = _add_product,
 ) -> _Tile:
-    """At each step `operands` points to a number for each row of the tile and to its vectors."""
+    """Emit a tile's loop. At each step, `operands` points to a number a row and to the vectors."""
     sums = [[cgutils.alloca_once_value(builder, value) for value in row] for row in tile]
     with cgutils.for_range(builder, steps) as loop:
         numbers, start = operands(loop.index)
@@ -66,11 +66,11 @@ def product_tile(height: int, vectors: int) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        *args, halves = args
+        *args, is_bfloat16 = args
         if not HAS_BFLOAT16:
             emit_with(builder, args, _add_product)
             return
-        with builder.if_else(cgutils.is_true(builder, halves)) as branches:
+        with builder.if_else(cgutils.is_true(builder, is_bfloat16)) as branches:
             for branch, add in zip(branches, (_add_two_products, _add_product), strict=True):
                 with branch:
                     emit_with(builder, args, add)
@@ -128,7 +128,9 @@ def gradient_tile(height: int, vectors: int) -> Any:
 
 def _intrinsic(emit: Callable[..., None]) -> Any:
     """tile(x, its width, its rows, another matrix, its width, its rows, count, panel, option)."""
-    floats, ints, size = types.CPointer(types.float32), types.CPointer(types.int32), types.int64
+    floats = types.CPointer(types.float32)
+    ints = types.CPointer(types.int32)
+    size = types.int64
     signature = types.void(floats, size, ints, floats, size, ints, size, floats, size)
 
     @intrinsic

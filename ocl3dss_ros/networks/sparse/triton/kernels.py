@@ -35,7 +35,8 @@ def convolve(
     for step in range(tl.load(counts + tile) * chunks):
         k = tl.load(offsets + tile * volume + step // chunks).to(tl.int64)
         channel = step % chunks * INPUTS + tl.arange(0, INPUTS)
-        across, down = channel[None, :], channel[:, None]
+        across = channel[None, :]
+        down = channel[:, None]
         source = tl.load(sources + k * places + place).to(tl.int64)[:, None]
         rows = tl.load(x + source * inputs + across, (source >= 0) & (across < inputs), 0.0)
         at = (k * inputs + down) * outputs + column
@@ -62,7 +63,8 @@ def correlate(
 ) -> None:
     """A program makes one tile of out[k, slab] = x[sources].T @ grad[targets] over that slab."""
     part = tl.program_id(0)
-    k, slab = part // slabs, part % slabs
+    k = part // slabs
+    slab = part % slabs
     channel = (tl.program_id(1) * INPUTS + tl.arange(0, INPUTS))[:, None]
     column = (tl.program_id(2) * OUTPUTS + tl.arange(0, OUTPUTS))[None, :]
     end = tl.load(starts + k + 1)
@@ -72,7 +74,7 @@ def correlate(
         source = tl.load(sources + pair, pair < end, -1).to(tl.int64)[None, :]
         target = tl.load(targets + pair, pair < end, -1).to(tl.int64)[:, None]
         rows = tl.load(x + source * inputs + channel, (source >= 0) & (channel < inputs), 0.0)
-        slopes = tl.load(grad + target * outputs + column, (target >= 0) & (column < outputs), 0.0)
-        sums = tl.dot(rows, slopes, sums, input_precision="ieee")
+        grads = tl.load(grad + target * outputs + column, (target >= 0) & (column < outputs), 0.0)
+        sums = tl.dot(rows, grads, sums, input_precision="ieee")
     at = (part.to(tl.int64) * inputs + channel) * outputs + column
     tl.store(out + at, sums, (channel < inputs) & (column < outputs))
