@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from toys import CAR, ROAD, teach, toy_scan
+from toys import CAR, ROAD, teach, toy_learner, toy_scan
 
 from ocl3dss_ros import Learner, Settings
 from ocl3dss_ros.networks.sparse import Grid, select_engine, voxelise
@@ -61,9 +61,18 @@ def test_learn_predict_save_and_load(strategy, decoder, engine, precision, tiny_
     assert np.abs(loaded.predict(scan).confidence - before.confidence).max() > 1e-5
 
 
-def test_analytic_takes_the_device_setting(tmp_path):
-    learner = Learner(Settings(strategy="analytic", device=DEVICE, threads=1))
+@pytest.mark.parametrize(("engine", "precision"), ENGINES)
+def test_analytic_takes_the_device_setting(engine, precision, tmp_path):
+    """Only for a frozen backbone: without a network, it refuses any device but the CPU."""
+    network = toy_learner("ft")
+    teach(network, CAR, 2)
+    network.save(tmp_path / "network")
+    where = {"device": DEVICE, "engine": engine, "precision": precision}
+    backbone = {"backbone": "unet_small", "backbone_weights": tmp_path / "network"}
+    learner = toy_learner("analytic", **where, **backbone)
     scan, truth = toy_scan()
     learner.learn(scan, truth)
     learner.save(tmp_path / "learner")
-    assert (Learner.load(tmp_path / "learner").predict(scan).labels == truth).mean() > 0.9
+    loaded = Learner.load(tmp_path / "learner")
+    assert loaded.settings.device == DEVICE
+    assert (loaded.predict(scan).labels == truth).mean() > 0.9

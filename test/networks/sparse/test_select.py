@@ -3,13 +3,18 @@ import sys
 import pytest
 import torch
 
-from ocl3dss_ros.errors import InputError
+from ocl3dss_ros import InputError, Settings
 from ocl3dss_ros.networks.sparse import select_engine
 
 
 def test_auto_follows_the_device():
     assert select_engine("auto", "cpu").name == "cpu"
     assert select_engine("auto", "cuda:0").name == "torch"
+
+
+def test_analytic_without_a_network_refuses_a_gpu():
+    with pytest.raises(InputError, match="device: analytic has no network"):
+        Settings(strategy="analytic", device="cuda")
 
 
 def test_without_minkowski_the_error_names_the_alternatives(monkeypatch):
