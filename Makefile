@@ -17,7 +17,8 @@ NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
 # A plain `pip install .` leaves its compiled kernels in a folder that would hide the checkout.
 INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
 	$(BIN)/pip install --constraint .venv/constraints.txt --editable
-WARM_UP := from ocl3dss_ros.session.startup import *; warm_up(Learner(Settings(fuse=True)))
+WARM_UP := from ocl3dss_ros import Learner, Settings; \
+	from ocl3dss_ros.session.startup import warm_up; warm_up(Learner(Settings(fuse=True)))
 
 .PHONY: demo label test install light
 
@@ -67,5 +68,5 @@ light: .venv/installed-light
 
 .venv/installed-test: setup.py .venv/constraints.txt
 	$(INSTALL) '.[$(ROS)$(ROS_TEST)networks,odometry,clip,cluster,tensorboard,test]'
-	$(BIN)/python benchmarks/tf2_messages.py
+	$(BIN)/python tools/tf2_messages.py
 	touch $@ .venv/installed .venv/installed-light

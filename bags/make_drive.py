@@ -9,15 +9,15 @@ import numpy as np
 from ocl3dss_ros import InputError
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.datasets.synthetic.drive import LIDAR_HEIGHT, SCANS, sample_drive
+from ocl3dss_ros.geometry.rigid import matrix_of, values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.storage import Description
 from ocl3dss_ros.io.bags.writing import NewBag, latched, new_bag
-from ocl3dss_ros.io.progress import with_bar
-from ocl3dss_ros.geometry.rigid import matrix_of, values_of
 from ocl3dss_ros.io.cloud import SECOND
+from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.progress import with_bar
 
-START = 1_700_000_000 * SECOND
-"""To TF, a time of zero would mean the latest."""
+START = 1_700_000_000 * SECOND  # To TF, a time of zero would mean the latest.
 
 
 def write_drive(folder: Path, scans: int) -> None:
@@ -29,9 +29,8 @@ def write_drive(folder: Path, scans: int) -> None:
         for scan, _, stamp, pose in with_bar(sample_drive(scans), scans, "driving"):
             time = START + stamp
             _write_pose(bag, "/tf", time, "odom", "base_link", pose @ np.linalg.inv(mounting))
-            assert scan.intensity is not None
-            fields = dict(zip("xyz", scan.xyz.T, strict=True)) | {"intensity": scan.intensity}
-            bag.write("/points", time, messages.cloud(messages.header(time, "lidar"), fields))
+            cloud = messages.cloud(messages.header(time, "lidar"), scan_fields(scan))
+            bag.write("/points", time, cloud)
 
 
 def _write_pose(bag: NewBag, topic: str, time: int, parent: str, child: str, pose: Array) -> None:

@@ -1,0 +1,1 @@
+"""The measurements behind docs/figures/. `python -m benchmarks --help` lists them."""

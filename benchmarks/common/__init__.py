@@ -1,0 +1,1 @@
+"""What the benchmarks of several pages share."""

@@ -1,0 +1,79 @@
+"""The real drives, models that were taught on another street, and their obstacles."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ocl3dss_ros import Learner, Pipeline, Result
+from ocl3dss_ros.core.scan import Array
+from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.session.startup import live_settings
+from tools.drives import NINE, Frame, frames, is_of
+
+RATE = 10  # Scans a second.
+FREE = ("road", "sidewalk", "terrain")
+OBJECTS = ("car", "building", "fence", "trunk", "pole")
+TAUGHT_ON = {"00": "05", "05": "00", "08": "00"}  # For each drive, the one that is clicked on.
+
+
+def read_drive(folder: Path, name: str) -> list[Frame]:
+    return list(frames(folder / "drives", name).values())
+
+
+def endless(drive: Sequence[Frame]) -> Iterator[Frame]:
+    """A drive again and again, each time from where it ended. So the street changes each second."""
+    step = np.linalg.inv(drive[-2].pose) @ drive[-1].pose
+    lap = drive[-1].pose @ step @ np.linalg.inv(drive[0].pose)
+    start = np.eye(4)
+    while True:
+        for frame in drive:
+            yield frame._replace(pose=start @ frame.pose)
+        start = start @ lap
+
+
+def live_learner(**settings: Any) -> Learner:
+    """A learner with a live node's defaults."""
+    return Learner(live_settings(settings))
+
+
+def clicks_on(frame: Frame, name: str, seed: int, count: int = 10) -> Array:
+    """The positions of random points of a class."""
+    points = np.flatnonzero(is_of(frame.raw, name))
+    chosen = keyed_rng(seed, f"clicks on {name}").choice(points, count if len(points) else 0)
+    return frame.scan.xyz[chosen]
+
+
+def clicked(folder: Path, drive: str, seed: int, names: Sequence[str] = tuple(NINE)) -> Learner:
+    """A live node's model after ten clicks a class on one scan of another street."""
+    frame = read_drive(folder, TAUGHT_ON[drive])[0]
+    learner = live_learner(classes=",".join(NINE), seed=seed)
+    learner.start_task(names)
+    for name in names:
+        for position in clicks_on(frame, name, seed):
+            learner.teach(frame.scan, position, name)
+    learner.finish_task()
+    return learner
+
+
+def process(
+    learner: Learner, drive: Iterable[Frame], has_poses: bool = True, **settings: Any
+) -> list[Result]:
+    pipeline = Pipeline(learner, **settings)
+    return [pipeline.process(scan, pose if has_poses else None) for scan, _, pose in drive]
+
+
+def marked(
+    learner: Learner, drive: Iterable[Frame], free: Sequence[str] = FREE, fuse: bool = False
+) -> Array:
+    """Whether each point of all the drive's scans is an obstacle."""
+    results = process(learner, drive, free_classes=free, fuse=fuse)
+    return np.concatenate([result.obstacle for result in results])
+
+
+def drive_truth(drive: Sequence[Frame]) -> tuple[Array, Array]:
+    """The raw label of each point of all the scans, and whether it is in the empty lane ahead."""
+    raw = np.concatenate([frame.raw for frame in drive])
+    x, y, _ = np.concatenate([frame.scan.xyz for frame in drive]).T
+    return raw, is_of(raw, "road") & (np.abs(y) < 1.5) & (x > 0) & (x < 30)

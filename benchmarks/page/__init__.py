@@ -1,0 +1,1 @@
+"""The figures of the page, and the README's animation."""
