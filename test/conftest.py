@@ -38,8 +38,8 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def tf2():
-    """benchmarks/tf2_messages.py, once its messages are there."""
-    import tf2_messages
+    """tools/tf2_messages.py, once its messages are there."""
+    from tools import tf2_messages
 
     try:
         tf2_messages.environment()
@@ -50,7 +50,7 @@ def tf2():
 
 @pytest.fixture(scope="module")
 def browser():
-    from page_user import chromium, find_chromium
+    from tools.page_user import chromium, find_chromium
 
     if not find_chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH: install it")

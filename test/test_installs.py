@@ -121,7 +121,7 @@ def test_only_a_process_that_asks_for_it_has_tf2_msgs(tf2):
 
 
 def test_without_a_compiler_the_install_goes_on(tmp_path):
-    script = str(ROOT / "benchmarks" / "tf2_messages.py")
+    script = str(ROOT / "tools" / "tf2_messages.py")
     code = f"import runpy, sys; sys.prefix = '.'; runpy.run_path({script!r}, run_name='__main__')"
     status, printed = ending(start("-c", code, cwd=tmp_path, env=os.environ | {"PATH": ""}))
     assert status == 0 and ("cannot be built without" in printed or "ROS_DISTRO" in os.environ)

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from analytic_trials import confusion, miou
-from drives import frames, nine_ids
 from scipy.spatial import cKDTree
 
 from ocl3dss_ros import Learner, Settings
@@ -13,6 +11,8 @@ from ocl3dss_ros.learner import street
 from ocl3dss_ros.learner.learner import predictor_of
 from ocl3dss_ros.learner.start import start_file
 from ocl3dss_ros.methods.specification import SpecificationV2
+from tools.drives import frames, nine_ids
+from tools.scoring import confusion, miou
 
 REMAKE = "make the file again with python -m ocl3dss_ros.learner.street"
 

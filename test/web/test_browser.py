@@ -5,13 +5,13 @@ import re
 
 import numpy as np
 from page_steps import teach_two_classes_and_delete_a_click
-from page_user import Client, Labelling, User, expect
 from PIL import Image
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.io.cloud_files import read_cloud
+from tools.page_user import Client, Labelling, User, expect
 
 SIZE = 900, 560
 MARKUP = '<img src=x onerror="throw 1">&amp;'

@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from page_user import Client
 
 from ocl3dss_ros import InputError
 from ocl3dss_ros.web.server import listen
+from tools.page_user import Client
 
 READ = ("state", "cloud", "map", "model", "static/main.js")
 

@@ -7,7 +7,6 @@ import pytest
 from live_parts import message
 from model_files import saved, small
 from nodes import wait_until
-from page_user import Client
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros.cli import main
@@ -16,6 +15,7 @@ from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.web import drawing
+from tools.page_user import Client
 
 
 def teach(client, **positions):

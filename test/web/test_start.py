@@ -2,9 +2,9 @@
 
 import filmed
 from nodes import wait_until
-from page_user import Client, User, expect
 
 from ocl3dss_ros import Learner
+from tools.page_user import Client, User, expect
 
 SIZE = 900, 700
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import filmed
 import numpy as np
-from page_user import Client, address_in
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 
 from ocl3dss_ros import UNLABELLED, Learner
 from ocl3dss_ros.io.pointcloud2 import fields_of
+from tools.page_user import Client, address_in
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "camera_labels.py"
 

@@ -6,7 +6,6 @@ import lidar
 import numpy as np
 import pytest
 from lidar import BOX, at, cast, stamp, tilted
-from live_robot import header_at
 from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import PointCloud2
 from toy_drive import Recorder, moved, pose
@@ -14,6 +13,7 @@ from toy_drive import Recorder, moved, pose
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields, scan_of
 from ocl3dss_ros.live.transforms import values_of
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
+from tools.live_robot import header_at
 
 MOUNTS = {"front": pose(y=40), "rear": pose(x=180)}
 DRIFT = pose((100, -50, 0), z=70)

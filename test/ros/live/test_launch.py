@@ -5,7 +5,8 @@ from pathlib import Path
 import filmed
 import pytest
 from nodes import ending, start
-from page_user import Client, address_in
+
+from tools.page_user import Client, address_in
 
 pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 distribution")
 ROOT = Path(__file__).parents[3]

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import rclpy
 import yaml
-from live_robot import FRAME
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -23,6 +22,7 @@ from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.ros.live import remote
 from ocl3dss_ros.ros.lockstep import KEPT
 from ocl3dss_ros.ros.messages import LATCHED, Legend, to_cloud
+from tools.live_robot import FRAME
 
 SMALL = {"features": 256, "threads": 1}
 ROOT = Path(__file__).parents[3]

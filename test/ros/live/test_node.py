@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from driver_layouts import LAYOUTS, driver_cloud
 from geometry_msgs.msg import PointStamped
-from live_robot import FRAME, Robot
 from nodes import ending, start
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2, PointField
@@ -18,6 +17,7 @@ from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
 from ocl3dss_ros.live.starting import live_settings
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
+from tools.live_robot import FRAME, Robot
 
 SETTINGS = {"features": 256, "threads": 1, "classes": "ground,box,post", "label_wait": 1.5}
 CLICKS = {"ground": [GROUND], "box": [BOX]}

@@ -5,11 +5,11 @@ from urllib.parse import urlsplit
 
 import numpy as np
 from page_steps import teach_two_classes_and_delete_a_click
-from page_user import Client, User, address_in
 from rcl_interfaces.srv import GetParameters
 from teaching_scene import BOX, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
+from tools.page_user import Client, User, address_in
 
 
 def started(robot):
