@@ -4,8 +4,9 @@ import re
 
 import pytest
 from page_steps import has_rows, renames, teaches
-from page_user import Client, User, expect
 from teaching_scene import BOX, GROUND, POST
+
+from tools.page_user import Client, User, expect
 
 SIZE = 900, 560
 

@@ -4,10 +4,10 @@ from threading import Event
 
 import filmed
 from nodes import wait_until
-from page_user import Client, User, expect
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.camera.labelling import Labeller
+from tools.page_user import Client, User, expect
 
 SIZE = 900, 700
 

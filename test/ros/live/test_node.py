@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from driver_layouts import LAYOUTS, driver_cloud
 from geometry_msgs.msg import PointStamped
-from live_robot import FRAME, Robot
 from nodes import ending, start
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import qos_profile_sensor_data
@@ -19,6 +18,7 @@ from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 from ocl3dss_ros.session.startup import live_settings
+from tools.live_robot import FRAME, Robot
 
 SETTINGS = {"features": 256, "threads": 1, "classes": "ground,box,post", "label_wait": 1.5}
 CLICKS = {"ground": [GROUND], "box": [BOX]}

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 import numpy as np
 from nodes import ending, start
 from page_steps import has_rows, renames, teach_two_classes_and_delete_a_click, teaches
-from page_user import Client, User, address_in
 from rcl_interfaces.srv import GetParameters
 from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
+from tools.page_user import Client, User, address_in
 
 
 def started(robot):
