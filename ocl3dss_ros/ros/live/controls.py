@@ -59,7 +59,7 @@ class Parameters:
     def __init__(self, node: Node, session: Session) -> None:
         self._node = node
         self._session = session
-        self._followed = session.run_time_settings()
+        self._last_change: Future[str] | None = None
         self._is_following = False
         self._added = declare_settings(node, session.settings, read_only=False)
         about = ParameterDescriptor(description="The click that the service ~/delete takes back.")
@@ -74,14 +74,14 @@ class Parameters:
 
     def follow(self) -> None:
         """Take over what the page, or an edit of a class, has changed in the settings."""
-        values = self._session.run_time_settings()
+        if self._last_change and not self._last_change.done():
+            return  # The session still has the value from before it.
         changed = [
             Parameter(name, value=value)
-            for name, value in values.items()
-            if value != self._followed[name]
-            if _items(value) != _items(self._node.get_parameter_or(name).value)
+            for name, value in self._session.run_time_settings().items()
+            if self._node.has_parameter(name)
+            if _items(value) != _items(self._node.get_parameter(name).value)
         ]
-        self._followed = values
         self._is_following = True
         self._node.set_parameters(changed)
         self._is_following = False
@@ -96,7 +96,8 @@ class Parameters:
         changes = {p.name: p.value for p in parameters if p.name in Settings.model_fields}
         try:
             if changes and not self._is_following:
-                self._session.change_settings(changes).add_done_callback(self._warn_of_failure)
+                self._last_change = self._session.change_settings(changes)
+                self._last_change.add_done_callback(self._warn_of_failure)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
