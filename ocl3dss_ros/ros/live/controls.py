@@ -1,7 +1,7 @@
 """The node's services, and its settings as parameters."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,8 @@ from ...errors import InputError, cause_of
 from ...session.session import Session
 from ...settings import Settings, comma_list
 from ..parameters import CLICK_NUMBER, declare_settings
+
+_MAX_CHANGE_WAIT = 2.0  # Seconds. The node takes no cloud meanwhile.
 
 
 class Services:
@@ -98,6 +100,8 @@ class Parameters:
             if changes and not self._is_following:
                 self._last_change = self._session.change_settings(changes)
                 self._last_change.add_done_callback(self._warn_of_failure)
+                if changes.keys() - {"teach_class"}:  # So that it holds for the next cloud.
+                    wait([self._last_change], _MAX_CHANGE_WAIT)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

@@ -171,7 +171,7 @@ def test_a_latched_map_is_heard_once_kept_up_to_date_and_saved_on_a_hangup(robot
 
 
 def test_a_command_refuses_a_name_that_two_nodes_have(robot, monkeypatch):
-    monkeypatch.setattr(remote, "_LINGERING", 0)
+    monkeypatch.setattr(remote, "_LEASE_TIME", 0)
     monkeypatch.setattr(rclpy, "spin_once", lambda *_, **__: None)  # The robot spins by itself.
     where = {"namespace": robot.namespace, "context": robot.node.context}
     twins = [rclpy.create_node("twin", **where) for _ in range(2)]
