@@ -5,7 +5,7 @@
     ocl3dss live --topic /points --label-image /camera/labels --words plant,other
 
 Pixel value i means the word at place i, and any other value says nothing. The package finds each
-image's cloud, projects its points and teaches the learner: see docs/words.md.
+image's cloud, projects its points and teaches the learner: see docs/how-to/words.md.
 """
 
 from contextlib import suppress

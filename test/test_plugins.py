@@ -123,7 +123,7 @@ def test_a_plug_in_that_does_nothing_equals_ft_on_the_documented_settings(toy_ki
     (tmp_path / "mine.py").write_text(
         "from ocl3dss_ros.extend import Strategy\nclass Mine(Strategy): pass"
     )
-    page = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text()
+    page = (EXAMPLE.parents[1] / "docs" / "how-to" / "plugin.md").read_text()
     study = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     values = {**study["base"], **toy_kitti, "scenes_per_task": 2, "tasks": 2}
     ours, theirs = (

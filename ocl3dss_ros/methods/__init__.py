@@ -2,7 +2,7 @@
 
 To add one that trains a network, put a subclass of Strategy in a file of strategies/, and name it
 in _GRADIENT below and in settings/names.py. One without gradients implements method.py's Method,
-and gets a branch in make_method, as analytic/ has. docs/plugins.md adds one from outside.
+and gets a branch in make_method, as analytic/ has. docs/how-to/plugin.md adds one from outside.
 """
 
 import platform

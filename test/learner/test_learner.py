@@ -157,7 +157,7 @@ def test_load_refuses_a_change_to_the_model(tmp_path):
 
 
 def test_the_python_pages_example_runs(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "how-to" / "python.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python")[1].split("```")[0], {})
     assert int(capsys.readouterr().out.removesuffix("% right\n")) >= 95

@@ -1,6 +1,6 @@
 """Class-balanced ridge regression on fixed features, solved from a bounded sample of each class.
 
-The sample does not depend on order, so nothing is forgotten. docs/analytic.md explains the parts.
+The sample does not depend on order, so nothing is forgotten. See docs/reference/learner.md.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,6 @@
 """Class-balanced ridge regression on fixed features, solved from running sums.
 
-Sums do not depend on order, so nothing is forgotten. docs/analytic.md explains the parts.
+Sums do not depend on order, so nothing is forgotten.
 """
 
 from collections.abc import Mapping, Sequence
