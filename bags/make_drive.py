@@ -13,8 +13,7 @@ from ocl3dss_ros.geometry.rigid import matrix_of, values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.storage import Description
 from ocl3dss_ros.io.bags.writing import NewBag, latched, new_bag
-from ocl3dss_ros.io.cloud import SECOND
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import SECOND, scan_fields
 from ocl3dss_ros.io.progress import with_bar
 
 START = 1_700_000_000 * SECOND  # To TF, a time of zero would mean the latest.

@@ -17,9 +17,9 @@ from sensor_msgs.msg import PointCloud2
 from ocl3dss_ros import InputError, Learner, Scan, Settings
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
-from ocl3dss_ros.frames.frames import Frames
+from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.geometry.rigid import interpolate, transformed, values_of
-from ocl3dss_ros.io.cloud import SECOND, Cloud
+from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
 from ocl3dss_ros.mapping.obstacles import UNTAUGHT_GROUND
 from ocl3dss_ros.session.clicks import RecentClouds, find_clicked
 from tools.drives import NINE, Frame, is_of, nine_ids

@@ -23,8 +23,7 @@ from ocl3dss_ros.core.words import parse_words
 from ocl3dss_ros.geometry.rigid import values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.writing import new_bag
-from ocl3dss_ros.io.cloud import SECOND
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import SECOND, scan_fields
 from tools.drives import nine_ids
 from tools.scoring import Labelled, confusion, iou, miou
 

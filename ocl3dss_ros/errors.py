@@ -62,7 +62,7 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     return otherwise or f"choose from {', '.join(known)}"
 
 
-def remedy_for(kind: str) -> str:
+def driver_remedy(kind: str) -> str:
     """How to get clouds in place of a driver's own message type. Empty for any other type."""
     if kind.endswith("/CustomMsg"):
         return "set the Livox driver's xfer_format to 0"

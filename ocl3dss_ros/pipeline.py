@@ -6,19 +6,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .core.scan import Array, Labels, Prediction, Scan
+from .core.scan import Array, Labels, Prediction, Scan, checked_position
 from .errors import InputError, WarnOnce
 from .frames.mounting import Mounting, Preprocessed
 from .frames.poses import Poses, SensorPose, require_estimator
 from .geometry.rigid import checked_pose, transformed
-from .io.cloud import SECOND, Cloud
 from .io.output_fields import segmented_fields
-from .learner.checks import checked_position
+from .io.pointcloud2 import SECOND, Cloud
 from .learner.class_table import ClassTable
 from .learner.clicks import ClickRecord
 from .learner.learner import Learner
@@ -36,6 +35,16 @@ _READ_IN_PYTHON = (
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
 
 
+class Segmentation(NamedTuple):
+    """A scan's own prediction, before fusion, with the state of the model that made it."""
+
+    cloud: Preprocessed
+    prediction: Prediction
+    table: ClassTable
+    rule: FreeRule
+    revision: int
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """What the pipeline makes of a scan, with a value for each point, in the scan's order."""
@@ -44,11 +53,8 @@ class Result:
     confidence: NDArray[np.float32]
     reason: NDArray[np.uint8]  # Why a point is an obstacle, or 0 if it is none.
     cloud: Cloud = field(repr=False)
-    preprocessed: Preprocessed = field(repr=False)
-    unfused: Prediction = field(repr=False)
+    segmented: Segmentation = field(repr=False)
     pose: SensorPose | None = field(repr=False)
-    table: ClassTable = field(repr=False)  # As the model had it at this scan.
-    revision: int = field(repr=False)  # Of that model.
 
     @property
     def obstacle(self) -> NDArray[np.bool_]:
@@ -58,7 +64,7 @@ class Result:
     def fields(self) -> dict[str, Array]:
         """The fields of the segmented cloud."""
         prediction = Prediction(self.labels, self.confidence)
-        return segmented_fields(self.cloud.scan, prediction, self.table.by_id)
+        return segmented_fields(self.cloud.scan, prediction, self.segmented.table.by_id)
 
 
 class Pipeline:
@@ -77,17 +83,11 @@ class Pipeline:
 
     @classmethod
     def of(
-        cls,
-        learner: Learner | Snapshot,
-        settings: Settings,
-        warn: Callable[[str], object],
-        *,
-        needs_poses: bool = False,
-        keeps_map: bool = False,
+        cls, learner: Learner | Snapshot, settings: Settings, warn: Callable, **options: bool
     ) -> "Pipeline":
-        """The pipeline of a node or a command. `needs_poses` finds poses also without fusion."""
+        """The pipeline of a node or a command, with the options of `_build`."""
         pipeline = cls.__new__(cls)
-        pipeline._build(learner, settings, warn, needs_poses, keeps_map)
+        pipeline._build(learner, settings, warn, **options)
         return pipeline
 
     def _build(
@@ -95,8 +95,8 @@ class Pipeline:
         learner: Any,
         settings: Settings,
         warn: Callable[[str], object],
-        needs_poses: bool = False,
-        keeps_map: bool = False,
+        needs_poses: bool = False,  # Also without fusion.
+        keeps_map: bool = False,  # All of it, and not only what is within reach.
     ) -> None:
         self.learner: Learner = learner
         self.settings = settings
@@ -128,7 +128,7 @@ class Pipeline:
             require_estimator()
         self._next_stamp = nanoseconds + _USUAL_PERIOD
         result = self.run(Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix))
-        for warning in result.table.unknown_marks():
+        for warning in result.segmented.table.unknown_marks():
             self._warn(warning)
         return result
 
@@ -139,36 +139,22 @@ class Pipeline:
 
         Those before `wait` change nothing, so another thread may run them ahead of its turn.
         """
-        model = self.learner.snapshot()
-        table = self._classes_of(model)
         preprocessed = self.mounting.preprocess(cloud)
-        scan = preprocessed.scan
-        prediction = model.predict(scan)
+        segmented = self._segment(preprocessed)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
-        ground = self._find_ground(scan, pose, table)
-        rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
-        fused = self._fuse(preprocessed, prediction, pose, ground, model, rule)
-        reason = self._find_obstacles(scan, prediction, ground, fused, rule)
-        answer = fused.prediction if fused else prediction
-        return Result(
-            labels=answer.labels,
-            confidence=answer.confidence,
-            reason=reason,
-            cloud=cloud,
-            preprocessed=preprocessed,
-            unfused=prediction,
-            pose=pose,
-            table=table,
-            revision=model.revision,
-        )
+        ground = self._find_ground(segmented, pose)
+        fused = self._fuse(segmented, pose, ground)
+        reason = self._find_obstacles(segmented, ground, fused)
+        answer = fused.prediction if fused else segmented.prediction
+        return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose)
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
         """Learn a click on that result's scan. `position` is in the scan's own axes."""
         if not isinstance(result, Result):
             raise InputError(f"result: give what process returned, not {type(result).__name__}")
         position = checked_position(position)
-        return self.teach_at(result.preprocessed, np.array(position), name, position)
+        return self.teach_at(result.segmented.cloud, np.array(position), name, position)
 
     def teach_at(
         self, cloud: Preprocessed, place: Array, name: str, listed: Any, note: State | None = None
@@ -177,48 +163,44 @@ class Pipeline:
         points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
         return self.learner.teach_points(cloud.scan, points, name, checked_position(listed), note)
 
-    def _classes_of(self, model: Snapshot) -> ClassTable:
-        """The pipeline's own `free_classes` leave the learner as it is, as others may share it."""
-        if self.settings.free_classes:
-            return model.table.with_free_classes(comma_list(self.settings.free_classes))
-        return model.table
+    def _segment(self, cloud: Preprocessed) -> Segmentation:
+        """The only stage that reads the learner, so no edit falls within a cloud."""
+        model = self.learner.snapshot()
+        table = model.table
+        if self.settings.free_classes:  # They leave the learner as it is, as others may share it.
+            table = table.with_free_classes(comma_list(self.settings.free_classes))
+        rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
+        return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 
     def _find_ground(
-        self, scan: Scan, pose: SensorPose | None, table: ClassTable
+        self, segmented: Segmentation, pose: SensorPose | None
     ) -> GroundEstimate | None:
         """Only the map and the free classes need it."""
-        if (self.fusion and pose) or table.free_names:
-            return find_ground(scan, self.settings.min_obstacle_height)
+        if (self.fusion and pose) or segmented.table.free_names:
+            return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height)
         return None
 
     def _fuse(
-        self,
-        cloud: Preprocessed,
-        prediction: Prediction,
-        pose: SensorPose | None,
-        ground: GroundEstimate | None,
-        model: Snapshot,
-        rule: FreeRule,
+        self, segmented: Segmentation, pose: SensorPose | None, ground: GroundEstimate | None
     ) -> Fused | None:
         if not (self.fusion and pose and ground):
             return None
-        names = {number: model.table.of_id[number].name for number in model.table.learned}
-        basis = MapBasis(model.revision, names, frozenset(rule.free), rule.confidence)
+        (scan, rotation), prediction, table, rule, revision = segmented
+        names = {number: table.of_id[number].name for number in table.learned}
+        basis = MapBasis(revision, names, frozenset(rule.free), rule.confidence)
         self.fusion.rebase(basis, pose.is_new_start)
-        to_fixed = pose.matrix @ cloud.rotation.T
-        places = pose.robot_centre, pose.ray_origin
-        return self.fusion.add(Observation(cloud.scan, ground, prediction, to_fixed, *places))
+        to_fixed = pose.matrix @ rotation.T
+        observed = Observation(
+            scan, ground, prediction, to_fixed, pose.robot_centre, pose.ray_origin
+        )
+        return self.fusion.add(observed)
 
     def _find_obstacles(
-        self,
-        scan: Scan,
-        prediction: Prediction,
-        ground: GroundEstimate | None,
-        fused: Fused | None,
-        rule: FreeRule,
+        self, segmented: Segmentation, ground: GroundEstimate | None, fused: Fused | None
     ) -> Array:
+        scan = segmented.cloud.scan
         if ground:
-            reason = find_obstacles(ground.is_on, prediction, fused, rule)
+            reason = find_obstacles(ground.is_on, segmented.prediction, fused, segmented.rule)
         else:
             reason = np.full(len(scan), NON_GROUND)
         if self.fusion and fused:

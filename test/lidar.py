@@ -9,7 +9,7 @@ from toy_drive import moved, pose
 from ocl3dss_ros import Learner, Scan
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.geometry.rigid import values_of
-from ocl3dss_ros.io.cloud import Cloud
+from ocl3dss_ros.io.pointcloud2 import Cloud
 from ocl3dss_ros.session.startup import live_settings
 
 ROAD, LAWN, BOX = range(3)

@@ -8,7 +8,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Pipeline, Result, Scan
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.frames import poses
-from ocl3dss_ros.io.kitti_poses import read_moments
+from ocl3dss_ros.io.kitti_poses import read_stamped_poses
 from ocl3dss_ros.learner.start import start_file
 
 FREE = "road,sidewalk,terrain"
@@ -152,7 +152,7 @@ def test_a_drive_gives_what_segment_writes(learner, has_poses, tmp_path):
 
 def test_a_real_drive_gives_what_segment_writes(real_data, tmp_path):
     files = sorted((real_data / "drives/sequences/00/velodyne").glob("*.bin"))
-    known = read_moments(files)
+    known = read_stamped_poses(files)
 
     def moments(file):
         return known[file].pose, known[file].stamp / 1e9

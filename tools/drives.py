@@ -7,7 +7,7 @@ import numpy as np
 
 from ocl3dss_ros import UNLABELLED, InputError, Scan
 from ocl3dss_ros.core.scan import Array
-from ocl3dss_ros.io.kitti_poses import read_moments
+from ocl3dss_ros.io.kitti_poses import read_stamped_poses
 
 # The benchmark's classes in the order of their ids, each with SemanticKITTI's ids for it.
 NINE = {
@@ -38,7 +38,7 @@ def frames(folder: Path, sequence: str) -> dict[int, Frame]:
     if not paths:
         raise InputError(f"{folder} has no scans in velodyne/")
     found = {}
-    for path, (_, pose) in read_moments(paths).items():
+    for path, (_, pose) in read_stamped_poses(paths).items():
         points = np.fromfile(path, np.float32).reshape(-1, 4)
         raw = np.fromfile(folder / "labels" / f"{path.stem}.label", np.uint32)
         found[int(path.stem)] = Frame(Scan(points[:, :3], points[:, 3]), raw, pose)

@@ -14,7 +14,7 @@ from torch.func import functional_call
 
 from ocl3dss_ros.networks.sparse import Engine, Voxels
 from ocl3dss_ros.networks.sparse.engine import Kind
-from ocl3dss_ros.networks.sparse.voxels import DEEPEST, unpack
+from ocl3dss_ros.networks.sparse.voxels import MAX_LEVEL, unpack
 
 if not torch.cuda.is_available():  # Its backward pass asks for a CUDA stream even on a CPU.
     spconv.ops.get_current_stream = lambda: 0
@@ -45,7 +45,7 @@ class _Batch:
         zyx = [unpack(scene.levels[0].keys).flip(1) for scene in scenes]
         numbered = [nn.functional.pad(cells, (1, 0), value=n) for n, cells in enumerate(zyx)]
         finest = torch.cat(numbered).int()
-        shape = [((size >> DEEPEST) + 1) << DEEPEST for size in finest[:, 1:].amax(0).tolist()]
+        shape = [((size >> MAX_LEVEL) + 1) << MAX_LEVEL for size in finest[:, 1:].amax(0).tolist()]
         self.scenes = len(scenes)
         self.levels = {0: (finest, shape)}
         self.pairs: dict[str, Any] = {}

@@ -90,7 +90,7 @@ def _time_map(learner: Learner, sample: Sample, size: int) -> tuple[Array, float
     times = np.array([seconds_of(learner.predict, cloud) for _ in range(3)])
     if size == SMALL_MAP:
         in_tiles = learner.predict(cloud).labels
-        with patch.object(v2, "MOST_POINTS", size):
+        with patch.object(v2, "MAX_POINTS", size):
             differ = learner.predict(cloud).labels != in_tiles
         report("% of labels that differ between tiles and one piece", percent(differ), digits=3)
     with TemporaryDirectory() as folder:

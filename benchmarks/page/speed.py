@@ -14,9 +14,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from ocl3dss_ros.geometry.rigid import transformed, values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.writing import NewBag
-from ocl3dss_ros.io.cloud import SECOND
 from ocl3dss_ros.io.cloud_files import write_cloud
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import SECOND, scan_fields
 from tools.drives import NINE, Frame
 from tools.live_robot import Robot
 from tools.page_user import Client, Labelling, User, address_in, chromium

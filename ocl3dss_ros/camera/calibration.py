@@ -13,7 +13,7 @@ from numpy.polynomial.polynomial import polyval
 from ..core.scan import Array
 from ..errors import InputError, naming_damage
 
-_MOST_COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4, "fisheye": 4}
+_MAX_COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4, "fisheye": 4}
 """The last is another name for the one before. Some drivers call eight coefficients plumb_bob."""
 _CALIBRATE = "calibrate the camera, for example with the package camera_calibration"
 
@@ -151,12 +151,12 @@ def _distortion(model: str, given: Array) -> tuple[Array, bool]:
     rectify = "use the rectified image, as image_proc gives it"
     if not np.isfinite(given).all():
         raise InputError(f"camera_info has a D that is not finite: {_CALIBRATE}")
-    if len(given) and model not in _MOST_COEFFICIENTS:
+    if len(given) and model not in _MAX_COEFFICIENTS:
         raise InputError(
             f"camera_info has the distortion model '{model[:40]}': calibrate with plumb_bob, "
             f"rational_polynomial or equidistant, or {rectify}"
         )
-    if len(given) > _MOST_COEFFICIENTS.get(model, 0):
+    if len(given) > _MAX_COEFFICIENTS.get(model, 0):
         raise InputError(
             f"camera_info has {len(given)} values in D, too many for {model}: {rectify}"
         )

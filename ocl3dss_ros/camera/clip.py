@@ -5,13 +5,14 @@ attention between queries, and without its residual and its MLP, which leaves ea
 vector. That attention also fades with distance, which keeps small things apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
+from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,7 +21,6 @@ from ..core.words import Word
 from ..errors import InputError
 from ..networks.clip_models import loading, open_clip_model
 from ..networks.sparse.select import require_device
-from .matching import WordMatcher
 
 _SETTING = "camera_model"
 _USUAL_MODEL = "ViT-B-16-quickgelu"
@@ -35,6 +35,16 @@ _PATCHES = 1800  # Of an image of any size and shape, so that its time is always
 _WINDOW = 14  # In patches. Larger windows than CLIP was trained on lose thin things.
 _OVERLAP = 4
 _MIN_GAMMA = 0.6
+_COMMON = (
+    *("sky", "building", "wall", "fence", "pole", "sign", "tree", "bush", "grass", "road"),
+    *("sidewalk", "dirt", "rock", "water", "snow", "car", "truck", "bicycle", "person", "animal"),
+    *("floor", "ceiling", "door", "window", "stairs", "table", "chair", "sofa", "bed", "shelf"),
+    *("cabinet", "box", "screen", "lamp", "curtain", "machine"),
+)
+_MIN_LIKENESS = 0.3  # A description means its nearest common thing, if that is so alike,
+_LIKENESS_SHARE = 0.75  # and any other that has this share of that likeness.
+_HANDICAP = 0.01  # Taken from a common thing's cosine, as it may be a part of what a word names.
+_SHARPNESS = 60
 
 
 class WordScorer:
@@ -151,3 +161,39 @@ def _fastest_precision(device: torch.device) -> torch.dtype:
     """bfloat16 is far faster on a CPU that has instructions for it, and far slower on any other."""
     is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     return torch.bfloat16 if device.type == "cpu" and is_native() else torch.float32
+
+
+class WordMatcher:
+    """CLIP only ranks texts, so the words compete with common things, which stand for none of them.
+
+    `encode` gives a text's unit vector.
+    """
+
+    def __init__(self, encode: Callable[[str], Array]) -> None:
+        self._encode = encode
+        self._known: dict[str, Array] = {}
+
+    def probabilities(self, patches: Array, words: Sequence[Word]) -> Array:
+        """A map for each word and one for none. `patches` is rows x columns x size."""
+        own = [self._vectors(word.descriptions) for word in words]
+        texts = (*own, self._rivals(np.vstack(own)))
+        cosines = np.stack([(patches @ each.T).max(axis=2, initial=-1) for each in texts])
+        cosines[-1] -= _HANDICAP
+        return softmax(_SHARPNESS * cosines, axis=0).astype(np.float32)
+
+    def _rivals(self, descriptions: Array) -> Array:
+        """The common things that no description means."""
+        common = self._vectors(_COMMON)
+        # All texts point much the same way, which says nothing of their meaning.
+        centre = common.mean(axis=0)
+        likeness = _unit(descriptions - centre) @ _unit(common - centre).T
+        least = np.maximum(_LIKENESS_SHARE * likeness.max(axis=1, keepdims=True), _MIN_LIKENESS)
+        return common[(likeness < least).all(axis=0)]
+
+    def _vectors(self, texts: Sequence[str]) -> Array:
+        self._known |= {text: self._encode(text) for text in texts if text not in self._known}
+        return np.stack([self._known[text] for text in texts])
+
+
+def _unit(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)

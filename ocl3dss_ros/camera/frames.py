@@ -7,11 +7,10 @@ import numpy as np
 
 from ..core.scan import Array
 from ..errors import InputError
-from ..frames.frames import Frames
 from ..frames.mounting import Mounting
-from ..frames.tree import NoTransform
+from ..frames.tf import Frames, NoTransform
 from ..geometry.rigid import matrix_of
-from ..io.cloud import SECOND, Cloud, decode, frame_of, nanoseconds
+from ..io.pointcloud2 import SECOND, Cloud, decode, frame_of, nanoseconds
 from ..settings import Settings
 from ..settings.camera import extrinsic_values
 from .calibration import Calibration

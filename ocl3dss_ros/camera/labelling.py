@@ -19,8 +19,7 @@ from ..features.extractor import UNIT, Region, channels_of
 from ..features.geometric.v2 import GeometricExtractorV2
 from ..settings import Settings
 from .frames import CameraFrame
-from .preview import preview
-from .projection import VisiblePoints
+from .projection import VisiblePoints, preview
 from .words import Vocabulary
 
 _NEIGHBOURS = 15

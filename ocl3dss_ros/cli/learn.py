@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Group, names_in
-from ..settings.camera import MOST_IMAGES
+from ..settings.camera import MAX_IMAGES
 from .flags import add_settings, given_flags, path_argument
 from .segment import INPUT_HELP
 from .text import columns, counted, print_lines
@@ -54,7 +54,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--images",
         type=_count,
-        default=MOST_IMAGES,
+        default=MAX_IMAGES,
         metavar="N",
         help="With words: the most images of each DATA, evenly spread. Default: %(default)s.",
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.classes import class_id
 from ..errors import InputError
-from ..io.cloud_files.targets import KINDS, ONLY_LABELS
+from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
 from ..io.files import require_writable
 from ..settings import Settings, comma_list
 from ..settings.unused import unused_by_learner, warnings_for
@@ -68,7 +68,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=KINDS,
+        choices=OUTPUT_FORMATS,
         help="label is SemanticKITTI's predictions. kitti is its sequences, with scans and poses, "
         "and the only one for a bag. Default: the input's, and ply for .bin.",
     )
@@ -98,8 +98,7 @@ def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
     from ..pipeline import settings_beside
-    from ..recordings.export import Export
-    from ..recordings.writers import write_labelled
+    from ..recordings.export import Export, write_labelled
 
     output = path_argument(options.output)
     given = _given_settings(options)

@@ -11,11 +11,10 @@ import numpy as np
 from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
 from ..core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
-from ..io.cloud_files import LAS_SUFFIXES, WRITTEN, files_in, read_cloud
-from ..io.field_names import find_field
+from ..io.cloud_files import LAS_SUFFIXES, WRITABLE_SUFFIXES, files_in, read_cloud
 from ..io.files import read_text
 from ..io.inspector import Inspector
-from ..io.pointcloud2 import column
+from ..io.pointcloud2 import column, find_field
 from ..settings import Settings
 from .base import Scene
 from .splits import hold_out, read_splits
@@ -81,7 +80,7 @@ def class_list_of(settings: Settings) -> ClassList:
 
 def _clouds_in(folder: Path) -> list[Path]:
     """A folder's clouds, without a LAS file that lies beside the labelled file made from it."""
-    clouds = [path for path in files_in(folder) if path.suffix.lower() in WRITTEN]
+    clouds = [path for path in files_in(folder) if path.suffix.lower() in WRITABLE_SUFFIXES]
     surveys = {path for path in clouds if path.suffix.lower() in LAS_SUFFIXES}
     other_stems = {path.with_suffix("") for path in clouds if path not in surveys}
     originals = {path for path in surveys if path.with_suffix("") in other_stems}
@@ -107,8 +106,9 @@ class Folder(StoredDataset):
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
         if len(scenes) < 2:
             raise InputError(
-                f"data: {self._data} holds {len(scenes)} cloud(s) in {', '.join(WRITTEN)}: "
-                "it needs one to train on and another to score on, at least"
+                f"data: {self._data} holds {len(scenes)} cloud(s) in "
+                f"{', '.join(WRITABLE_SUFFIXES)}: it needs one to train on and another to score "
+                "on, at least"
             )
         self._by_name: dict[str, list[Scene]] = {}
         for path, scene in zip(files, scenes, strict=True):

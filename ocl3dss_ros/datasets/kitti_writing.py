@@ -10,7 +10,7 @@ from ..core.classes import ClassInfo
 from ..core.scan import Array, Labels, Scan
 from ..errors import InputError
 from ..io.files import new_folder
-from ..io.kitti_poses import write_moments
+from ..io.kitti_poses import write_stamped_poses
 from .semantickitti import CLASSES_FILE, raw_id, write_classes
 
 _FIRST_OWN_ID = 1000  # Well beyond the official ids.
@@ -41,7 +41,7 @@ class _Sequence:
         self._poses.append(pose)
 
     def finish(self) -> None:
-        write_moments(self._folder, self._stamps, self._poses)
+        write_stamped_poses(self._folder, self._stamps, self._poses)
         if (self._min_intensity, self._max_intensity) != (0, 1):
             self._scale_intensity()
 

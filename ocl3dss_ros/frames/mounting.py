@@ -8,12 +8,10 @@ import numpy as np
 
 from ..core.scan import Array, Scan
 from ..geometry.rigid import levelling, transformed
-from ..io.cloud import Cloud
+from ..io.pointcloud2 import Cloud
 from ..settings import Settings
-from ..settings.live import up_vector
-from ..settings.robot import box_corners
-from .frames import Frames, is_body
-from .tree import NoTransform
+from ..settings.robot import box_corners, up_vector
+from .tf import Frames, NoTransform, is_body
 
 
 class Preprocessed(NamedTuple):

@@ -12,11 +12,10 @@ import numpy as np
 from ..core.scan import Array, Scan, valid_part
 from ..errors import InputError
 from ..geometry.rigid import angle_between, transformed
-from ..io.cloud import SECOND, Cloud, frame_of
+from ..io.pointcloud2 import SECOND, Cloud, frame_of
 from ..settings import Settings
-from .frames import ESTIMATED, Frames
 from .mounting import Preprocessed
-from .tree import NoTransform
+from .tf import ESTIMATED, Frames, NoTransform
 
 _MAX_GAP = 2 * SECOND  # After a longer silence, a motion says nothing about the next.
 _LIDAR_HEIGHT = 1.0  # Above the body's origin, where a cloud does not tell it.

@@ -80,9 +80,9 @@ class CellGrid(Cells):
         sum_windows(*self.neighbours, rows, sums)
         return sums
 
-    def highest_around(self, values: Array) -> Array:
+    def window_max(self, values: Array) -> Array:
         highest = values.copy()
-        _highest_around(*self.neighbours, values, highest)
+        _window_max(*self.neighbours, values, highest)
         return highest
 
 
@@ -127,7 +127,7 @@ class Pyramid:
     def highest(self, values: Array, level: int) -> Array:
         """The highest of the voxels' values in each voxel's window."""
         of_cells = highest_by(self.cells[level], values, len(self.grids[level]))
-        return gather(self.grids[level].highest_around(of_cells), self.cells[level])
+        return gather(self.grids[level].window_max(of_cells), self.cells[level])
 
 
 class Segments:
@@ -290,7 +290,7 @@ def _sum_windows_of_four(starts: Array, cells: Array, rows: Array, sums: Array) 
 
 
 @kernel
-def _highest_around(starts: Array, cells: Array, values: Array, highest: Array) -> None:
+def _window_max(starts: Array, cells: Array, values: Array, highest: Array) -> None:
     for i in range(len(values)):
         best = values[i]
         for n in range(starts[i], starts[i + 1]):

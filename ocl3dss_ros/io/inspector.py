@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.scan import Array, Scan, valid_sample
-from .field_names import intensity_field
+from .pointcloud2 import intensity_field
 
 # A cloud this wide is in millimetres if its points also lie more than 1 apart.
 _MAX_WIDTH = 300.0

@@ -19,7 +19,7 @@ _FRAME_NUMBER = re.compile(r"0*[0-9]{1,7}")  # A longer number is a time.
 _MAX_SECONDS = 9e9  # Later times do not fit into 64 bits as nanoseconds.
 
 
-class Moment(NamedTuple):
+class StampedPose(NamedTuple):
     """A cloud's time in nanoseconds, and the 4 x 4 transform from its sensor to the fixed frame."""
 
     stamp: int = 0
@@ -38,7 +38,7 @@ def file_beside(folder: Path, name: str) -> Path | None:
     return next((place / name for place in places if (place / name).exists()), None)
 
 
-def read_moments(clouds: Sequence[Path]) -> dict[Path, Moment]:
+def read_stamped_poses(clouds: Sequence[Path]) -> dict[Path, StampedPose]:
     """The moment of each cloud, given all those of one folder."""
     clouds = sorted(clouds, key=natural_key)
     folder = clouds[0].parent
@@ -52,10 +52,10 @@ def read_moments(clouds: Sequence[Path]) -> dict[Path, Moment]:
         to_camera = _lidar_to_camera(calibration) if calibration else np.eye(4)
         to_lidar = np.linalg.inv(to_camera)
         poses = [to_lidar @ _transform(*line) @ to_camera for line in _lines_for(clouds, file)]
-    return dict(zip(clouds, map(Moment, stamps, poses), strict=True))
+    return dict(zip(clouds, map(StampedPose, stamps, poses), strict=True))
 
 
-def write_moments(folder: Path, stamps: Sequence[int], poses: Sequence[Array]) -> None:
+def write_stamped_poses(folder: Path, stamps: Sequence[int], poses: Sequence[Array]) -> None:
     """Write the three files. As in KITTI, times and poses count from the first cloud's."""
     to_first = np.linalg.inv(poses[0])
     (folder / POSES).write_text("".join(_line_of(to_first @ pose) for pose in poses))

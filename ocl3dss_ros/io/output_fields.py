@@ -6,8 +6,7 @@ import numpy as np
 
 from ..core.classes import ClassInfo, colors_of
 from ..core.scan import Array, Prediction, Scan, valid_sample
-from .field_names import CHANNELS, find_field
-from .pointcloud2 import packed_rgb
+from .pointcloud2 import CHANNELS, find_field, packed_rgb
 
 
 def labelled_fields(scan: Scan, labels: Array, table: Sequence[ClassInfo]) -> dict[str, Array]:

@@ -1,18 +1,58 @@
-"""A PointCloud2's fields to and from scans. It needs no ROS, so bags use it too."""
+"""PointCloud2 and its fields: reading one into a Cloud, and packing one, without ROS."""
 
 from array import array
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.scan import Array, Scan, require_size
 from ..errors import InputError
-from .field_names import intensity_field
 
+CHANNELS = ("red", "green", "blue")
+_SYNONYMS = {  # Where a cloud has several, the first counts.
+    "intensity": ("intensities", "remission", "reflectance", "reflectivity", "signal", "i"),
+    "label": ("labels", "class", "classification", "semantic"),
+    **{name: (name[0], f"diffuse_{name}") for name in CHANNELS},
+}
 # By PointField's number for each.
 _DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
 _DATATYPE_NUMBERS = {kind: number for number, kind in _DATATYPES.items()}
+SECOND = 10**9
+
+
+def plain_name(field: str) -> str:
+    """A field's name in lower case, and without a prefix."""
+    return field.lower().removeprefix("scalar_")  # CloudCompare's prefix.
+
+
+def find_field(points: Array, wanted: str) -> str | None:
+    """The field of that name, or else in another spelling, or else under a synonym."""
+    return next(iter(_candidates(points, wanted)), None)
+
+
+def intensity_field(points: Array) -> str | None:
+    """The first field of intensity that varies: a driver may leave one at zero beside another."""
+    names = _candidates(points, "intensity")
+    for name in names:
+        if len(names) > 1 and (points[name] != points[name][:1]).any():
+            return name
+    return names[0] if names else None
+
+
+def _candidates(points: Array, wanted: str) -> list[str]:
+    names = points.dtype.names or ()
+    plain = plain_name(wanted)
+    usual = next((name for name, others in _SYNONYMS.items() if plain in others), plain)
+    # A synonym stands for the usual name, but not for another synonym, which may mean more.
+    found = [
+        name
+        for spelling in (plain, usual, *_SYNONYMS.get(plain, ()))
+        for name in names
+        # kitti2bag calls its intensity i, but an integer of that name is an index.
+        if plain_name(name) == spelling and (spelling != "i" or points.dtype[name].kind == "f")
+    ]
+    return list(dict.fromkeys([wanted, *found] if wanted in names else found))
 
 
 def fields_of(cloud: Any) -> Array:
@@ -125,3 +165,36 @@ def packed_rgb(rgb: Array) -> Array:
     packed = np.zeros((len(rgb), 4), np.uint8)
     packed[:, 2::-1] = rgb
     return packed.view(np.float32).reshape(-1)
+
+
+class Cloud(NamedTuple):
+    """A cloud in the sensor's own axes. One from a file has no header."""
+
+    points: Array  # With all the input's fields.
+    scan: Scan
+    header: Any = None
+    height: int = 1
+    stamp: int = 0  # In nanoseconds.
+    frame: str = ""
+    pose: Array | None = None  # From the sensor to the fixed frame, as 4 x 4.
+    topic: str = ""  # It tells the lidars apart, which may share a frame.
+    up: Array | None = None  # Given only for a cloud that outlives its transforms.
+
+
+def decode(message: Any, topic: str = "") -> Cloud:
+    """Read a PointCloud2."""
+    points = fields_of(message)
+    header = message.header
+    stamp = nanoseconds(header.stamp)
+    frame = frame_of(header.frame_id)
+    return Cloud(points, scan_of(points), header, message.height, stamp, frame, topic=topic)
+
+
+def frame_of(frame_id: str) -> str:
+    """A frame's name without the leading slash of ROS 1, which TF and RViz drop."""
+    return frame_id.lstrip("/")
+
+
+def nanoseconds(stamp: Any) -> int:
+    """A builtin_interfaces/Time as one number."""
+    return int(stamp.sec) * SECOND + int(stamp.nanosec)

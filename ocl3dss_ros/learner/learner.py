@@ -13,7 +13,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..core.classes import ClassInfo, require_name
-from ..core.scan import OTHER, UNLABELLED, Array, Classes, Labels, Position, Prediction, Scan
+from ..core.scan import (
+    OTHER,
+    UNLABELLED,
+    Array,
+    Classes,
+    Labels,
+    Position,
+    Prediction,
+    Scan,
+    checked_labels,
+    checked_position,
+    warn_if_coarse,
+)
 from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
@@ -22,7 +34,6 @@ from ..methods.method import Example, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
 from ..settings import Settings, comma_list
 from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
-from .checks import checked_labels, checked_position, warn_if_coarse
 from .class_table import ClassTable, FormerClass
 from .clicks import ClickHistory, ClickRecord, NetworkClickHistory, StoredClick, clicked_points
 from .matching import ids_in, merged_table

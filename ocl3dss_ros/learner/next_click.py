@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from ..core.scan import Array, Scan
 from ..features.extractor import UNIT, Region, Tile, TiledExtractor, channels_of
-from ..methods.analytic.likeness import rows_read, some_samples
+from ..methods.analytic.likeness import descriptor_rows, some_samples
 from ..methods.analytic.linear_algebra import in_parallel, squared_distances
 from ..methods.analytic.samples import Samples
 
@@ -96,7 +96,7 @@ class NextClick:
         layer = region.layer(is_ground)
         xyz = tile.scan().xyz
         points = _middle_points(xyz, region.of_point)[layer.members]
-        rows = rows_read(self.extractor.rows(is_ground), channels)
+        rows = descriptor_rows(self.extractor.rows(is_ground), channels)
         # A click teaches its surroundings too, so a voxel is described mostly by them.
         values = layer.smooth(layer.values[rows].T / np.float32(UNIT), 0.6, 0.3).T
         tree = KDTree(xyz[points], balanced_tree=False)

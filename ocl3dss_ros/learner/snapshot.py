@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.probabilities import ScanProbabilities, for_all_points
-from ..core.scan import UNLABELLED, Classes, Prediction, Scan, valid_part
+from ..core.scan import UNLABELLED, Classes, Prediction, Scan, valid_part, warn_if_coarse
 from ..errors import InputError
 from ..methods.method import ObstaclePriors, Predictor
 from ..settings import Settings
-from .checks import warn_if_coarse
 from .class_table import ClassTable
 from .clicks import ClickRecord, StoredClick
 

@@ -45,10 +45,10 @@ def find_ground(scan: Scan, tolerance: float) -> GroundEstimate:
     is_reflection = rise < -MAX_DEPTH
     depth = highest_by(cells, np.where(is_reflection, np.float32(-_MAX_RISE), -rise), len(grid))
     for _ in range(_OPENING_CELLS):
-        depth = grid.highest_around(depth)
+        depth = grid.window_max(depth)
     floor = -depth
     for _ in range(_OPENING_CELLS):
-        floor = grid.highest_around(floor)
+        floor = grid.window_max(floor)
     height = rise - gather(np.minimum(floor, _MAX_RISE), cells)
     is_foot = gather(_stood_on(cells, height - tolerance, len(grid)), cells)
     is_on = (height <= tolerance) & ~(is_foot | is_reflection)

@@ -27,7 +27,7 @@ def occupying_a_core() -> Iterator[None]:
         _occupied.pop()
 
 
-def give_way(steps: int = 10) -> None:
+def lower_priority(steps: int = 10) -> None:
     """Lower this thread's priority. Only on Linux does a thread have one of its own."""
     if sys.platform == "linux":
         with suppress(OSError):
@@ -77,7 +77,7 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def fulfil(future: Future[R], work: Callable[[], R]) -> None:
+def run_into(future: Future[R], work: Callable[[], R]) -> None:
     """Do the work, and hand its result or its error to whoever waits for `future`."""
     try:
         future.set_result(work())

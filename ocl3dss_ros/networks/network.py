@@ -79,7 +79,7 @@ class Network(nn.Module):
             self.backbone.eval()
         return self
 
-    def pace_statistics(self, updates: int) -> None:
+    def warm_up_momentum(self, updates: int) -> None:
         """Raise batch norm's momentum at first, or a short run would predict with its defaults."""
         for norm, momentum in zip(self._norms(), self._momenta, strict=True):
             norm.momentum = momentum and max(momentum, 4 / (updates + 4))

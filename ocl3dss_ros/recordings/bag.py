@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..frames.frames import Frames
+from ..frames.tf import Frames
 from ..io.bags.messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, TRANSFORMS
 from ..io.bags.reading import Bag, RawMessage
-from ..io.cloud import SECOND, Cloud, decode
+from ..io.pointcloud2 import SECOND, Cloud, decode
 from ..settings import Settings, comma_list
-from ..settings.live import lidar_topics
+from ..settings.robot import lidar_topics
 from .recording import Entry, Recording, RecordingStep, Warn
 
 _POSE_LOOKAHEAD = SECOND // 2  # A cloud's transform is interpolated from those that follow it.

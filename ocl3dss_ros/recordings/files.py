@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
-from ..frames.frames import Frames
-from ..io.cloud import Cloud
+from ..frames.tf import Frames
 from ..io.cloud_files import read_cloud
 from ..io.cloud_files.table import Layout
 from ..io.cloud_files.targets import clouds_beside, folder_of
-from ..io.kitti_poses import Moment, natural_key, read_moments
+from ..io.kitti_poses import StampedPose, natural_key, read_stamped_poses
+from ..io.pointcloud2 import Cloud
 from .recording import Entry, Recording, RecordingStep, Warn
 
 
@@ -27,7 +27,7 @@ class FileRecording(Recording):
         self.files = [file for members in self.folders.values() for file in members]
         self._drives = {folder: number for number, folder in enumerate(self.folders)}
         self._bin_width = bin_width
-        self._moments: dict[Path, Moment] = {}
+        self._poses: dict[Path, StampedPose] = {}
 
     def read_poses(self, warn: Warn | None = None) -> bool:
         """Read the times and poses beside the clouds. Returns whether all have a pose.
@@ -37,14 +37,14 @@ class FileRecording(Recording):
         for folder, members in self.folders.items():
             try:
                 # The lines are those of the whole folder, even if only some of its files are given.
-                moments = read_moments(clouds_beside([folder / file.name for file in members]))
+                poses = read_stamped_poses(clouds_beside([folder / file.name for file in members]))
             except InputError as error:
                 if not warn:
                     raise
                 warn(f"times and poses are not used: {error}")
             else:
-                self._moments |= {file: moments[folder / file.name] for file in members}
-        return all(self._moments.get(file, Moment()).pose is not None for file in self.files)
+                self._poses |= {file: poses[folder / file.name] for file in members}
+        return all(self._poses.get(file, StampedPose()).pose is not None for file in self.files)
 
     def __len__(self) -> int:
         return len(self.files)
@@ -70,5 +70,5 @@ class FileRecording(Recording):
 
     def read(self, file: Path) -> tuple[Cloud, Layout]:
         scan, points, layout = read_cloud(file, bin_width=self._bin_width)
-        stamp, pose = self._moments.get(file, Moment())
+        stamp, pose = self._poses.get(file, StampedPose())
         return Cloud(points, scan, stamp=stamp, pose=pose), layout

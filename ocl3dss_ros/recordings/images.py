@@ -14,9 +14,9 @@ from ..camera.topics import COMPRESSED, IMAGE, camera_topics
 from ..errors import InputError
 from ..frames.mounting import Mounting
 from ..geometry.rigid import matrix_of
-from ..io.cloud import SECOND
 from ..io.cloud_files.targets import folder_of
 from ..io.kitti_poses import CALIBRATION, file_beside
+from ..io.pointcloud2 import SECOND
 from ..settings import Settings
 from ..settings.camera import extrinsic_values
 from .bag import BagRecording

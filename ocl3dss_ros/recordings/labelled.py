@@ -12,16 +12,13 @@ from ..core.scan import Array, Scan
 from ..datasets import open_dataset
 from ..datasets.labelled_files import labelled_files
 from ..errors import InputError
-from ..frames.frames import Frames
 from ..frames.mounting import Mounting
+from ..frames.tf import Frames
 from ..io.bags.messages import CLOUD, TEXT
 from ..io.bags.reading import Bag, is_bag
 from ..io.bags.writing import CLASSES
-from ..io.cloud import SECOND, Cloud
-from ..io.field_names import find_field
-from ..io.labels import labels_in_clouds
-from ..io.pairing import Pair, Pairing, stamp_of
-from ..io.pointcloud2 import fields_of
+from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
+from ..io.pointcloud2 import SECOND, Cloud, fields_of, find_field
 from ..settings import Settings
 from .bag import BagRecording
 from .files import FileRecording

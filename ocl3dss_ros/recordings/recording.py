@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError, naming_memory
-from ..frames.frames import Frames
-from ..io.cloud import Cloud
+from ..frames.tf import Frames
+from ..io.pointcloud2 import Cloud
 from ..settings import Settings
 
 Warn = Callable[[str], object]

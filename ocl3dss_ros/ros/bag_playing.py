@@ -18,7 +18,7 @@ from ..io.bags.messages import serialized, transforms
 from ..io.bags.reading import Bag
 from ..recordings.bag import BagRecording
 from ..settings import Settings
-from ..settings.live import lidar_topics
+from ..settings.robot import lidar_topics
 from .messages import LATCHED
 
 _POLL_PERIOD = 0.05

@@ -28,7 +28,7 @@ from ..frames.mounting import Mounting
 from ..io.pointcloud2 import scan_fields
 from ..session.status import Status
 from ..settings import Settings, thread_count
-from ..settings.live import lidar_topics
+from ..settings.robot import lidar_topics
 from .messages import LATCHED, to_cloud
 from .pose_inputs import PoseInputs
 from .process import in_turn

@@ -7,7 +7,7 @@ from contextlib import suppress
 from rclpy.node import Node
 
 from ..errors import InputError
-from ..native.threads import give_way
+from ..native.threads import lower_priority
 from .parameters import given_settings
 from .process import in_turn, run_node
 
@@ -25,7 +25,7 @@ def _work(node: Node) -> None:
     if not topic:
         raise InputError("camera: give the topic of the images, or label_image for a segmenter's")
     camera = in_turn(node, CameraNode, node, settings, topic).result()
-    give_way(19)  # To segmenting and to learning. Messages are still taken at once.
+    lower_priority(19)  # To segmenting and to learning. Messages are still taken at once.
     with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
         while True:
             camera.label_next()

@@ -18,7 +18,7 @@ from .process import run_node
 
 
 def _work(node: Node) -> None:
-    from .live.running import run_live  # Here, a Ctrl-C during the import is quiet.
+    from .live.node import run_live  # Here, a Ctrl-C during the import is quiet.
 
     if str(node.get_parameter_or(WAIT_FOR_PLAYER).value).lower() == "true" or run_live(node):
         _follow_player(node)

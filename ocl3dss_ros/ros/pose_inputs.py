@@ -13,8 +13,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 
 from ..errors import InputError
-from ..frames.frames import Frames
-from ..io.cloud import SECOND
+from ..frames.tf import Frames
+from ..io.pointcloud2 import SECOND
 from ..session.status import Status
 from ..settings import Settings
 from .subscription import Subscriber, subscribe

@@ -18,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from ..errors import InputError, naming_memory
 from ..native.deadline import exit_after
 from ..native.interrupts import Interrupter, on_ending_signals
-from ..native.threads import fulfil
+from ..native.threads import run_into
 from .lockstep import PeerFailed, exit_status
 from .profiles import node_environment
 
@@ -73,7 +73,7 @@ def in_turn(node: Node, call: Callable[..., T], *arguments: Any) -> Future[T]:
     """Call a function on the executor's thread, from any other."""
     outcome: Future[T] = Future()
     executor: Any = node.executor
-    executor.create_task(fulfil, outcome, partial(call, *arguments))
+    executor.create_task(run_into, outcome, partial(call, *arguments))
     return outcome
 
 

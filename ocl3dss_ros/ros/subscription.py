@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
 
-from ..errors import InputError, remedy_for
+from ..errors import InputError, driver_remedy
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
@@ -140,7 +140,7 @@ def why_silent(node: Node, topic: str) -> str:
     if _CLOUD in kinds:
         return f"no cloud on {topic}, though it has a publisher: check the sensor and the network"
     if kinds:
-        remedy = remedy_for(min(kinds)) or "set topic to the driver's cloud"
+        remedy = driver_remedy(min(kinds)) or "set topic to the driver's cloud"
         return f"{topic} carries {min(kinds)}, not PointCloud2: {remedy}"
     own = dict(node.get_publisher_names_and_types_by_node(node.get_name(), node.get_namespace()))
     clouds = [

@@ -1,9 +1,7 @@
 """Which cloud a click was made on, where in it, and the note that is kept with it."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Sequence
-from threading import Lock
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -13,13 +11,11 @@ from ..core.scan import Array, Scan
 from ..errors import InputError
 from ..frames.mounting import Preprocessed
 from ..frames.poses import WorldPose
-from ..frames.tree import NoTransform
+from ..frames.tf import NoTransform
 from ..geometry.rigid import transformed
-from ..io.cloud import SECOND, Cloud
+from ..io.pointcloud2 import SECOND, Cloud
 from ..native.kernels import kernel
 
-_MAX_CLOUDS = 40  # Of each lidar,
-_MAX_POINTS = 5_000_000  # and in those together.
 _MAX_SCREEN_AGE = 0.3 * SECOND  # How much older than a click the cloud that was shown may be.
 _MAX_CLICK_DISTANCE = 0.25  # In metres. RViz gives a place on a point's drawn square.
 _STILL_DISTANCE = 0.05
@@ -53,31 +49,6 @@ def click_note(clicked: ClickedCloud, place: Array, points: int, shown: int | No
 def fingerprint(scan: Scan) -> int:
     """A number by which the same cloud is known again, in a loop or after a restart."""
     return crc32(scan.xyz[:: len(scan) // 1024 + 1].tobytes(), len(scan))
-
-
-class RecentClouds:
-    """The last clouds of each lidar. Any thread may use it."""
-
-    def __init__(self) -> None:
-        self._clouds: dict[str, deque[Cloud]] = {}
-        self._lock = Lock()
-
-    def add(self, cloud: Cloud) -> None:
-        with self._lock:
-            own = self._clouds.setdefault(cloud.topic, deque(maxlen=_MAX_CLOUDS))
-            if own and (cloud.stamp <= own[-1].stamp or cloud.frame != own[-1].frame):
-                own.clear()  # Their transforms no longer hold.
-            own.append(cloud)
-            while len(own) > 1 and sum(len(each.scan) for each in own) > _MAX_POINTS:
-                own.popleft()
-
-    def by_lidar(self) -> list[list[Cloud]]:
-        """Each lidar's clouds, oldest first."""
-        with self._lock:
-            return [list(own) for own in self._clouds.values()]
-
-    def newest(self) -> list[Cloud]:
-        return [own[-1] for own in self.by_lidar()]
 
 
 def find_clicked(

@@ -11,10 +11,9 @@ from typing import Any
 from ..errors import InputError, cause_of
 from ..io.bags.folder import METADATA
 from ..io.bags.reading import is_bag
-from ..io.cloud import Cloud
-from ..io.cloud_files.targets import KINDS, ONLY_LABELS
-from ..recordings.export import Export
-from ..recordings.writers import write_labelled
+from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
+from ..io.pointcloud2 import Cloud
+from ..recordings.export import Export, write_labelled
 from .session import Session
 
 _MAX_WARNINGS = 3
@@ -45,7 +44,7 @@ class BackgroundExport:
         self._data = data
         self._bin_width = bin_width
         self._session = session
-        self._formats = ("bag", "kitti") if is_bag(data) else KINDS
+        self._formats = ("bag", "kitti") if is_bag(data) else OUTPUT_FORMATS
         self._thread: Thread | None = None
         self._lock = Lock()
         self._is_stopping = False

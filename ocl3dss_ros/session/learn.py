@@ -12,13 +12,12 @@ import numpy as np
 from ..camera.labelling import Labeller
 from ..camera.words import Vocabulary, WordClasses
 from ..core.classes import ClassInfo, new_class
-from ..core.scan import OTHER, UNLABELLED, Array, Labels
+from ..core.scan import OTHER, UNLABELLED, Array, Labels, checked_labels
 from ..core.words import parse_words
 from ..errors import InputError, WarnOnce
 from ..io.files import require_writable
 from ..io.progress import with_bar
 from ..learner import Learner
-from ..learner.checks import checked_labels
 from ..learner.matching import renumbered
 from ..recordings.images import camera_frames
 from ..recordings.labelled import labelled_scans

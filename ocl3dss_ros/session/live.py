@@ -11,15 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..camera.words import CHECKSUM, is_from_camera
-from ..core.scan import OTHER, Array, Position
+from ..core.scan import OTHER, Array, Position, checked_position
 from ..errors import InputError
-from ..frames.frames import ESTIMATED
+from ..frames.tf import ESTIMATED
 from ..geometry.rigid import transformed
-from ..io.cloud import Cloud, frame_of
-from ..io.labels import labels_in_clouds
-from ..io.pairing import Pair, Pairing, stamp_of
-from ..io.pointcloud2 import column
-from ..learner.checks import checked_position
+from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
+from ..io.pointcloud2 import Cloud, column, frame_of
 from ..learner.learner import Learner
 from ..mapping.costmap import CostGrid, cost_grid
 from ..mapping.fusion import map_fields
@@ -143,7 +140,7 @@ class LiveSession(Session):
 
         return self._click(self.teach_class, locate)
 
-    def hold(self, shown_as: str = "the held cloud", seen: int | None = None) -> Future[str]:
+    def hold(self, seen: int | None = None, shown_as: str = "the held cloud") -> Future[str]:
         """Keep each lidar's newest cloud still, or the one whose fingerprint is `seen`."""
         held = []
         for clouds in self.recent.by_lidar():
@@ -224,15 +221,20 @@ class LiveSession(Session):
         is_estimated = pose.fixed_frame == ESTIMATED  # No other node knows that frame.
         frame = result.cloud.header.frame_id if is_estimated else pose.fixed_frame
         to_frame = np.linalg.inv(pose.matrix) if is_estimated else np.eye(4)
-        grid = cost_grid(fusion, pose.robot_centre, result.table, self.settings.max_obstacle_height)
+        table = result.segmented.table
+        wanted = result.segmented.revision, map_readers
+        grid = cost_grid(fusion, pose.robot_centre, table, self.settings.max_obstacle_height)
         is_due = pose.is_new_start or time.monotonic() - self._map_sent_at >= _MAP_PERIOD
-        if not map_readers or (not is_due and self._map_sent_for == (result.revision, map_readers)):
+        if not map_readers or (not is_due and self._map_sent_for == wanted):
             return MapOutput(frame, to_frame, grid, None)
         self._map_sent_at = time.monotonic()
-        self._map_sent_for = result.revision, map_readers
+        self._map_sent_for = wanted
         voxels = fusion.present()
         voxels["xyz"] = transformed(to_frame, voxels["xyz"])
-        return MapOutput(frame, to_frame, grid, map_fields(voxels, result.table.by_id))
+        return MapOutput(frame, to_frame, grid, map_fields(voxels, table.by_id))
+
+    def source_actions(self) -> dict[str, Callable[..., Any]]:
+        return {"hold": self.hold, "release": self.release}
 
     def _source_state(self) -> dict[str, Any]:
         return {

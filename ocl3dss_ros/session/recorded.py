@@ -1,7 +1,7 @@
 """The session of `ocl3dss label`: a recording that is played, taught by words, and exported."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,24 +10,31 @@ from typing import Any, NoReturn
 from zlib import crc32
 
 import numpy as np
+from pydantic import NonNegativeInt
 
 from ..camera.labelling import Labeller
 from ..core.scan import UNLABELLED, Array, Scan
 from ..errors import cause_of
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
+from ..io.inspector import Inspector
+from ..io.pointcloud2 import Cloud
 from ..learner.learner import Learner
-from ..native.threads import give_way
+from ..native.threads import lower_priority
 from ..recordings.files import FileRecording
 from ..recordings.images import camera_frames, has_images
-from ..recordings.recording import Recording, open_recording
+from ..recordings.recording import Recording, RecordingStep, open_recording
 from ..settings import explicit_values, thread_count
-from ..settings.camera import MOST_IMAGES
+from ..settings.camera import MAX_IMAGES
 from .export import BackgroundExport
-from .playback import Playback
 from .session import Session
 from .startup import live_settings, warm_up
 from .status import Status
 from .store import Store, models_folder
+
+_PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
+_POLL_PERIOD = 0.01
+_MAX_WALK = 3  # So many steps are gone through, which keeps the map. Any further one is sought.
+_MAX_AGE = 10  # For so many steps, a slower lidar's last cloud is still shown.
 
 
 class RecordedSession(Session):
@@ -73,6 +80,10 @@ class RecordedSession(Session):
         finally:
             super().stop(save)
 
+    def source_actions(self) -> dict[str, Callable[..., Any]]:
+        playing = {"seek": self.playback.seek, "play": self.playback.play}
+        return {**playing, "start_export": self.export.start, "stop_export": self.export.stop}
+
     def _source_state(self) -> dict[str, Any]:
         return {
             "kind": "recording",
@@ -84,7 +95,7 @@ class RecordedSession(Session):
 
     def _run_camera(self) -> None:
         """Go through the images once for each list of words."""
-        give_way()
+        lower_priority()
         labeller = Labeller(self.settings, max(thread_count(self.settings) - 1, 1))
         view = self.display.camera
         done_for = None
@@ -113,7 +124,7 @@ class RecordedSession(Session):
         vocabulary = self.vocabulary
         warn = self.status.warn
         with open_recording(self._path, self.settings, warn, self._bin_width) as recording:
-            count, frames = camera_frames(recording, self.settings, MOST_IMAGES, warn)
+            count, frames = camera_frames(recording, self.settings, MAX_IMAGES, warn)
             view.progress = "Loading the camera's model…" if vocabulary.words else ""
             for number, frame in enumerate(frames, 1):
                 found = labeller(frame, vocabulary)
@@ -151,3 +162,104 @@ def recorded_session(
         session = RecordedSession(learner, store, status, recording, name, bin_width)
         stack.callback(session.stop, save=True)
         yield session
+
+
+class Playback:
+    """It keeps one step in memory, and segments that again whenever the model changes."""
+
+    def __init__(self, recording: Recording, name: str, session: Session) -> None:
+        self._recording = recording
+        self._last = len(recording) - 1
+        self._name = name
+        self._session = session
+        self._inspector = Inspector(session.status.inform, session.status.warn)
+        self._steps: Iterator[RecordingStep] | None = None
+        self._step = RecordingStep("", [])
+        self._fault = ""
+        self._clouds: dict[str, tuple[Cloud, int]] = {}  # Each lidar's last, with its position.
+        self._position = -1
+        self._wanted = 0
+        self._is_playing = False
+        self._closing = Event()
+        self._thread = Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "name": self._name,
+            "length": self._last + 1,
+            "position": self._wanted,
+            "is_there": self._wanted == self._position,
+            "is_playing": self._is_playing,
+            "step_title": self._step.title,
+            "fault": self._fault,
+        }
+
+    def seek(self, position: NonNegativeInt) -> None:
+        self._is_playing = False
+        self._wanted = min(position, self._last)
+
+    def play(self, is_playing: bool) -> None:
+        if is_playing and self._wanted == self._last:
+            self._wanted = 0
+        self._is_playing = is_playing
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        shown_for = None
+        moved_at = 0.0
+        while not self._closing.wait(_POLL_PERIOD):
+            is_due = time.monotonic() - moved_at >= _PLAY_PERIOD - _POLL_PERIOD
+            if self._is_playing and is_due and self._wanted == self._position:
+                self._wanted = min(self._position + 1, self._last)
+                self._is_playing &= self._wanted < self._last
+            wanted = self._wanted, self._is_playing, self._session.basis
+            if wanted != shown_for:
+                shown_for = wanted
+                moved_at = time.monotonic()
+                self._reach(wanted[0])
+
+    def _reach(self, position: int) -> None:
+        try:
+            if self._steps is None or not 0 <= position - self._position <= _MAX_WALK:
+                self._restart()
+                self._steps = self._recording.steps(position, self._session.pipeline.frames)
+                self._position = position - 1
+            if position == self._position:
+                self._segment([*self._clouds.values()])
+            while self._position < position:
+                self._advance(next(self._steps))
+        except Exception as error:  # The page must outlive any cloud.
+            self._session.display.keep_only(())
+            self._steps = None
+            self._position = position
+            self._fault = cause_of(error)
+
+    def _restart(self) -> None:
+        self._session.pipeline.restart(f"{self._name} {self._step.drive}")
+        self._clouds = {}
+
+    def _advance(self, step: RecordingStep) -> None:
+        is_new_drive = step.drive != self._step.drive
+        self._step = step
+        if is_new_drive:
+            self._restart()
+        position = self._position + 1
+        new = [(cloud, position) for cloud in step.clouds]
+        kept = [(cloud, at) for cloud, at in self._clouds.values() if position - at <= _MAX_AGE]
+        self._clouds = {
+            cloud.topic: (cloud, at) for cloud, at in (new if step.fault else kept + new)
+        }
+        self._segment(new)
+        self._session.display.keep_only(self._clouds)
+        self._fault = step.fault
+        self._position = position
+
+    def _segment(self, clouds: list[tuple[Cloud, int]]) -> None:
+        for cloud, position in clouds:
+            self._inspector.inspect("the cloud", cloud.points, cloud.scan)
+            result = self._session.pipeline.run(cloud)
+            self._session.display.show(result, [self._name, position], not self._is_playing)

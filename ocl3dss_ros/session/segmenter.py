@@ -1,16 +1,44 @@
 """The threads that segment each lidar's newest cloud. They never wait for learning."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from threading import Condition, Event, Lock, Thread
 from typing import Any, NamedTuple
 
-from ..io.cloud import Cloud, decode
 from ..io.inspector import Inspector
+from ..io.pointcloud2 import Cloud, decode
 from ..native.threads import occupying_a_core
 from ..pipeline import Pipeline, Result
-from .clicks import RecentClouds
 from .status import Status
+
+_MAX_CLOUDS = 40  # Of each lidar,
+_MAX_POINTS = 5_000_000  # and in those together.
+
+
+class RecentClouds:
+    """The last clouds of each lidar. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._clouds: dict[str, deque[Cloud]] = {}
+        self._lock = Lock()
+
+    def add(self, cloud: Cloud) -> None:
+        with self._lock:
+            own = self._clouds.setdefault(cloud.topic, deque(maxlen=_MAX_CLOUDS))
+            if own and (cloud.stamp <= own[-1].stamp or cloud.frame != own[-1].frame):
+                own.clear()  # Their transforms no longer hold.
+            own.append(cloud)
+            while len(own) > 1 and sum(len(each.scan) for each in own) > _MAX_POINTS:
+                own.popleft()
+
+    def by_lidar(self) -> list[list[Cloud]]:
+        """Each lidar's clouds, oldest first."""
+        with self._lock:
+            return [list(own) for own in self._clouds.values()]
+
+    def newest(self) -> list[Cloud]:
+        return [own[-1] for own in self.by_lidar()]
 
 
 class _Job(NamedTuple):

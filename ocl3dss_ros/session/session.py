@@ -11,10 +11,9 @@ import numpy as np
 
 from ..camera.words import Vocabulary, WordClasses
 from ..core.classes import Color, name_key
-from ..core.scan import OTHER, Array, Position, Scan
+from ..core.scan import OTHER, Array, Position, Scan, checked_position
 from ..core.words import parse_words
 from ..errors import InputError, cause_of, suggestion
-from ..learner.checks import checked_position
 from ..learner.class_table import ClassEntry, ClassTable
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
@@ -106,6 +105,10 @@ class Session:
             "lidars": self.display.lidars,
             "source": self._source_state(),
         }
+
+    def source_actions(self) -> dict[str, Callable[..., Any]]:
+        """What a page can do to the robot or the recording that the clouds come from."""
+        return {}
 
     def model_file(self) -> bytes:
         """The model as it is now, which its checkpoint may not be yet."""

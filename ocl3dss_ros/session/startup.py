@@ -44,5 +44,5 @@ def warm_up(learner: Learner) -> None:
     result = pipeline.process(scan, np.eye(4))
     find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:
-        cost_grid(pipeline.fusion, np.zeros(3), result.table, settings.max_obstacle_height)
+        cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
     learner.predict(scan)

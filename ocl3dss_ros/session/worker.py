@@ -9,7 +9,7 @@ from threading import Condition, Thread
 from typing import NamedTuple
 
 from ..errors import InputError, cause_of
-from ..native.threads import fulfil, give_way, occupying_a_core
+from ..native.threads import lower_priority, occupying_a_core, run_into
 from .status import Status
 
 _MAX_BACKLOG_BYTES = 128 << 20
@@ -42,7 +42,7 @@ class Worker:
         self._save_at: float | None = None
         self._stop_at: float | None = None
         self._rest_until = 0.0
-        self._low_priority = ThreadPoolExecutor(1, initializer=give_way)
+        self._low_priority = ThreadPoolExecutor(1, initializer=lower_priority)
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -54,7 +54,7 @@ class Worker:
         """Run `action` on this thread, after earlier requests."""
         answer: Future[str] = Future()
         with self._wake:
-            self._requests.append(partial(fulfil, answer, action))
+            self._requests.append(partial(run_into, answer, action))
             self._wake.notify()
         return answer
 
@@ -123,7 +123,7 @@ class Worker:
                 if self._requests:
                     return self._requests.popleft()
                 if self._saves and self._saves[0][0] <= self._labels_offered - len(self._backlog):
-                    return partial(fulfil, self._saves.popleft()[1], self.save_now)
+                    return partial(run_into, self._saves.popleft()[1], self.save_now)
                 if self._stop_at is not None and (now > self._stop_at or not self._backlog):
                     return None
                 if self._stop_at is None and self._save_at is not None and now >= self._save_at:

@@ -11,11 +11,10 @@ from ..errors import InputError, suggestion
 from .camera import CameraSettings
 from .conflicts import conflicts
 from .fields import Group, Keyword, Location, Scope, as_keyword, as_text, comma_list
-from .live import LiveSettings
 from .model import ModelSettings
 from .presets import defaults_for
 from .protocol import ProtocolSettings
-from .robot import RobotSettings
+from .robot import LiveSettings, RobotSettings
 from .runtime import RuntimeSettings
 
 __all__ = ["Group", "Scope", "Settings", "comma_list"]

@@ -10,7 +10,7 @@ from ..errors import InputError
 from .fields import Group, Keyword, Text, as_text, parsed_by
 
 # Of one recording. A class keeps 4,096 samples, so more images add little.
-MOST_IMAGES = 100
+MAX_IMAGES = 100
 
 
 def extrinsic_values(extrinsic: str) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 from zlib import crc32
 
 from ..core.scan import Array
-from ..session.drawing import map_content
+from ..session.display import map_content
 from ..session.session import Session
 
 _WARNING_TIME = 6.0  # Seconds for which a warning stands.

@@ -1,31 +1,40 @@
-"""The page's server, on a thread of its own.
+"""The page's server, on a thread of its own. It answers only the page itself, with its token.
 
 A browser asks for what has changed once it has drawn the last. So nothing queues for a slow one.
 """
 
 import asyncio
+import re
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from errno import EADDRINUSE
 from pathlib import Path
-from secrets import token_hex
+from secrets import compare_digest, token_hex
 from threading import Thread
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from ..errors import InputError, cause_of
 from ..session.session import Session
 from ..settings.robot import WEB_PORT
 from . import page
 from .actions import run_action
-from .guard import HEADERS, guard
 
 _STATIC = Path(__file__).with_name("static")
 _MAX_REQUEST_BYTES = 8 << 20  # A box may list every point that is drawn.
 _POLL_PERIOD = 0.02
 _MAX_WAIT = 1.0  # Seconds, for a change. A browser has only six connections for all its tabs.
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+"""With any port, since a tunnel may have another."""
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
 
 
 def listen(port: int | None) -> socket.socket:
@@ -133,3 +142,36 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     except Exception as error:
         status = 400 if isinstance(error, InputError) else 500
         return web.Response(text=cause_of(error), status=status)
+
+
+def guard(token: str) -> Middleware:
+    """Refuses any other request. No cookie is used, as all ports of a host would get it."""
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        is_front = request.path == "/"
+        given = request.query.get("token", "") if is_front else request.url.parts[1]
+        if not compare_digest(given.encode(errors="replace"), token.encode()):
+            raise web.HTTPForbidden(
+                text="This address lacks the right token, which is new at each start. "
+                "Open the whole address that ocl3dss printed."
+            )
+        if not _is_own(request, is_front):
+            raise web.HTTPForbidden(
+                text="The page answers only itself, at 127.0.0.1 or localhost. "
+                "From another machine, use an SSH tunnel."
+            )
+        return await handler(request)
+
+    return check
+
+
+def _is_own(request: web.Request, is_front: bool) -> bool:
+    own = f"http://{request.host}"
+    headers = request.headers
+    is_link = is_front and headers.get("Sec-Fetch-Dest") == "document"
+    return bool(
+        _LOOPBACK.fullmatch(request.host)
+        and headers.get("Origin", own) == own
+        and (is_link or headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin"))
+    )

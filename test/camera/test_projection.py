@@ -6,8 +6,7 @@ from PIL import Image
 
 from ocl3dss_ros import UNLABELLED, InputError, Scan
 from ocl3dss_ros.camera.calibration import Calibration
-from ocl3dss_ros.camera.preview import preview
-from ocl3dss_ros.camera.projection import VisiblePoints
+from ocl3dss_ros.camera.projection import VisiblePoints, preview
 
 CAMERA = Calibration(400, 200, np.array([[200, 0, 199.5], [0, 200, 99.5], [0, 0, 1]]))
 AHEAD = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])

@@ -183,7 +183,7 @@ def test_a_refusal_writes_nothing(models, output, reason, tmp_path, monkeypatch,
 
 def test_the_limits_of_clicks_and_classes_are_kept(tmp_path, monkeypatch, capsys):
     models = [saved(clicked(box=at), tmp_path / f"at{n}") for n, at in enumerate((BOX, POST))]
-    monkeypatch.setattr("ocl3dss_ros.methods.analytic.memory.MOST_CLICKS", 1)
+    monkeypatch.setattr("ocl3dss_ros.methods.analytic.memory.MAX_CLICKS", 1)
     assert run(*models, output=tmp_path / "out") == 2
     assert "at1: class id 0 has the most that a class takes, 1 clicks" in capsys.readouterr().err
     full = saved(small(classes=[f"c{n}" for n in range(4096)]), tmp_path / "full")

@@ -12,7 +12,7 @@ from toy_drive import moved
 from ocl3dss_ros import Settings
 from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.datasets.synthetic.street import CLASS_ID
-from ocl3dss_ros.frames.frames import Frames
+from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.recordings.recording import open_recording
 
 SCRIPT = str(Path(__file__).resolve().parents[2] / "bags" / "make_drive.py")

@@ -4,7 +4,7 @@ from lidar import link, odometry, stamp
 from toy_drive import driven, pose
 
 from ocl3dss_ros import InputError, Settings
-from ocl3dss_ros.frames.frames import Frames
+from ocl3dss_ros.frames.tf import Frames
 
 MOUNT, DRIFT = pose((0.3, 0, 1), y=30), pose((500_000, 5_400_000, 0), z=40)
 

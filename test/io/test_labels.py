@@ -6,9 +6,9 @@ from live_parts import message
 from teaching_scene import SCAN
 
 from ocl3dss_ros import InputError, Settings
-from ocl3dss_ros.frames.frames import Frames
-from ocl3dss_ros.io.cloud import Cloud
+from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.io.labels import labels_for, require_shape
+from ocl3dss_ros.io.pointcloud2 import Cloud
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ocl3dss_ros.io.pairing import Pair, Pairing
+from ocl3dss_ros.io.labels import Pair, Pairing
 
 
 def stamped(second, data=b"a", frame="", fields=()):

@@ -91,7 +91,7 @@ def test_the_tiles_of_a_large_cloud_take_turns(taught, monkeypatch):
     twice.xyz[len(SCAN) :, 0] += 200
     whole = rated(taught, twice)
     for module in (v2, v2.tiles):
-        monkeypatch.setattr(module, "MOST_POINTS", len(SCAN))
+        monkeypatch.setattr(module, "MAX_POINTS", len(SCAN))
     assert {point // len(SCAN) for point in skipping(taught, twice, 3)} == {0, 1}
     assert rated(taught, twice) == pytest.approx(whole, abs=0.05)
 

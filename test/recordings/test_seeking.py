@@ -12,7 +12,7 @@ import pytest
 from toy_drive import START, Recorder, driven, pose, save_model, seen_from, write_sequence
 
 from ocl3dss_ros import InputError, Learner, Settings
-from ocl3dss_ros.frames.frames import Frames
+from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.io.bags import storage as storages
 from ocl3dss_ros.io.bags.reading import Bag
 from ocl3dss_ros.pipeline import Pipeline
@@ -96,7 +96,7 @@ def test_opening_reads_no_cloud_and_seeking_no_earlier_one(storage, monkeypatch)
         for number in range(4):
             bag.cloud(number, numbered(number))
     path, read = rewritten(bag.path, storage) if storage in LAYOUTS else bag.path, []
-    kind = storages.Database if storage == "sqlite3" else storages.Indexed
+    kind = storages.Database if storage == "sqlite3" else storages.RosbagsStorage
     whole = kind.records
     monkeypatch.setattr(kind, "records", lambda *a: (read.append(r) or r for r in whole(*a)))
     with open_recording(path, Settings(), pytest.fail) as recording:
@@ -130,7 +130,9 @@ def test_a_seek_gives_the_up_pose_and_labels_of_segment(storage):
             pipeline = Pipeline.of(model, Settings(), print, needs_poses=True)
             (cloud,) = next(recording.steps(first, pipeline.frames)).clouds
             found, wanted = pipeline.run(cloud), expected[first]
-            np.testing.assert_array_equal(found.preprocessed.rotation, wanted.preprocessed.rotation)
+            np.testing.assert_array_equal(
+                found.segmented.cloud.rotation, wanted.segmented.cloud.rotation
+            )
             np.testing.assert_array_equal(found.pose.matrix, wanted.pose.matrix)
             np.testing.assert_array_equal(found.labels, wanted.labels)
 

@@ -11,9 +11,8 @@ from teaching_scene import SCAN, TRUTH
 from ocl3dss_ros import UNLABELLED, InputError, Prediction, Scan, Settings
 from ocl3dss_ros.core.classes import new_class
 from ocl3dss_ros.frames.mounting import Mounting
-from ocl3dss_ros.io.cloud import Cloud
 from ocl3dss_ros.io.output_fields import kept_fields, segmented_fields
-from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
+from ocl3dss_ros.io.pointcloud2 import Cloud, fields_of, scan_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 TABLE = [new_class(name, number) for number, name in enumerate(("ground", "box"))]

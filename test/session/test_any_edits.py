@@ -11,13 +11,12 @@ from teaching_scene import SCAN
 
 from ocl3dss_ros import InputError
 from ocl3dss_ros.core.classes import name_key
-from ocl3dss_ros.io.cloud import decode
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 
 CLOUD = decode(message(scan_fields(SCAN[::40])))
 NAMES = st.sampled_from(["a", "A", "b", "c"])
 NUMBERS = st.integers(0, 3)
-KINDS = {
+OUTPUT_FORMATS = {
     "choose": [NAMES],
     "click": [NAMES],
     "undo": [],
@@ -33,8 +32,8 @@ KINDS = {
     "restart": [],
 }
 OFTEN = ["choose", "click", "click", "undo", "undo", "redo", "delete", "relabel", "rename"]
-EDITS = st.sampled_from([*OFTEN, *OFTEN, *KINDS]).flatmap(
-    lambda kind: st.tuples(st.just(kind), *KINDS[kind])
+EDITS = st.sampled_from([*OFTEN, *OFTEN, *OUTPUT_FORMATS]).flatmap(
+    lambda kind: st.tuples(st.just(kind), *OUTPUT_FORMATS[kind])
 )
 
 

@@ -6,8 +6,7 @@ from model_files import saved, small
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError
-from ocl3dss_ros.io.cloud import decode
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.learner.snapshot import Snapshot
 
 CLOUD = decode(message(scan_fields(SCAN)))
@@ -202,7 +201,11 @@ def test_an_edit_cannot_fall_inside_one_prediction(path, monkeypatch, stage, edi
     def outcome():
         result = session.pipeline.run(CLOUD, is_next=False)
         arrays = result.reason, *result.fields.values()
-        return [each.tobytes() for each in arrays], result.table, result.revision
+        return (
+            [each.tobytes() for each in arrays],
+            result.segmented.table,
+            result.segmented.revision,
+        )
 
     def edited_after(*arguments):
         answer = original(*arguments)

@@ -8,8 +8,7 @@ from live_parts import SMALL, TOPIC, message, running, session_of
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner, Scan
-from ocl3dss_ros.io.cloud import decode
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.session.startup import live_settings
 from ocl3dss_ros.session.store import Store
 

@@ -7,8 +7,7 @@ from nodes import ending, start
 from teaching_scene import SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, Learner, Scan
-from ocl3dss_ros.io.cloud import decode
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.pipeline import Pipeline
 from ocl3dss_ros.session.startup import live_settings
 

@@ -96,7 +96,7 @@ def test_after_a_restart_clicks_are_still_undone_redone_and_relabelled(tmp_path)
 def test_an_edit_that_is_refused_loses_nothing(monkeypatch):
     learner, edits = taught(CLICKS)
     before = outcome(learner)
-    monkeypatch.setattr(memory, "MOST_CLICKS", 2)
+    monkeypatch.setattr(memory, "MAX_CLICKS", 2)
     for cause, edit in [
         ("the most that a class takes", lambda: edits.relabel(3, "box")),
         ("without a comma", lambda: edits.relabel(3, "a,b")),

@@ -14,7 +14,7 @@ from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
-from ocl3dss_ros.session import drawing
+from ocl3dss_ros.session import display
 from tools.page_user import Client
 
 
@@ -109,7 +109,7 @@ def test_a_bad_cloud_is_named_and_the_next_one_shown(serve, drive):
 
 
 def test_a_thinned_cloud_is_taught_at_the_point_that_was_drawn(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MAX_DRAWN_POINTS", 1000)
+    monkeypatch.setattr(display, "MAX_DRAWN_POINTS", 1000)
     xyz = SCAN.xyz[:, [0, 2, 1]] * (1, -1, 1)  # A camera's axes.
     xyz[::3] = np.nan
     np.save(tmp_path / "cloud.npy", xyz)

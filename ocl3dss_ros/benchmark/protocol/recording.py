@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...io.bags import messages
-from ...io.bags.opening import STREAM, Opening, read_opening
+from ...io.bags.opening import STREAM, BenchmarkHeader, read_opening
 from ...io.bags.reading import Bag, Message
 from ...io.bags.writing import new_bag
 from ...io.output_fields import labelled_fields
@@ -35,7 +35,7 @@ def record(path: Path, settings: Settings, plan: Plan, events: Iterable[Event]) 
     """Write a stream as a new bag."""
     outline = plan.model_dump(exclude={"recorded"})
     shaping = settings.model_dump(mode="json", include={*_FIXED, *_SHARED})
-    opening = Opening(table=plan.table, settings=shaping, plan=outline)
+    opening = BenchmarkHeader(table=plan.table, settings=shaping, plan=outline)
     with new_bag(path) as bag:
         bag.write(STREAM, 0, messages.text(opening.model_dump_json()))
         bag.write_classes(1, plan.table)

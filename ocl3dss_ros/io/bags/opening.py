@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 STREAM = "/stream"
 
 
-class Opening(BaseModel):
+class BenchmarkHeader(BaseModel):
     """The classes, settings and plan of a recorded benchmark."""
 
     format_version: int = FORMAT_VERSION
@@ -24,7 +24,7 @@ class Opening(BaseModel):
     plan: dict[str, Any]
 
 
-def read_opening(path: Path | None) -> Opening:
+def read_opening(path: Path | None) -> BenchmarkHeader:
     """Read a bag's opening. Any bag but a recorded benchmark is refused."""
     if path is None:
         raise InputError("data: dataset bag needs it: give the folder that ocl3dss record wrote")
@@ -38,7 +38,7 @@ def read_opening(path: Path | None) -> Opening:
         content = json.loads(first.content.data if first else "")
         version = int(content["format_version"])
         if version <= FORMAT_VERSION:
-            return Opening(**content)
+            return BenchmarkHeader(**content)
     except (ValueError, KeyError, TypeError):
         raise foreign from None
     raise InputError(

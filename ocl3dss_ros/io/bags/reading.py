@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...errors import InputError, naming_damage, remedy_for
+from ...errors import InputError, driver_remedy, naming_damage
 from .folder import METADATA, STORAGE, contents_of
 from .messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, ROS2, TRANSFORMS, from_ros1
 from .storage import ROS1, Channel, Description, open_storage, unpacked
@@ -175,7 +175,7 @@ class Bag:
     def _wrong_type(self, topics: list[str], choice: str) -> str:
         if not topics:
             return f"{self.path} holds no messages: record it again"
-        remedies = {topic: remedy_for(self.types[topic]) for topic in topics}
+        remedies = {topic: driver_remedy(self.types[topic]) for topic in topics}
         topic = next((topic for topic in topics if remedies[topic]), topics[0])
         remedy = ", or ".join(filter(None, (remedies[topic], choice)))
         return (

@@ -104,7 +104,7 @@ class Description(NamedTuple):
     is_latched: bool = False  # All that ROS 1 has of QoS.
 
 
-class Indexed:
+class RosbagsStorage:
     """An MCAP file or a ROS 1 bag, through rosbags."""
 
     def __init__(self, reader: Any) -> None:
@@ -144,7 +144,7 @@ class Indexed:
         return [each for each in self._reader.connections if (each.topic, each.msgtype) in channels]
 
 
-class Database:
+class SqliteStorage:
     """An SQLite file. rosbags ignores its -wal, where a recorder that died left messages."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -198,7 +198,7 @@ class Database:
         return dict(zip(names, cursor.fetchone() or (), strict=False))
 
 
-def open_storage(path: Path, stack: ExitStack) -> Indexed | Database:
+def open_storage(path: Path, stack: ExitStack) -> RosbagsStorage | SqliteStorage:
     """Open one file of a bag, until `stack` closes."""
     if path.suffix.lower() == ".zstd":
         packed = path
@@ -208,13 +208,13 @@ def open_storage(path: Path, stack: ExitStack) -> Indexed | Database:
     is_ros1 = path.name.lower().endswith(ROS1)
     if is_ros1 or path.suffix.lower() == ".mcap":
         reader = rosbag1.Reader if is_ros1 else rosbag2.Reader
-        return Indexed(stack.enter_context(reader(path)))
+        return RosbagsStorage(stack.enter_context(reader(path)))
     path = path.resolve()
     is_unclosed = any(Path(f"{path}-{end}").exists() for end in ("wal", "journal"))
     # A closed one is opened so that SQLite needs no files beside it, as on a read-only disk.
     address = f"{path.as_uri()}?{'mode=ro' if is_unclosed else 'immutable=1'}"
     connection = sqlite3.connect(address, uri=True, check_same_thread=False)
-    return Database(stack.enter_context(closing(connection)))
+    return SqliteStorage(stack.enter_context(closing(connection)))
 
 
 def unpacked(data: bytes) -> bytes:

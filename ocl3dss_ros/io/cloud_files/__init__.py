@@ -8,15 +8,14 @@ import numpy as np
 
 from ...core.scan import Array, Scan
 from ...errors import InputError, naming_damage, naming_memory
-from ..field_names import CHANNELS, find_field, plain_name
 from ..files import replacing, walk
-from ..pointcloud2 import column, scan_of
+from ..pointcloud2 import CHANNELS, column, find_field, plain_name, scan_of
 from . import npy, pcd, ply, raw
 from .table import Layout
 
 LAS_SUFFIXES = (".las", ".laz")
-WRITTEN = (*LAS_SUFFIXES, ".npy", ".pcd", ".ply")
-SUFFIXES = (".bin", *WRITTEN)
+WRITABLE_SUFFIXES = (*LAS_SUFFIXES, ".npy", ".pcd", ".ply")
+SUFFIXES = (".bin", *WRITABLE_SUFFIXES)
 
 
 class CloudFile(NamedTuple):

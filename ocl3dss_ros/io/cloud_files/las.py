@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.scan import Array, Scan, require_size
 from ...errors import InputError
-from ..field_names import CHANNELS, plain_name
+from ..pointcloud2 import CHANNELS, plain_name
 from . import table
 from .table import Layout
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.scan import Array, require_size
 from ...errors import InputError
-from ..field_names import CHANNELS
+from ..pointcloud2 import CHANNELS
 from . import table
 from .table import Layout
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.scan import Array
 from ...errors import InputError
-from ..field_names import CHANNELS
+from ..pointcloud2 import CHANNELS
 
 ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 _PACKED_COLOURS = ("rgb", "rgba")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..kitti_poses import CALIBRATION, POSES, TIMES
-from . import SUFFIXES, WRITTEN, files_in
+from . import SUFFIXES, WRITABLE_SUFFIXES, files_in
 
-KINDS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")  # The formats of `segment`.
+OUTPUT_FORMATS = ("ply", "pcd", "las", "laz", "npy", "label", "kitti")  # The formats of `segment`.
 ONLY_LABELS = ("label", "kitti")  # Those that have no other fields, and ids of their own.
-_FORMATS = (*WRITTEN, ".label")
+_FORMATS = (*WRITABLE_SUFFIXES, ".label")
 _OTHER_FORMATS = (
     ".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl",
     ".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3",

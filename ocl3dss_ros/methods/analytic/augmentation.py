@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.scan import Array, Scan
 
-_MOST_LOG_STRETCH = (0.2, 0.2, 0.4)  # In x, y and z.
+_MAX_LOG_STRETCH = (0.2, 0.2, 0.4)  # In x, y and z.
 _SENSOR_HEIGHT = 7.5  # In voxels above the scan's median, which mostly lies on the ground.
-_MOST_TILT = np.radians(8)
-_MOST_RAMP_SLOPE = 0.6
+_MAX_TILT = np.radians(8)
+_MAX_RAMP_SLOPE = 0.6
 
 
 def sparser(scan: Scan, voxel_size: float, rng: np.random.Generator) -> tuple[Scan, Array]:
@@ -41,7 +41,7 @@ def rougher(scan: Scan, voxel_size: float, rng: np.random.Generator) -> tuple[Sc
     xyz = _warped(np.hstack([xyz, copy]), voxel_size, rng)
     origins = np.tile(np.arange(len(scan)), 2)
     twice = scan[origins]
-    tilted = _rotation(rng.uniform(0, _MOST_TILT), axes=(1, 2)) @ xyz
+    tilted = _rotation(rng.uniform(0, _MAX_TILT), axes=(1, 2)) @ xyz
     return Scan(tilted.T, twice.intensity, twice.rgb), origins
 
 
@@ -58,7 +58,7 @@ def add_noise(
 
 def random_stretch(rng: np.random.Generator) -> Array:
     """A scale for each axis."""
-    return np.exp(rng.uniform(-1, 1, 3) * _MOST_LOG_STRETCH)
+    return np.exp(rng.uniform(-1, 1, 3) * _MAX_LOG_STRETCH)
 
 
 def _in_sensor_frame(scan: Scan, voxel_size: float) -> Array:
@@ -72,7 +72,7 @@ def _warped(xyz: Array, voxel_size: float, rng: np.random.Generator) -> Array:
     stretch = random_stretch(rng).astype(np.float32)
     xyz = (_rotation(rng.uniform(0, 2 * np.pi), axes=(0, 1)) * stretch) @ xyz
     start = rng.uniform(0, 50 * voxel_size)
-    slope = rng.uniform(-_MOST_RAMP_SLOPE / 2, _MOST_RAMP_SLOPE)
+    slope = rng.uniform(-_MAX_RAMP_SLOPE / 2, _MAX_RAMP_SLOPE)
     xyz[2] += np.maximum(xyz[0] - np.float32(start), 0) * np.float32(slope)
     return xyz
 

@@ -10,11 +10,11 @@ from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
-_MOST_SAMPLES = 4096  # That a scan's distance from the taught is measured on.
-_MOST_VOXELS = 1000
+_MAX_SAMPLES = 4096  # That a scan's distance from the taught is measured on.
+_MAX_VOXELS = 1000
 
 
-def rows_read(rows: FeatureRows, channels: int) -> list[int]:
+def descriptor_rows(rows: FeatureRows, channels: int) -> list[int]:
     """The descriptors that a cloud with these channels has."""
     intensity = rows.intensity if channels & INTENSITY else ()
     colour = rows.colour if channels & COLOUR else ()
@@ -29,7 +29,7 @@ def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Sample
 
 def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities) -> float:
     """The mean distance from a voxel to the nearest sample of its layer, for each descriptor."""
-    samples = some_samples(predictor.samples, _MOST_SAMPLES)
+    samples = some_samples(predictor.samples, _MAX_SAMPLES)
     voxels = sum(part.step * part.values.shape[1] for part in seen.subsamples)
 
     def part_of_mean(is_ground: bool) -> float:
@@ -37,8 +37,8 @@ def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities
         if not parts:
             return 0
         weights = np.concatenate([np.full(p.values.shape[1], p.step / voxels) for p in parts])
-        step = len(weights) // _MOST_VOXELS + 1
-        rows = rows_read(predictor.extractor.rows(is_ground), seen.channels)
+        step = len(weights) // _MAX_VOXELS + 1
+        rows = descriptor_rows(predictor.extractor.rows(is_ground), seen.channels)
         own = np.hstack([part.values for part in parts])[rows, ::step].T / np.float32(UNIT)
         taught = samples.values[samples.on_ground == is_ground][:, rows] / np.float32(UNIT)
         # Where nothing was taught in the layer, each descriptor is off by about its whole range.
@@ -46,5 +46,5 @@ def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities
         return float(np.average(np.sqrt(nearest), weights=weights[::step]) * weights.sum())
 
     # One scale serves both layers, so the ground, with its fewer descriptors, counts for less.
-    width = len(rows_read(predictor.extractor.rows(False), seen.channels))
+    width = len(descriptor_rows(predictor.extractor.rows(False), seen.channels))
     return float(sum(in_parallel(part_of_mean, (False, True), 1)) / np.sqrt(width))

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...errors import InputError
 from ..method import State
-from .samples import MOST_SAMPLES, ClassSamples, Samples, Taught, union
+from .samples import MAX_SAMPLES, ClassSamples, Samples, Taught, union
 
-MOST_CLICKS = MOST_SAMPLES[0]  # Of a class. With more, some would have no sample in a solve.
-_MOST_OLDER_STARTS = 2  # Of a start's own starts, so that a chain of them stays bounded.
+MAX_CLICKS = MAX_SAMPLES[0]  # Of a class. With more, some would have no sample in a solve.
+_MAX_OLDER_STARTS = 2  # Of a start's own starts, so that a chain of them stays bounded.
 
 
 class KeptClick(NamedTuple):
@@ -53,9 +53,9 @@ class Memory:
         self._taught.pop(class_id, None)
 
     def add_click(self, class_id: int, samples: ClassSamples, index: int | None = None) -> None:
-        if sum(click.class_id == class_id for click in self._clicks) >= MOST_CLICKS:
+        if sum(click.class_id == class_id for click in self._clicks) >= MAX_CLICKS:
             raise InputError(
-                f"class id {class_id} has the most that a class takes, {MOST_CLICKS:,} clicks: "
+                f"class id {class_id} has the most that a class takes, {MAX_CLICKS:,} clicks: "
                 "delete some, or teach it by labels"
             )
         index = len(self._clicks) if index is None else index
@@ -81,7 +81,7 @@ class Memory:
         """A new memory that starts from this one, whose classes get `ids`."""
         known = self.taught() if self._scans or self._camera or self._clicks else self._start
         memory = Memory()
-        memory._start = {ids[n]: taught.folded(_MOST_OLDER_STARTS) for n, taught in known.items()}
+        memory._start = {ids[n]: taught.folded(_MAX_OLDER_STARTS) for n, taught in known.items()}
         return memory
 
     def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.scan import Array
 from ..method import State
 
-MOST_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
+MAX_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
 
 
 class Samples(NamedTuple):
@@ -56,7 +56,7 @@ class ClassSamples(NamedTuple):
 
     @classmethod
     def lowest(
-        cls, parts: Sequence["ClassSamples"], counts: tuple[int, int] = MOST_SAMPLES
+        cls, parts: Sequence["ClassSamples"], counts: tuple[int, int] = MAX_SAMPLES
     ) -> "ClassSamples":
         return cls(*map(Samples.lowest, zip(*parts, strict=True), counts))
 

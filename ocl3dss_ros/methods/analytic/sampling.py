@@ -11,7 +11,7 @@ from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
-from .samples import MOST_SAMPLES, ClassSamples, Samples
+from .samples import MAX_SAMPLES, ClassSamples, Samples
 
 _CLICK_SAMPLES = (64, 32)  # Positives, and background.
 _BOX_SAMPLES = (256, 128)
@@ -19,7 +19,7 @@ _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}  # The scan itself and its v
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 
 _LEAST_HALF_VIEW = 0.5  # Half the width of a camera's view, in radians, if its labels span less.
-_MOST_COMPARED = 256  # Of a class's voxels in a layer.
+_MAX_COMPARED = 256  # Of a class's voxels in a layer.
 _UNLIKE_IN_VIEW = 0.05  # A squared distance of descriptors. That of two random voxels is 1.
 _UNLIKE_OUT_OF_VIEW = 0.6
 _STRAY_SHARE = 0.1  # A smaller share of a class's voxels does not make a layer the class's own.
@@ -71,7 +71,7 @@ class Sampler:
                     # was unsure of. As background, that would make most of the class unknown.
                     is_background &= is_labelled | _unlike(views[0], counts > 0, is_seen)
                 odds = np.sqrt(counts)  # Between points, which are scored, and voxels, which vary.
-                yield class_id, _draw_class(views, odds, is_background, sizes, MOST_SAMPLES, rng)
+                yield class_id, _draw_class(views, odds, is_background, sizes, MAX_SAMPLES, rng)
 
     def of_click(self, scan: Scan, point: int) -> ClassSamples:
         """The samples of the surface or the object that the point is on."""
@@ -174,7 +174,7 @@ def _unlike(view: _View, is_positive: Array, in_view: Array) -> Array:
         positives = np.flatnonzero(is_positive[layer])
         if len(positives) <= _STRAY_SHARE * is_positive.sum():
             continue
-        positives = positives[:: len(positives) // _MOST_COMPARED + 1]
+        positives = positives[:: len(positives) // _MAX_COMPARED + 1]
         rows = view.values[layer].astype(np.float32)
         rows -= rows.mean(axis=0)
         squares = np.square(rows).sum(axis=1)

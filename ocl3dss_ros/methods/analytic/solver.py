@@ -19,7 +19,7 @@ UNIT_WEIGHT = 1 << 22  # The whole number that stands for a weight of 1.
 _SAMPLES_AT_ONCE = (1 << 24) // HIGHEST_OUTPUT**2  # float32 holds their sums exactly.
 _DETECTOR_UNITS = 160
 _DETECTOR_SAMPLES = 1024
-_MOST_GAIN = 2  # Or clicks that others contradict would spread their class everywhere.
+_MAX_GAIN = 2  # Or clicks that others contradict would spread their class everywhere.
 
 
 class TrainingSet(NamedTuple):
@@ -221,7 +221,7 @@ def calibrated(
     def scaled(weights: LayerWeights, subset: int) -> LayerWeights:
         own = sum(layer[subset].own_scores for layer in layers)
         own = np.maximum(own, 1e-6)  # Clicks may have overruled all of a class.
-        factors = (np.minimum(rule.own_score / own, _MOST_GAIN) ** powers).astype(np.float32)
+        factors = (np.minimum(rule.own_score / own, _MAX_GAIN) ** powers).astype(np.float32)
         return weights._replace(classifier=weights.classifier * factors)
 
     return [{subset: scaled(each, subset) for subset, each in layer.items()} for layer in layers]

@@ -12,7 +12,7 @@ from .linear_algebra import squared_distances
 from .samples import ClassSamples, Samples, Taught
 
 Overruled: TypeAlias = dict[int, Array]  # By `id()` of a source's positives: those left out.
-_MOST_CLICKED = 128  # Of a class's samples from clicks, which are equally many from each.
+_MAX_CLICKED = 128  # Of a class's samples from clicks, which are equally many from each.
 _FEWEST_CLICKED = 16  # Distinct ones that a layer needs to overrule anything.
 _SAMPLES_FOR_SHARE = 256  # Enough of a source's to tell what share of it lies near clicks.
 
@@ -73,7 +73,7 @@ def overruled(
     ]
     for class_id, each in taught.items():
         if weaker and each.clicks:
-            clicked = _Neighbourhood(each.clicks.positives.part(0, _MOST_CLICKED), extractor, rule)
+            clicked = _Neighbourhood(each.clicks.positives.part(0, _MAX_CLICKED), extractor, rule)
             for samples in clicked.contradicted(class_id, weaker):
                 masks[id(samples)] = masks.get(id(samples), False) | clicked.contains(samples)
     return masks

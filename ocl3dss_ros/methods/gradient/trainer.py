@@ -168,7 +168,7 @@ class Trainer:
     def _step(self, batch: Batch, done: float) -> None:
         network = self.network
         optimiser = self._optimiser
-        network.pace_statistics(self._updates)
+        network.warm_up_momentum(self._updates)
         statistics = [(buffer, buffer.clone()) for buffer in network.buffers()]
         for parameter in optimiser.parameters:
             parameter.grad = None

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import InputError
-from .voxels import DEEPEST, Level, Voxels
+from .voxels import MAX_LEVEL, Level, Voxels
 
 # point: 1 x 1 x 1. same: 3 x 3 x 3, submanifold. down: 2 x 2 x 2 with stride 2, to the next
 # level. up: its transpose, to the level before.
@@ -182,8 +182,8 @@ class _Batch:
         return self.strided[depth]
 
     def _levels(self, depth: int) -> list[Level]:
-        if not 0 <= depth <= DEEPEST:
-            raise ValueError(f"levels run from 0 to {DEEPEST}, not to {depth}")
+        if not 0 <= depth <= MAX_LEVEL:
+            raise ValueError(f"levels run from 0 to {MAX_LEVEL}, not to {depth}")
         for scene in self.scenes:
             for finer in range(depth):
                 if finer + 1 not in scene.levels:

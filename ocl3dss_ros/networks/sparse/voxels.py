@@ -15,7 +15,7 @@ X, Y, Z = 1 << 2 * BITS, 1 << BITS, 1  # One step along each axis, in a key.
 
 # Keys are relative to a corner that lies on this level's lattice, so that halving them this
 # many times gives the same cells as halving the true coordinates.
-DEEPEST = 4
+MAX_LEVEL = 4
 
 # The key steps to the 13 neighbours before the centre of a 3 x 3 x 3 kernel, x fastest.
 STEPS = [(k % 3 - 1) * X + (k // 3 % 3 - 1) * Y + (k // 9 - 1) * Z for k in range(13)]
@@ -96,14 +96,14 @@ def _from_zero(axis: Tensor) -> Tensor:
     if not len(axis):
         return axis.clone()
     low, high = (int(end) for end in axis.aminmax())
-    low = low >> DEEPEST << DEEPEST
+    low = low >> MAX_LEVEL << MAX_LEVEL
     # FIELD itself stays empty: a step of -1 from 0 borrows and lands there.
     if high - low < FIELD:
         return axis - low
     # Far outliers: close each gap to one empty cell of the deepest level.
-    blocks, inverse = unique(axis >> DEEPEST)
+    blocks, inverse = unique(axis >> MAX_LEVEL)
     closed = blocks.diff(prepend=blocks[:1]).clamp_(max=2).cumsum(0)
-    axis = closed[inverse] << DEEPEST | axis & (1 << DEEPEST) - 1
+    axis = closed[inverse] << MAX_LEVEL | axis & (1 << MAX_LEVEL) - 1
     if int(axis.max()) >= FIELD:
         raise InputError(
             f"the cloud fills more than {FIELD:,} voxels along one axis: "

@@ -18,7 +18,7 @@ from ...session.session import Session
 from ...settings import Settings, comma_list
 from ..parameters import CLICK_NUMBER, declare_settings
 
-_MAX_CHANGE_WAIT = 2.0  # Seconds. The node takes no cloud meanwhile.
+_MAX_CHANGE_WAIT = 0.5  # Seconds. The node takes no cloud meanwhile.
 
 
 class Services:

@@ -1,26 +1,113 @@
-"""The live node. It translates between ROS and the session, which does the work."""
+"""The live node: its life, and the topics and services that it translates for the session."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import Any
+from threading import Event
+from typing import Any, TypeVar
 
 from geometry_msgs.msg import PointStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import String
 
-from ...io.cloud import nanoseconds
+from ...errors import InputError
+from ...io.pointcloud2 import nanoseconds
 from ...session.live import LiveSession
+from ...session.startup import live_settings, warm_up
+from ...session.status import Status
+from ...session.store import Store, default_path
+from ...settings import explicit_values
+from ...settings.robot import lidar_topics
+from ..lockstep import KEPT, PLAYER, read_status
 from ..messages import Legend
+from ..parameters import WAIT_FOR_PLAYER, given_settings
 from ..pose_inputs import PoseInputs
-from ..subscription import Subscriber, why_silent
-from .camera_link import CameraLink
+from ..process import in_turn
+from ..subscription import Subscriber, resolved, subscribe, why_silent
 from .controls import Parameters, Services
-from .diagnostics import Diagnostics
-from .outputs import Outputs
+from .outputs import CameraLink, Diagnostics, Outputs
 
+T = TypeVar("T")
+_DISCOVERY_TIME = 2.0
 _CLICK_TOPICS = ("/clicked_point", "~/clicked_point")
+
+
+def run_live(node: Node) -> bool:
+    """Run the live node. Returns whether to join a benchmark, as a node that knows nothing does."""
+    benchmark = Event()
+
+    def hear(message: String) -> None:
+        if read_status(message).get("node") == PLAYER:
+            benchmark.set()
+
+    subscription = _on_executor(node, lambda: subscribe(node, String, "status", hear, KEPT))
+    try:
+        joins = _run(node, benchmark)
+    except InputError:
+        # Settings that are wrong for a robot may be right for a benchmark.
+        joins = benchmark.wait(_DISCOVERY_TIME)
+        if not joins:
+            raise
+    _on_executor(node, lambda: node.destroy_subscription(subscription))
+    return joins
+
+
+def _run(node: Node, benchmark: Event) -> bool:
+    given = explicit_values(given_settings(node))
+    settings = live_settings(given)
+    log = node.get_logger()
+    names = lidar_topics(settings.topic)
+    topics = {resolved(node, "topic", name): name for name in names}  # Each only once.
+    resolved(node, "odom_topic", settings.odom_topic or "odom")
+    status = Status(log.info, log.warning)
+    path = settings.checkpoint or default_path(node.get_namespace(), next(iter(topics)))
+    with closing(Store(path, status.warn)) as store, ExitStack() as web:
+        given = {**given, "checkpoint": path}
+        learner = store.open(live_settings(given), given)
+        log.info(store.introduction(learner))
+        if _joins(benchmark, bool(learner.learned), status):
+            return True
+        if settings.web:
+            from ...web.server import listen, serving  # Slow to import.
+
+            listener = web.enter_context(listen(settings.web_port))
+        log.info("warming up: this takes a while if the kernels are not cached yet")
+        warm_up(learner)
+        session = LiveSession(learner, store, status, list(topics))
+        live = _on_executor(node, lambda: LiveNode(node, session, topics))
+        joins = False
+        try:
+            with suppress(KeyboardInterrupt):  # It is how a robot's node is meant to end.
+                log.info(f"listening on {', '.join(topics)}")
+                if settings.web:
+                    # Not in the log, which every node of the domain can read.
+                    address = web.enter_context(serving(session, listener))
+                    print(f"the page is at {address}", flush=True)
+                while not (joins := _joins(benchmark, bool(session.learner.learned), status)):
+                    time.sleep(0.2)  # Briefly: another thread may be the one that gets a signal.
+        finally:
+            web.close()
+            session.stop(save=not joins)
+        _on_executor(node, live.close)
+    return joins
+
+
+def _joins(benchmark: Event, is_taught: bool, status: Status) -> bool:
+    if benchmark.is_set() and is_taught:
+        benchmark.clear()
+        status.warn(
+            "a benchmark waits in this namespace, but this node has been taught and stays live: "
+            f"give the benchmark its own namespace, and a learner with {WAIT_FOR_PLAYER}:=true"
+        )
+    return benchmark.is_set() and not is_taught
+
+
+def _on_executor(node: Node, work: Callable[[], T]) -> T:
+    return in_turn(node, work).result()
 
 
 class LiveNode:
@@ -37,12 +124,13 @@ class LiveNode:
         self._clicks_reported = 0
         self._parameters = Parameters(node, session)
         self._camera = CameraLink(node, session)
+        held = f"the cloud on {node.resolve_topic_name('teaching')}"
         actions: dict[str, Callable[[], Future[str]]] = {
             "save": session.save,
             "pause": session.pause,
             "resume": partial(session.pause, False),
             "reset": session.reset,
-            "hold": partial(session.hold, f"the cloud on {node.resolve_topic_name('teaching')}"),
+            "hold": partial(session.hold, shown_as=held),
             "release": session.release,
             "undo": session.delete_click,
             "clicks": session.list_clicks,

@@ -1,19 +1,28 @@
-"""What the live node publishes of a result: the cloud, its obstacles, and the maps."""
+"""What the live node publishes: the results, its diagnostics, and the words for its camera."""
 
+import time
 from array import array
+from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
+from sensor_msgs.msg import CompressedImage, PointCloud2
+from std_msgs.msg import Header, String
 
+from ...camera.topics import PREVIEW, STATUS, WORDS
 from ...core.scan import Array
 from ...geometry.rigid import values_of
 from ...io.output_fields import absent_fields, kept_fields
 from ...session.live import LiveSession, MapOutput, Result
+from ...session.session import Session
 from ...settings import comma_list
 from ..messages import LATCHED, to_cloud
+from ..subscription import subscribe
+
+_WINDOW = 5.0  # The seconds over which the input rate is measured, and for which a warning stands.
+_STARTUP_TIME = 20.0  # Seconds that a camera's node has to appear.
 
 
 class Outputs:
@@ -64,7 +73,8 @@ class Outputs:
 
     def _publish_obstacles(self, result: Result) -> None:
         points = np.flatnonzero(result.obstacle)
-        fields = result.fields | ({"reason": result.reason} if result.table.free_names else {})
+        has_free_class = bool(result.segmented.table.free_names)
+        fields = result.fields | ({"reason": result.reason} if has_free_class else {})
         obstacles = to_cloud(result.cloud.header, {n: v.take(points) for n, v in fields.items()})
         obstacles.is_dense = True
         self._obstacles.publish(obstacles)
@@ -89,3 +99,94 @@ class Outputs:
 
     def _publish_held(self, header: Header, fields: dict[str, Array], height: int) -> None:
         self._held.publish(to_cloud(header, fields, height))
+
+
+class Diagnostics:
+    """The publisher of the node's state, counts and latencies."""
+
+    def __init__(self, node: Node, session: LiveSession) -> None:
+        self._node = node
+        self._session = session
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
+
+    def publish(self) -> None:
+        session = self._session
+        status = session.status
+        state = session.state()
+        topic = ",".join(session.topics)
+        now = time.monotonic()
+        arrivals = [at for at in status.arrivals if now - at < _WINDOW]
+        rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0
+        median, high = 1000 * np.percentile(status.latencies.copy() or [0.0], (50, 95))
+        table = session.snapshot().table
+        learned = [table.of_id[number].name for number in table.learned]
+        values = {
+            "input_rate_hz": f"{rate:.1f}",
+            "latency_ms": f"{median:.1f}",
+            "latency_p95_ms": f"{high:.1f}",
+            **status.counts,
+            "classes": len(learned),
+            "class_names": ",".join(learned),
+            "last_click": session.last_click,
+            "paused": str(session.is_paused).lower(),
+            "topic": topic,
+            "frame": session.frame,
+            "fixed_frame": session.fixed_frame,
+            "map_voxels": session.map_voxels,
+            "checkpoint": state["checkpoint"],
+        }
+        entry = DiagnosticStatus(
+            name=self._node.get_fully_qualified_name(),
+            hardware_id=topic,
+            message="segmenting" if status.arrivals else "waiting for the first cloud",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        if error := state["save_error"]:
+            entry.level = DiagnosticStatus.ERROR
+            entry.message = error
+        elif warning := status.recent_warning(_WINDOW):
+            entry.level = DiagnosticStatus.WARN
+            entry.message = warning
+        report = DiagnosticArray(status=[entry])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(report)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+
+class CameraLink:
+    """The topics of the camera's node. Make, poll and close it on the executor's thread."""
+
+    def __init__(self, node: Node, session: Session) -> None:
+        self._node = node
+        self._session = session
+        view = session.display.camera
+        self._words = node.create_publisher(String, WORDS, LATCHED)
+        self._sent = ""
+        self._heard_at = time.monotonic()
+        inputs: list[tuple[Any, ...]] = [
+            (String, STATUS, lambda message: setattr(view, "fault", message.data), LATCHED),
+            (CompressedImage, PREVIEW, lambda message: view.show(bytes(message.data)), 1),
+        ]
+        # The camera's node draws only for a reader.
+        self._inputs = [subscribe(node, *each) for each in inputs if session.settings.web]
+
+    def poll(self) -> None:
+        vocabulary = self._session.vocabulary
+        view = self._session.display.camera
+        text = vocabulary.to_json()
+        if text != self._sent:
+            self._words.publish(String(data=text))
+            self._sent = text
+        view.is_there = self._node.count_publishers(self._node.resolve_topic_name(STATUS)) > 0
+        if view.is_there or not vocabulary.words:
+            self._heard_at = time.monotonic()
+        elif time.monotonic() - self._heard_at > _STARTUP_TIME:
+            warning = "words: no camera's node is running: set camera to the images' topic"
+            self._session.status.warn(warning)
+
+    def close(self) -> None:
+        for subscription in self._inputs:
+            self._node.destroy_subscription(subscription)
+        self._node.destroy_publisher(self._words)

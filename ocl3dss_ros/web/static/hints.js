@@ -6,7 +6,7 @@ import { byId, say, sentence } from "./dom.js";
 
 const COMPILING = "The very first start compiles for up to a minute.";
 
-byId("resume").onclick = () => app.run("resume");
+byId("resume").onclick = () => app.run("pause", { is_paused: false });
 
 app.renderers.push((state) => {
   const { source, warning, is_paused } = state;

@@ -7,8 +7,9 @@ let wanted = null; // The place that is being sought.
 
 /** Keep the cloud still, or let it run. */
 export function stand(isStill) {
-  if (app.state.source.kind === "live") app.runNow("hold", { is_held: isStill, cloud: app.cloud?.fingerprint });
-  else app.runNow("play", { is_playing: !isStill });
+  if (app.state.source.kind !== "live") app.runNow("play", { is_playing: !isStill });
+  else if (isStill) app.runNow("hold", { seen: app.cloud?.fingerprint });
+  else app.runNow("release");
 }
 
 export function toggle() {

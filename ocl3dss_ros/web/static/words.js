@@ -8,7 +8,7 @@ const alt = "The camera's image, with its labels and the lidar's points";
 const [picture, large] = ["picture", "picture-large"].map((id) => element("img", { id, alt }));
 let [shownWords, shownPicture, isLoading] = ["", 0, false];
 
-byId("start").onclick = () => app.run("start_from_street");
+byId("start").onclick = () => app.run("reset", { from_street: true });
 byId("picture-open").onclick = () => {
   dialog.firstElementChild.prepend(Object.assign(large, { src: picture.src }));
   dialog.showModal();

@@ -7,8 +7,7 @@ from pypcd4 import Encoding, PointCloud
 
 from ocl3dss_ros import InputError, Scan
 from ocl3dss_ros.io.cloud_files import files_in, read_cloud, write_cloud
-from ocl3dss_ros.io.field_names import find_field
-from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.io.pointcloud2 import find_field, scan_fields
 
 PLY = """ply
 format ascii 1.0

@@ -111,7 +111,7 @@ def test_a_deleted_click_among_scans_was_never_made():
 
 
 def test_a_click_over_the_limit_is_refused_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr("ocl3dss_ros.methods.analytic.memory.MOST_CLICKS", 2)
+    monkeypatch.setattr("ocl3dss_ros.methods.analytic.memory.MAX_CLICKS", 2)
     learner = fresh()
     for number, place in [(BUSH, 0), (BUSH, 1), (PAVING, 0)]:
         click(learner, number, place)

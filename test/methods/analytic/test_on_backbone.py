@@ -98,7 +98,7 @@ def test_order_clicks_and_forgetting_leave_no_trace(plugin):
 
 def test_a_click_in_a_tiled_cloud_teaches_its_own_point(plugin, monkeypatch):
     for module in ("v2", "v2.tiles"):
-        monkeypatch.setattr(f"ocl3dss_ros.features.geometric.{module}.MOST_POINTS", 4000)
+        monkeypatch.setattr(f"ocl3dss_ros.features.geometric.{module}.MAX_POINTS", 4000)
     near, truth = striped(0)
     far = near.xyz + np.array([90, 0, 0])
     cloud = Scan(np.vstack([near.xyz, far]), np.tile(near.intensity, 2))

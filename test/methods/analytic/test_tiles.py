@@ -22,7 +22,7 @@ def avenue():
 
 def cut(monkeypatch, cloud):
     for module in ("v2", "v2.tiles"):
-        monkeypatch.setattr(f"ocl3dss_ros.features.geometric.{module}.MOST_POINTS", 20_000)
+        monkeypatch.setattr(f"ocl3dss_ros.features.geometric.{module}.MAX_POINTS", 20_000)
     tiles = GeometricExtractorV2(0.2).tiles(cloud)
     assert len(tiles) > 2
     return tiles

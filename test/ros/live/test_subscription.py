@@ -2,7 +2,7 @@ import pytest
 import rclpy
 from sensor_msgs.msg import LaserScan, PointCloud2
 
-from ocl3dss_ros.errors import remedy_for
+from ocl3dss_ros.errors import driver_remedy
 from ocl3dss_ros.ros.subscription import why_silent
 
 
@@ -28,4 +28,4 @@ def test_silence_is_explained(robot):
     ],
 )
 def test_a_drivers_own_type_is_named_with_its_remedy(kind, remedy):
-    assert remedy in remedy_for(kind)
+    assert remedy in driver_remedy(kind)

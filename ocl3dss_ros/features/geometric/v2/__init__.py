@@ -12,7 +12,7 @@ from .ground import GroundLayer
 from .raised import RaisedLayer
 from .scene import LEVELS, LayeredScan, Reference
 from .spreading import over_ground, over_object
-from .tiles import MARGIN, MOST_POINTS, Blocks
+from .tiles import MARGIN, MAX_POINTS, Blocks
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class GeometricExtractorV2:
     def tiles(self, scan: Scan, channels: int = 0) -> list[Tile]:
         reference = Reference.of(scan, channels)
         tile = partial(_Tile, scan, self.voxel_size, reference)
-        if len(scan) <= MOST_POINTS:
+        if len(scan) <= MAX_POINTS:
             return [tile(lambda: slice(None), len(scan))]
         blocks = Blocks(scan.xyz, self.voxel_size, reference.centre)
         return [

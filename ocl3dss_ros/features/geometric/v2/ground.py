@@ -91,7 +91,7 @@ def surroundings(layer: "GroundLayer") -> Iterator[Rows]:
     shares = np.array([counts[4], far[:, 0]]) / (counts[4] + far[:, 0] + far[:, 1])
     yield Rows(2.5 * np.sqrt(shares) - 1, cells[4])
     grid = layer.columns.grids[4]
-    top = grid.highest_around(highest_by(raised.columns.cells[4], raised.height, len(grid)))
+    top = grid.window_max(highest_by(raised.columns.cells[4], raised.height, len(grid)))
     yield Rows([1.5 * squash(np.maximum(top, 0), 5)], cells[4])
 
 

@@ -9,7 +9,7 @@ from ....geometry.grid import Cells, column_keys
 from ....native.kernels import kernel
 from .scene import LEVELS
 
-MOST_POINTS = 1 << 20  # Of a tile without its margin, unless they are too dense to part.
+MAX_POINTS = 1 << 20  # Of a tile without its margin, unless they are too dense to part.
 MARGIN = 2  # In blocks. The widest window reaches one, and what it averages may come from another.
 _NARROWEST = 4 * MARGIN  # Halves of less would be mostly margin.
 
@@ -45,7 +45,7 @@ class Blocks:
         high = xy.max(axis=0)
         margin = others[((beside >= low - MARGIN) & (beside <= high + MARGIN)).all(axis=1)]
         axis = (high - low).argmax()
-        if self.count(own) <= MOST_POINTS or high[axis] - low[axis] < _NARROWEST:
+        if self.count(own) <= MAX_POINTS or high[axis] - low[axis] < _NARROWEST:
             yield own, margin
             return
         order = xy[:, axis].argsort()

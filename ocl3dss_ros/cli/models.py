@@ -1,38 +1,48 @@
-"""ocl3dss info"""
+"""The commands on saved models: info and merge."""
 
+import logging
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .flags import model_argument
-from .text import columns, counted, print_lines
+from ..errors import InputError
+from .flags import model_argument, path_argument
+from .text import columns, counted, escaped, print_lines
 
 if TYPE_CHECKING:
+    from ..learner.merging import MergeOutcome
     from ..learner.saved import SavedModel
     from ..learner.summary import ClassSummary
 
 _MAX_EXACT_COUNT = 100  # Version 2 infers its scans from its samples, beyond this only roughly.
+logger = logging.getLogger(__name__)
 
 
 def add_to(commands: Any) -> None:
-    """Add the command `info`."""
+    """Add these commands."""
+    for add in (_add_info, _add_merge):
+        add(commands)
+
+
+def _add_info(commands: Any) -> None:
     about = "Show a saved model's classes, what taught each, its settings and its format."
     parser = commands.add_parser("info", help=about, description=about)
     parser.add_argument(
         "model", metavar="MODEL", type=model_argument, help="A checkpoint, or street."
     )
     parser.add_argument("--clicks", action="store_true", help="List every click too.")
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_info)
 
 
-def _run(options: Namespace) -> int:
+def _info(options: Namespace) -> int:
     from ..learner.saved import read_model  # Imported on use, to keep --help quick.
 
-    print_lines(_lines(read_model(options.model), options.clicks))
+    print_lines(_info_lines(read_model(options.model), options.clicks))
     return 0
 
 
-def _lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
+def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
     from rich.filesize import decimal
 
     from ..learner.summary import click_records, shaping_settings, summarise_classes
@@ -95,3 +105,54 @@ def _taught_by(summary: "ClassSummary", version: int) -> str:
 
 def _roughly(count: int, noun: str) -> str:
     return f"about {counted(count, noun)}" if count > _MAX_EXACT_COUNT else counted(count, noun)
+
+
+def _add_merge(commands: Any) -> None:
+    about = "Make one model from several, with classes matched by name."
+    parser = commands.add_parser(
+        "merge", help=about, description=about, usage="%(prog)s MODEL MODEL... --output PATH"
+    )
+    parser.add_argument(
+        "models",
+        metavar="MODEL",
+        nargs="+",
+        type=path_argument,
+        help="Checkpoints of analytic. The first keeps its ids, colours and settings.",
+    )
+    parser.add_argument(
+        "--output", required=True, metavar="PATH", help="A new file. Nothing is overwritten."
+    )
+    parser.set_defaults(run=_merge)
+
+
+def _merge(options: Namespace) -> int:
+    from ..learner.merging import merge_models  # Imported on use, to keep --help quick.
+
+    if options.output.endswith("/"):
+        raise InputError(f"output: {options.output} names a folder: give a file")
+    output = path_argument(options.output)
+    outcome = merge_models(options.models, output)
+    print_lines(_merge_lines(outcome, options.models, output))
+    for names in outcome.similar_names:
+        logger.warning(
+            "warning: '%s' and '%s' stay two classes, but look like one that is spelled "
+            "differently: if so, forget one, and teach it under the other name",
+            *map(escaped, names),
+        )
+    return 0
+
+
+def _merge_lines(outcome: "MergeOutcome", models: Sequence[Path], output: Path) -> Iterator[str]:
+    classes = outcome.table.of_id
+    rows = [(n, entry.name, "yes" if entry.is_learned else "no") for n, entry in classes.items()]
+    count = counted(len(rows), "class", "classes")
+    yield f"Merged {len(models)} models into {output}, which has {count}."
+    if rows:
+        yield from columns([("id", "name", "learned"), *rows])
+    for model, ids in zip(models[1:], outcome.new_ids, strict=True):
+        yield ""
+        if changed := [(f"{a} -> {b}", classes[b].name) for a, b in ids.items() if a != b]:
+            yield f"These ids change for the users of {model}:"
+            yield from columns(changed)
+        else:
+            yield f"No id changes for the users of {model}."
