@@ -18,8 +18,8 @@ from ocl3dss_ros.camera.images import read_image
 from ocl3dss_ros.camera.labelling import label_points
 from ocl3dss_ros.camera.projection import VisiblePoints
 from ocl3dss_ros.cli import main as ocl3dss
+from ocl3dss_ros.core.classes import parse_words
 from ocl3dss_ros.core.scan import Array, Labels
-from ocl3dss_ros.core.words import parse_words
 from ocl3dss_ros.geometry.rigid import values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.writing import new_bag

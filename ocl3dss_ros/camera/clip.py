@@ -16,8 +16,8 @@ from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
 
+from ..core.classes import Word
 from ..core.scan import Array
-from ..core.words import Word
 from ..errors import InputError
 from ..networks.clip_models import loading, open_clip_model
 from ..networks.sparse.select import require_device

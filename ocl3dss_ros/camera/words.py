@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from ..core.classes import Color, find_class, new_class
-from ..core.words import Word
+from ..core.classes import Color, Word, find_class, new_class
 from ..errors import InputError
 from ..learner import Learner
 from ..learner.class_table import ClassTable

@@ -179,6 +179,7 @@ class Cloud(NamedTuple):
     pose: Array | None = None  # From the sensor to the fixed frame, as 4 x 4.
     topic: str = ""  # It tells the lidars apart, which may share a frame.
     up: Array | None = None  # Given only for a cloud that outlives its transforms.
+    layout: Any = None  # That of its file.
 
 
 def decode(message: Any, topic: str = "") -> Cloud:

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..frames.tf import Frames
 from ..io.bags.messages import CLOUD, ODOMETRY, OLD_TRANSFORMS, TRANSFORMS
 from ..io.bags.reading import Bag, RawMessage
-from ..io.pointcloud2 import SECOND, Cloud, decode
+from ..io.pointcloud2 import SECOND, decode
 from ..settings import Settings, comma_list
 from ..settings.robot import lidar_topics
 from .recording import Entry, Recording, RecordingStep, Warn
@@ -60,7 +60,7 @@ class BagRecording(Recording):
             if message.topic in self.lidars and message.kind == CLOUD:
                 # Unlike a cloud with bad fields, a damaged message ends the reading.
                 content = self.bag.decode(message)
-                read = partial(_cloud_in, content, message.topic)
+                read = partial(decode, content, message.topic)
                 yield Entry(message.topic, read, message, content=content)
             else:
                 yield Entry(message.topic, None, message)
@@ -232,10 +232,6 @@ class BagRecording(Recording):
         except InputError as error:
             self._damage = str(error)
             self._warn(self._damage)
-
-
-def _cloud_in(content: Any, topic: str) -> tuple[Cloud, Any]:
-    return decode(content, topic), content
 
 
 def read_transforms(path: Path, frames: Frames) -> None:

@@ -20,7 +20,6 @@ from ..io.bags.copying import Copier, topics_named
 from ..io.bags.reading import Bag, is_bag
 from ..io.bags.writing import CLASSES, new_bag
 from ..io.cloud_files import WRITABLE_SUFFIXES, write_cloud
-from ..io.cloud_files.table import Layout
 from ..io.cloud_files.targets import (
     clouds_of,
     folder_of,
@@ -52,7 +51,6 @@ class Segmented(NamedTuple):
 
     entry: Entry
     result: Result | None = None
-    original: Any = None  # The cloud's message, or its file's layout.
     error: InputError | None = None
 
 
@@ -154,7 +152,7 @@ class Export:
         if entry.read is None:
             return Segmented(entry)
         try:
-            cloud, original = entry.read()
+            cloud = entry.read()
             self._on_cloud(cloud)
             with naming(None if entry.message else entry.source):
                 if missing := absent_fields(cloud.points, self.keep_fields):
@@ -166,7 +164,7 @@ class Export:
         source = self._recording.path if entry.message else entry.source
         self._inspector.inspect(source, cloud.points, cloud.scan)
         self._new_starts += bool(result.pose and result.pose.is_new_start)
-        return Segmented(entry, result, original)
+        return Segmented(entry, result)
 
 
 def _require_map_file(file: Path, outputs: Collection[Path], drives: int) -> None:
@@ -226,7 +224,7 @@ def _write_bag(
         copier = Copier(bag, written, recording.poses.static, taken=(_SEGMENTED, CLASSES))
         for channel in bag.channels_of([*recording.pose_topics, *kept]):
             copier.add(channel)
-        for entry, result, original, _ in export.run(kept):
+        for entry, result, _ in export.run(kept):
             copier.copy(entry.message)
             if not result:
                 continue
@@ -234,8 +232,8 @@ def _write_bag(
                 written.write_classes(entry.message.time, result.segmented.table.by_id)
             fields = export.fields_of(result)
             fields |= kept_fields(result.cloud.points, export.keep_fields, fields)
-            cloud = messages.cloud(original.header, fields, original.height)
-            cloud.width = original.width  # A cloud of no rows may still have a width.
+            cloud = messages.cloud(entry.content.header, fields, entry.content.height)
+            cloud.width = entry.content.width  # A cloud of no rows may still have one.
             written.write(_SEGMENTED, entry.message.time, cloud)
             count += 1
         copier.warn_of_damage()
@@ -253,7 +251,7 @@ def _write_files(
     export.begin(recording, [output, *files], needs_poses=False)
     require_writable("output", files[0])
     failed = []
-    for entry, result, layout, error in export.run():
+    for entry, result, error in export.run():
         try:
             if error:
                 raise error
@@ -261,7 +259,7 @@ def _write_files(
             with naming(entry.source):
                 for target in targets[entry.source]:
                     if raw_ids is None:
-                        _write_cloud(export, target, result, layout)
+                        _write_cloud(export, target, result)
                     else:
                         with replacing(target) as partial:
                             partial.write_bytes(raw_ids.take(result.labels, mode="clip").tobytes())
@@ -281,7 +279,7 @@ def _write_files(
     return len(files)
 
 
-def _write_cloud(export: Export, target: Path, result: Result, layout: Layout) -> None:
+def _write_cloud(export: Export, target: Path, result: Result) -> None:
     points = result.cloud.points
     # In the input's precision: float32 is too coarse for a map's coordinates.
     fields = export.fields_of(result) | dict(zip("xyz", result.cloud.scan.xyz.T, strict=True))
@@ -290,7 +288,7 @@ def _write_cloud(export: Export, target: Path, result: Result, layout: Layout) -
     # Other programs look for these two under the usual name.
     if intensity in ("remission", "reflectance") and means_all(export.keep_fields):
         kept = {"intensity" if name == intensity else name: v for name, v in kept.items()}
-    write_cloud(target, fields, layout, kept)
+    write_cloud(target, fields, result.cloud.layout, kept)
 
 
 def _raw_ids(table: Sequence[ClassInfo]) -> Array:
@@ -316,7 +314,7 @@ def _write_kitti(
     left_out: Counter[str] = Counter()
     first_breaks: dict[str, int] = {}
     with new_sequences(output, export.model.table.by_id) as sequences:
-        for entry, result, _, error in export.run():
+        for entry, result, error in export.run():
             file = entry.source if isinstance(entry.source, Path) else None
             if error and file:
                 raise error

@@ -7,7 +7,6 @@ from pathlib import Path
 from ..errors import InputError
 from ..frames.tf import Frames
 from ..io.cloud_files import read_cloud
-from ..io.cloud_files.table import Layout
 from ..io.cloud_files.targets import clouds_beside, folder_of
 from ..io.kitti_poses import StampedPose, natural_key, read_stamped_poses
 from ..io.pointcloud2 import Cloud
@@ -63,12 +62,12 @@ class FileRecording(Recording):
                 str(file.relative_to(root)), [], drive=self._drives[folder_of(file)]
             )
             try:
-                step.clouds.append(self.read(file)[0])
+                step.clouds.append(self.read(file))
             except InputError as error:
                 step = step._replace(fault=str(error))
             yield step
 
-    def read(self, file: Path) -> tuple[Cloud, Layout]:
+    def read(self, file: Path) -> Cloud:
         scan, points, layout = read_cloud(file, bin_width=self._bin_width)
         stamp, pose = self._poses.get(file, StampedPose())
-        return Cloud(points, scan, stamp=stamp, pose=pose), layout
+        return Cloud(points, scan, stamp=stamp, pose=pose, layout=layout)

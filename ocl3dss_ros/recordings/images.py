@@ -135,4 +135,4 @@ def _of_files(
     calibration, to_camera = read_kitti_calibration(file.parents[1] / CALIBRATION, image.shape)
     if settings.extrinsic:
         to_camera = matrix_of(extrinsic_values(settings.extrinsic))
-    return CameraFrame(image, [in_view(recording.read(cloud)[0], to_camera, calibration, mounting)])
+    return CameraFrame(image, [in_view(recording.read(cloud), to_camera, calibration, mounting)])

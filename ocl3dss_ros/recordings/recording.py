@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     """A cloud of a recording, or another message of a bag, before it is read."""
 
     source: str | Path  # Its topic, or its file.
-    read: Callable[[], tuple[Cloud, Any]] | None  # Gives the cloud, and its message or layout.
+    read: Callable[[], Cloud] | None
     message: Any = None  # A bag's RawMessage.
     drive: int = 0  # It differs between clouds that do not belong together.
     content: Any = None  # That message decoded, if it is a cloud.

@@ -16,8 +16,8 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import InputError, naming_memory
-from ..native.deadline import exit_after
 from ..native.interrupts import Interrupter, on_ending_signals
+from ..native.processes import exit_after
 from ..native.threads import run_into
 from .lockstep import PeerFailed, exit_status
 from .profiles import node_environment

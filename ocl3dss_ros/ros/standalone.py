@@ -15,7 +15,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..native.interrupts import ENDING_SIGNALS, Interrupter, on_ending_signals
-from ..native.supervisor import Child, supervisor
+from ..native.processes import Child, supervisor
 from ..settings import Settings
 from .launching import (
     BENCHMARK_NODES,

@@ -11,9 +11,8 @@ import numpy as np
 
 from ..camera.labelling import Labeller
 from ..camera.words import Vocabulary, WordClasses
-from ..core.classes import ClassInfo, new_class
+from ..core.classes import ClassInfo, new_class, parse_words
 from ..core.scan import OTHER, UNLABELLED, Array, Labels, checked_labels
-from ..core.words import parse_words
 from ..errors import InputError, WarnOnce
 from ..io.files import require_writable
 from ..io.progress import with_bar

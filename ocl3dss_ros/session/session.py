@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..camera.words import Vocabulary, WordClasses
-from ..core.classes import Color, name_key
+from ..core.classes import Color, name_key, parse_words
 from ..core.scan import OTHER, Array, Position, Scan, checked_position
-from ..core.words import parse_words
 from ..errors import InputError, cause_of, suggestion
 from ..learner.class_table import ClassEntry, ClassTable
 from ..learner.learner import Learner

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from ..core.words import parse_words
+from ..core.classes import parse_words
 from ..errors import InputError
 from .fields import Group, Keyword, Text, as_text, parsed_by
 

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, validate_call
 
-from ..core.classes import name_key, require_name
+from ..core.classes import name_key, parse_words, require_name
 from ..core.text_yaml import NULL
-from ..core.words import parse_words
 from ..errors import InputError
 from ..session.session import Session
 

@@ -6,7 +6,7 @@ import pytest
 from ocl3dss_ros import InputError
 from ocl3dss_ros.camera import clip
 from ocl3dss_ros.camera.clip import WordMatcher, WordScorer, prepared, windows
-from ocl3dss_ros.core.words import parse_words
+from ocl3dss_ros.core.classes import parse_words
 
 QUARTERS = np.uint8([[(200, 30, 30), (40, 160, 50)], [(0, 0, 255), (128, 128, 128)]])
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from ...errors import InputError, naming_memory
-from ...native.supervisor import supervisor
+from ...native.processes import supervisor
 from ...settings import Settings, thread_count
 
 LOG = "run.log"

@@ -1,7 +1,8 @@
-"""Child processes that never outlive their parent: the nodes of a command, or a sweep's runs."""
+"""Processes that end in time: children that never outlive their parent, and a native deadline."""
 
 import ctypes
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias
 Child: TypeAlias = "subprocess.Popen[bytes]"
 _GRACE_SECONDS = 5.0  # Between SIGTERM and SIGKILL.
 _PR_SET_PDEATHSIG = 1
+_SIGEV_THREAD = 2
 
 
 @contextmanager
@@ -40,3 +42,20 @@ def supervisor(if_orphaned: int = signal.SIGTERM) -> Iterator[Callable[..., Chil
                 child.wait(deadline - time.monotonic())
             child.kill()
             child.wait()
+
+
+@contextmanager
+def exit_after(seconds: int, status: int) -> Iterator[None]:
+    """If the block lasts that long, a C timer ends the process with `status`."""
+    sys.stdout.flush()
+    timers = ctypes.CDLL("librt.so.1")
+    timer = ctypes.c_void_p()
+    leave = ctypes.cast(ctypes.CDLL(None)._exit, ctypes.c_void_p).value
+    event = struct.pack("liiP48x", status, 0, _SIGEV_THREAD, leave)  # Linux's struct sigevent.
+    if timers.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer)):
+        raise OSError("cannot create a timer")
+    timers.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, seconds, 0), None)
+    try:
+        yield
+    finally:
+        timers.timer_delete(timer)

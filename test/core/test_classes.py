@@ -1,7 +1,7 @@
 import pytest
 
 from ocl3dss_ros import InputError, Settings
-from ocl3dss_ros.core.words import parse_words
+from ocl3dss_ros.core.classes import parse_words
 
 WORDS = (("car", ("car",)), ("low plant", ("grass", "mown lawn")))
 
