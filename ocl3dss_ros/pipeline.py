@@ -139,8 +139,9 @@ class Pipeline:
 
         Those before `wait` change nothing, so another thread may run them ahead of its turn.
         """
+        model = self.learner.snapshot()  # Read once, so that no edit falls within a cloud.
         preprocessed = self.mounting.preprocess(cloud)
-        segmented = self._segment(preprocessed)
+        segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
         ground = self._find_ground(segmented, pose)
@@ -163,9 +164,7 @@ class Pipeline:
         points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
         return self.learner.teach_points(cloud.scan, points, name, checked_position(listed), note)
 
-    def _segment(self, cloud: Preprocessed) -> Segmentation:
-        """The only stage that reads the learner, so no edit falls within a cloud."""
-        model = self.learner.snapshot()
+    def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
         table = model.table
         if self.settings.free_classes:  # They leave the learner as it is, as others may share it.
             table = table.with_free_classes(comma_list(self.settings.free_classes))

@@ -96,7 +96,7 @@ def test_opening_reads_no_cloud_and_seeking_no_earlier_one(storage, monkeypatch)
         for number in range(4):
             bag.cloud(number, numbered(number))
     path, read = rewritten(bag.path, storage) if storage in LAYOUTS else bag.path, []
-    kind = storages.Database if storage == "sqlite3" else storages.RosbagsStorage
+    kind = storages.SqliteStorage if storage == "sqlite3" else storages.RosbagsStorage
     whole = kind.records
     monkeypatch.setattr(kind, "records", lambda *a: (read.append(r) or r for r in whole(*a)))
     with open_recording(path, Settings(), pytest.fail) as recording:
