@@ -80,7 +80,9 @@ def load(name: str) -> tuple[Callable[..., int | None], ArgumentParser]:
     """A part's function, and the parser of its arguments."""
     module, summary = PARTS[name]
     part = getattr(import_module(f"benchmarks.{module}"), name.split()[1])
-    parser = ArgumentParser(f"python -m benchmarks {name}", None, summary, part.__doc__)
+    parser = ArgumentParser(
+        f"python -m benchmarks {name}", description=summary, epilog=part.__doc__
+    )
     for key, parameter in signature(part).parameters.items():
         if parameter.default is parameter.empty:
             parser.add_argument(key, metavar=key.upper(), **ARGUMENTS[key])
@@ -92,7 +94,8 @@ def load(name: str) -> tuple[Callable[..., int | None], ArgumentParser]:
 def main() -> int | None:
     listing = "".join(f"\n  {name:<20}{summary}" for name, (_, summary) in PARTS.items())
     parser = ArgumentParser(
-        usage="python -m benchmarks PAGE PART [arguments]",
+        prog="python -m benchmarks",
+        usage="%(prog)s PAGE PART [arguments]",
         description=__doc__,
         epilog=f"parts, each with a --help of its own:{listing}",
         formatter_class=RawDescriptionHelpFormatter,
