@@ -80,6 +80,9 @@ class Pipeline:
         for name in sorted(set(given) - set(_READ_IN_PYTHON)):
             warnings.warn(f"{name} has no effect on a Pipeline: leave it out", stacklevel=2)
         self._build(learner, settings_beside(learner, given), WarnOnce())
+        for name in set(_READ_IN_PYTHON) - set(given):
+            if getattr(learner.settings, name) != getattr(self.settings, name):
+                self._warn(f"the learner's {name} has no effect here: give it to the Pipeline")
 
     @classmethod
     def of(
@@ -128,7 +131,7 @@ class Pipeline:
             require_estimator()
         self._next_stamp = nanoseconds + _USUAL_PERIOD
         result = self.run(Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix))
-        for warning in result.segmented.table.unknown_marks():
+        for warning in result.segmented.table.unknown_marks().values():
             self._warn(warning)
         return result
 
@@ -137,7 +140,8 @@ class Pipeline:
     ) -> Result:
         """The stages. A cloud that is not the next of the drive gets no pose, and is not fused.
 
-        Those before `wait` change nothing, so another thread may run them ahead of its turn.
+        `wait` blocks until the previous cloud is done. The stages before it change nothing, so
+        two threads may run them at once.
         """
         model = self.learner.snapshot()  # Read once, so that no edit falls within a cloud.
         preprocessed = self.mounting.preprocess(cloud)
@@ -160,7 +164,7 @@ class Pipeline:
     def teach_at(
         self, cloud: Preprocessed, place: Array, name: str, listed: Any, note: State | None = None
     ) -> ClickRecord:
-        """Learn a click at a place in the sensor's axes. It is listed as it was made."""
+        """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
         points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
         return self.learner.teach_points(cloud.scan, points, name, checked_position(listed), note)
 
@@ -192,7 +196,10 @@ class Pipeline:
         observed = Observation(
             scan, ground, prediction, to_fixed, pose.robot_centre, pose.ray_origin
         )
-        return self.fusion.add(observed)
+        fused = self.fusion.add(observed)
+        if not fused and scan.valid.any():
+            self._warn("no point is within the map's reach of its lidar, so nothing is fused")
+        return fused
 
     def _find_obstacles(
         self, segmented: Segmentation, ground: GroundEstimate | None, fused: Fused | None

@@ -158,3 +158,11 @@ def test_a_real_drive_gives_what_segment_writes(real_data, tmp_path):
         return known[file].pose, known[file].stamp / 1e9
 
     assert_as_segment(start_file("street"), files, moments, FREE, tmp_path / "out")
+
+
+def test_what_is_ignored_or_cannot_be_fused_is_said(learner, tmp_path, caplog):
+    marked = Learner.load(saved(learner, tmp_path / "model"), free_classes="ground")
+    in_a_map = Scan(SCAN.xyz + np.array([5e5, 4e6, 0]), SCAN.intensity)
+    Pipeline(marked, fuse=True).process(in_a_map, np.eye(4))
+    assert "the learner's free_classes has no effect" in caplog.text
+    assert "nothing is fused" in caplog.text

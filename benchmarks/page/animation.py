@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ocl3dss_ros.datasets.synthetic.drive import sample_drive
+from bags.make_drive import sample_drive
 from tools.page_user import Client, Labelling, User, chromium
 
 from ..common.sample import NAMES

@@ -72,7 +72,8 @@ class WordClasses:
         self._descriptions = {}
         learner.edit_classes(lambda table: _without_untaught(table, self._made - kept))
         before = learner.classes
-        ids = learner.adopt_classes([new_class(word.name, n) for n, word in enumerate(words)])
+        named = [new_class(word.name, n) for n, word in enumerate(words)]
+        ids = learner.adopt_classes(named, "words")
         self._made = kept | {n for n in ids.values() if n >= len(before) or not before[n].name}
         self._descriptions = {ids[n]: word.descriptions for n, word in enumerate(words)}
         self.request = object()

@@ -25,8 +25,8 @@ from ..methods.method import State
 
 _VOID_IDS = (255, MAX_CLASSES - 1)  # Other programs write these for unlabelled points.
 
-Origin = Literal["dataset", "setting", "clicks", "labels"]
-"""What named a class. `labels` also stands for words, a start and a merged model."""
+Origin = Literal["dataset", "setting", "labels", "words", "clicks", "marks"]
+"""What named a class. `labels` also stands for a start, and `marks` for free_classes and costs."""
 
 
 class ClassEntry(NamedTuple):
@@ -53,7 +53,8 @@ class ClassEntry(NamedTuple):
 
     @property
     def is_removable(self) -> bool:
-        return not self.is_started and self.origin not in ("dataset", "setting")
+        """Whether it is untaught, and no source of labels may rely on its id."""
+        return not self.is_started and (self.id is None or self.origin == "words")
 
 
 class FormerClass(NamedTuple):
@@ -133,27 +134,28 @@ class ClassTable:
             ids.add(number)
         return tuple(sorted(ids))
 
-    def unknown_marks(self) -> list[str]:
-        """A warning for each free mark and each cost on a name that nothing has given an id."""
+    def unknown_marks(self) -> dict[tuple[str, str], str]:
+        """A warning for each mark on a name that has no id yet, by its kind and that name."""
         known = [entry.name for entry in self.of_id.values()]
-        warnings = []
+        warnings = {}
         for entry in self.entries:
             if entry.id is None and entry.is_marked:
                 fault = f"'{entry.name}' is no class, so it"
                 hint = suggestion(entry.name, known, "teach it, or mend the name")
                 if entry.is_free:
-                    warnings.append(f"free_classes: {fault} frees nothing: {hint}")
+                    warnings["free", entry.name] = f"free_classes: {fault} frees nothing: {hint}"
                 if entry.cost is not None:
-                    warnings.append(f"class_costs: {fault} costs nothing: {hint}")
+                    warnings["cost", entry.name] = f"class_costs: {fault} costs nothing: {hint}"
         return warnings
 
     # Adding classes.
 
-    def with_name(self, name: str) -> ClassTable:
+    def with_name(self, name: str, origin: Origin = "clicks") -> ClassTable:
         """List a name. A new one waits for its first click."""
         if entry := self.find(name):
-            return self.with_change(entry, is_listed=True)
-        return replace(self, entries=(*self.entries, ClassEntry(name.strip())))
+            origin = origin if entry.origin == "marks" else entry.origin
+            return self.with_change(entry, is_listed=True, origin=origin)
+        return replace(self, entries=(*self.entries, ClassEntry(name.strip(), origin=origin)))
 
     def with_classes(self, by_id: Sequence[ClassInfo], origin: Origin = "labels") -> ClassTable:
         """Add the classes at the ids that this table lacks. A waiting name keeps its place."""
@@ -208,8 +210,9 @@ class ClassTable:
         was = former.entry if former else ClassEntry(name)
         number = was.id if was.id is not None and was.id in self.forgotten else self._next_id()
         color = was.color or new_class(name, number).color
-        clicked = (entry or ClassEntry(name))._replace(name=name.strip(), id=number, color=color)
+        clicked = ClassEntry(name.strip(), number, color)
         if entry:
+            clicked = clicked._replace(is_free=entry.is_free, cost=entry.cost)
             former = self.former(entry)
         return self.with_former(FormerClass(clicked, former.place if former else len(self.entries)))
 
@@ -253,7 +256,9 @@ class ClassTable:
             )
         other = self.find(name)
         if other is None or other == entry:
-            return self.with_change(entry, name=name)
+            return self.with_change(entry, name=name).with_name(name)
+        if not other.is_listed and not other.is_removable:
+            raise InputError(f"'{name}' keeps the id {other.id} for labels: choose another name")
         if not other.is_removable:
             raise InputError(f"there is a class '{name}' already: choose another name")
         is_free = entry.is_free or other.is_free
@@ -267,6 +272,11 @@ class ClassTable:
         entries = tuple(other for other in self.entries if other != entry)
         forgotten = self.forgotten if entry.id is None else self.forgotten | {entry.id}
         return replace(self, entries=entries, forgotten=forgotten)
+
+    def without_stale_names(self) -> ClassTable:
+        """Remove the waiting names that only a mark brought, such as a typo, once that has gone."""
+        kept = (entry for entry in self.entries if entry.origin != "marks" or entry.is_marked)
+        return replace(self, entries=tuple(kept))
 
     def without_id(self, entry: ClassEntry) -> ClassTable:
         """Take back the making of a class. Its id is free again if it is the highest."""
@@ -294,7 +304,7 @@ class ClassTable:
         return self.without(entry) if entry.origin == "clicks" else self._unlisted(entry)
 
     def without_untaught(self, entry: ClassEntry) -> ClassTable:
-        """Remove an untaught class. One that the settings name keeps its id, for labels."""
+        """Remove an untaught class. One that labels may still come for keeps its id."""
         if entry.is_started:
             raise InputError(f"'{entry.name}' has been taught meanwhile: forget it to remove it")
         return self.without(entry) if entry.is_removable else self._unlisted(entry)
@@ -322,7 +332,7 @@ class ClassTable:
         entries = (entry._replace(**{field: default}) for entry in self.entries)
         table = replace(self, entries=tuple(entries))
         for name, value in values.items():
-            table = table.with_name(name)
+            table = table.with_name(name, "marks")
             table = table.with_change(table.get(name), **{field: value})
         return table
 

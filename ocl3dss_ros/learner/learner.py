@@ -34,7 +34,7 @@ from ..methods.method import Example, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
 from ..settings import Settings, comma_list
 from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
-from .class_table import ClassTable, FormerClass
+from .class_table import ClassTable, FormerClass, Origin
 from .clicks import ClickHistory, ClickRecord, NetworkClickHistory, StoredClick, clicked_points
 from .matching import ids_in, merged_table
 from .saved import SavedModel, read_model
@@ -241,7 +241,6 @@ class Learner:
 
     def teach(self, scan: Scan, position: Any, name: str) -> ClickRecord:
         """Learn that the points round `position` are of the class `name`, which may be new."""
-        require_name(name)
         position = checked_position(position)
         return self.teach_points(scan, self.points_at(scan, position), name, position)
 
@@ -327,15 +326,18 @@ class Learner:
             elif self._table != self._snapshot.table:
                 self._snapshot = replace(self._snapshot, table=self._table)
 
-    def adopt_classes(self, classes: Sequence[ClassInfo]) -> dict[int, int]:
+    def adopt_classes(
+        self, classes: Sequence[ClassInfo], origin: Origin = "labels"
+    ) -> dict[int, int]:
         """Add the classes of another list by name. Returns the learner's id for each of its ids."""
         with self._lock:
             merged = merged_table([self._table.by_id, classes])
             ids = ids_in(merged, classes)
-            table = self._table.with_classes(merged).with_changes({*ids.values()}, is_listed=True)
-            # Or one of them would go with its last click.
+            table = self._table.with_classes(merged, origin)
+            table = table.with_changes({*ids.values()}, is_listed=True)
+            # A class that clicks made now has another source, so it outlasts its last click.
             clicked = [n for n in ids.values() if table.of_id[n].origin == "clicks"]
-            self.edit_classes(lambda _: table.with_changes(clicked, origin="labels"))
+            self.edit_classes(lambda _: table.with_changes(clicked, origin=origin))
             return ids
 
     # Files and copies.

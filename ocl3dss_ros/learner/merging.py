@@ -40,6 +40,7 @@ def merge_models(paths: Sequence[Path], output: Path) -> MergeOutcome:
     tables = [model.table.by_id for model in models]
     by_id = merged_table(tables)
     table = first.table.with_classes(by_id, "clicks")
+    table = table.with_changes(table.of_id.keys() - first.table.of_id.keys(), is_listed=False)
     all_ids = [ids_in(by_id, each) for each in tables]
     history = _history_of(first)
     for other, ids in zip(others, all_ids[1:], strict=True):
@@ -135,6 +136,7 @@ def _add_samples(ours: ClickHistory, other: SavedModel, ids: Mapping[int, int]) 
 def _add_teaching(table: ClassTable, other: ClassTable, ids: Mapping[int, int]) -> ClassTable:
     """The table with what a model has been taught of each class, and its waiting names."""
     entries = {ids[number]: entry for number, entry in other.of_id.items()}
+    table = table.with_changes({n for n in entries if entries[n].is_listed}, is_listed=True)
     table = table.with_taught({n for n, entry in entries.items() if entry.is_started})
     table = table.with_changes({n for n in entries if entries[n].has_scans}, has_scans=True)
     # A class goes with its last click only if no model has it for another reason.
@@ -143,5 +145,5 @@ def _add_teaching(table: ClassTable, other: ClassTable, ids: Mapping[int, int]) 
     table = table.with_changes(clicked & lasting, origin="labels")
     for entry in other.entries:
         if entry.id is None:
-            table = table.with_name(entry.name)
+            table = table.with_name(entry.name, entry.origin)
     return table

@@ -225,7 +225,8 @@ class SessionDisplay:
         shown = self._numbered(result, step)
         self._newest = {**self._newest, result.cloud.topic: shown}
         now = time.monotonic()
-        is_due = now - self._map_asked_at < _MAP_PERIOD <= now - self._map_copied_at
+        is_watched = now - self._map_asked_at < _MAP_PERIOD
+        is_due = is_watched and now - self._map_copied_at >= _MAP_PERIOD
         is_lone = now - self._shown_at >= _MAP_PERIOD
         self._shown_at = now
         fusion = self._pipeline.fusion

@@ -87,7 +87,7 @@ class BackgroundExport:
     def _run(self, export: Export, kind: str, output: Path) -> None:
         warnings = _Warnings()
         logging.getLogger().addHandler(warnings)
-        for warning in export.model.table.unknown_marks():
+        for warning in export.model.table.unknown_marks().values():
             export.warn(warning)
         try:
             file_kind = None if kind == "bag" else kind

@@ -145,7 +145,7 @@ class LiveSession(Session):
         held = []
         for clouds in self.recent.by_lidar():
             cloud = next((c for c in clouds[::-1] if fingerprint(c.scan) == seen), clouds[-1])
-            self.pipeline.poses.in_world(cloud)  # It remembers the answer.
+            self.pipeline.poses.in_world(cloud)  # Cached now, while TF still has it.
             poses = self.pipeline.frames.poses_in(cloud.frame, cloud.stamp)
             held.append(HeldCloud(cloud._replace(up=self.pipeline.mounting.up_of(cloud)), poses))
         self._held = held

@@ -33,7 +33,7 @@ from .store import Store, models_folder
 
 _PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
 _POLL_PERIOD = 0.01
-_MAX_WALK = 3  # So many steps are gone through, which keeps the map. Any further one is sought.
+_MAX_WALK = 3  # Steps ahead that are played through, keeping the map. Beyond, it jumps.
 _MAX_AGE = 10  # For so many steps, a slower lidar's last cloud is still shown.
 
 

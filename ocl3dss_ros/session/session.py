@@ -46,7 +46,7 @@ class Session:
         self._store = store
         self._words = WordClasses(learner, parse_words(settings.words or ""))
         self._undo = UndoStack(learner, self._follow_rename)
-        self._unknown_marks: list[str] = []
+        self._unknown_marks: dict[tuple[str, str], str] = {}
         self._apply_to_classes({name: getattr(settings, name) for name in RUN_TIME_SETTINGS})
         self._worker = Worker(self._write, settings.save_period, status)
 
@@ -62,12 +62,12 @@ class Session:
 
     @property
     def words_request(self) -> object:
-        """It is another object whenever words are given, and None once they are taken back."""
+        """A token of the latest list of words, or None once their teaching is taken back."""
         return self._words.request
 
     @property
     def basis(self) -> tuple[object, ...]:
-        """A cloud's labels, colours, obstacles and costs stay as they are while this does."""
+        """All that a cloud's result depends on. When it changes, a still cloud is run again."""
         model = self.snapshot()
         marks = model.table.free_names, model.table.costs
         return model.update, model.table.by_id, marks, self.pipeline.settings.free_confidence
@@ -203,10 +203,11 @@ class Session:
             if not entry.is_started:
                 self._words.require_removable(entry.id)
                 self._undo.remove(entry)
-            elif only_untaught and entry.is_learned:
+                return f"removed the name {entry.name}, which nothing had taught"
+            if only_untaught and entry.is_learned:
                 raise InputError(f"'{entry.name}' has been taught meanwhile, so it stays")
-            else:
-                self._undo.forget(entry.name)
+            self.learner.forget(entry.name)
+            self._undo.clear()  # This cannot be undone, and earlier edits may rest on the class.
             return f"forgot {entry.name}"
 
         return self._edit(forget)
@@ -255,10 +256,8 @@ class Session:
     def poll(self) -> None:
         """Call it often, from one thread. It warns once of each mark on a name that is no class."""
         warnings = self.snapshot().table.unknown_marks()
-        known = {warning.rpartition(": ")[0] for warning in self._unknown_marks}
-        for warning in warnings:
-            if warning.rpartition(": ")[0] not in known:  # Its hint changes with the classes.
-                self.status.warn(warning, throttle=False)
+        for mark in warnings.keys() - self._unknown_marks.keys():
+            self.status.warn(warnings[mark], throttle=False)
         self._unknown_marks = warnings
 
     def stop(self, save: bool) -> None:
@@ -344,6 +343,8 @@ class Session:
                 table = table.with_free_classes(comma_list(values["free_classes"] or ""))
             if "class_costs" in values:
                 table = table.with_costs(costs_by_name(values["class_costs"] or ""))
+            if values.keys() & {"free_classes", "class_costs"}:
+                table = table.without_stale_names()
             name = values.get("teach_class")
             return table.with_name(name) if name and "," not in name else table
 
@@ -380,7 +381,9 @@ def _with_earlier_marks(table: ClassTable, old: ClassTable, keeps_names: bool) -
     """
     for earlier in old.entries:
         if keeps_names and earlier.is_listed:
-            table = table.with_name(earlier.name)
+            table = table.with_name(
+                earlier.name, earlier.origin if earlier.id is None else "clicks"
+            )
         entry = table.find(earlier.name)
         if entry and (keeps_names or entry.is_learned):
             table = table.with_change(entry, is_free=earlier.is_free, cost=earlier.cost)

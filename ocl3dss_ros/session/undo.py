@@ -60,10 +60,18 @@ class UndoStack:
     def relabel(self, number: int, name: str) -> str:
         """Give a click another class."""
         former = self._learner.copy_click(number).former
+        before = self._learner.snapshot().table
+        target = before.find(name)
+
+        def undo() -> None:
+            self._learner.relabel(number, former.entry.name, former)
+            if target and target.id is None and not self._learner.snapshot().table.find(name):
+                waiting = before.former(target)._replace(entry=ClassEntry(target.name))
+                self._learner.edit_classes(lambda table: table.with_former(waiting))
+
         if name != former.entry.name:
-            relabel = partial(self._learner.relabel, number)
-            undo = partial(relabel, former.entry.name, former)
-            self._make(_Edit(f"giving click {number} to {name}", partial(relabel, name), undo))
+            do = partial(self._learner.relabel, number, name)
+            self._make(_Edit(f"giving click {number} to {name}", do, undo))
         return f"click {number} now teaches {name}"
 
     def recolor(self, entry: ClassEntry, color: Color) -> str:
@@ -94,7 +102,11 @@ class UndoStack:
             table = _renamed(table, name, entry.name)
             if not displaced:
                 return table
-            table = table.with_change(table.get(entry.name), is_free=entry.is_free, cost=entry.cost)
+            # Only the marks that came from the other class go back to it.
+            if displaced.entry.is_free and not entry.is_free:
+                table = table.with_change(table.get(entry.name), is_free=False)
+            if displaced.entry.cost is not None and entry.cost is None:
+                table = table.with_change(table.get(entry.name), cost=None)
             return table.with_former(displaced)
 
         def undo() -> None:
@@ -116,11 +128,6 @@ class UndoStack:
         do = partial(edit_classes, without_it)
         undo = partial(edit_classes, lambda table: table.with_former(former))
         self._make(_Edit(f"removing {entry.name}", do, undo))
-
-    def forget(self, name: str) -> None:
-        """Forget a taught class. That cannot be undone, and earlier edits may rest on the class."""
-        self._learner.forget(name)
-        self.clear()
 
     def clear(self) -> None:
         self._done.clear()

@@ -38,7 +38,7 @@ class Worker:
         self._backlog: deque[_Labels] = deque()
         self._backlog_bytes = 0
         self._labels_offered = 0
-        self._saves: deque[tuple[int, Future[str]]] = deque()  # Each after so many labels.
+        self._saves: deque[tuple[int, Future[str]]] = deque()  # With the labels offered before.
         self._save_at: float | None = None
         self._stop_at: float | None = None
         self._rest_until = 0.0
@@ -122,7 +122,8 @@ class Worker:
                 now = time.monotonic()
                 if self._requests:
                     return self._requests.popleft()
-                if self._saves and self._saves[0][0] <= self._labels_offered - len(self._backlog):
+                labels_done = self._labels_offered - len(self._backlog)
+                if self._saves and self._saves[0][0] <= labels_done:
                     return partial(run_into, self._saves.popleft()[1], self.save_now)
                 if self._stop_at is not None and (now > self._stop_at or not self._backlog):
                     return None

@@ -8,6 +8,7 @@ from yard import yard
 from ocl3dss_ros import OTHER, InputError, Learner, Scan
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.io import checkpoint
+from ocl3dss_ros.learner.merging import merge_models
 
 
 def run(*models, output):
@@ -189,3 +190,12 @@ def test_the_limits_of_clicks_and_classes_are_kept(tmp_path, monkeypatch, capsys
     full = saved(small(classes=[f"c{n}" for n in range(4096)]), tmp_path / "full")
     assert run(full, models[0], output=tmp_path / "out") == 2
     assert "over 4096 class ids" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_class_that_the_second_model_forgot_is_not_listed_again(tmp_path):
+    second = small()
+    second.learn(SCAN, TRUTH)
+    second.forget("class 1")
+    paths = [saved(small(), tmp_path / "first"), saved(second, tmp_path / "second")]
+    table = merge_models(paths, tmp_path / "merged").table
+    assert [entry.name for entry in table.entries if entry.is_listed] == ["class 0", "class 2"]

@@ -9,8 +9,8 @@ import pytest
 from scipy.spatial import KDTree
 from toy_drive import moved
 
+from bags.make_drive import sample_drive
 from ocl3dss_ros import Settings
-from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.datasets.synthetic.street import CLASS_ID
 from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.recordings.recording import open_recording

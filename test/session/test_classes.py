@@ -43,6 +43,7 @@ def test_settings_write_into_the_table_and_a_restart_keeps_all_but_the_marks(pat
         teach(session, box=BOX, mud=GROUND)
         assert rows(session) == ["(lawn)", "mud", "(post)", "box"]
         assert marks(session) == ("lawn", "mud=80")
+        change(session, teach_class="lawn")
         change(session, free_classes="BOX")
         assert marks(session) == ("box", "mud=80")
         session.save().result(60)
@@ -76,7 +77,9 @@ def test_a_forgotten_class_that_clicks_did_not_make_keeps_its_id_and_is_listed_a
 
 def test_removing_an_untaught_name_can_be_undone(path):
     with running(path, free_classes="lawn", class_costs="lawn=5", teach_class="post") as session:
-        assert session.forget("lawn").result(60) == "forgot lawn"
+        assert (
+            session.forget("lawn").result(60) == "removed the name lawn, which nothing had taught"
+        )
         assert (rows(session), marks(session)) == (["(post)"], ("", ""))
         assert session.undo().result(60) == "undid removing lawn"
         assert (rows(session), marks(session)) == (["(lawn)", "(post)"], ("lawn", "lawn=5"))
@@ -221,3 +224,43 @@ def test_an_edit_cannot_fall_inside_one_prediction(path, monkeypatch, stage, edi
         monkeypatch.setattr(owner, stage, edited_after)
         assert outcome() == before
         assert outcome() != before
+
+
+def test_a_name_that_only_a_setting_brought_keeps_its_place_with_it_and_goes_without_it(path):
+    with running(path, free_classes="raod,lawn", class_costs="mud=80") as session:
+        teach(session, box=BOX)
+        session.save().result(60)
+    with running(path, free_classes="lawn,road", class_costs="mud=80") as session:
+        assert rows(session) == ["(lawn)", "(mud)", "box", "(road)"]
+
+
+def test_no_edit_takes_its_id_from_a_class_that_labels_made(path):
+    with running(path) as session:
+        session.learner.learn(SCAN, TRUTH)
+        teach(session, bench=BOX)
+        for _ in range(2):
+            change(session, teach_class="class 1")
+            session.forget("class 1").result(60)
+        with pytest.raises(InputError, match="keeps the id 1 for labels"):
+            session.rename("bench", "class 1").result(60)
+        session.learner.learn(SCAN, TRUTH)
+        assert rows(session) == ["class 0", "class 1", "class 2", "bench"]
+
+
+def test_undoing_a_renaming_frees_no_class_that_was_unticked_since(path):
+    with running(path, free_classes="ground") as session:
+        teach(session, ground=GROUND)
+        change(session, teach_class="floor")
+        session.rename("ground", "floor").result(60)
+        session.set_free("floor", False).result(60)
+        session.undo().result(60)
+        assert (rows(session), marks(session)) == (["ground", "(floor)"], ("", ""))
+
+
+def test_a_waiting_name_waits_again_when_a_click_is_taken_back_from_it(path):
+    with running(path, teach_class="floor") as session:
+        teach(session, ground=GROUND)
+        session.relabel(1, "floor").result(60)
+        assert rows(session) == ["floor"]
+        session.undo().result(60)
+        assert rows(session) == ["(floor)", "ground"]

@@ -9,8 +9,8 @@ from model_files import saved, small
 from nodes import wait_until
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
+from bags.make_drive import sample_drive
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.datasets.synthetic.drive import sample_drive
 from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
