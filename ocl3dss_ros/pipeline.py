@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .core.scan import Array, Labels, Prediction, Scan, checked_position
+from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
 from .errors import InputError, WarnOnce
 from .frames.mounting import Mounting, Preprocessed
 from .frames.poses import Poses, SensorPose, require_estimator
@@ -162,11 +162,16 @@ class Pipeline:
         return self.teach_at(result.segmented.cloud, np.array(position), name, position)
 
     def teach_at(
-        self, cloud: Preprocessed, place: Array, name: str, listed: Any, note: State | None = None
+        self,
+        cloud: Preprocessed,
+        place: Array,
+        name: str,
+        listed: Position,
+        note: State | None = None,
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
         points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
-        return self.learner.teach_points(cloud.scan, points, name, checked_position(listed), note)
+        return self.learner.teach_points(cloud.scan, points, name, listed, note)
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
         table = model.table

@@ -93,11 +93,11 @@ class ClassTable:
     def learned(self) -> tuple[int, ...]:
         return tuple(number for number, entry in self.of_id.items() if entry.is_learned)
 
-    @property
+    @cached_property
     def free_names(self) -> list[str]:
         return [entry.name for entry in self.entries if entry.is_free]
 
-    @property
+    @cached_property
     def costs(self) -> dict[str, int]:
         return {entry.name: entry.cost for entry in self.entries if entry.cost is not None}
 

@@ -15,7 +15,7 @@ from ..core.scan import UNLABELLED, Array, Labels, Position, Scan
 from ..errors import InputError
 from ..methods.method import Example, Method, State, relabelled, state_bytes
 from ..methods.specification import AnySpecification, SpecificationV2
-from .class_table import ClassEntry
+from .class_table import ClassEntry, ClassTable
 
 _CLICK_RADIUS = 2.5  # In voxels.
 _GROUND_STEP = 0.4  # In voxels: how far ground may lie above or below a click on it. Under a kerb.
@@ -46,6 +46,9 @@ class StoredClick(NamedTuple):
     class_id: int
     position: Position | None
     note: State | None = None  # What its maker keeps with it. That teaches nothing.
+
+    def record(self, table: ClassTable) -> ClickRecord:
+        return ClickRecord(self.number, table.of_id[self.class_id].name, self.position)
 
 
 def saved_clicks(state: State) -> list[StoredClick]:

@@ -122,7 +122,7 @@ class Learner:
     def clicks(self) -> tuple[ClickRecord, ...]:
         """The `number`, class `name` and `position` of every click that stands, oldest first."""
         snapshot = self._snapshot
-        return tuple(map(snapshot.record_of, snapshot.clicks))
+        return tuple(click.record(snapshot.table) for click in snapshot.clicks)
 
     @property
     def memory_bytes(self) -> int:
@@ -264,7 +264,7 @@ class Learner:
             click = StoredClick(self._history.last_number + 1, entry.id, position, note)
             self._history.teach(click, entry, scan[valid], valid.searchsorted(points))
             self._commit_click(table, entry.id)
-            return self._snapshot.record_of(click)
+            return click.record(self._table)
 
     def undo(self, number: int | None = None) -> ClickRecord:
         """Take back the last click exactly, or the one with that number, and return its record.
@@ -273,7 +273,7 @@ class Learner:
         """
         with self._lock:
             index = self._history.index_of(number)
-            record = self._snapshot.record_of(self._history.clicks[index])
+            record = self._history.clicks[index].record(self._table)
             self._drop_click(index)
             self._publish(is_edit=True)
             return record

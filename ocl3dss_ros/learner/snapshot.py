@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..methods.method import ObstaclePriors, Predictor
 from ..settings import Settings
 from .class_table import ClassTable
-from .clicks import ClickRecord, StoredClick
+from .clicks import StoredClick
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,6 @@ class Snapshot:
     def obstacle_priors(self) -> ObstaclePriors:
         """A network keeps no record of how it was taught, and has the defaults."""
         return getattr(self.predictor, "obstacle_priors", ObstaclePriors())
-
-    def record_of(self, click: StoredClick) -> ClickRecord:
-        return ClickRecord(click.number, self.table.of_id[click.class_id].name, click.position)
 
     def snapshot(self) -> "Snapshot":
         """Itself, so that it can stand for a learner that never changes."""

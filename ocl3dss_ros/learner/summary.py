@@ -44,10 +44,7 @@ def summarise_classes(model: SavedModel) -> list[ClassSummary]:
 
 def click_records(model: SavedModel) -> list[ClickRecord]:
     """The clicks, oldest first."""
-    return [
-        ClickRecord(click.number, model.table.of_id[click.class_id].name, click.position)
-        for click in saved_clicks(model.state)
-    ]
+    return [click.record(model.table) for click in saved_clicks(model.state)]
 
 
 def shaping_settings(model: SavedModel) -> dict[str, Any]:

@@ -266,7 +266,7 @@ class Session:
         if save and (self._worker.is_unsaved or is_lost):
             self._worker.save_now()
 
-    # On the worker's thread.
+    # Shared with the two kinds of session.
 
     def _source_state(self) -> dict[str, Any]:
         """The page's state of the robot or the recording that the clouds come from."""

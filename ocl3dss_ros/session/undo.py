@@ -150,7 +150,7 @@ class UndoStack:
         return f"redid {edit.about}"
 
     def _record_of(self, number: int | None) -> ClickRecord:
-        return self._learner.snapshot().record_of(self._learner.copy_click(number).click)
+        return self._learner.copy_click(number).click.record(self._learner.snapshot().table)
 
     def _teaching_of(self, record: ClickRecord) -> _Edit:
         """It holds the click only while that is taken back, since a network's is a whole scan."""

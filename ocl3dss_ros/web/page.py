@@ -36,7 +36,7 @@ def state(session: Session) -> dict[str, Any]:
         if entry.is_listed
     ]
     clicks = [
-        {"number": click.number, "name": model.record_of(click).name, **(click.note or {})}
+        {"number": click.number, "name": click.record(model.table).name, **(click.note or {})}
         for click in model.clicks
     ]
     chosen = model.table.find(summary["teach_class"] or "")
