@@ -10,6 +10,7 @@ from ocl3dss_ros.session.store import Store
 
 SMALL = {"features": 256, "threads": 1}
 TOPIC = "/points"
+STORES = []  # Those that `opened` has made.
 
 
 def message(fields, second=1, frame="sensor", height=1):
@@ -19,6 +20,7 @@ def message(fields, second=1, frame="sensor", height=1):
 
 def opened(path, warnings=None, **given):
     store = Store(path, ([] if warnings is None else warnings).append)
+    STORES.append(store)
     return store, store.open(live_settings({**SMALL, **given}), given)
 
 

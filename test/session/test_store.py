@@ -77,6 +77,7 @@ def test_the_machines_settings_are_not_taken_from_the_checkpoint(tmp_path):
     Learner(live_settings(values)).save(tmp_path / "model")
     file = store.Store(tmp_path / "model", print)
     settings = file.open(live_settings({}), {}).settings
+    file.close()
     # Without the preset's recompute, its network would need several times the memory.
     assert (settings.engine, settings.recompute, settings.strategy) == ("auto", True, "ft")
 
