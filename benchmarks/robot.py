@@ -20,7 +20,7 @@ from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.geometry.rigid import interpolate, transformed, values_of
 from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
-from ocl3dss_ros.mapping.obstacles import UNTAUGHT_GROUND
+from ocl3dss_ros.mapping.free_rule import UNTAUGHT_GROUND
 from ocl3dss_ros.session.clicks import find_clicked
 from ocl3dss_ros.session.segmenter import RecentClouds
 from tools.drives import NINE, Frame, is_of, nine_ids

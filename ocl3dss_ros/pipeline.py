@@ -22,9 +22,10 @@ from .learner.class_table import ClassTable
 from .learner.clicks import ClickRecord
 from .learner.learner import Learner
 from .learner.snapshot import Snapshot
+from .mapping.free_rule import FREE, NON_GROUND, FreeRule
 from .mapping.fusion import Fused, Fusion, MapBasis, Observation
 from .mapping.ground import GroundEstimate, find_ground
-from .mapping.obstacles import FREE, NON_GROUND, FreeRule, find_obstacles
+from .mapping.obstacles import find_obstacles
 from .methods.method import State
 from .settings import Group, Settings, comma_list, explicit_values, names_in
 
@@ -211,7 +212,7 @@ class Pipeline:
     ) -> Array:
         scan = segmented.cloud.scan
         if ground:
-            reason = find_obstacles(ground.is_on, segmented.prediction, fused, segmented.rule)
+            reason = find_obstacles(ground, segmented.prediction, fused, segmented.rule)
         else:
             reason = np.full(len(scan), NON_GROUND)
         if self.fusion and fused:

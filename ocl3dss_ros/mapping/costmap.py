@@ -7,9 +7,9 @@ import numpy as np
 from ..core.scan import Array
 from ..learner.class_table import ClassTable
 from ..native.kernels import kernel
+from .free_rule import FORBIDDEN_GROUND, FREE, NON_GROUND
 from .fusion import Fusion
 from .ground import MAX_DEPTH
-from .obstacles import FORBIDDEN_GROUND, FREE, NON_GROUND
 
 # As nav_msgs/OccupancyGrid has them.
 UNKNOWN = -1

@@ -10,7 +10,7 @@ from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.mapping import fusion
 from ocl3dss_ros.mapping.clearing import seen_through
 from ocl3dss_ros.mapping.costmap import LETHAL, UNKNOWN, cost_grid
-from ocl3dss_ros.mapping.obstacles import FREE
+from ocl3dss_ros.mapping.free_rule import FREE
 from ocl3dss_ros.pipeline import Pipeline
 
 SCAN, TRUTH, _ = cast()

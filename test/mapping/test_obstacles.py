@@ -8,8 +8,8 @@ from toy_drive import pose
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets import open_dataset
+from ocl3dss_ros.mapping.free_rule import FORBIDDEN_GROUND, FREE, NON_GROUND, UNTAUGHT_GROUND
 from ocl3dss_ros.mapping.ground import find_ground
-from ocl3dss_ros.mapping.obstacles import FORBIDDEN_GROUND, FREE, NON_GROUND, UNTAUGHT_GROUND
 from ocl3dss_ros.pipeline import Pipeline
 from ocl3dss_ros.session.startup import live_settings
 
