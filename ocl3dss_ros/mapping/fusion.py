@@ -87,6 +87,11 @@ class Fusion:
             elif basis.revision != old.revision or basis.classes.keys() != old.classes.keys():
                 level["weight"][:] = 0  # Places that the scan does not see keep their labels.
 
+    def clear(self) -> None:
+        """Empty the map."""
+        for level in self._levels:
+            self._keep(level, np.zeros(len(level), bool))
+
     def add(self, observed: Observation) -> Fused | None:
         """Add a scan. None if it has no point within the map's reach."""
         self._clouds += 1
