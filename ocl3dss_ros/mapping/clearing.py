@@ -1,77 +1,116 @@
-"""Which remembered points a new scan sees through, because the thing has moved away."""
-
-from typing import Any
+"""Which remembered voxels are gone, and which of the others fade. Times are in seconds."""
 
 import numpy as np
 
-from ..core.scan import Array, Scan
-from ..geometry.range_image import Pixels, project, render
-from ..native.kernels import kernel
+from ..core.scan import Array
+from ..geometry.rigid import transformed
+from .free_rule import FORBIDDEN_GROUND, FREE
+from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, View
+from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
 
-_SEARCH_ROWS = 8  # For a ray under a point: a little more than lie between 16 beams.
-_HANGING_HEIGHT = 0.5  # In metres. What is higher may hang, as a barrier does,
-_HANGING_GAP = 0.04  # so a ray must pass this close under it.
-_MAP_SIDE = 512  # More voxels than lie across the map.
-_SAME_THING_CLOUDS = 2  # Voxels that were last seen within so many clouds may be of one thing.
+FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
+_GRACE = 0.45  # Weak evidence counts only against a voxel that no scan has had for so long.
+_SAME_THING_GAP = 0.25  # Voxels that were last seen this close in time may be of one thing,
+_SAME_THING_LEAD = 1.0  # unless one was there so much earlier.
+_SAME_BEAM = 0.004  # The most that two points of one beam differ in the sine of their elevation.
+_HALO = 2  # In voxels. So far round a thing, the ground may be taken for it.
+_BLIND_ZONE = 40  # In voxels. No lidar's blind zone on the ground reaches farther.
 
 
 def seen_through(
-    scan: Scan, on_ground: Array, origin: Array, places: Array, heights: Array, margin: float
+    voxels: VoxelMap, rows: Array, view: View, to_lidar: Array, occupied: Array, now: float
 ) -> Array:
-    """Whether each of the places, in the levelled scan's frame, is empty now.
+    """Those of the rows whose voxels have gone. The scan lacks them all, and none is ground.
 
-    It is if the nearest ray at or under it goes on beyond it, and nothing stands in front of it or
-    beside it. A ray over it would prove nothing, as low things lie between a lidar's beams.
+    `occupied` has the columns in which the scan has something standing.
     """
-    pixels = project(scan.xyz, origin)
-    nearest = render(pixels, scan.valid)
-    non_ground = render(pixels, scan.valid & ~on_ground)
-    top_row = int((pixels.rows * scan.valid).max(initial=0))
-    return _is_empty(project(places, origin), heights, nearest, non_ground, top_row, margin)
+    xyz = voxels["xyz"].take(rows, axis=0)
+    heights = voxels["height"].take(rows)
+    sights = view.sights(xyz, heights, voxels.size)
+    is_overdue = now - voxels["seen"].take(rows) > _GRACE
+    # The last ray to leave a low thing for the blind zone grazes its top, but only for a moment.
+    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | (heights > STANDING_HEIGHT))
+    # A ray without a return is not in the scan, but there is one where the voxel was once hit.
+    asked = np.flatnonzero(is_overdue & (sights == BLIND))
+    then = _elevations(voxels["local"].take(rows[asked], axis=0))
+    asked = asked[abs(_elevations(transformed(to_lidar, xyz[asked])) - then) < _SAME_BEAM]
+    is_gone[asked] = view.is_sky(xyz[asked])
+    return rows[is_gone | _goes_along(voxels, rows, is_gone, occupied)]
 
 
-@kernel
-def with_tops(is_gone: Array, xyz: Array, seen: Array, size: float) -> Array:
-    """Add what was last seen on top of the gone voxels. Against the sky, no ray can clear it."""
-    gone_in_column = np.full((_MAP_SIDE, _MAP_SIDE), -1, np.int32)
-    for gone in np.flatnonzero(is_gone):
-        gone_in_column[_column(xyz[gone, 0], size), _column(xyz[gone, 1], size)] = gone
-    result = is_gone.copy()
-    for i in range(len(xyz)):
-        below = gone_in_column[_column(xyz[i, 0], size), _column(xyz[i, 1], size)]
-        if below >= 0 and xyz[i, 2] > xyz[below, 2]:
-            result[i] |= abs(seen[i] - seen[below]) <= _SAME_THING_CLOUDS
-    return result
+def _elevations(local: Array) -> Array:
+    return local[:, 2] / np.sqrt(np.einsum("ij,ij->i", local, local) + 1e-9)
 
 
-@kernel
-def _column(coordinate: float, size: float) -> int:
-    return int(np.floor(coordinate / size)) % _MAP_SIDE
+def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
+    """The rest of what has left a column: its top against the sky, its foot in the blind zone."""
+    cells = voxels.cells(rows)
+    witness = np.full(GRID_CELLS, -1, np.int32)
+    witness[cells[is_gone]] = rows[is_gone]
+    asked = np.flatnonzero((witness.take(cells) >= 0) & ~is_gone)
+    own = rows[asked]
+    other = witness.take(cells[asked])
+    later = voxels["seen"][own] - voxels["seen"][other]
+    is_top = (voxels["xyz"][own, 2] > voxels["xyz"][other, 2]) & (abs(later) < _SAME_THING_GAP)
+    # One witness may be a wire or a twig over a low thing that is still there.
+    is_tall = voxels["height"].take(rows) > STANDING_HEIGHT
+    witnesses = np.zeros(GRID_CELLS, np.int16)
+    np.add.at(witnesses, cells[is_gone & is_tall], np.int16(1))
+    witnesses[occupied] = 0
+    is_rest = _came_and_went_with(voxels, own, other)
+    goes = np.zeros(len(rows), bool)
+    goes[asked] = is_top | is_rest & (witnesses.take(cells[asked]) > 1)
+    return goes
 
 
-@kernel
-def _is_empty(
-    places: Pixels, heights: Array, nearest: Array, non_ground: Array, top_row: int, margin: float
-) -> Array:
-    columns, rows = nearest.shape
-    is_empty = np.zeros(len(heights), np.bool_)
-    for i, distance in enumerate(places.ranges):
-        column: Any = np.int64(places.columns[i])
-        row: Any = np.int64(places.rows[i])
-        left = (column - 1) % columns
-        right = (column + 1) % columns
-        search = _SEARCH_ROWS
-        if heights[i] > _HANGING_HEIGHT:
-            search = int(min(_HANGING_GAP * (rows / 2) / (distance + 0.01), _SEARCH_ROWS))
-        under = row + 1
-        ray = np.inf
-        while under > max(row - search, 0) and ray == np.inf:
-            under -= 1
-            ray = min(nearest[left, under], nearest[column, under], nearest[right, under])
-        if row > top_row or not distance + margin / 3 < ray < np.inf:
-            continue
-        is_empty[i] = True
-        for beside in (left, column, right):
-            for level in range(max(under - 1, 0), min(row + 2, rows)):
-                is_empty[i] &= non_ground[beside, level] > distance + margin
-    return is_empty
+def expired(voxels: VoxelMap, now: float) -> Array:
+    """The rows of the transient voxels that scans have stopped confirming."""
+    rows = np.flatnonzero(voxels["is_transient"] | voxels["is_speck"])
+    return rows[now - voxels["seen"].take(rows) > _GRACE]
+
+
+def hold_blind_zone(voxels: VoxelMap, view: View | None, centre: Array, now: float) -> None:
+    """Keep the obstacles near the robot from fading, unless something has come in front of them."""
+    is_asked = (voxels["seen"] > 0) & (voxels["seen"] < now) & (voxels["reason"] != FREE)
+    rows = np.flatnonzero(is_asked & within(voxels["xyz"], centre, _BLIND_ZONE * voxels.size))
+    if view:
+        xyz = voxels["xyz"].take(rows, axis=0)
+        rows = rows[view.sights(xyz, voxels["height"].take(rows), voxels.size) != HIDDEN]
+    voxels.update(rows, held=now)
+
+
+def faded(voxels: VoxelMap, now: float) -> Array:
+    """The rows of the voxels that have been neither confirmed nor held for too long."""
+    return np.flatnonzero((voxels["held"] > 0) & (voxels["held"] < now - FADING_TIME))
+
+
+def doubtful_ground(voxels: VoxelMap, left: Array, lost: Array, now: float) -> Array:
+    """The rows of the ground that is unknown again, as those voxels have left or were lost sight of.
+
+    What was lost may still stand on the free ground of its column. And the ground beside a thing
+    often gets the thing's class, so what became forbidden only with it goes with it.
+    """
+    seen = voxels["seen"]
+    tall = np.concatenate([left, lost])
+    tall = tall[voxels["height"].take(tall) > STANDING_HEIGHT]
+    witness = np.full(GRID_CELLS, -1, np.int32)
+    witness[windows_of(voxels.cells(tall), _HALO)] = tall
+    is_missed = voxels["on_ground"] & (seen > 0) & (seen < now)
+    rows = np.flatnonzero(is_missed & (voxels["reason"] == FORBIDDEN_GROUND))
+    others = witness.take(voxels.cells(rows))
+    forbidden = rows[(others >= 0) & _came_and_went_with(voxels, rows, others)]
+    if not len(lost):
+        return forbidden
+    witness[:] = -1
+    witness[voxels.cells(lost)] = lost
+    rows = np.flatnonzero(is_missed & (voxels["reason"] == FREE))
+    others = witness.take(voxels.cells(rows))
+    covered = rows[(others >= 0) & (seen.take(rows) < seen.take(others))]
+    return np.concatenate([forbidden, covered])
+
+
+def _came_and_went_with(voxels: VoxelMap, rows: Array, others: Array) -> Array:
+    """Whether each voxel was seen only at about the time when the other was."""
+    later = voxels["seen"].take(rows) - voxels["seen"].take(others)
+    earlier = voxels["first_seen"].take(others) - voxels["first_seen"].take(rows)
+    return (later < _SAME_THING_GAP) & (earlier < _SAME_THING_LEAD)

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.scan import Array
 from ..learner.class_table import ClassTable
 from ..native.kernels import kernel
-from .free_rule import FORBIDDEN_GROUND, FREE, NON_GROUND
+from .free_rule import DROP, FORBIDDEN_GROUND, FREE, NON_GROUND
 from .fusion import Fusion
 from .ground import MAX_DEPTH
 
@@ -66,8 +66,10 @@ def _draw(
         cost = class_costs[min(labels[i], len(class_costs) - 1)]
         if reasons[i] == FREE:
             cost = max(cost, 0)
-        elif reasons[i] == NON_GROUND or (reasons[i] == FORBIDDEN_GROUND and cost == UNKNOWN):
+        elif reasons[i] == NON_GROUND or reasons[i] == DROP:
             cost = LETHAL
-        elif reasons[i] != FORBIDDEN_GROUND:
+        elif reasons[i] == FORBIDDEN_GROUND:
+            cost = LETHAL if cost == UNKNOWN else cost
+        else:
             cost = UNKNOWN
         costs[y, x] = max(costs[y, x], cost)

@@ -9,16 +9,28 @@ from ..geometry.grid import Cells
 from ..native.kernels import kernel
 
 _DECAY = 0.95  # What a voxel's evidence keeps each time that the voxel is seen again.
+# Times are seconds on the map's clock, which starts above 0.
 _COLUMNS = {
-    "xyz": ("3f8", 0),  # Its highest point, in the fixed frame.
+    "xyz": ("3f8", 0),  # Its highest point in the last scan that had it, in the fixed frame.
+    "local": ("3f4", 0),  # That point, in that lidar's axes.
     "height": ("f4", 0),  # Of that point above the ground.
     "on_ground": ("?", False),
-    "seen": ("i8", 0),  # The number of the last cloud that had it, or 0 once it is gone.
+    "first_seen": ("f8", 0),
+    "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
+    "held": ("f8", 0),  # When it was last seen, or kept because no lidar could see it.
+    "is_transient": ("?", False),  # It is of something that passes, so it goes unless seen.
+    "is_speck": ("?", False),  # It has had only lone returns, so it goes unless seen too.
+    "is_seen_from_afar": ("?", False),  # From farther than a robot's own body reaches.
     "weight": ("f4", 0),  # The clouds that have voted, after the decay.
     "label": ("u2", UNLABELLED),
     "confidence": ("f4", 0),
     "reason": ("u1", 0),
+    "scan_label": ("u2", UNLABELLED),  # The last scan's own, for the point that gave the reason.
+    "bearing": ("f4", 0),  # Of the ray that found a drop here, in the fixed frame.
 }
+# The columns of voxels are numbered on a square that wraps round, and is wider than the map.
+_SIDE = 512
+GRID_CELLS = _SIDE * _SIDE
 
 
 class Visit(NamedTuple):
@@ -57,6 +69,15 @@ class VoxelMap:
         self._keys = np.insert(self._keys, places[is_new], cells.keys[is_new])
         self._rows = np.insert(self._rows, places[is_new], rows[is_new])
         return Visit(rows, cells.of_finer)
+
+    def remove(self, rows: Array) -> None:
+        """Mark voxels as gone. Their rows stay until the next `keep`."""
+        self.update(rows, seen=0, held=0, weight=0)
+        self.update(rows, is_transient=False, is_speck=False, is_seen_from_afar=False)
+
+    def cells(self, rows: Array) -> Array:
+        """The number of each voxel's column."""
+        return cells_of(self["xyz"].take(rows, axis=0), self.size)
 
     def update(self, rows: Array, **columns: Any) -> None:
         for name, values in columns.items():
@@ -103,6 +124,33 @@ def keys_of(xyz: Array, on_ground: Array, pose: Array, size: float) -> Array:
         z = int(np.floor(c[0] * u + c[1] * v + c[2] * w + c[3] + 0.5))  # The ground is often at 0.
         keys[i] = (x & axis) << 42 | (y & axis) << 21 | (2 * z + on_ground[i] + middle) & axis
     return keys
+
+
+@kernel
+def cells_of(xyz: Array, size: float) -> Array:
+    """The number of each place's column, which is less than GRID_CELLS."""
+    cells = np.empty(len(xyz), np.int64)
+    for i in range(len(xyz)):
+        x = int(np.floor(xyz[i, 0] / size))
+        y = int(np.floor(xyz[i, 1] / size))
+        cells[i] = (x * _SIDE + y) % GRID_CELLS
+    return cells
+
+
+def windows_of(cells: Array, radius: int) -> Array:
+    """A row for each place in a square window, with the column there for each of the cells."""
+    steps = np.arange(-radius, radius + 1)
+    offsets = (steps[:, None] * _SIDE + steps).reshape(-1, 1)
+    return (cells + offsets) & (GRID_CELLS - 1)
+
+
+@kernel
+def within(xyz: Array, centre: Array, reach: float) -> Array:
+    out = np.empty(len(xyz), np.bool_)
+    for i in range(len(xyz)):
+        x, y, z = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1], xyz[i, 2] - centre[2]
+        out[i] = x * x + y * y + z * z <= reach * reach
+    return out
 
 
 @kernel
