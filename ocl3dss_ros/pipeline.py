@@ -150,7 +150,7 @@ class Pipeline:
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
         ground = self._find_ground(segmented, pose)
-        fused = self._fuse(segmented, pose, ground)
+        fused = self._fuse(cloud, segmented, pose, ground)
         reason = self._find_obstacles(segmented, ground, fused)
         answer = fused.prediction if fused else segmented.prediction
         return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose)
@@ -190,20 +190,21 @@ class Pipeline:
         return None
 
     def _fuse(
-        self, segmented: Segmentation, pose: SensorPose | None, ground: GroundEstimate | None
+        self,
+        cloud: Cloud,
+        segmented: Segmentation,
+        pose: SensorPose | None,
+        ground: GroundEstimate | None,
     ) -> Fused | None:
         if not (self.fusion and pose and ground):
             return None
-        (scan, rotation), prediction, table, rule, revision = segmented
+        preprocessed, prediction, table, rule, revision = segmented
         names = {number: table.of_id[number].name for number in table.learned}
-        basis = MapBasis(revision, names, frozenset(rule.free), rule.confidence)
-        self.fusion.rebase(basis, pose.is_new_start)
-        to_fixed = pose.matrix @ rotation.T
-        observed = Observation(
-            scan, ground, prediction, to_fixed, pose.robot_centre, pose.ray_origin
-        )
+        self.fusion.rebase(MapBasis(revision, names, rule), pose.is_new_start)
+        lidar = cloud.topic, cloud.frame
+        observed = Observation(preprocessed, ground, prediction, pose, cloud.stamp, lidar)
         fused = self.fusion.add(observed)
-        if not fused and scan.valid.any():
+        if not fused and preprocessed.scan.valid.any():
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")
         return fused
 
