@@ -32,6 +32,9 @@ PARTS = {
     "robot fusion": ("robot", "What fusion gains"),
     "robot clicks": ("robot", "Where late clicks land on a moving robot"),
     "robot speed": ("robot", "A driving node's rate and memory, with fusion and the maps"),
+    "map trails": ("map", "What moving things leave in the map, on a real drive"),
+    "map scenes": ("map", "What the map forgets and keeps, with six simulated lidars"),
+    "map laps": ("map", "The map's memory over ten laps of one route"),
     "page suggestions": ("page.advice", "Suggested clicks, beside random ones"),
     "page warning": ("page.advice", "How well the warning of an unfamiliar scene foretells errors"),
     "page speed": ("page.speed", "The page's speed on recordings and on a live node"),
@@ -62,6 +65,7 @@ def positive(text: str) -> int:
 # What each parameter of a part means. One with a default is a flag.
 ARGUMENTS = {
     "folder": {"type": Path, "help": "holds the sample as semantickitti/, and drives/"},
+    "long_drive": {"type": Path, "help": "holds data_2/, label.txt and calib.txt"},
     "recording": {"type": Path, "help": "the sample drive, which `make runs/drive` writes"},
     "output": {"type": Path, "help": "the GIF to write"},
     "seeds": {"type": int, "nargs": "+", "help": "the seeds to take means over"},
