@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..core.scan import Array
-from ..geometry.rigid import transformed
 from .free_rule import FORBIDDEN_GROUND, FREE
 from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, View
 from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
@@ -12,34 +11,23 @@ FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
 _GRACE = 0.45  # Weak evidence counts only against a voxel that no scan has had for so long.
 _SAME_THING_GAP = 0.25  # Voxels that were last seen this close in time may be of one thing,
 _SAME_THING_LEAD = 1.0  # unless one was there so much earlier.
-_SAME_BEAM = 0.004  # The most that two points of one beam differ in the sine of their elevation.
 _HALO = 2  # In voxels. So far round a thing, the ground may be taken for it.
 _BLIND_ZONE = 40  # In voxels. No lidar's blind zone on the ground reaches farther.
 
 
-def seen_through(
-    voxels: VoxelMap, rows: Array, view: View, to_lidar: Array, occupied: Array, now: float
-) -> Array:
+def seen_through(voxels: VoxelMap, rows: Array, view: View, occupied: Array, now: float) -> Array:
     """Those of the rows whose voxels have gone. The scan lacks them all, and none is ground.
 
     `occupied` has the columns in which the scan has something standing.
     """
-    xyz = voxels["xyz"].take(rows, axis=0)
-    heights = voxels["height"].take(rows)
-    sights = view.sights(xyz, heights, voxels.size)
+    sights = view.sights(voxels, rows)
     is_overdue = now - voxels["seen"].take(rows) > _GRACE
+    is_tall = voxels["height"].take(rows) > STANDING_HEIGHT
     # The last ray to leave a low thing for the blind zone grazes its top, but only for a moment.
-    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | (heights > STANDING_HEIGHT))
-    # A ray without a return is not in the scan, but there is one where the voxel was once hit.
+    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall)
     asked = np.flatnonzero(is_overdue & (sights == BLIND))
-    then = _elevations(voxels["local"].take(rows[asked], axis=0))
-    asked = asked[abs(_elevations(transformed(to_lidar, xyz[asked])) - then) < _SAME_BEAM]
-    is_gone[asked] = view.is_sky(xyz[asked])
+    is_gone[asked] = view.is_sky(voxels, rows[asked])
     return rows[is_gone | _goes_along(voxels, rows, is_gone, occupied)]
-
-
-def _elevations(local: Array) -> Array:
-    return local[:, 2] / np.sqrt(np.einsum("ij,ij->i", local, local) + 1e-9)
 
 
 def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
@@ -74,8 +62,7 @@ def hold_blind_zone(voxels: VoxelMap, view: View | None, centre: Array, now: flo
     is_asked = (voxels["seen"] > 0) & (voxels["seen"] < now) & (voxels["reason"] != FREE)
     rows = np.flatnonzero(is_asked & within(voxels["xyz"], centre, _BLIND_ZONE * voxels.size))
     if view:
-        xyz = voxels["xyz"].take(rows, axis=0)
-        rows = rows[view.sights(xyz, voxels["height"].take(rows), voxels.size) != HIDDEN]
+        rows = rows[view.sights(voxels, rows) != HIDDEN]
     voxels.update(rows, held=now)
 
 

@@ -20,7 +20,7 @@ from .free_rule import DROP, FREE, FreeRule
 from .ground import GroundEstimate
 from .transients import Transients
 from .verdicts import recolour, release_false_edges
-from .view import View
+from .view import View, note_shapes
 from .voting import Voting
 from .voxel_map import Visit, VoxelMap, keys_of, within
 
@@ -226,12 +226,13 @@ class Fusion:
         left = np.empty(0, np.intp)
         if observed.pose.ray_origin is not None:
             scan = observed.cloud.scan
-            view = View.of(scan, observed.ground.is_on, observed.to_fixed, observed.origin)
+            view = View.of(scan, observed.ground.is_on, observed.to_fixed, observed.to_lidar)
+            note_shapes(voxels, standing)
             counts = np.bincount(visit.of_point)[is_standing]
             self._transients.mark(voxels, standing, counts, view, now)
             missed = np.flatnonzero(is_missed & ~is_foot)
             occupied = voxels.cells(standing)
-            left = clearing.seen_through(voxels, missed, view, observed.to_lidar, occupied, now)
+            left = clearing.seen_through(voxels, missed, view, occupied, now)
             self._clear_archive(observed, view, occupied)
         lost = clearing.expired(voxels, now)
         self._retire(clearing.doubtful_ground(voxels, left, lost, now))
@@ -247,7 +248,7 @@ class Fusion:
         is_near = within(archive["xyz"], observed.origin, self.reach)
         rows = np.flatnonzero(is_near & (archive["seen"] > 0) & ~archive["on_ground"])
         now = self._clock.now
-        archive.remove(clearing.seen_through(archive, rows, view, observed.to_lidar, occupied, now))
+        archive.remove(clearing.seen_through(archive, rows, view, occupied, now))
 
     def _remove_body(self, observed: Observation, points: Array, visit: Visit) -> None:
         voxels = self.voxels

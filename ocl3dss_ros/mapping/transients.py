@@ -7,20 +7,23 @@ are told apart when they appear, and stay only while scans confirm them.
 from collections import deque
 
 import numpy as np
+from scipy import ndimage
 
 from ..core.scan import Array
-from .view import GRAZED, STANDING_HEIGHT, View
-from .voxel_map import GRID_CELLS, VoxelMap, windows_of
+from ..geometry.rigid import transformed
+from .view import BLIND, GRAZED, STANDING_HEIGHT, View, lengths
+from .voxel_map import VoxelMap
 
 # In seconds.
 SETTLING_TIME = 2.0  # What is seen in one place for so long has come to stay.
-_NEW_TIME = 0.35  # For so long after its first scan, a voxel may be found to be moving.
 _VIEW_PERIOD = 0.35  # Earlier views are kept this far apart,
 _VIEW_BURST = 0.09  # with all that come this soon after one, as they are of other lidars.
 _MAX_VIEW_AGE = 2.5
 _MAX_VIEWS = 16
 
-_MIN_MOVING_SHARE = 0.2  # Of the tall voxels round a voxel, those that were seen empty before.
+_LINK = 2  # In voxels. Things are made of squares of this size,
+_HALF_SIDE = 110  # of which so many reach beyond the map's edge.
+_MIN_MOVING_SHARE = 0.2  # Of a thing's young voxels, those that were seen empty before.
 _MAX_SPECK_POINTS = 2  # A ray may have two returns.
 _MAX_SPECK_RANGE = 15.0  # In metres. Farther off, static things have lone returns too.
 
@@ -35,38 +38,38 @@ class Transients:
     def mark(self, voxels: VoxelMap, rows: Array, counts: Array, view: View, now: float) -> None:
         """`rows` are the scan's voxels that are not ground, and `counts` their points."""
         age = now - voxels["first_seen"].take(rows)
-        is_transient = voxels["is_transient"].take(rows) & (age < SETTLING_TIME)
-        is_transient |= self._is_moving(voxels, rows, age < _NEW_TIME, now)
-        voxels.update(rows, is_transient=is_transient)
-        is_near = np.square(voxels["local"].take(rows, axis=0)).sum(axis=1) < _MAX_SPECK_RANGE**2
-        is_asked = (
-            is_near & (counts <= _MAX_SPECK_POINTS) & (voxels["is_speck"].take(rows) | (age == 0))
-        )
-        is_speck = np.zeros(len(rows), bool)
-        is_speck[is_asked] = view.is_speck(voxels["xyz"].take(rows[is_asked], axis=0))
-        voxels.update(rows, is_speck=is_speck & (age < SETTLING_TIME))
+        voxels.update(rows[age >= SETTLING_TIME], is_transient=False)
+        voxels.update(self._moving(voxels, rows, view, now), is_transient=True)
+        is_near = lengths(voxels["local"].take(rows, axis=0)) < _MAX_SPECK_RANGE
+        may_be_speck = (voxels["is_speck"].take(rows) | (age == 0)) & (age < SETTLING_TIME)
+        is_speck = may_be_speck & is_near & (counts <= _MAX_SPECK_POINTS)
+        is_speck[is_speck] = view.is_speck(voxels["xyz"].take(rows[is_speck], axis=0))
+        voxels.update(rows, is_speck=is_speck)
         self._remember(view, now)
 
-    def _is_moving(self, voxels: VoxelMap, rows: Array, is_new: Array, now: float) -> Array:
-        """A few rays tell little, so the voxels of a neighbourhood decide together.
+    def _moving(self, voxels: VoxelMap, rows: Array, view: View, now: float) -> Array:
+        """The rows of the young voxels that are of a thing which has moved into empty space.
 
-        Low things have no say: they hide no trail, and one may have been put down just now.
+        A few rays tell little, so each connected thing is judged as a whole. Low things are not:
+        they hide no trail, and one may have been put down just now.
         """
-        heights = voxels["height"].take(rows)
-        is_tall = heights > STANDING_HEIGHT
-        asked = np.flatnonzero(is_tall & is_new)
-        xyz = voxels["xyz"].take(rows[asked], axis=0)
-        has_arrived = np.zeros(len(asked), bool)
-        for time, view in self._views:
-            if now - time < _MAX_VIEW_AGE:
-                has_arrived |= view.sights(xyz, heights[asked], voxels.size) >= GRAZED
-        cells = voxels.cells(rows)
-        lead = np.zeros(GRID_CELLS, np.float32)
-        np.add.at(lead, cells[is_tall], np.float32(-_MIN_MOVING_SHARE))
-        np.add.at(lead, cells[asked[has_arrived]], np.float32(1))
-        is_moving = np.zeros(len(rows), bool)
-        is_moving[is_new] = lead.take(windows_of(cells[is_new], 2)).sum(axis=0) > 0
-        return is_moving
+        is_young = (voxels["first_seen"] > now - SETTLING_TIME) & (voxels["seen"] > 0)
+        young = np.flatnonzero(is_young & ~voxels["on_ground"])
+        is_tall = voxels["height"].take(young) > STANDING_HEIGHT
+        places = transformed(view.from_fixed, voxels["xyz"].take(young, axis=0))
+        things, count = _things(places / (_LINK * voxels.size), is_tall)
+        is_voter = np.zeros(len(voxels), bool)
+        is_voter[rows] = True
+        voters = np.flatnonzero(is_voter.take(young) & (things > 0))
+        asked = young[voters]
+        has_arrived = np.zeros(len(voters), bool)
+        for _, earlier in self._views:
+            sights = earlier.sights(voxels, asked)
+            has_arrived |= sights >= GRAZED
+            blind = np.flatnonzero((sights == BLIND) & voxels["is_upright"].take(asked))
+            has_arrived[blind] |= earlier.is_sky(voxels, asked[blind])
+        leads = np.bincount(things[voters], has_arrived - _MIN_MOVING_SHARE, count + 1)
+        return young[leads.take(things) > 0]
 
     def _remember(self, view: View, now: float) -> None:
         if now - self._burst_start >= _VIEW_PERIOD:
@@ -75,3 +78,12 @@ class Transients:
             self._views.append((now, view))
         while now - self._views[0][0] >= _MAX_VIEW_AGE:
             self._views.popleft()
+
+
+def _things(places: Array, is_tall: Array) -> tuple[Array, int]:
+    """For each place, the number of the group of touching tall columns that it is in, or 0."""
+    cells = (np.floor(places[:, :2]).astype(np.intp) + _HALF_SIDE).clip(0, 2 * _HALF_SIDE)
+    is_occupied = np.zeros((2 * _HALF_SIDE + 1,) * 2, bool)
+    is_occupied[tuple(cells[is_tall].T)] = True
+    numbers, count = ndimage.label(is_occupied, np.ones((3, 3)))
+    return numbers[tuple(cells.T)], count

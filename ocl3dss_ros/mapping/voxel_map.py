@@ -15,6 +15,8 @@ _COLUMNS = {
     "local": ("3f4", 0),  # That point, in that lidar's axes.
     "height": ("f4", 0),  # Of that point above the ground.
     "on_ground": ("?", False),
+    "is_upright": ("?", False),  # Another beam met the same thing, above or below it.
+    "top_elevation": ("f4", 0),  # The sine of the highest beam's that met its column.
     "first_seen": ("f8", 0),
     "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
     "held": ("f8", 0),  # When it was last seen, or kept because no lidar could see it.
