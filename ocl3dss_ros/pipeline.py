@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
 from .errors import InputError, WarnOnce
+from .frames.footprint import footprint_of
 from .frames.mounting import Mounting, Preprocessed
 from .frames.poses import Poses, SensorPose, require_estimator
 from .geometry.rigid import checked_pose, transformed
@@ -149,7 +150,7 @@ class Pipeline:
         segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
-        ground = self._find_ground(segmented, pose)
+        ground = self._find_ground(cloud, segmented, pose)
         fused = self._fuse(segmented, pose, ground)
         reason = self._find_obstacles(segmented, ground, fused)
         answer = fused.prediction if fused else segmented.prediction
@@ -182,12 +183,13 @@ class Pipeline:
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 
     def _find_ground(
-        self, segmented: Segmentation, pose: SensorPose | None
+        self, cloud: Cloud, segmented: Segmentation, pose: SensorPose | None
     ) -> GroundEstimate | None:
         """Only the map and the free classes need it."""
-        if (self.fusion and pose) or segmented.table.free_names:
-            return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height)
-        return None
+        if not (self.fusion and pose) and not segmented.table.free_names:
+            return None
+        footprint = footprint_of(cloud, segmented.cloud.rotation, self.frames)
+        return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height, footprint)
 
     def _fuse(
         self, segmented: Segmentation, pose: SensorPose | None, ground: GroundEstimate | None

@@ -8,7 +8,7 @@ from ..core.probabilities import probability_of
 from ..core.scan import Array, Prediction
 from ..geometry.reductions import gather
 from ..native.kernels import kernel
-from .free_rule import FREE, NON_GROUND, FreeRule
+from .free_rule import DROP, FREE, NON_GROUND, FreeRule
 from .fusion import Fused
 from .ground import GroundEstimate
 
@@ -30,7 +30,11 @@ def find_obstacles(
         map_reasons = gather(voxel_reasons, voxels.of_point)
         _overrule(reasons, free_share, doubtful_share, fused.points, map_reasons)
         is_passable[fused.points] &= rule.frees_raised(ground.height[fused.points], voxels)
-    return np.where(ground.is_on, reasons, np.where(is_passable, FREE, NON_GROUND))
+    reasons = np.where(ground.is_on, reasons, np.where(is_passable, FREE, NON_GROUND))
+    # The model takes covered ground for a part of the thing over it.
+    reasons[ground.covered] = reasons[ground.beside]
+    reasons[ground.is_edge] = DROP
+    return reasons
 
 
 @kernel
