@@ -79,11 +79,13 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
 def _classes(classes: list["ClassSummary"], version: int) -> Iterator[str]:
     yield f"Classes: {sum(each.is_learned for each in classes):,} learned of {len(classes):,}"
     heading = "channels" if any(each.channels for each in classes) else ""
-    rows: list[tuple[object, ...]] = [("id", "name", "learned", "taught by", heading)]
+    free = "if free, up to" if any(each.free_height for each in classes) else ""
+    rows: list[tuple[object, ...]] = [("id", "name", "learned", "taught by", heading, free)]
     for each in classes:
         learned = "yes" if each.is_learned else "no"
         taught = _taught_by(each, version)
-        rows.append((each.id, each.name, learned, taught, ", ".join(each.channels)))
+        height = f"{each.free_height:.2f} m" if each.free_height else ""
+        rows.append((each.id, each.name, learned, taught, ", ".join(each.channels), height))
     if classes:
         yield from columns(rows)
 

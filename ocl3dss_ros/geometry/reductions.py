@@ -42,6 +42,15 @@ def lowest_by(groups: Array, values: Array, count: int) -> Array:
     return members
 
 
+@kernel
+def count_between(cells: Array, heights: Array, low: float, high: float, count: int) -> Array:
+    """The number of points between two heights, in each of `count` cells."""
+    found = np.zeros(count, np.int32)
+    for i, cell in enumerate(cells):
+        found[cell] += (heights[i] > low) & (heights[i] < high)
+    return found
+
+
 def median(values: Array) -> float:
     """A quicker `np.sort(values)[len(values) // 2]`, which searches only near a sample's median."""
     middle = len(values) // 2

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
+import numpy as np
+
 from ..core.classes import FORGOTTEN
 
 State = dict[str, Any]
@@ -108,8 +110,18 @@ def _upgrade_method(state: State) -> None:
         if state["specification"]["version"] == 2:
             method.setdefault("camera", [])
             method.setdefault("start", [])
+            _add_sample_heights(method)
     elif isinstance(method, dict) and method.keys() >= _FIRST_NETWORK_KEYS:
         _upgrade_network(method)
+
+
+def _add_sample_heights(part: Any) -> None:
+    """Samples had no heights, so they are marked as not measured."""
+    if isinstance(part, dict) and "ranks" in part:
+        part["heights"] = np.full(len(part["ranks"]), -1, np.float16)
+    elif isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            _add_sample_heights(inner)
 
 
 def _upgrade_network(method: dict[str, Any]) -> None:

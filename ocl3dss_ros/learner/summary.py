@@ -29,6 +29,7 @@ class ClassSummary(NamedTuple):
     channels: tuple[str, ...] = ()  # Each combination that its samples have.
     images: int = 0
     has_start: bool = False
+    free_height: float = 0.0
 
 
 def summarise_classes(model: SavedModel) -> list[ClassSummary]:
@@ -72,6 +73,7 @@ def _taught_by(model: SavedModel) -> dict[int, dict[str, Any]]:
             "channels": tuple(_CHANNELS[bits] for bits in taught.channels),
             "images": taught.image_count,
             "has_start": taught.start is not None,
+            "free_height": taught.free_height,
         }
         for number, taught in memory.taught().items()
     }

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Array
+from ..features.surface import MAX_DEPTH
 from ..learner.class_table import ClassTable
 from ..native.kernels import kernel
 from .free_rule import FORBIDDEN_GROUND, FREE, NON_GROUND
 from .fusion import Fusion
-from .ground import MAX_DEPTH
 
 # As nav_msgs/OccupancyGrid has them.
 UNKNOWN = -1

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.scan import Array
 from ..learner.class_table import ClassTable
-from ..methods.method import ObstaclePriors
+from ..methods.method import MAX_FREE_HEIGHT, ObstaclePriors
 from ..native.kernels import kernel
 
 # The values of the field `reason`.
@@ -28,6 +28,7 @@ class FreeRule(NamedTuple):
     free: list[int]
     free_heights: Mapping[int, float]  # Of the free classes that are rough.
     not_free: list[int]
+    low_not_free: list[int]  # Those that may be as low as a tuft of grass.
     confidence: float
     untaught_probability: float
 
@@ -35,8 +36,10 @@ class FreeRule(NamedTuple):
     def of(cls, table: ClassTable, priors: ObstaclePriors, confidence: float) -> "FreeRule":
         free = [number for number, entry in table.of_id.items() if entry.is_free]
         not_free = [number for number, entry in table.of_id.items() if not entry.is_free]
-        heights = {number: np.inf for number in free if number in priors.raised_classes}
-        return cls(free, heights, not_free, confidence, priors.untaught_probability)
+        heights = priors.free_heights
+        rough = {number: heights[number] for number in free if heights.get(number)}
+        low = [number for number in not_free if heights.get(number, 0) < MAX_FREE_HEIGHT]
+        return cls(free, rough, not_free, low, confidence, priors.untaught_probability)
 
     def reasons(self, on_ground: Array, height: Array, probability: Probability) -> Array:
         """The reason of each point or voxel, apart from drops."""

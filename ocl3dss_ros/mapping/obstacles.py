@@ -6,11 +6,16 @@ import numpy as np
 
 from ..core.probabilities import probability_of
 from ..core.scan import Array, Prediction
-from ..geometry.reductions import gather
+from ..features.surface import MAX_DEPTH
+from ..geometry.reductions import gather, highest_by
 from ..native.kernels import kernel
-from .free_rule import DROP, FREE, NON_GROUND, FreeRule
+from .free_rule import DROP, FREE, NON_GROUND, FreeRule, Probability
 from .fusion import Fused
-from .ground import GroundEstimate
+from .ground import MAX_COVER, GroundEstimate
+
+_MAX_TUFT_HEIGHT = 0.4  # In metres. What is higher is free only by its own class.
+_TUFT_CELLS = 2  # Of the ground's grid, within which a rough class must have been found.
+_MIN_ROUGH_PROBABILITY = 0.3
 
 
 def find_obstacles(
@@ -31,10 +36,37 @@ def find_obstacles(
         _overrule(reasons, free_share, doubtful_share, fused.points, map_reasons)
         is_passable[fused.points] &= rule.frees_raised(ground.height[fused.points], voxels)
     reasons = np.where(ground.is_on, reasons, np.where(is_passable, FREE, NON_GROUND))
+    if rule.free_heights:
+        reasons[_tufts(ground, prediction.probability, reasons == FREE, rule)] = FREE
     # The model takes covered ground for a part of the thing over it.
     reasons[ground.covered] = reasons[ground.beside]
     reasons[ground.is_edge] = DROP
     return reasons
+
+
+def _tufts(
+    ground: GroundEstimate, probability: Probability, is_free: Array, rule: FreeRule
+) -> Array:
+    """The points of low growth amid a rough free class.
+
+    A model often takes a tuft for a bush or a tree, but those do not end at that height.
+    """
+    valid = ground.valid
+    grid = ground.grid
+    if grid is None:
+        return valid
+    growth = np.zeros(len(is_free), np.float32)
+    for number, free_height in rule.free_heights.items():
+        is_rough = is_free & (probability([number]) > _MIN_ROUGH_PROBABILITY)
+        growth[is_rough] = np.maximum(growth[is_rough], min(free_height, _MAX_TUFT_HEIGHT))
+    allowed = highest_by(grid.of_finer, growth[valid], len(grid))
+    for _ in range(_TUFT_CELLS):
+        allowed = grid.window_max(allowed)
+    height = ground.height[valid]
+    top = highest_by(grid.of_finer, np.where(height < MAX_COVER, height, -np.inf), len(grid))
+    is_low = gather((allowed > 0) & (top <= allowed), grid.of_finer)
+    is_low &= (height < MAX_COVER) & (height > -MAX_DEPTH)
+    return valid[is_low & (probability(rule.low_not_free)[valid] < 1 - rule.confidence)]
 
 
 @kernel

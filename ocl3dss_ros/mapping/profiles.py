@@ -5,15 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Array
-from ..geometry.reductions import gather, lowest_by
+from ..features.surface import lowest_and_bare
 from ..native.kernels import kernel
 
 SECTORS = 256  # Each is 1 to 2 degrees wide, so every lidar's rings have a point in it.
 _BINS = 256  # Of a sector. Half of them lie within _MIDDLE_RANGE, where they are 5 to 20 cm long.
 _MIDDLE_RANGE = 12.0
-# A point between these heights above another stands on it, as a wall does on its foot.
-MIN_STANDING = 0.2
-MAX_STANDING = 0.6
 
 
 class Profiles(NamedTuple):
@@ -30,20 +27,9 @@ def profiles_of(xyz: Array, lidar: Array) -> Profiles:
     """The profiles of a levelled scan's valid points."""
     starts, of_point = _number_bins(xyz, lidar)
     z = (xyz[:, 2] - xyz.dtype.type(lidar[2])).astype(np.float32)
-    lowest = lowest_by(of_point, z, starts[-1])
-    above = z - gather(z[lowest], of_point)
-    is_bare = count_between(of_point, above, MIN_STANDING, MAX_STANDING, len(lowest)) == 0
+    lowest, is_bare = lowest_and_bare(of_point, z, starts[-1])
     places = xyz.take(lowest, axis=0) - lidar
     return Profiles(starts, places, np.hypot(places[:, 0], places[:, 1]), is_bare, of_point)
-
-
-@kernel
-def count_between(cells: Array, heights: Array, low: float, high: float, count: int) -> Array:
-    """The number of points between two heights, in each of `count` cells."""
-    found = np.zeros(count, np.int32)
-    for i, cell in enumerate(cells):
-        found[cell] += (heights[i] > low) & (heights[i] < high)
-    return found
 
 
 @kernel

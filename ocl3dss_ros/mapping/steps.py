@@ -101,11 +101,15 @@ def _walk(terrain: _Terrain) -> tuple[Array, Array]:
         last = _Foothold(sector, -1, 0.0, 0.0, 0.0)
         is_hidden = False  # Something stands between the foothold and here.
         has_dropped = False
+        end = np.inf
         for here in range(terrain.starts[sector], terrain.starts[sector + 1]):
+            if ranges[here] > end:
+                break
             kind = _classify(terrain, last, here, has_dropped)
             if kind in (_GROUND, _KERB):
                 if ranges[here] > _REACH:
                     break
+                end = np.inf
                 run = ranges[here] - last.range
                 bend = heights[here] - last.height - last.slope * run if kind == _GROUND else 0.0
                 slope = last.slope + bend / max(run, _SLOPE_RUN)
@@ -119,7 +123,8 @@ def _walk(terrain: _Terrain) -> tuple[Array, Array]:
             is_hidden |= kind in (_OBSTACLE, _PLATFORM)
             if kind in (_LOWER, _OVERHEAD) and ranges[here] < _DROP_REACH + _MAX_LENGTH:
                 levels[here] = last.height
-            elif kind == _PLATFORM:
+            elif kind == _PLATFORM and ranges[here] < _REACH:
+                end = min(end, ranges[here] + _MAX_LENGTH)  # What goes on farther is a terrace.
                 levels[here] = heights[here] - _step(terrain, last, here)
     return levels, is_edge
 
@@ -139,12 +144,12 @@ def _classify(terrain: _Terrain, last: _Foothold, here: int, has_dropped: bool) 
     is_bare = terrain.is_bare[here]
     if abs(step) <= _ROUGHNESS:
         return _GROUND if is_bare else _OBSTACLE
+    run = distance - last.range
+    if step > _HEADROOM:
+        return _OVERHEAD if run < _DROP_REACH else _STRAY
     if step > 0:
-        is_near = distance - last.range < _MAX_LENGTH
-        is_steep = step > _MAX_KERB + _SLOPE_ERROR * (distance - last.range) and distance < _REACH
-        if step > _HEADROOM:
-            return _OVERHEAD if is_near or (last.bin < 0 and distance < _DROP_REACH) else _STRAY
-        return _classify_higher(terrain, last, here, step) if is_bare and (is_near or is_steep) else _OBSTACLE
+        is_clear = run < _MAX_LENGTH or step > _MAX_KERB + _SLOPE_ERROR * run
+        return _classify_higher(terrain, last, here, step) if is_bare and is_clear else _OBSTACLE
     lidar_height = terrain.lidar_height
     ray = lidar_height + (terrain.heights[here] - lidar_height) * last.range / distance
     if ray < last.height - _RAY_ERROR:

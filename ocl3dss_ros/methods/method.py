@@ -9,6 +9,7 @@ import numpy as np
 from ..core.scan import OTHER, Labels, Prediction, Scan
 
 State: TypeAlias = dict[str, Any]  # Nested dicts and lists of JSON values and NumPy arrays.
+MAX_FREE_HEIGHT = 1.0  # In metres. Whatever is mistaken for a free class is marked above this.
 
 
 def state_bytes(state: Any) -> int:
@@ -45,7 +46,7 @@ def relabelled(labels: Labels, class_id: int) -> Labels:
 class ObstaclePriors(NamedTuple):
     """What the rule for obstacles needs to know of a model."""
 
-    raised_classes: Sequence[int] = ()  # Those that were taught mostly on raised points.
+    free_heights: Mapping[int, float] = {}  # How high each class grows, if it is not flat.
     untaught_probability: float = 0.5  # The sum of all classes' on ground that was never taught.
 
 

@@ -24,6 +24,7 @@ def state(session: Session) -> dict[str, Any]:
     now = time.time()
     summary = _summary(session)
     model = session.snapshot()
+    free_heights = model.obstacle_priors.free_heights
     classes = [
         {
             "name": entry.name,
@@ -31,6 +32,7 @@ def state(session: Session) -> dict[str, Any]:
             "color": entry.color,
             "is_learned": entry.is_learned,
             "is_free": entry.is_free,
+            "free_height": free_heights.get(entry.id, 0) if entry.id is not None else 0,
         }
         for entry in model.table.entries
         if entry.is_listed

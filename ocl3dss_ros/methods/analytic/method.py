@@ -94,7 +94,7 @@ class Analytic:
         layers = calibrated(layers, taught, self._rule)
         rule = cautious(self._rule, taught)
         priors = ObstaclePriors(
-            raised_classes=[class_id for class_id in taught if taught[class_id].is_raised],
+            free_heights={class_id: each.free_height for class_id, each in taught.items()},
             untaught_probability=float(known_probability(np.zeros(1), True, rule)[0]),
         )
         positives = [source.positives for each in taught.values() for source in each.sources]

@@ -6,9 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scan import Array
-from ..method import State
+from ..method import MAX_FREE_HEIGHT, State
 
 MAX_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
+# The first tells a rough class from a flat one with wrong labels at its rim. The second is its top.
+_HEIGHT_QUANTILES = (0.95, 0.98)
+_MAX_FLAT_HEIGHT = 0.12
+_HEIGHT_MARGIN = 0.05
 
 
 class Samples(NamedTuple):
@@ -21,6 +25,7 @@ class Samples(NamedTuple):
     ranks: Array
     on_ground: Array
     channels: Array  # Those that its scan had.
+    heights: Array  # Above the ground, in metres. Negative where it was not measured.
     values: Array  # int8, a row a sample, and as wide as the wider layer.
 
     @classmethod
@@ -106,12 +111,19 @@ class Taught(NamedTuple):
         return np.unique(np.concatenate([s.positives.channels for s in self.sources])).tolist()
 
     @property
-    def is_raised(self) -> bool:
-        """Whether most of its samples are above the ground. Its own overrule its start's."""
+    def free_height(self) -> float:
+        """How high it grows, up to a bound, or 0 if it is flat. Its own overrule its start's."""
         own = self._replace(start=None).sources
         if not own and self.start:
-            return self.start.is_raised
-        return bool(np.concatenate([source.positives.on_ground for source in own]).mean() < 0.5)
+            return self.start.free_height
+        heights = np.concatenate([source.positives.heights for source in own], dtype=np.float32)
+        if (heights < 0).all():
+            on_ground = np.concatenate([source.positives.on_ground for source in own])
+            return MAX_FREE_HEIGHT if on_ground.mean() < 0.5 else 0.0
+        usual, highest = np.quantile(heights[heights >= 0], _HEIGHT_QUANTILES)
+        if usual <= _MAX_FLAT_HEIGHT:
+            return 0.0
+        return min(round(float(highest) + _HEIGHT_MARGIN, 2), MAX_FREE_HEIGHT)
 
     @property
     def has_only_clicks(self) -> bool:

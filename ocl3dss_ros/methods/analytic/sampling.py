@@ -9,6 +9,7 @@ import numpy as np
 from ...core.scan import OTHER, Array, Labels, Scan
 from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
+from ...features.surface import columns_of, heights_of
 from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
 from .samples import MAX_SAMPLES, ClassSamples, Samples
@@ -17,6 +18,7 @@ _CLICK_SAMPLES = (64, 32)  # Positives, and background.
 _BOX_SAMPLES = (256, 128)
 _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}  # The scan itself and its variants, by odds.
 _GOLDEN_STEP = (5**0.5 - 1) / 2
+_MAX_HEIGHT = 1000  # In metres, so that float16 holds it.
 
 _LEAST_HALF_VIEW = 0.5  # Half the width of a camera's view, in radians, if its labels span less.
 _MAX_COMPARED = 256  # Of a class's voxels in a layer.
@@ -31,6 +33,7 @@ class _View(NamedTuple):
     region: Region
     origins: Array | slice  # The point of the scan that each of its points came from.
     values: Array  # A row a voxel.
+    heights: Array  # Of each voxel's points above the ground, as they were in the scan.
     channels: int
 
 
@@ -95,23 +98,28 @@ class Sampler:
             if array is not None:
                 key = crc32(np.ascontiguousarray(array).data, key)
 
+        heights = heights_of(columns_of(scan.xyz)).above_ground
+
         def view(number: int) -> _View:
             augment = [*_VARIANTS][number]
             if augment is None:
-                return self._described(tile.features(), slice(None), channels)
+                return self._described(tile.features(), slice(None), heights, channels)
             rng = keyed_rng(self._seed, "variant", key, number, *position)
             variant, origins = augment(scan, self._voxel_size, rng)
-            return self._described(self._extractor(variant, channels), origins, channels)
+            return self._described(self._extractor(variant, channels), origins, heights, channels)
 
         # The last takes longest, so it starts first.
         return in_parallel(view, range(len(_VARIANTS))[::-1], self._threads)[::-1], key
 
-    def _described(self, region: Region, origins: Array | slice, channels: int) -> _View:
+    def _described(
+        self, region: Region, origins: Array | slice, heights: Array, channels: int
+    ) -> _View:
         values = np.zeros((self._width, len(region.on_ground)), np.int8)
         for is_ground in np.unique(region.on_ground).tolist():
             layer = region.layer(is_ground)
             values[: len(layer.values), layer.members[0] : layer.members[-1] + 1] = layer.values
-        return _View(region, origins, values.T, channels)
+        means = np.bincount(region.of_point, heights[origins]) / np.bincount(region.of_point)
+        return _View(region, origins, values.T, means.clip(0, _MAX_HEIGHT), channels)
 
 
 def _voxel_counts(region: Region, points: Array | slice) -> Array:
@@ -145,13 +153,16 @@ def _draw(views: list[_View], point_odds: Array, count: int, rng: np.random.Gene
     picked = ends.searchsorted((rng.random() + _GOLDEN_STEP * steps) % 1 * ends[-1], "right")
     values = np.empty((len(steps), views[0].values.shape[1]), np.int8)
     on_ground = np.empty(len(steps), bool)
+    heights = np.empty(len(steps), np.float16)
     for view in views:
         here = np.flatnonzero((picked >= 0) & (picked < len(view.values)))
         values[here] = view.values[picked[here]]
         on_ground[here] = view.region.on_ground[picked[here]]
+        heights[here] = view.heights[picked[here]]
         picked -= len(view.values)
     ranks = steps + rng.random(len(steps))
-    return Samples(ranks, on_ground, np.full(len(steps), views[0].channels, np.uint8), values)
+    channels = np.full(len(steps), views[0].channels, np.uint8)
+    return Samples(ranks, on_ground, channels, heights, values)
 
 
 def _probably_in_view(xyz: Array, is_labelled: Array) -> Array:

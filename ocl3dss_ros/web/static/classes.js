@@ -36,7 +36,7 @@ app.renderers.push(({ classes, clicks }) => {
   say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} of the cloud is grey: like no class yet.` : "");
 });
 
-function row({ name, id, color, is_learned, is_free, place, clicks }) {
+function row({ name, id, color, is_learned, is_free, free_height, place, clicks }) {
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
   const title = id === null ? name : `${name}, which has the label ${id}`;
   const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
@@ -49,7 +49,10 @@ function row({ name, id, color, is_learned, is_free, place, clicks }) {
     ariaLabel: `${name} is free`,
     onchange: async () => (await app.run("set_free", { name, is_free: free.checked })) || (free.checked = is_free),
   });
-  const about = `The robot may drive on ${name}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
+  const upTo = `up to ${free_height.toFixed(2)} m`;
+  const leave = free_height ? `through ${name}, ${upTo} high` : `on ${name}`;
+  const about = `The robot may drive ${leave}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
+  if (is_free && free_height) figures.unshift(element("span", { className: "quiet height", title: about }, upTo));
   return element(
     "li", {}, key, color ? picker(name, color) : element("span", { className: "swatch untaught" }), choose, ...figures,
     element("label", { className: "column", title: about }, free),

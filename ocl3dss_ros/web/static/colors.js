@@ -10,6 +10,7 @@ const REASONS = [
   ["obstacle", [235, 85, 75]],
   ["ground that is not free", [245, 175, 60]],
   ["untaught ground", [150, 130, 220]],
+  ["edge of a drop", [70, 200, 255]],
 ];
 const MAP_DIMMING = 0.7;
 

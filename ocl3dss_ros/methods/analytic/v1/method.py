@@ -16,7 +16,7 @@ from ....features.extractor import COLOUR, Extractor, LayerFeatures, channels_of
 from ....native.threads import each
 from ....settings import Settings, thread_count
 from ....settings.presets import FEATURES
-from ...method import Example, ObstaclePriors, State, relabelled, without_evidence
+from ...method import MAX_FREE_HEIGHT, Example, ObstaclePriors, State, relabelled, without_evidence
 from ...specification import DecisionRule, Specification
 from ..projection import Projection
 from .samples import CLICK, SCAN, SampledScan, sample_scan
@@ -89,7 +89,7 @@ class AnalyticV1:
             statistics.projections,
             statistics.ids,
             statistics.solve(self._rule),
-            ObstaclePriors(statistics.raised_classes()),
+            ObstaclePriors(dict.fromkeys(statistics.raised_classes(), MAX_FREE_HEIGHT)),
         )
 
     def state(self) -> State:

@@ -1,0 +1,112 @@
+"""The ground's surface under a levelled cloud, by its shape alone. Lengths are in metres."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Array
+from ..geometry.grid import CellGrid, Pyramid
+from ..geometry.reductions import count_between, gather, highest_by, lowest_by
+from ..native.kernels import kernel
+from .geometric.v2.scene import LEVELS
+from .geometric.v2.terrain import fit_terrain
+
+_CELL = 0.2
+_OPENING_CELLS = 2  # To each side. What is narrower than these five is not part of the ground.
+_MAX_RISE = np.float32(0.2)  # Of the ground above the terrain's planes, as of a pavement.
+MAX_DEPTH = 0.45  # What lies deeper is a reflection, or the bottom of a drop.
+# A point between these heights above another stands on it, as a wall does on its foot.
+_MIN_STANDING = 0.2
+_MAX_STANDING = 0.6
+
+
+class Columns(NamedTuple):
+    """Valid points in a grid of columns."""
+
+    xyz: Array
+    centre: Array
+    grid: CellGrid
+    lowest: Array  # The lowest point of each.
+    is_bare: Array  # Whether nothing stands on that.
+
+
+class Heights(NamedTuple):
+    """The height of each point."""
+
+    above_planes: Array
+    above_ground: Array
+
+
+def columns_of(xyz: Array) -> Columns:
+    """The columns of a cloud's valid points."""
+    centre = np.median(xyz[:: len(xyz) // 256 + 1], axis=0).astype(np.float64)
+    grid = CellGrid(_column_keys(xyz, centre), flat=True)
+    z = (xyz[:, 2] - xyz.dtype.type(centre[2])).astype(np.float32)
+    return Columns(xyz, centre, grid, *lowest_and_bare(grid.of_finer, z, len(grid)))
+
+
+def lowest_and_bare(cells: Array, z: Array, count: int) -> tuple[Array, Array]:
+    """The lowest point in each of `count` cells, and whether nothing stands on it."""
+    lowest = lowest_by(cells, z, count)
+    above = z - gather(z[lowest], cells)
+    return lowest, count_between(cells, above, _MIN_STANDING, _MAX_STANDING, count) == 0
+
+
+def heights_of(columns: Columns, levels: Array | None = None) -> Heights:
+    """Planes take out the terrain's slope. An opening of what is left then follows kerbs.
+
+    `levels` has the ground's z in each column whose lowest point is known to lie off it, else NaN.
+    """
+    xyz, centre, grid, lowest, is_bare = columns
+    if levels is None:
+        levels = np.full(len(grid), np.nan)
+    has_level = np.isfinite(levels)
+    seeds = xyz.take(lowest, axis=0) - centre
+    seeds[has_level, 2] = levels[has_level] - centre[2]
+    pyramid = Pyramid.over(grid, LEVELS, np.arange(len(grid), dtype=np.uint32))
+    planes = fit_terrain(pyramid, seeds / _CELL, is_bare | has_level)
+    rise = _above(planes.rows, pyramid.cells[planes.level], grid.of_finer, xyz, centre)
+    ground = _ground_rise(columns, rise, is_raised=xyz[lowest, 2] > levels)
+    return Heights(rise, rise - gather(ground, grid.of_finer))
+
+
+def _ground_rise(columns: Columns, rise: Array, is_raised: Array) -> Array:
+    """The height of each column's ground above the planes. `is_raised` ones have none in sight."""
+    grid = columns.grid
+    infinity = np.float32(np.inf)
+    low = -highest_by(grid.of_finer, np.where(rise < -MAX_DEPTH, -infinity, -rise), len(grid))
+    is_raised = is_raised | (low > _MAX_RISE)
+    low[is_raised] = infinity
+    # A closing first, or one beam that measures too low would sink the ground all round it.
+    filled = grid.window_max(np.where(is_raised | ~columns.is_bare, -infinity, low))
+    depth = grid.window_max(-np.maximum(filled, low))
+    depth = np.minimum(depth, -low)
+    for _ in range(_OPENING_CELLS):
+        depth = grid.window_max(depth)
+    opened = -depth
+    for _ in range(_OPENING_CELLS):
+        opened = grid.window_max(opened)
+    return np.where(is_raised & (opened > 0), np.float32(0), np.minimum(opened, _MAX_RISE))
+
+
+@kernel
+def _column_keys(xyz: Array, centre: Array) -> Array:
+    """The key of each point's column. Points beyond the keys' reach, 200 km, are drawn in."""
+    keys = np.empty(len(xyz), np.int64)
+    for i in range(len(xyz)):
+        x = min(max((xyz[i, 0] - centre[0]) / _CELL, -1e6), 1e6)
+        y = min(max((xyz[i, 1] - centre[1]) / _CELL, -1e6), 1e6)
+        keys[i] = np.int64(np.int32(x + (1 << 20))) << 21 | np.int32(y + (1 << 20))
+    return keys
+
+
+@kernel
+def _above(planes: Array, plane_of: Array, cells: Array, xyz: Array, centre: Array) -> Array:
+    """Each point's height above its plane. The planes are in cells, measured from `centre`."""
+    rise = np.empty(len(xyz), np.float32)
+    for i, cell in enumerate(cells):
+        n = plane_of[cell]
+        x = xyz[i, 0] - centre[0]
+        y = xyz[i, 1] - centre[1]
+        rise[i] = xyz[i, 2] - centre[2] - planes[n, 0] * _CELL - planes[n, 1] * x - planes[n, 2] * y
+    return rise
