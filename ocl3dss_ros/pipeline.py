@@ -34,6 +34,10 @@ _READ_IN_PYTHON = (
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
+_BLIND = (
+    "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
+    "check the lidar, min_range and body_box"
+)
 
 
 class Segmentation(NamedTuple):
@@ -146,6 +150,8 @@ class Pipeline:
         """
         model = self.learner.snapshot()  # Read once, so that no edit falls within a cloud.
         preprocessed = self.mounting.preprocess(cloud)
+        if is_next and not preprocessed.scan.valid.any():
+            self._warn(_BLIND)
         segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
