@@ -1,6 +1,8 @@
-"""The figures of a running live node: its speed, and what clicks teach it."""
+"""The figures of a running live node: its speed, what clicks teach it, and its warnings."""
 
 import time
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,10 @@ from sensor_msgs.msg import PointCloud2
 from ocl3dss_ros import Learner, Scan
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.io.output_fields import segmented_fields
-from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
+from ocl3dss_ros.io.pointcloud2 import SECOND, fields_of, scan_fields, scan_of
 from ocl3dss_ros.ros.messages import to_cloud
 from tools.drives import Frame, frames, is_of, nine_ids
-from tools.live_robot import Robot
+from tools.live_robot import FRAME, Robot, header_at
 from tools.scoring import count_pairs, miou
 
 from .common.driving import RATE, clicks_on
@@ -22,6 +24,7 @@ from .common.node import STRETCHES, Monitor, new_robot, sleep_until, teach_scan
 from .common.sample import CAR, LATER_FRAMES, NAMES
 
 WRONG_MESSAGES = 100
+OVERLOAD = 10  # Times a scan's points.
 
 
 def speed(folder: Path, seconds: int = 60) -> None:
@@ -113,6 +116,68 @@ def _time_restart(robot: Robot, scan: Scan) -> None:
     robot.start()
     robot.wait(is_answered)
     print(f"second start to first output: {time.monotonic() - start:.1f} s")
+
+
+def faults(folder: Path) -> None:
+    """A real drive at 10 Hz, whose lidar fails in one way after another, for 3 s each."""
+    scans = [frame.scan for frame in frames(folder / "drives", "00").values()]
+    draws = keyed_rng(0, "faults").random(max(map(len, scans)))
+    numbers = count()
+
+    def cloud(change: Callable[[Scan], Scan] = lambda scan: scan, stamp: int = 0) -> PointCloud2:
+        scan = change(scans[next(numbers) % len(scans)])
+        return to_cloud(header_at(stamp or time.time_ns(), FRAME), scan_fields(scan))
+
+    # Each makes the next cloud from the time at which the fault began.
+    failures: dict[str, Callable[[int], PointCloud2 | None]] = {
+        "empty": lambda _: cloud(lambda scan: scan[:0]),
+        "all NaN": lambda _: cloud(lambda scan: Scan(scan.xyz * np.nan)),
+        "covered": lambda _: cloud(lambda scan: Scan(scan.xyz / 1000)),
+        "99.8% gone": lambda _: cloud(lambda scan: scan[draws[: len(scan)] < 0.002]),
+        "90% gone": lambda _: cloud(lambda scan: scan[draws[: len(scan)] < 0.1]),
+        "front half gone": lambda _: cloud(lambda scan: scan[scan.xyz[:, 0] < 0]),
+        "silent": lambda _: None,
+        "frozen cloud": lambda _: cloud(lambda _: scans[0]),
+        "frozen stamp": lambda start: cloud(stamp=start),
+        "5 s late": lambda _: cloud(stamp=time.time_ns() - 5 * SECOND),
+        "overloaded": lambda _: cloud(lambda scan: Scan(np.tile(scan.xyz, (OVERLOAD, 1)))),
+    }
+    with new_robot() as robot:
+        robot.start(start_from="street", free_classes="road")
+        robot.connect()
+        robot.stop_reading()
+        _levels_while(robot, lambda _: cloud(), 8)
+        false_alarms = sum(level > 0 for _, level in _levels_while(robot, lambda _: cloud(), 10))
+        print(f"healthy: {false_alarms} warnings in 10 s")
+        for name, failure in failures.items():
+            during = _levels_while(robot, failure, 3)
+            message = robot.facts["message"]
+            after = _levels_while(robot, lambda _: cloud(), 4)
+            warned = min((at for at, level in during if level), default=np.inf)
+            lapses = sum(at > warned and not level for at, level in during)
+            recovered = min((at for at, level in after if not level), default=np.inf)
+            print(
+                f"{name}: warns after {warned:.2f} s, lapses {lapses} times, "
+                f"recovers after {recovered:.1f} s: {message}"
+            )
+
+
+def _levels_while(
+    robot: Robot, make_cloud: Callable[[int], PointCloud2 | None], seconds: int
+) -> list[tuple[float, int]]:
+    """Send clouds, and give the time and level of each diagnostics message meanwhile."""
+    levels = []
+    start = time.monotonic()
+    stamp = time.time_ns()
+    robot.on_facts = lambda facts: levels.append((time.monotonic() - start, int(facts["level"])))
+    step = 0
+    while time.monotonic() - start < seconds:
+        if cloud := make_cloud(stamp):
+            robot.points.publish(cloud)
+        step += 1
+        sleep_until(start + step / RATE)
+    robot.on_facts = lambda _: None
+    return levels
 
 
 def accuracy(folder: Path, seeds: Seeds = SEEDS) -> None:

@@ -47,6 +47,7 @@ class Robot:
         self.folder = folder
         self.namespace = f"/robot_{uuid4().hex[:8]}"
         self.facts: dict[str, str] = {}  # The node's last diagnostics.
+        self.on_facts: Callable[[dict[str, str]], None] = lambda _: None
         self.classes: list[dict[str, Any]] = []
         self.process: subprocess.Popen[bytes] | None = None
         self._log = folder / "node.txt"
@@ -215,6 +216,7 @@ class Robot:
                 level = int.from_bytes(entry.level, "big")
                 values = {item.key: item.value for item in entry.values}
                 self.facts = {**values, "level": str(level), "message": entry.message}
+                self.on_facts(self.facts)
 
     def _on_classes(self, message: String) -> None:
         self.classes = json.loads(message.data)

@@ -18,21 +18,27 @@ from ..geometry.rigid import transformed
 from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
 from ..io.pointcloud2 import Cloud, column, frame_of
 from ..learner.learner import Learner
-from ..mapping.costmap import CostGrid, cost_grid
+from ..mapping.costmap import UNKNOWN, CostGrid, cost_grid
 from ..mapping.fusion import map_fields
 from ..pipeline import Result
 from .clicks import ClickedCloud, find_clicked, fingerprint
+from .coverage import LidarFault
+from .health import MAX_SILENCE, LidarHealth
 from .segmenter import Segmenter
 from .session import Session
 from .status import Status
 from .store import Store
 
-_SILENCE = 3.0  # Seconds without a cloud, after which the node says why there may be none.
 _LULL = 1.0  # Seconds without a cloud, after which the page does not wait for the next one.
 _MAP_PERIOD = 1.0  # Seconds from one fused cloud to the next. It is several times a scan's size.
 _MIN_PAGE_PERIOD = 0.2  # Seconds between the clouds that a browser asks for.
 _MAX_PAGE_PERIOD = 2.0
 _PAGE_RECOVERY = 0.98  # The period's factor at each poll without a dropped cloud.
+
+
+def _no_points() -> dict[str, Array]:
+    """The fields of a cloud that makes RViz drop the last one."""
+    return {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
 
 
 class HeldCloud(NamedTuple):
@@ -50,21 +56,29 @@ class MapOutput(NamedTuple):
     grid: CostGrid
     fields: dict[str, Array] | None  # Of the fused cloud, when that is due.
 
+    def emptied(self) -> "MapOutput":
+        """The same place, with nothing known of it."""
+        grid = self.grid._replace(costs=np.full_like(self.grid.costs, UNKNOWN))
+        return self._replace(grid=grid, fields=_no_points())
+
 
 class LiveSession(Session):
     """`on_result` gets each result on the thread that fuses.
 
+    `on_obstacles` then gets it too, unless a lidar's fault would read as a clear way.
+    `on_cleared` is called when the map has been emptied, and never beside those two.
     `on_held` gets the header, fields and height of the held cloud whenever its labels change.
     """
 
     def __init__(self, learner: Learner, store: Store, status: Status, topics: list[str]) -> None:
         self.on_result: Callable[[Result], object] = lambda _: None
+        self.on_obstacles: Callable[[Result], object] = lambda _: None
+        self.on_cleared: Callable[[], object] = lambda: None
         self.on_held: Callable[[Any, dict[str, Array], int], object] = lambda *_: None
         self.topics = topics
         self.fixed_frame = ""  # Of the last cloud that was fused.
-        self.silence = ""  # Why no cloud comes, as the node has found out.
+        self.faults: list[LidarFault] = []  # As of the last check, the gravest first.
         self._frame_ids = dict.fromkeys(topics, "")
-        self._heard_at = dict.fromkeys(topics, time.monotonic())
         self._held: list[HeldCloud] = []
         self._pairing = Pairing(learner.settings.label_wait)
         self._pairing_lock = Lock()
@@ -76,7 +90,9 @@ class LiveSession(Session):
         self._map_sent_at = -math.inf
         self._map_sent_for = (0, 0)
         super().__init__(learner, store, status)
-        self._segmenter = Segmenter(self.pipeline, status, self._show)
+        now = time.monotonic()
+        self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
+        self._segmenter = Segmenter(self.pipeline, status, self._lidars, self._show)
         self.recent = self._segmenter.recent
 
     @property
@@ -93,17 +109,32 @@ class LiveSession(Session):
     def map_voxels(self) -> int:
         return len(self.pipeline.fusion.voxels) if self.pipeline.fusion else 0
 
-    def silent_topics(self) -> list[str]:
-        now = time.monotonic()
-        silent = [topic for topic, at in self._heard_at.items() if now - at > _SILENCE]
-        return [] if self._is_standing() else silent
+    @property
+    def fault(self) -> str:
+        return "; ".join(fault.cause for fault in self.faults)
 
-    def add_cloud(self, topic: str, message: Any) -> None:
-        """Segment a PointCloud2, keep it for labels that may come, and learn any that it has."""
+    def check_lidars(self, why_silent: Callable[[str], str]) -> None:
+        """Bring `faults` up to date, and log them. Call it often."""
+        now = time.monotonic()
+        is_standing = self._is_standing()
+        faults = []
+        for topic, lidar in self._lidars.items():
+            faults += lidar.faults(now, self._segmenter.lag(topic), is_standing, why_silent)
+        for fault in faults:
+            self.status.log_warning(fault.cause)
+        self.faults = sorted(faults, key=lambda fault: not fault.is_blind)
+
+    def add_cloud(self, topic: str, message: Any, clock: int | None = None) -> None:
+        """Segment a PointCloud2, keep it for labels that may come, and learn any that it has.
+
+        `clock` is the node's time in nanoseconds.
+        """
         if not self.status.counts["clouds"]:
             self.status.inform(f"the first cloud came, in frame {message.header.frame_id}")
         self._frame_ids[topic] = message.header.frame_id
-        self._heard_at[topic] = now = time.monotonic()
+        now = time.monotonic()
+        # A played bag's stamps are old by nature.
+        self._lidars[topic].hear(message, now, None if self.settings.data else clock)
         self._segmented_for = self.basis, self._readers
         self._segmenter.offer(message, topic)
         self._pair(lambda pairing: pairing.add_cloud(message, now))
@@ -165,11 +196,24 @@ class LiveSession(Session):
         def hide() -> str:
             self.display.hold([])
             if released:
-                nothing = {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
-                self.on_held(released[0].cloud.header, nothing, 1)
+                self.on_held(released[0].cloud.header, _no_points(), 1)
             return "clicks go to the newest cloud"
 
         return self._worker.request(hide)
+
+    def clear_map(self) -> Future[str]:
+        def clear() -> str:
+            if not self.pipeline.fusion:
+                raise InputError("there is no map to clear: start the node with fuse")
+            with self._segmenter.between_clouds():
+                self.pipeline.fusion.clear()
+                self.display.map = None
+                self._map_sent_at = -math.inf
+                self.on_cleared()
+            self._segmented_for = ()  # A latched cloud fills it again, as the next cloud would.
+            return "cleared the map"
+
+        return self._worker.request(clear)
 
     def reset(self, from_street: bool = False) -> Future[str]:
         self._drop_unpaired_labels()
@@ -205,10 +249,11 @@ class LiveSession(Session):
         wanted = self.basis, readers
         if wanted == self._segmented_for:
             return
+        heard_at = max(lidar.heard_at for lidar in self._lidars.values())
         if self._is_standing():
             self._segmented_for = wanted
             self._segmenter.repeat()
-        elif self.settings.web and time.monotonic() - max(self._heard_at.values()) > _LULL:
+        elif self.settings.web and time.monotonic() - heard_at > _LULL:
             self._segmented_for = wanted
             self._worker.request(self._show_newest_again)
 
@@ -241,17 +286,17 @@ class LiveSession(Session):
             "kind": "live",
             "title": ",".join(self.topics),
             "is_held": bool(self._held),
-            "fault": self.silence,
+            "fault": self.fault,
             "period": round(self._page_period, 1),
         }
 
     def _is_standing(self) -> bool:
         """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""
         arrivals = self.status.arrivals
-        is_stream = len(arrivals) > 2 and arrivals[-1] - arrivals[-3] < 2 * _SILENCE
+        is_stream = len(arrivals) > 2 and arrivals[-1] - arrivals[-3] < 2 * MAX_SILENCE
         return self._is_latched and not is_stream and bool(self.recent.newest())
 
-    def _show(self, result: Result) -> None:
+    def _show(self, result: Result, fault: LidarFault | None) -> None:
         fixed = result.pose.fixed_frame if result.pose else self.fixed_frame
         if fixed != self.fixed_frame:
             how = "by poses that KISS-ICP estimates" if fixed == ESTIMATED else f"in {fixed}"
@@ -259,6 +304,18 @@ class LiveSession(Session):
             self.fixed_frame = fixed
         self.display.show(result)
         self.on_result(result)
+        if fault and fault.is_blind:
+            return
+        # No obstacle means that the way is clear, which takes every lidar to know.
+        if result.obstacle.any() or (not fault and self._are_lidars_sound()):
+            self.on_obstacles(result)
+
+    def _are_lidars_sound(self) -> bool:
+        now = time.monotonic()
+        return all(
+            lidar.is_sound(now, self._segmenter.lag(topic), self._is_standing())
+            for topic, lidar in self._lidars.items()
+        )
 
     def _show_newest_again(self) -> str:
         """While a stream is silent, its last clouds show what is taught, on the page alone."""

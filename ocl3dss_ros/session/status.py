@@ -42,11 +42,15 @@ class Status:
             self.counts[name] += number
 
     def warn(self, text: str, throttle: bool = True) -> None:
+        """Log a warning, and keep it as the recent one."""
+        self._last_warning = time.monotonic(), text
+        self.log_warning(text, throttle)
+
+    def log_warning(self, text: str, throttle: bool = True) -> None:
         """Each fault has its own throttle, so that a frequent one never hides another."""
         now = time.monotonic()
         fault = fault_in(text)
         with self._lock:
-            self._last_warning = now, text
             self._warned = {f: at for f, at in self._warned.items() if now - at < _WARNING_PERIOD}
             if throttle and fault in self._warned:
                 return

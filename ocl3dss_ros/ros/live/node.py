@@ -121,7 +121,6 @@ class LiveNode:
         self._legend = Legend(node)
         self._legend_sent: tuple[Any, ...] = ()
         self._diagnostics = Diagnostics(node, session)
-        self._clicks_reported = 0
         self._parameters = Parameters(node, session)
         self._camera = CameraLink(node, session)
         held = f"the cloud on {node.resolve_topic_name('teaching')}"
@@ -137,11 +136,12 @@ class LiveNode:
             "delete": self._delete,
             "forget": lambda: session.forget(session.teach_class),
             "forget_camera": session.forget_camera,
+            "clear_map": session.clear_map,
         }
         self._services = Services(node, actions)
         poses = PoseInputs(node, session.pipeline.frames, session.settings, session.status)
         self._lidars = [
-            Subscriber(node, PointCloud2, given, partial(session.add_cloud, topic), 10, history=1)
+            Subscriber(node, PointCloud2, given, partial(self._on_cloud, topic), 10, history=1)
             for topic, given in topics.items()
         ]
         # Once each, or a click would count twice where one is remapped to the other.
@@ -155,7 +155,7 @@ class LiveNode:
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
         self._timers = [
             node.create_timer(0.2, self._poll, clock=steady),
-            node.create_timer(1.0, self._report, clock=steady),
+            node.create_timer(0.1, self._report, clock=steady),
         ]
         self._poll()
 
@@ -169,6 +169,9 @@ class LiveNode:
 
     def _delete(self) -> Future[str]:
         return self._session.delete_click(self._parameters.click_number())
+
+    def _on_cloud(self, topic: str, cloud: PointCloud2) -> None:
+        self._session.add_cloud(topic, cloud, self._node.get_clock().now().nanoseconds)
 
     def _on_click(self, click: PointStamped) -> None:
         position = click.point.x, click.point.y, click.point.z
@@ -185,14 +188,7 @@ class LiveNode:
         if legend != self._legend_sent:
             self._legend.publish(*legend, session.up)
             self._legend_sent = legend
-        clicks = session.status.counts["clicks"] + session.status.counts["clicks_refused"]
-        if clicks != self._clicks_reported:  # Whoever clicked waits to hear of it.
-            self._clicks_reported = clicks
-            self._report()
 
     def _report(self) -> None:
-        silences = [why_silent(self._node, topic) for topic in self._session.silent_topics()]
-        for silence in silences:
-            self._session.status.warn(silence)
-        self._session.silence = "; ".join(silences)
-        self._diagnostics.publish()
+        self._session.check_lidars(partial(why_silent, self._node))
+        self._diagnostics.poll()

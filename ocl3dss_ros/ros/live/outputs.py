@@ -1,5 +1,6 @@
 """What the live node publishes: the results, its diagnostics, and the words for its camera."""
 
+import math
 import time
 from array import array
 from typing import Any
@@ -13,6 +14,7 @@ from std_msgs.msg import Header, String
 
 from ...camera.topics import PREVIEW, STATUS, WORDS
 from ...core.scan import Array
+from ...errors import fault_in
 from ...geometry.rigid import values_of
 from ...io.output_fields import absent_fields, kept_fields
 from ...session.live import LiveSession, MapOutput, Result
@@ -22,6 +24,7 @@ from ..messages import LATCHED, to_cloud
 from ..subscription import subscribe
 
 _WINDOW = 5.0  # The seconds over which the input rate is measured, and for which a warning stands.
+_REPORT_PERIOD = 0.95  # Seconds. The poll that follows this comes a second after the last report.
 _STARTUP_TIME = 20.0  # Seconds that a camera's node has to appear.
 
 
@@ -39,7 +42,10 @@ class Outputs:
             self._map = node.create_publisher(PointCloud2, "semantic_map", 1)
             self._grid = node.create_publisher(OccupancyGrid, "semantic_grid", LATCHED)
             self._of_results += [self._map, self._grid]
+        self._last_maps: tuple[MapOutput, Header] | None = None
         session.on_result = self._publish
+        session.on_obstacles = self._publish_obstacles
+        session.on_cleared = self._publish_cleared
         session.on_held = self._publish_held
 
     @property
@@ -52,8 +58,6 @@ class Outputs:
 
     def _publish(self, result: Result) -> None:
         self._publish_segmented(result)
-        if self._obstacles.get_subscription_count():
-            self._publish_obstacles(result)
         if self._session.settings.fuse:
             maps = self._session.maps(result, self._map.get_subscription_count())
             if maps:
@@ -72,6 +76,8 @@ class Outputs:
         self._segmented.publish(to_cloud(cloud.header, fields, cloud.height))
 
     def _publish_obstacles(self, result: Result) -> None:
+        if not self._obstacles.get_subscription_count():
+            return
         points = np.flatnonzero(result.obstacle)
         has_free_class = bool(result.segmented.table.free_names)
         fields = result.fields | ({"reason": result.reason} if has_free_class else {})
@@ -79,7 +85,14 @@ class Outputs:
         obstacles.is_dense = True
         self._obstacles.publish(obstacles)
 
+    def _publish_cleared(self) -> None:
+        """Replace the latched grid at once, as no cloud may follow."""
+        if self._last_maps:
+            maps, header = self._last_maps
+            self._publish_maps(maps.emptied(), header)
+
     def _publish_maps(self, maps: MapOutput, header: Header) -> None:
+        self._last_maps = maps, header
         message = OccupancyGrid(header=header)
         info = message.info
         info.map_load_time = header.stamp
@@ -108,11 +121,39 @@ class Diagnostics:
         self._node = node
         self._session = session
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
+        self._sent_at = -math.inf
+        self._sent_for: tuple[object, ...] = ()
 
-    def publish(self) -> None:
+    def poll(self) -> None:
+        """Publish once a second, and at once when the state changes or a click is answered."""
+        level, message = self._summary()
+        counts = self._session.status.counts
+        news = level, fault_in(message), counts["clicks"] + counts["clicks_refused"]
+        now = time.monotonic()
+        if news != self._sent_for or now - self._sent_at >= _REPORT_PERIOD:
+            self._sent_for = news
+            self._sent_at = now
+            self._publish(level, message)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+    def _summary(self) -> tuple[Any, str]:
+        """The level, and all that is wrong, so that no lasting fault hides another."""
+        session = self._session
+        save_error = session.state()["save_error"]
+        other = save_error or session.status.recent_warning(_WINDOW)
+        message = "; ".join(filter(None, (session.fault, other)))
+        if save_error or any(fault.is_blind for fault in session.faults):
+            return DiagnosticStatus.ERROR, message
+        if message:
+            return DiagnosticStatus.WARN, message
+        doing = "segmenting" if session.status.arrivals else "waiting for the first cloud"
+        return DiagnosticStatus.OK, doing
+
+    def _publish(self, level: Any, message: str) -> None:
         session = self._session
         status = session.status
-        state = session.state()
         topic = ",".join(session.topics)
         now = time.monotonic()
         arrivals = [at for at in status.arrivals if now - at < _WINDOW]
@@ -133,26 +174,18 @@ class Diagnostics:
             "frame": session.frame,
             "fixed_frame": session.fixed_frame,
             "map_voxels": session.map_voxels,
-            "checkpoint": state["checkpoint"],
+            "checkpoint": session.state()["checkpoint"],
         }
         entry = DiagnosticStatus(
             name=self._node.get_fully_qualified_name(),
             hardware_id=topic,
-            message="segmenting" if status.arrivals else "waiting for the first cloud",
+            level=level,
+            message=message,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
-        if error := state["save_error"]:
-            entry.level = DiagnosticStatus.ERROR
-            entry.message = error
-        elif warning := status.recent_warning(_WINDOW):
-            entry.level = DiagnosticStatus.WARN
-            entry.message = warning
         report = DiagnosticArray(status=[entry])
         report.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(report)
-
-    def close(self) -> None:
-        self._node.destroy_publisher(self._publisher)
 
 
 class CameraLink:

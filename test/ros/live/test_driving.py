@@ -10,10 +10,11 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import PointCloud2
 from toy_drive import Recorder, moved, pose
 
+from ocl3dss_ros import Scan
 from ocl3dss_ros.geometry.rigid import values_of
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_fields, scan_of
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
-from tools.live_robot import header_at
+from tools.live_robot import FRAME, header_at
 
 MOUNTS = {"front": pose(y=40), "rear": pose(x=180)}
 DRIFT = pose((100, -50, 0), z=70)
@@ -95,3 +96,30 @@ def test_odometry_serves_where_there_is_no_tf(robot, settings):
     cloud = to_cloud(header_at(stamp(0), "lidar"), scan_fields(cast(0, POST)[0]))
     robot.wait(lambda: wheels.publish(message) or (len(robot.segment(cloud)) and grids))
     assert cost_at(grids[-1], 34.1, -1.9) == 100
+
+    assert robot.call("clear_map").message == "cleared the map"
+    late = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
+    robot.wait(lambda: late and set(late[-1].data) == {-1})
+
+
+def test_a_blind_lidar_is_an_error_and_neither_obstacles_nor_the_grid_go_on(robot, settings):
+    obstacles = robot.listen("obstacles")
+    grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
+    robot.start(**settings, fixed_frame=FRAME)
+    robot.connect()
+    scan = cast(0, POST)[0]
+    robot.wait(lambda: len(robot.segment(scan)) and obstacles and grids)
+    blind = []
+
+    def is_reported():
+        blind.append(robot.cloud(Scan(scan.xyz * np.nan)))
+        robot.segment(blind[-1])
+        return f"{robot.namespace}/points is blind: none of its" in robot.facts["message"]
+
+    robot.wait(is_reported)
+    assert robot.facts["level"] == "2"
+    robot.segment(cloud := robot.cloud(scan))
+    robot.wait(lambda: obstacles[-1].header == grids[-1].header == cloud.header)
+    answered = [message.header for message in (*obstacles, *grids)]
+    assert not [each for each in blind if each.header in answered]
+    robot.wait(lambda: "no cloud on" in robot.facts["message"] and robot.facts["level"] == "2")
