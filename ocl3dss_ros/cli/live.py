@@ -11,7 +11,7 @@ from .flags import add_settings, given_flags
 
 _SERVICES = (
     *("hold", "release", "clicks", "undo", "delete", "forget", "forget_camera"),
-    *("save", "pause", "resume", "reset"),
+    *("save", "pause", "resume", "reset", "clear_map"),
 )
 
 
