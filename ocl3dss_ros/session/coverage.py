@@ -35,7 +35,7 @@ class LidarFault(NamedTuple):
 
 
 class Coverage:
-    """The most that a lidar has shown. It never falls, so no fault comes to pass for normal.
+    """The most that a lidar has shown. It never falls, so no fault is learned as normal.
 
     The sky takes away the points above a lidar, but the rays below it always meet something.
     So only those low points are expected back.
