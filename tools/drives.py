@@ -1,4 +1,4 @@
-"""Real scans in SemanticKITTI's layout, with their labels and poses."""
+"""Real scans in SemanticKITTI's layout, with their labels and poses, and other lidars' scans."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,19 @@ def frames(folder: Path, sequence: str) -> dict[int, Frame]:
         raw = np.fromfile(folder / "labels" / f"{path.stem}.label", np.uint32)
         found[int(path.stem)] = Frame(Scan(points[:, :3], points[:, 3]), raw, pose)
     return found
+
+
+def labelled_scans(folder: Path) -> list[tuple[Scan, Array]]:
+    """A folder's `.npy` scans, with each point's name from `classes.txt`, or an empty one."""
+    paths = sorted(folder.glob("*.npy"))
+    if not paths:
+        raise InputError(f"{folder} has no .npy scans")
+    names = np.array([*(folder / "classes.txt").read_text().split(), ""])
+    scans = []
+    for points in map(np.load, paths):
+        scan = Scan(np.column_stack([points[axis] for axis in "xyz"]), points["intensity"])
+        scans.append((scan, names.take(points["label"], mode="clip")))
+    return scans
 
 
 def is_of(raw: Array, *names: str) -> Array:

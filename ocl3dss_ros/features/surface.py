@@ -78,7 +78,10 @@ def _ground_rise(columns: Columns, rise: Array, is_raised: Array) -> Array:
     is_raised = is_raised | (low > _MAX_RISE)
     low[is_raised] = infinity
     # A closing first, or one beam that measures too low would sink the ground all round it.
-    filled = grid.window_max(np.where(is_raised | ~columns.is_bare, -infinity, low))
+    means = np.bincount(grid.of_finer, rise) / np.bincount(grid.of_finer)
+    is_flat = ~is_raised & (means > low) & (means < low + _MAX_RISE / 2)
+    filled = np.where(is_flat, means.astype(np.float32), low)
+    filled = grid.window_max(np.where(is_raised | ~columns.is_bare, -infinity, filled))
     depth = grid.window_max(-np.maximum(filled, low))
     depth = np.minimum(depth, -low)
     for _ in range(_OPENING_CELLS):

@@ -256,7 +256,8 @@ def _return_of(terrain: _Terrain, last: _Foothold, here: int, step: float) -> in
     ranges = terrain.ranges
     for there in range(here + 1, terrain.starts[last.sector + 1]):
         onward = _step(terrain, last, there)
-        if ranges[there] - ranges[here] > _MAX_LENGTH or onward > max(step, 0) + _ROUGHNESS:
+        far_side = there - 1 if step > 0 else there  # A platform's shadow may be of any length.
+        if ranges[far_side] - ranges[here] > _MAX_LENGTH or onward > max(step, 0) + _ROUGHNESS:
             break
         if abs(onward) < _ROUGHNESS / 2:
             return there if terrain.is_bare[there] else -1

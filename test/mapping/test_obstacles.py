@@ -12,6 +12,7 @@ from ocl3dss_ros.mapping.free_rule import FORBIDDEN_GROUND, FREE, NON_GROUND, UN
 from ocl3dss_ros.mapping.ground import find_ground
 from ocl3dss_ros.pipeline import Pipeline
 from ocl3dss_ros.session.startup import live_settings
+from tools.drives import labelled_scans
 
 SCAN, TRUTH, _ = cast()
 ABOVE = SCAN.xyz[:, 2] + HEIGHT
@@ -71,19 +72,48 @@ def test_a_ramp_and_reflections_under_it_leave_the_ground_where_it_is():
     assert not is_on[is_ghost].any() and is_on[ABOVE > 0.3].mean() < 0.01
 
 
-def test_only_a_class_that_was_taught_standing_is_free_above_the_ground():
+def with_reeds(height, count=3000):
+    """The scan with a bed of reeds, which are class 3."""
     rng = keyed_rng(0, "reeds")
-    reeds = rng.uniform((-7, -2, -HEIGHT), (-4, 2, 0.7 - HEIGHT), (3000, 3)).astype(np.float32)
-    scan = Scan(np.vstack([SCAN.xyz, reeds]), np.append(SCAN.intensity, rng.normal(1, 0.05, 3000)))
-    truth, learner = np.append(TRUTH, [3] * 3000), Learner(live_settings(SMALL))
-    learner.learn(scan, truth)
-    found = reasons(learner, scan, free_classes="class 0,class 3")
-    assert (found[truth == 3] == FREE).mean() > 0.8
-    assert (found[: len(SCAN)][ABOVE > 0.2] == NON_GROUND).all()
+    reeds = rng.uniform((-7, -2, -HEIGHT), (-4, 2, height - HEIGHT), (count, 3)).astype(np.float32)
+    scan = Scan(np.vstack([SCAN.xyz, reeds]), np.append(SCAN.intensity, rng.normal(1, 0.05, count)))
+    return scan, np.append(TRUTH, [3] * count)
+
+
+@pytest.mark.parametrize(("taught", "free_height"), [(0.3, 0.3), (0.7, 0.7), (2.5, 1.0)])
+def test_a_rough_class_is_free_up_to_the_height_that_it_was_taught_at(taught, free_height):
+    scan, truth = with_reeds(taught)
     learner = Learner(live_settings({**SMALL, "unknown": False}))
-    learner.learn(scan, np.where(truth == 3, ROAD, truth))  # Mostly flat, so it does not stand.
-    is_tall = scan.xyz[:, 2] > 0.3 - HEIGHT
-    assert (reasons(learner, scan, free_classes="class 0")[is_tall] == NON_GROUND).all()
+    learner.learn(scan, truth)
+    heights = learner.snapshot().obstacle_priors.free_heights
+    assert heights[ROAD] == 0 and heights[3] == pytest.approx(free_height, abs=0.07)
+    found = reasons(learner, scan, free_classes="class 0,class 3")
+    assert (found[(truth == 3) & (scan.xyz[:, 2] + HEIGHT < free_height)] == FREE).mean() > 0.8
+    assert (found[: len(SCAN)][ABOVE > 0.2] == NON_GROUND).all()
+    taller, _ = with_reeds(free_height + 0.6)
+    result = Pipeline(learner, free_classes="class 0,class 3").process(taller)
+    is_above = (truth == 3) & (taller.xyz[:, 2] + HEIGHT > free_height + 0.15)
+    assert (result.labels[is_above] == 3).mean() > 0.5
+    assert (result.reason[is_above] == NON_GROUND).all()
+
+
+def test_the_free_height_is_saved_and_goes_with_the_click_that_taught_it(tmp_path):
+    scan, _ = with_reeds(0.7)
+    learner = Learner(live_settings(SMALL))
+    learner.teach(scan, (4, 0, -HEIGHT), "meadow")
+    learner.teach(scan, (-5, 0, 0.5 - HEIGHT), "meadow")
+    learner.save(tmp_path / "model")
+    learner = Learner.load(tmp_path / "model")
+    assert 0.5 < learner.snapshot().obstacle_priors.free_heights[0] < 0.8
+    learner.undo()
+    assert learner.snapshot().obstacle_priors.free_heights[0] == 0
+
+
+def test_the_starters_ground_is_flat_and_its_other_classes_are_bounded():
+    learner = Learner(Settings(dataset="none", start_from="street"))
+    heights = learner.snapshot().obstacle_priors.free_heights
+    flat = {info.name for number, info in enumerate(learner.classes) if not heights[number]}
+    assert flat == {"road", "sidewalk", "terrain", "ground"} and max(heights.values()) == 1
 
 
 def test_the_robots_own_returns_are_neither_labelled_nor_obstacles(learner):
@@ -112,6 +142,26 @@ def test_the_robots_own_returns_are_neither_labelled_nor_obstacles(learner):
 def test_a_bad_box_or_cost_is_refused(name, value):
     with pytest.raises(InputError, match=f"^{name}: "):
         Settings(**{name: value})
+
+
+def test_real_grass_is_free_and_the_people_in_it_are_not(real_data):
+    (scan, truth), *_ = labelled_scans(real_data / "elsewhere/rellis")
+    names, labels = np.unique(truth, return_inverse=True)
+    learner = Learner(live_settings({"classes": ",".join(name or "none" for name in names)}))
+    learner.learn(scan, np.where(truth == "", UNLABELLED, labels))
+    is_marked = reasons(learner, scan, free_classes="grass,concrete,mud,puddle") != FREE
+    assert is_marked[truth == "grass"].mean() < 0.05
+    assert is_marked[truth == "person"].mean() > 0.9
+
+
+@pytest.mark.parametrize("name", ["pandaset_spinning", "pandaset_forward", "nuscenes"])
+def test_other_lidars_roads_are_free_and_their_cars_are_not(real_data, name):
+    starter = Learner(Settings(dataset="none", start_from="street"))
+    scan, truth = labelled_scans(real_data / "elsewhere" / name)[0]
+    is_marked = reasons(starter, scan, free_classes="road,sidewalk,terrain,ground") != FREE
+    is_near = np.hypot(*scan.xyz[:, :2].T) < 30
+    assert is_marked[is_near & (truth == "road")].mean() < 0.015
+    assert is_marked[is_near & (truth == "car")].mean() > 0.98
 
 
 def test_a_real_lane_is_free_and_real_objects_are_not(real_data):
