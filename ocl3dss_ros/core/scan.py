@@ -21,6 +21,8 @@ UNANNOTATED = 65533
 MAX_POINTS = 50_000_000
 MAX_COORDINATE = 1e9
 """Metres. Beyond any map frame: a point farther out is a fault, and counts as invalid."""
+MAX_SWEEP = 0.5
+"""Seconds. Points whose times lie farther apart are a survey or a map, and not one scan."""
 _BLOCK = 1 << 14
 """Points whose temporary arrays stay in the cache."""
 
@@ -38,11 +40,15 @@ def require_size(points: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """N points in metres, z up, with an optional intensity (any scale) and colour (0 to 255)."""
+    """N points in metres, z up, with an optional intensity (any scale) and colour (0 to 255).
+
+    `time` is each point's seconds after the scan's stamp. It may be negative, or NaN if unknown.
+    """
 
     xyz: Array
     intensity: Array | None = None
     rgb: Array | None = None
+    time: Array | None = None
 
     def __post_init__(self) -> None:
         xyz = np.asarray(self.xyz)
@@ -64,6 +70,8 @@ class Scan:
             if rgb.dtype.kind not in "iu" or (rgb.size and not 0 <= rgb.min() <= rgb.max() <= 255):
                 raise InputError(f"rgb must be integers from 0 to 255 (it is {rgb.dtype})")
             object.__setattr__(self, "rgb", np.ascontiguousarray(rgb, np.uint8))
+        if self.time is not None:
+            object.__setattr__(self, "time", _checked_times(self.time, len(xyz)))
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -75,6 +83,7 @@ class Scan:
             self.xyz.take(points, axis=0) if is_list else self.xyz[points],  # type: ignore[arg-type]
             None if self.intensity is None else self.intensity[points],
             None if self.rgb is None else self.rgb[points],
+            None if self.time is None else self.time[points],
         )
 
     @cached_property
@@ -86,6 +95,18 @@ class Scan:
             reach = np.maximum(np.maximum(x, y), z)  # NaN if any is, and then both tests fail.
             valid[start : start + _BLOCK] = (reach > 0) & (reach <= MAX_COORDINATE)
         return valid
+
+
+def _checked_times(values: Any, points: int) -> Array:
+    times = np.asarray(values)
+    if times.shape not in ((points,), (points, 1)):
+        raise InputError(f"time has shape {times.shape} for {points} points: give one for each")
+    if times.dtype.kind not in "fiu":
+        raise InputError(f"time must be seconds after the stamp, as numbers (it is {times.dtype})")
+    with np.errstate(over="ignore"):
+        times = np.ascontiguousarray(times.reshape(-1), np.float32)
+    is_infinite = np.isinf(times)
+    return np.where(is_infinite, np.float32(np.nan), times) if is_infinite.any() else times
 
 
 def valid_part(scan: Scan) -> Scan:
@@ -100,6 +121,7 @@ def valid_part(scan: Scan) -> Scan:
         xyz.compress(scan.valid, axis=0),
         None if intensity is None else intensity[scan.valid],
         None if rgb is None else rgb.compress(scan.valid, axis=0),
+        None if scan.time is None else scan.time[scan.valid],
     )
 
 

@@ -2,12 +2,14 @@
 
 from array import array
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.scan import Array, Scan, require_size
 from ..errors import InputError
+from .point_times import ABSOLUTE_FIELDS, RELATIVE_FIELDS, seconds_after
 
 CHANNELS = ("red", "green", "blue")
 _SYNONYMS = {  # Where a cloud has several, the first counts.
@@ -130,15 +132,27 @@ def column(points: Array, name: str) -> Array:
     return points[name] if points[name].ndim == 1 else points[name][:, 0]
 
 
-def scan_of(points: Array) -> Scan:
-    """The positions, intensity and colour among a cloud's fields."""
+def scan_of(points: Array, stamp: int = 0) -> Scan:
+    """The positions, intensity, colour and times among the fields of a cloud with that stamp."""
     axes = [column(points, name) for name in "xyz"]
     is_float32 = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
     xyz = np.empty((len(points), 3), np.float32 if is_float32 else np.float64)
     intensity = intensity_field(points)
     with np.errstate(all="ignore"):  # Any bit pattern may stand for no return.
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = axes
-        return Scan(xyz, column(points, intensity) if intensity else None, _colours(points))
+        scan = Scan(xyz, column(points, intensity) if intensity else None, _colours(points))
+    return with_times(scan, points, stamp)
+
+
+def with_times(scan: Scan, points: Array, stamp: int) -> Scan:
+    """The scan with the times of the first field that holds those of a sweep, if any does."""
+    for name in (*RELATIVE_FIELDS, *ABSOLUTE_FIELDS):
+        field = find_field(points, name)
+        if field and points.dtype[field].kind in "fiu":
+            times = seconds_after(stamp / SECOND, points[field], scan.valid, name)
+            if times is not None:
+                return replace(scan, time=times)
+    return scan
 
 
 def _colours(points: Array) -> Array | None:
@@ -157,6 +171,8 @@ def scan_fields(scan: Scan) -> dict[str, Array]:
         fields["intensity"] = scan.intensity
     if scan.rgb is not None:
         fields["rgb"] = packed_rgb(scan.rgb)
+    if scan.time is not None:
+        fields["time"] = scan.time
     return fields
 
 
@@ -180,6 +196,7 @@ class Cloud(NamedTuple):
     topic: str = ""  # It tells the lidars apart, which may share a frame.
     up: Array | None = None  # Given only for a cloud that outlives its transforms.
     layout: Any = None  # That of its file.
+    track: tuple[tuple[int, Array], ...] = ()  # With `pose`: the stamps and poses round its own.
 
 
 def decode(message: Any, topic: str = "") -> Cloud:
@@ -188,7 +205,7 @@ def decode(message: Any, topic: str = "") -> Cloud:
     header = message.header
     stamp = nanoseconds(header.stamp)
     frame = frame_of(header.frame_id)
-    return Cloud(points, scan_of(points), header, message.height, stamp, frame, topic=topic)
+    return Cloud(points, scan_of(points, stamp), header, message.height, stamp, frame, topic=topic)
 
 
 def frame_of(frame_id: str) -> str:

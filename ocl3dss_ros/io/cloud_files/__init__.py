@@ -1,6 +1,7 @@
 """Clouds in files, as tables of named fields."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -52,7 +53,7 @@ def read_cloud(path: Path, *, labelled: bool = False, bin_width: int | None = No
             points = _with_plain_names(points)
             scan = scan_of(points)
             if scan.rgb is None and all(find_field(points, name) for name in CHANNELS):
-                scan = Scan(scan.xyz, scan.intensity, _colours(points))
+                scan = replace(scan, rgb=_colours(points))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return CloudFile(scan, points, layout)
