@@ -12,7 +12,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from ocl3dss_ros.ros.launch_actions import given_arguments, setting_arguments
-from ocl3dss_ros.ros.launching import write_live_parameters
+from ocl3dss_ros.ros.launching import live_remappings, write_live_parameters
 from ocl3dss_ros.ros.live.viewer import rviz_command
 from ocl3dss_ros.ros.profiles import node_environment
 
@@ -49,6 +49,7 @@ def start_nodes(context):
     clock = [{"use_sim_time": True}] if is_on("use_sim_time", context) else []
     shared = {
         "namespace": values["namespace"] or None,
+        "remappings": live_remappings(given),
         "additional_env": {**node_environment(large_clouds=True), "PYTHONUNBUFFERED": "1"},
         "output": "screen",
     }

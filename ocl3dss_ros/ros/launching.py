@@ -5,6 +5,7 @@ settings as text, and the nodes check them.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ LOOPBACK = {
 }
 _IMAGE_TOPICS = ("camera", "label_image")
 _PLAYED_TOPICS = ("topic", "odom_topic", "camera_info", *_IMAGE_TOPICS)
+_TOPIC_NAME = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 # An internal ROS parameter: no node is yet to start by hand, so a missing one is a fault.
 STARTED_TOGETHER = "_started_together"
 _ARGUMENTS = json.loads(Path(__file__).with_name("launch_arguments.json").read_bytes())
@@ -68,9 +70,7 @@ def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, s
     nodes = {"learner_node": given}
     if any(given_value(given, name) for name in _IMAGE_TOPICS):
         nodes["camera_node"] = given
-    data = given_value(given, "data")
-    dataset = given_value(given, "dataset") or ""
-    if data and dataset.lower() != "folder":  # There, `data` only names the classes.
+    if data := _played_bag(given):
         topics = {name: given_value(given, name) or "" for name in _PLAYED_TOPICS}
         nodes["bag_player_node"] = {"dataset": "none", "data": data, **topics}
     for node, values in nodes.items():
@@ -79,6 +79,21 @@ def write_live_parameters(folder: Path, given: Mapping[str, Any]) -> dict[str, s
         keys = ("/**", f"/**/{node}") if texts else ()
         _write(folder / f"{node}.yaml", dict.fromkeys(keys, texts))
     return {node: str(folder / f"{node}.yaml") for node in nodes}
+
+
+def live_remappings(given: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The topics that all live nodes and RViz swap, so that a bag's poses never meet a robot's."""
+    if not _played_bag(given):
+        return []
+    odometry = given_value(given, "odom_topic") or "odom"
+    swaps = [("/tf", "bag/tf"), ("/tf_static", "bag/tf_static"), (odometry, "bag/odom")]
+    return [swap for swap in swaps if _TOPIC_NAME.fullmatch(swap[0])]  # The nodes refuse others.
+
+
+def _played_bag(given: Mapping[str, Any]) -> str | None:
+    dataset = given_value(given, "dataset") or ""
+    # For a folder, `data` only names the classes.
+    return None if dataset.lower() == "folder" else given_value(given, "data")
 
 
 def _as_text(values: Mapping[str, Any]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from ..settings import Settings
 from .launching import (
     BENCHMARK_NODES,
     LOOPBACK,
+    live_remappings,
     own_namespace,
     time_to_follow,
     write_benchmark_parameters,
@@ -68,6 +69,9 @@ def start_live(given: Mapping[str, Any], rviz: bool, ros_arguments: Sequence[str
     from . import learner_node
 
     failures: list[int] = []
+    # The first rule for a topic counts, so none of the user's leads a bag's poses to the robot's.
+    rules = [word for old, new in live_remappings(given) for word in ("-r", f"{old}:={new}")]
+    ros_arguments = [*rules, *ros_arguments]
 
     def end_with(player: Child) -> None:
         status = player.wait()

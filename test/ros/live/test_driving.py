@@ -85,6 +85,28 @@ def test_a_bag_gives_its_transforms_even_without_tf2_msgs(robot, settings, tmp_p
     assert robot.log.count("tf2_msgs is not installed") == (not PathFinder.find_spec("tf2_msgs"))
 
 
+def test_a_played_bags_poses_and_a_live_robots_never_meet(robot, tf2, settings, tmp_path):
+    scan = cast(0, POST)[0]
+    with Recorder(tmp_path / "bag") as bag:
+        bag.transform(0, np.eye(4), ("base_link", "lidar"), "/tf_static")
+        for step in range(3):
+            bag.transform(step, at(0))
+            bag.odometry(step, at(0))
+            bag.cloud(step, np.column_stack([scan.xyz, scan.intensity]))
+    robot.use_tf()
+    leaked = [robot.listen("tf", 10, tf2.message_type()), robot.listen("odom", 10, Odometry)]
+    grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
+    robot.start(**settings, data=bag.path)
+    robot.wait(lambda: grids and grids[-1].header.frame_id == "odom")
+    assert not any(leaked)
+    robot.mount({("base_link", "lidar"): values_of(DRIFT)})
+    grids.clear()
+    robot.wait(lambda: robot.move(stamp(0), values_of(DRIFT)) or grids)
+    robot.wait(lambda: len(grids) > 5)
+    assert {cost_at(grid, 4.1, -1.9) for grid in grids.copy()} == {100}
+    assert "not fused" not in robot.log.rpartition("fusing in odom")[2]
+
+
 def test_odometry_serves_where_there_is_no_tf(robot, settings):
     wheels = robot.node.create_publisher(Odometry, "wheels", 10)
     grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
