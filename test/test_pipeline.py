@@ -7,7 +7,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Pipeline, Result, Scan
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.frames import poses
+from ocl3dss_ros.frames import estimator
 from ocl3dss_ros.io.kitti_poses import read_stamped_poses
 from ocl3dss_ros.learner.start import start_file
 
@@ -110,7 +110,7 @@ def test_settings_that_would_do_nothing_are_named(learner, caplog):
 
 
 def test_fusion_without_poses_or_an_estimator_is_refused(learner, monkeypatch):
-    monkeypatch.setattr(poses, "find_spec", lambda _: None)
+    monkeypatch.setattr(estimator, "find_spec", lambda _: None)
     with pytest.raises(InputError, match="KISS-ICP"):
         Pipeline(learner, fuse=True).process(SCAN)
 

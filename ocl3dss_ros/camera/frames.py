@@ -95,8 +95,8 @@ def in_view(
     cloud: Cloud, to_camera: Array, calibration: Calibration, mounting: Mounting
 ) -> CloudInView:
     """`to_camera` leads from the cloud's own frame to the camera's optical one."""
-    scan, rotation = mounting.preprocess(cloud)
-    visible = VisiblePoints(scan, to_camera @ rotation.T, calibration)
+    preprocessed = mounting.preprocess(cloud)
+    visible = VisiblePoints(preprocessed.scan, to_camera @ preprocessed.rotation.T, calibration)
     if not len(visible):
         raise InputError(
             "no point of the cloud lies in the image: check the camera's pose, which must be "

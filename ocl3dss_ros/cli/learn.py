@@ -13,7 +13,8 @@ from .text import columns, counted, print_lines
 
 _SHOWN = (
     *("checkpoint", "start_from", "dataset", "classes", "label_field", "voxel_size", "threads"),
-    *("topic", "up", "min_range", "body_box", "fixed_frame", "odom_topic", "body_frame"),
+    *("topic", "up", "min_range", "body_box", "deskew"),
+    *("fixed_frame", "odom_topic", "body_frame"),
     *names_in(Group.CAMERA),
 )
 _OTHERS = ("config", "seed", "train_split", "val_split", "label_wait")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _OBSTACLE_SETTINGS = ("free_confidence", "min_obstacle_height")
 _FRAME_SETTINGS = ("fixed_frame", "odom_topic", "body_frame")
 INPUT_SETTINGS = (
-    *("topic", "up", "keep_fields", "min_range", "body_box", "fuse", "free_classes"),
+    *("topic", "up", "keep_fields", "min_range", "body_box", "deskew", "fuse", "free_classes"),
     *_OBSTACLE_SETTINGS,
     *_FRAME_SETTINGS,
 )

@@ -1,7 +1,8 @@
-"""How a lidar sits on the robot: which way is up, and which returns are the robot's own."""
+"""How a lidar sits on the robot: which way is up, how it moved, and which returns are its own."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,29 @@ from ..geometry.rigid import levelling, transformed
 from ..io.pointcloud2 import Cloud
 from ..settings import Settings
 from ..settings.robot import box_corners, up_vector
+from .deskew import Deskewer
+from .sweep import Sweep
 from .tf import Frames, NoTransform, is_body
+from .vertical import Verticals
 
 
 class Preprocessed(NamedTuple):
-    """A cloud as the learner sees it: z is up, and the robot's own returns are invalid."""
+    """A cloud as the learner sees it: deskewed, with z up, and without the robot's own returns."""
 
     scan: Scan
     rotation: Array  # From the sensor's axes, as 4 x 4.
+    source: Scan  # As it came.
+    sweep: Sweep | None  # The motion that deskewing took out.
+
+    def deskewed(self, place: Array) -> Array:
+        """A place in the cloud as it came, moved as its nearest point was. The axes stay."""
+        points = np.flatnonzero(self.scan.valid) if self.sweep else ()
+        if not len(points):
+            return place
+        offsets = self.source.xyz[points] - place
+        nearest = np.einsum("ij,ij->i", offsets, offsets).argmin()
+        moved = transformed(self.rotation.T, self.scan.xyz[points[nearest]], np.float64)
+        return moved - offsets[nearest]
 
 
 class Mounting:
@@ -31,24 +47,32 @@ class Mounting:
         self._up = np.array(up_vector(settings.up)) if "up" in settings.model_fields_set else None
         self._box = box_corners(settings.body_box) if settings.body_box else None
         self._is_body_given = bool(settings.body_frame)
+        self._deskewer = Deskewer(self.frames, warn) if settings.deskew else None
+        self.verticals = Verticals(self.frames, self._up)
 
     def preprocess(self, cloud: Cloud) -> Preprocessed:
-        """The scan, rotated about its origin until up is z. Invalid points stay invalid."""
+        """The scan, deskewed and rotated about its origin until up is z. Invalid points stay so."""
         scan = cloud.scan
         rotation = levelling(self.up_of(cloud))
-        xyz = scan.xyz if np.allclose(rotation, np.eye(4)) else transformed(rotation, scan.xyz)
+        sweep = self._deskewer.sweep_of(cloud) if self._deskewer else None
+        xyz = sweep.moved(scan) if sweep else scan.xyz
+        if not np.allclose(rotation, np.eye(4)):
+            xyz = transformed(rotation, xyz)
         with np.errstate(all="ignore"):
             own_returns = [self._too_near(cloud), self._in_body_box(cloud)]
         for is_own in own_returns:
             if is_own is not None:
                 xyz = xyz.copy()
                 xyz[np.flatnonzero(is_own)] = np.nan
-        return Preprocessed(scan if xyz is scan.xyz else replace(scan, xyz=xyz), rotation)
+        changed = scan if xyz is scan.xyz else replace(scan, xyz=xyz)
+        return Preprocessed(changed, rotation, scan, sweep)
 
     def up_of(self, cloud: Cloud) -> Array:
         """The direction of up in a cloud."""
         up = cloud.up if self._up is None else self._up
-        return self.frames.up(cloud.frame, cloud.stamp) if up is None else up
+        if up is not None:
+            return up
+        return self.frames.up(cloud.frame, cloud.stamp, partial(self.verticals.up_in, cloud))
 
     def up_in(self, frame: str) -> Array:
         """The direction of up in a frame as it is mounted, whatever the time."""

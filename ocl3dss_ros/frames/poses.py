@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..core.scan import Array, Scan, valid_part
+from ..core.scan import Array, Scan
 from ..errors import InputError
-from ..geometry.rigid import angle_between, transformed
+from ..geometry.rigid import angle_between, levelling, transformed
 from ..io.pointcloud2 import SECOND, Cloud, frame_of
 from ..settings import Settings
-from .mounting import Preprocessed
-from .tf import ESTIMATED, Frames, NoTransform
+from .deskew import TRACK_LENGTH
+from .estimator import Estimator, has_estimator
+from .mounting import Mounting, Preprocessed
+from .tf import ESTIMATED, NoTransform
 
 _MAX_GAP = 2 * SECOND  # After a longer silence, a motion says nothing about the next.
+_START_TIME = SECOND  # After a start, the motion is known within this time if it ever is.
 _LIDAR_HEIGHT = 1.0  # Above the body's origin, where a cloud does not tell it.
 # A pose has jumped if it is farther off than these explain. They are in metres, and in radians.
 _MAX_SHIFT = 0.5
@@ -26,21 +28,18 @@ _MAX_ACCELERATION = 10.0
 _MAX_TURN = 0.2
 _MAX_TURN_RATE = 6.0
 _MAX_TURN_ACCELERATION = 10.0
-# KISS-ICP's lengths, in voxels. At the outdoor size they are its usual 1 m and 100 m.
-_ICP_VOXEL = 5
-_ICP_MIN_RANGE = 10
-_ICP_MAX_RANGE = 500
-_ICP_MIN_POINTS = 100
 
 
 class SensorPose(NamedTuple):
-    """Where a cloud was taken, in the fixed frame."""
+    """Where a cloud was taken, in the fixed frame after that is turned until its z is up."""
 
     matrix: Array
     fixed_frame: str
     robot_centre: Array
     ray_origin: Array | None
     is_new_start: bool  # Earlier clouds do not fit with this one.
+    to_fixed: Array  # From there to the frame of that name. Mostly it is level, and this no turn.
+    follows_bent: bool  # The few clouds since the start came too early to be deskewed.
 
 
 class WorldPose(NamedTuple):
@@ -57,18 +56,19 @@ class _Lead(NamedTuple):
     stamp: int
     scan: Scan
     pose: Array
-    icp: Any
+    estimator: Estimator
 
 
 class Poses:
     """Places clouds by their own poses, by TF, by odometry, or else by KISS-ICP."""
 
     def __init__(
-        self, frames: Frames, settings: Settings, warn: Callable[[str], object], drive: str = ""
+        self, mounting: Mounting, settings: Settings, warn: Callable[[str], object], drive: str = ""
     ) -> None:
         """`drive` names a recording, whose poses are the same whenever it is opened."""
         self.lacks_estimator = False  # Poses had to be estimated, and could not be.
-        self._frames = frames
+        self._frames = mounting.frames
+        self._verticals = mounting.verticals
         self._warn = warn
         self._voxel_size = settings.voxel_size
         self._wanted_frame = frame_of(settings.fixed_frame or "")
@@ -76,8 +76,22 @@ class Poses:
         self._estimated_world = _new_world()
         self._lead: _Lead | None = None
         self._fixed_frame: str | None = None
+        self._level = np.eye(4)
+        self._started_at = 0
+        self._has_bent = False
+        self._track: tuple[tuple[int, Array], ...] = ()
         self._recent: dict[tuple[str, str], list[tuple[int, Array]]] = {}  # Each lidar's last two.
         self._world_poses: WeakKeyDictionary[Scan, WorldPose] = WeakKeyDictionary()
+
+    def with_track(self, cloud: Cloud) -> Cloud:
+        """The next of a caller's clouds, with the poses of those before it."""
+        if cloud.pose is None:
+            return cloud
+        earlier = self._track[1 - TRACK_LENGTH :]
+        if earlier and not 0 < cloud.stamp - earlier[-1][0] <= _MAX_GAP:
+            earlier = ()
+        self._track = (*earlier, (cloud.stamp, cloud.pose))
+        return cloud._replace(track=self._track)
 
     def follow(self, cloud: Cloud, preprocessed: Preprocessed) -> SensorPose | None:
         """The pose of the next cloud. None, with a warning, if it has none."""
@@ -86,22 +100,31 @@ class Poses:
         except InputError as error:
             self._warn(f"the cloud has no pose, so it is not fused: {error}")
             return None
+        level = np.eye(4)  # Estimated poses start from a levelled cloud.
+        if fixed != ESTIMATED:
+            level = levelling(self._verticals.up_in(cloud, fixed, pose))
+        pose = level @ pose
         lidar = cloud.topic, cloud.frame
         recent = self._recent.get(lidar, [])
         has_looped = bool(recent and cloud.stamp < recent[-1][0])
-        is_new_start = has_looped or fixed != self._fixed_frame
+        is_other_frame = fixed != self._fixed_frame or not np.allclose(level, self._level)
+        is_new_start = has_looped or is_other_frame
         if recent and not is_new_start and (jump := _jump(recent, cloud.stamp, pose)):
             frame = fixed or "the poses"
             self._warn(f"the pose in '{frame}' jumped by {jump}: the map starts again")
             is_new_start = True
         if is_new_start:
             self._fixed_frame = fixed
+            self._level = level
+            self._started_at = cloud.stamp
+            self._has_bent = False
             self._estimated_world = _new_world()
             self._recent = {}
             recent = []
         self._recent[lidar] = [*recent[-1:], (cloud.stamp, pose)]
         centre, origin = self._centre_and_origin(cloud, preprocessed.scan, fixed, pose)
-        return SensorPose(pose, fixed, centre, origin, is_new_start)
+        follows_bent = self._follows_bent(cloud, preprocessed)
+        return SensorPose(pose, fixed, centre, origin, is_new_start, level.T, follows_bent)
 
     def in_world(self, cloud: Cloud) -> WorldPose | None:
         """Where any cloud is, if that is known. The answer outlasts the transforms that gave it."""
@@ -113,6 +136,14 @@ class Poses:
                 pose = self._frames.between(fixed, cloud.frame, cloud.stamp)
                 self._world_poses[cloud.scan] = WorldPose(world, pose)
         return self._world_poses.get(cloud.scan)
+
+    def _follows_bent(self, cloud: Cloud, preprocessed: Preprocessed) -> bool:
+        had_bent = self._has_bent and cloud.stamp - self._started_at <= _START_TIME
+        if preprocessed.sweep:
+            self._has_bent = False
+            return had_bent
+        self._has_bent |= cloud.scan.time is not None
+        return False
 
     def _look_up(self, cloud: Cloud, preprocessed: Preprocessed) -> tuple[str, Array]:
         """The fixed frame, and the cloud's pose in it."""
@@ -136,16 +167,15 @@ class Poses:
         if lead and (lead.lidar != lidar or cloud.stamp < lead.stamp):
             lead = None
         if not lead:
-            self.lacks_estimator = not _has_estimator()
+            self.lacks_estimator = not has_estimator()
             self._fixed_frame = None
-        icp = lead.icp if lead else _new_icp(self._voxel_size)
-        xyz = valid_part(preprocessed.scan).xyz
-        if len(xyz) < _ICP_MIN_POINTS:
-            raise InputError(f"its {len(xyz)} valid points are too few to estimate one")
-        icp.register_frame(xyz.astype(np.float64), np.empty(0))
-        pose = icp.last_pose @ preprocessed.rotation
-        self._lead = _Lead(lidar, cloud.stamp, cloud.scan, pose, icp)
-        self._frames.add_estimate(cloud.frame, cloud.stamp, pose, is_first=not lead)
+        estimator = lead.estimator if lead else Estimator(self._voxel_size)
+        pose = estimator.register(preprocessed)
+        self._lead = _Lead(lidar, cloud.stamp, cloud.scan, pose, estimator)
+        # An error in the motion shifts the pose at the sweep's ends, from where it would grow.
+        time, middle = preprocessed.sweep.middle if preprocessed.sweep else (0.0, np.eye(4))
+        stamp = cloud.stamp + round(time * SECOND)
+        self._frames.add_estimate(cloud.frame, stamp, pose @ middle, is_first=not lead)
         return pose
 
     def _centre_and_origin(
@@ -156,40 +186,12 @@ class Poses:
             return pose[:3, 3].copy(), pose[:3, 3].copy()
         try:
             body = self._frames.body_frame(cloud.frame)
-            centre = self._frames.between(fixed, body, cloud.stamp)[:3, 3].copy()
+            centre = (self._level @ self._frames.between(fixed, body, cloud.stamp))[:3, 3].copy()
             return centre, centre + np.array([0, 0, _LIDAR_HEIGHT])
         except NoTransform as error:
             self._warn(f"moving things leave trails in the map: {error}")
         middle = np.median(cloud.scan.xyz[scan.valid], axis=0) if scan.valid.any() else np.zeros(3)
         return transformed(pose, middle, np.float64), None
-
-
-def require_estimator() -> None:
-    """Raise InputError, with the remedy, if KISS-ICP is missing."""
-    if not _has_estimator():
-        raise InputError(
-            "there are no poses, and KISS-ICP, which estimates them, is not installed: give TF or "
-            "odometry, or install the extra, with pip install '.[odometry]' in the checkout"
-        )
-
-
-def _has_estimator() -> bool:
-    return find_spec("kiss_icp") is not None
-
-
-def _new_icp(voxel_size: float) -> Any:
-    """KISS-ICP (Vizzo et al., 2023), which follows one sensor from its first cloud on."""
-    require_estimator()
-    from kiss_icp.config import KISSConfig
-    from kiss_icp.kiss_icp import KissICP
-
-    config = KISSConfig()
-    config.mapping.voxel_size = _ICP_VOXEL * voxel_size
-    config.data.min_range = _ICP_MIN_RANGE * voxel_size
-    config.data.max_range = _ICP_MAX_RANGE * voxel_size
-    config.data.deskew = False
-    config.registration.max_num_threads = 1  # Sums on several would not repeat.
-    return KissICP(config)
 
 
 def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:

@@ -1,172 +1,38 @@
-"""The TF tree, and where a robot's frames are by TF, by odometry or by estimated poses."""
+"""Where a robot's frames are, by TF, by odometry or by estimated poses."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.scan import MAX_COORDINATE, Array
+from ..core.scan import Array
 from ..errors import InputError
-from ..geometry.rigid import Pose, interpolate, matrix_of, values_of
+from ..geometry.rigid import values_of
 from ..io.pointcloud2 import SECOND, Cloud, frame_of, nanoseconds
 from ..settings import Settings
+from .links import Link, NoTransform, Tree
 
-_MAX_EXTRAPOLATION = 0.3 * SECOND  # Lidar odometry always comes after its cloud.
-_MIN_BASELINE = 0.05 * SECOND  # Over which that motion is measured, as fast odometry is noisy.
-_MAX_GAP = 2 * SECOND
+__all__ = ["ESTIMATED", "Frames", "NoTransform", "UpHints", "is_body"]
+
 ESTIMATED = "the first cloud"  # The fixed frame of estimated poses. ROS allows no such name.
 _HISTORY = 20  # Seconds for which transforms are kept, beyond those for which labels may be late.
-_ODOMETRY_FRAMES = ("odom", "odom_combined", "camera_init")  # The last is FAST-LIO's.
+_SENSOR_START = "camera_init"  # LOAM's and FAST-LIO's: the sensor's first pose, level or not.
+_ODOMETRY_FRAMES = ("odom", "odom_combined", _SENSOR_START)
 _MAP_FRAMES = ("map", "world")
-_BODY_FRAMES = ("base_link", "base_footprint", "body")
+_LEVEL_BODY_FRAMES = ("base_link", "base_footprint")
+_BODY_FRAMES = (*_LEVEL_BODY_FRAMES, "body")  # The last is FAST-LIO's IMU, however that is mounted.
 
 
-class NoTransform(InputError):
-    """Two frames are not connected, or not at that time."""
+class UpHints(NamedTuple):
+    """What TF says about up in a fixed frame. All are in that frame, and None where unknown."""
 
-
-class Link:
-    """A frame's poses in its parent. With an infinite `history`, it forgets none."""
-
-    def __init__(self, parent: str, child: str, history: float, is_static: bool = False) -> None:
-        self.parent = parent
-        self.child = child
-        self.is_static = is_static
-        self._history = history
-        self._stamps: list[int] = []
-        self._poses: list[Pose] = []
-        self.has_moved = False
-        self._stray: tuple[int, Pose] | None = None
-
-    def add(self, stamp: int, position: Any, rotation: Any) -> None:
-        """Take a geometry_msgs position and quaternion."""
-        pose = position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
-        is_unit = abs(sum(part * part for part in pose[3:]) - 1) < 0.05
-        if not (is_unit and all(abs(part) <= MAX_COORDINATE for part in pose[:3])):
-            raise InputError(
-                f"the transform from '{self.parent}' to '{self.child}' is not a finite position "
-                "with a unit quaternion"
-            )
-        self.insert(stamp, pose)
-
-    def insert(self, stamp: int, pose: Pose) -> None:
-        stamps = self._stamps
-        poses = self._poses
-        if self.is_static:
-            stamps[:] = [stamp]
-            poses[:] = [pose]
-            return
-        place = bisect_left(stamps, stamp)
-        stray = self._stray
-        self._stray = None
-        if place < len(stamps) and stamps[place] == stamp and poses[place] == pose:
-            return  # A bag that loops says the same again.
-        if place == len(stamps) - 1 and stamps[place] == stamp:
-            del stamps[place:], poses[place:]
-        elif place < len(stamps) and (stamps[place] == stamp or stamps[-1] - stamp > SECOND):
-            # One such is a stray. A second in a row means that time has started again.
-            if not stray:
-                self._stray = stamp, pose
-                return
-            stamps[:] = [stray[0]] if stray[0] < stamp else []
-            poses[:] = [stray[1]] if stamps else []
-            place = len(stamps)
-        self.has_moved |= bool(poses) and poses[-1] != pose
-        stamps.insert(place, stamp)
-        poses.insert(place, pose)
-        if old := bisect_left(stamps, stamp - self._history):
-            del stamps[:old], poses[:old]
-
-    def at(self, stamp: int, *, holds: bool = False) -> Array:
-        """The pose at a stamp. If it `holds`, as a correction of drift does, the latest stands."""
-        stamps = self._stamps
-        place = bisect_left(self._stamps, stamp)
-        is_between = 0 < place < len(stamps)
-        if self.is_static or (place < len(stamps) and stamps[place] == stamp) or holds:
-            if holds and is_between and stamps[place] != stamp:
-                return self._interpolate(place - 1, place, stamp)
-            return matrix_of(self._poses[min(place, len(stamps) - 1)])
-        if is_between:
-            if (gap := stamps[place] - stamps[place - 1]) > _MAX_GAP:
-                raise self._missing(f"has a gap of {gap / SECOND:.1f} s round the cloud's stamp")
-            return self._interpolate(place - 1, place, stamp)
-        if place == 0:
-            if (wait := stamps[0] - stamp) > _MAX_EXTRAPOLATION:
-                raise self._missing(f"starts {wait / SECOND:.1f} s after the cloud's stamp")
-            other = min(bisect_left(stamps, stamps[0] + _MIN_BASELINE), len(stamps) - 1)
-            return self._interpolate(0, other, stamp)
-        # A mounting may be repeated slowly on /tf.
-        is_rigid = len(stamps) > 1 and self._poses[-1] == self._poses[-2]
-        period = min(stamps[-1] - stamps[-2], _MAX_GAP) if is_rigid else 0
-        if (lag := stamp - stamps[-1]) > _MAX_EXTRAPOLATION + period:
-            raise self._missing(f"is {lag / SECOND:.1f} s late")
-        other = max(bisect_left(stamps, stamps[-1] - _MIN_BASELINE) - 1, 0)
-        return self._interpolate(other, -1, stamp)
-
-    def _interpolate(self, first: int, second: int, stamp: int) -> Array:
-        start = self._stamps[first]
-        span = self._stamps[second] - self._stamps[first]
-        share = (stamp - start) / span if span else 0
-        return matrix_of(interpolate(self._poses[first], self._poses[second], share))
-
-    def _missing(self, fault: str) -> NoTransform:
-        return NoTransform(f"the transform from '{self.parent}' to '{self.child}' {fault}")
-
-
-class Tree:
-    """The links of TF, by their child. One thread at a time may use it."""
-
-    def __init__(self, history: float) -> None:
-        self.links: dict[str, Link] = {}
-        self._history = history
-
-    def add(self, transform: Any, is_static: bool) -> None:
-        """Take a geometry_msgs/TransformStamped."""
-        parent = frame_of(transform.header.frame_id)
-        child = frame_of(transform.child_frame_id)
-        link = self.links.get(child)
-        if not link or (link.parent, link.is_static) != (parent, is_static):
-            if not parent or not child or child in self.ancestors(parent):
-                raise InputError(f"the transform from '{parent}' to '{child}' makes no tree")
-            link = Link(parent, child, self._history, is_static)
-        pose = transform.transform
-        link.add(nanoseconds(transform.header.stamp), pose.translation, pose.rotation)
-        self.links[child] = link
-
-    def ancestors(self, frame: str) -> list[str]:
-        """The frame itself, and then each parent up to the root."""
-        return [frame, *(link.parent for link in self.path_up(frame))]
-
-    def path_up(self, frame: str) -> Iterator[Link]:
-        while link := self.links.get(frame):
-            yield link
-            frame = link.parent
-
-    def knows(self, frame: str) -> bool:
-        return any(frame in (link.parent, link.child) for link in self.links.values())
-
-    def connects(self, one: str, other: str) -> bool:
-        return self.ancestors(one)[-1] == self.ancestors(other)[-1]
-
-    def between(self, target: str, source: str, stamp: int, fixed: str | None = None) -> Array:
-        """The pose of `source` in `target`. The links above the `fixed` frame hold."""
-        if not self.connects(target, source):
-            raise NoTransform(f"no transform connects '{source}' with '{target}'")
-        shared = {*self.path_up(target)} & {*self.path_up(source)}
-        held = self.ancestors(fixed) if fixed else []
-
-        def in_common_ancestor(frame: str) -> Array:
-            pose = np.eye(4)
-            for link in self.path_up(frame):
-                if link not in shared:
-                    pose = link.at(stamp, holds=link.child in held) @ pose
-            return pose
-
-        return np.linalg.inv(in_common_ancestor(target)) @ in_common_ancestor(source)
+    body: Array | None = None  # The robot's pose.
+    outer: Array | None = None  # The z of a map that the frame hangs under.
+    at_start: Array | None = None  # The robot's z, if the frame is where its odometry started.
+    is_sensor_start: bool = False  # Its name says that it is a sensor's first pose.
 
 
 class Frames:
@@ -233,6 +99,24 @@ class Frames:
                 return ancestors[-1]
             return ESTIMATED if odometry and tree.connects(odometry.child, frame) else None
 
+    def steady_frame(self, frame: str) -> str | None:
+        """The same, but below any correction of drift, which is no motion of the robot."""
+        with self._lock:
+            fixed = self.fixed_frame(frame)
+            lowest = self._lowest_fixed(frame)
+            return lowest if lowest and fixed in self._tree.ancestors(lowest) else fixed
+
+    def mountings_in(self, frame: str) -> list[Array]:
+        """Where a cloud's lidar may sit: at its frame, or in a body's at any fixed below it."""
+        with self._lock:
+            tree = self._tree
+            poses = [np.eye(4)]
+            for child in tree.links if is_body(frame) or frame == self._body else ():
+                path = takewhile(lambda link: link.is_static, tree.path_up(child))
+                if any(link.parent == frame for link in path):
+                    poses.append(tree.between(frame, child, 0))
+            return poses
+
     def is_registered(self, frame: str) -> bool:
         """Whether a cloud's frame stands still, so that it says nothing of where the lidar is."""
         with self._lock:
@@ -280,8 +164,13 @@ class Frames:
                 f"the frame is '{frame}', not the cloud's, and {error}: {remedy} '{cloud.frame}'"
             ) from None
 
-    def up(self, frame: str, stamp: int) -> Array:
-        """The direction of up in a frame: against gravity, or else as it is mounted, or else z."""
+    def up(
+        self, frame: str, stamp: int, vertical: Callable[[str, Array], Array] | None = None
+    ) -> Array:
+        """The direction of up in a frame: against gravity, or else as it is mounted, or else z.
+
+        `vertical` gives up in the fixed frame, from its name and the pose in it. Default: z.
+        """
         with self._lock:
             tree = self._tree
             odometry = self._odometry
@@ -290,7 +179,8 @@ class Frames:
             is_mounted = odometry and tree.connects(odometry.child, frame)
             if fixed and fixed != ESTIMATED and (is_mounted or tree.connects(fixed, frame)):
                 try:
-                    return self.between(fixed, frame, stamp)[2, :3]
+                    pose = self.between(fixed, frame, stamp)
+                    return vertical(fixed, pose) @ pose[:3, :3] if vertical else pose[2, :3]
                 except NoTransform as error:
                     self._warn(f"up does not follow gravity: {error}")
             if tree.links and not fixed and not tree.knows(frame):
@@ -308,6 +198,21 @@ class Frames:
             with suppress(NoTransform):
                 return tree.between(body, frame, stamp, fixed=frame)[2, :3]
             return np.array([0.0, 0.0, 1.0])
+
+    def up_hints(self, fixed: str, frame: str, stamp: int) -> UpHints:
+        """What tells up in the fixed frame of a cloud's frame."""
+        with self._lock:
+            tree = self._tree
+            maps = [each for each in tree.ancestors(fixed)[1:] if _unprefixed(each) in _MAP_FRAMES]
+            outer = tree.between(fixed, maps[0], stamp, fixed)[:3, 2] if maps else None
+            hints = UpHints(outer=outer, is_sensor_start=_unprefixed(fixed) == _SENSOR_START)
+            body = self.body_frame(frame)
+            if body == self._body or _unprefixed(body) in _LEVEL_BODY_FRAMES:
+                with suppress(NoTransform):
+                    hints = hints._replace(body=self.between(fixed, body, stamp))
+                    moved = self._moved_by(fixed, body)
+                    hints = hints._replace(at_start=tree.between(moved, body, stamp)[:3, 2])
+            return hints
 
     def poses_in(self, frame: str, stamp: int) -> dict[str, Array]:
         """The pose in this frame of every one that it is connected with at a stamp."""
@@ -335,6 +240,11 @@ class Frames:
         """The lowest frame that stands still. What lies above it only corrects its drift."""
         ancestors = [each for frame in frames for each in self._tree.ancestors(frame)]
         return next((each for each in ancestors if _unprefixed(each) in _ODOMETRY_FRAMES), None)
+
+    def _moved_by(self, fixed: str, body: str) -> str:
+        """The robot's frame whose pose the odometry gives."""
+        children = (link.child for link in self._tree.path_up(body) if link.parent == fixed)
+        return next(children, self._odometry.child if self._odometry else body)
 
     def _mounting(self, child: str, frame: str, stamp: int) -> Array:
         if self._tree.connects(child, frame):

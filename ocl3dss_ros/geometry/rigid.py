@@ -1,5 +1,6 @@
 """Rigid transforms: as 4 x 4 matrices, and as a position with a quaternion."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,10 @@ from ..errors import InputError
 from ..native.kernels import kernel
 
 Pose = tuple[float, ...]  # x, y, z, and then the quaternion's x, y, z and w.
+IDENTITY: Pose = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
+_Vector = tuple[float, ...]  # Plain numbers, as a cloud takes dozens of poses and NumPy is slow.
+_MIN_BEND = -0.3  # A way that bends more against the turn has a jump or noise in it.
+_NO_TURN = 1e-6  # In radians.
 
 
 def checked_pose(pose: Any) -> Array:
@@ -45,30 +50,107 @@ def angle_between(one: Array, other: Array) -> float:
 
 def matrix_of(pose: Pose) -> Array:
     """The matrix of a position and a quaternion."""
-    from scipy.spatial.transform import Rotation  # Slow to import, and a robot may have no TF.
-
-    matrix = np.eye(4)
-    matrix[:3, 3] = pose[:3]
-    matrix[:3, :3] = Rotation.from_quat(pose[3:]).as_matrix()
-    return matrix
+    x, y, z, w = _unit(pose[3:])
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), pose[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), pose[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), pose[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
 
 
 def values_of(matrix: Array) -> Pose:
     """The position and the quaternion of a matrix."""
-    from scipy.spatial.transform import Rotation
+    from scipy.spatial.transform import Rotation  # Slow to import, and a robot may have no poses.
 
     return (*matrix[:3, 3].tolist(), *Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist())
 
 
 def interpolate(one: Pose, other: Pose, share: float) -> Pose:
-    """The pose at that share of the way from one to the other, or beyond them."""
-    from scipy.spatial.transform import Rotation
-
-    start = Rotation.from_quat(one[3:])
-    end = Rotation.from_quat(other[3:])
-    turned = start * Rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
+    """The pose at that share of the straight way from one to the other, as tf2 has it."""
+    axis, angle = _turn_between(one, other)
     moved = (a + share * (b - a) for a, b in zip(one[:3], other[:3], strict=True))
-    return (*moved, *turned.as_quat().tolist())
+    return (*moved, *_product(_quaternion(axis, share * angle), _unit(one[3:])))
+
+
+def continued(one: Pose, other: Pose, share: float, bend: float = 1.0) -> Pose:
+    """The same along an arc, so that a share beyond 0 and 1 continues a constant twist.
+
+    The way turns by `bend` times as much as the pose does.
+    """
+    axis, angle = _turn_between(one, other)
+    straight = interpolate(one, other, share)
+    half = bend * angle / 2
+    if half < _NO_TURN:
+        return straight
+    chord = _shift(one, other)
+    along = _dot(chord, axis)
+    scale = math.sin(share * half) / math.sin(half)
+    forward = scale * math.cos((share - 1) * half)
+    sideways = scale * math.sin((share - 1) * half)
+    parts = zip(one[:3], axis, chord, _cross(axis, chord), strict=True)
+    moved = (
+        start + share * along * a + forward * (c - along * a) + sideways * side
+        for start, a, c, side in parts
+    )
+    return (*moved, *straight[3:])
+
+
+def bend_of(first: Pose, second: Pose, third: Pose) -> float:
+    """The `bend` of a way through three poses: 1 for a car, and 0 for a drone that only spins."""
+    axis, angle = _turn_between(first, third)
+    if angle < _NO_TURN:
+        return 1.0
+    before = _cross(axis, _shift(first, second))
+    after = _cross(axis, _shift(second, third))
+    turn = math.atan2(_dot(_cross(before, after), axis), _dot(before, after))
+    bend = turn / (angle / 2)
+    return min(max(bend, 0.0), 1.0) if bend > _MIN_BEND else 1.0
+
+
+def _turn_between(one: Pose, other: Pose) -> tuple[_Vector, float]:
+    """The axis, in the parent's frame, and the angle of the shortest rotation."""
+    x, y, z, w = one[3:]
+    *vector, scalar = _product(other[3:], (-x, -y, -z, w))
+    sine = math.hypot(*vector)
+    if not sine:
+        return (0.0, 0.0, 1.0), 0.0
+    axis = tuple(part / math.copysign(sine, scalar) for part in vector)
+    return axis, 2 * math.atan2(sine, abs(scalar))
+
+
+def _quaternion(axis: _Vector, angle: float) -> _Vector:
+    return (*(part * math.sin(angle / 2) for part in axis), math.cos(angle / 2))
+
+
+def _product(one: _Vector, other: _Vector) -> _Vector:
+    a, b, c, d = one
+    x, y, z, w = other
+    return (
+        d * x + a * w + b * z - c * y,
+        d * y + b * w + c * x - a * z,
+        d * z + c * w + a * y - b * x,
+        d * w - a * x - b * y - c * z,
+    )
+
+
+def _unit(vector: _Vector) -> _Vector:
+    length = math.hypot(*vector)
+    return tuple(part / length for part in vector)
+
+
+def _shift(one: Pose, other: Pose) -> _Vector:
+    return other[0] - one[0], other[1] - one[1], other[2] - one[2]
+
+
+def _dot(a: _Vector, b: _Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def _cross(a: _Vector, b: _Vector) -> _Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 def transformed(pose: Array, xyz: Array, precision: Any = None) -> Array:

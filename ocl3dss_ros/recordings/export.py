@@ -14,7 +14,8 @@ from ..core.scan import Array, valid_part
 from ..datasets.kitti_writing import new_sequences
 from ..datasets.semantickitti import raw_id
 from ..errors import InputError, WarnOnce
-from ..frames.poses import require_estimator
+from ..frames.estimator import require_estimator
+from ..geometry.rigid import transformed
 from ..io.bags import messages
 from ..io.bags.copying import Copier, topics_named
 from ..io.bags.reading import Bag, is_bag
@@ -72,6 +73,7 @@ class Export:
         self._on_cloud = on_cloud
         self._inspector = Inspector(print, logger.warning)
         self._new_starts = 0
+        self._to_fixed = np.eye(4)  # From the map, which is level, to the frame of the poses.
 
     @property
     def legend(self) -> str:
@@ -138,6 +140,7 @@ class Export:
                 f"map: no cloud had both a pose and valid points, so {self._map_file} is not "
                 "written: check the poses, or leave the setting out"
             )
+        voxels["xyz"] = transformed(self._to_fixed, voxels["xyz"])
         xyz = dict(zip("xyz", voxels["xyz"].T, strict=True))  # In float64.
         write_cloud(self._map_file, map_fields(voxels, self.model.table.by_id) | xyz)
         if self._new_starts > 1:
@@ -163,7 +166,9 @@ class Export:
             return Segmented(entry, error=error)
         source = self._recording.path if entry.message else entry.source
         self._inspector.inspect(source, cloud.points, cloud.scan)
-        self._new_starts += bool(result.pose and result.pose.is_new_start)
+        if result.pose:
+            self._new_starts += result.pose.is_new_start
+            self._to_fixed = result.pose.to_fixed
         return Segmented(entry, result)
 
 
@@ -321,7 +326,7 @@ def _write_kitti(
             if not result:
                 continue
             origin = folder_of(file) if file else entry.source
-            scan, rotation = result.segmented.cloud
+            scan, rotation, *_ = result.segmented.cloud
             if result.pose and result.pose.is_new_start and written[origin]:
                 first_breaks.setdefault(names[origin], written[origin])
             if not scan.valid.any():

@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ..camera.words import is_from_camera
 from ..core.classes import SKIPPED, ClassInfo
 from ..core.scan import Array, Scan
 from ..datasets import open_dataset
-from ..datasets.labelled_files import labelled_files
+from ..datasets.base import Dataset
+from ..datasets.labelled_files import LabelledFile, labelled_files
 from ..errors import InputError
 from ..frames.mounting import Mounting
 from ..frames.tf import Frames
@@ -24,7 +27,7 @@ from .bag import BagRecording
 from .files import FileRecording
 from .recording import Warn, naming, open_recording
 
-_FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
+FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
 """The data sets whose files are found without a split."""
 
 
@@ -48,17 +51,16 @@ def labelled_scans(
     has_split = settings.train_split or settings.val_split
     if settings.dataset == "none" and has_split:
         raise InputError("dataset: a split is of a data set: name that, or give its parts as DATA")
-    is_dataset = settings.dataset not in _FILE_DATASETS or has_split
+    is_dataset = settings.dataset not in FILE_DATASETS or has_split
+    mounting = Mounting(settings, warn)
     if is_dataset and not is_bag(source) and not settings.topic:
         data = open_dataset(settings.model_copy(update={"data": source}))
-        scenes = (LabelledScan(source / s.name, *data.read(s), data.classes) for s in data.train)
-        yield len(data.train), scenes
+        yield len(data.train), _of_dataset(source, data, mounting)
         return
-    mounting = Mounting(settings, warn)
     with open_recording(source, settings, warn) as recording:
         if isinstance(recording, FileRecording):
             files = labelled_files(source, recording.files, settings)
-            yield len(files), _of_files(files, mounting)
+            yield len(files), _of_files(recording, files, mounting)
         else:
             assert isinstance(recording, BagRecording)
             topic = _label_topic(recording, settings)
@@ -66,10 +68,19 @@ def labelled_scans(
             yield count, _of_bag(recording, topic, mounting, settings, warn)
 
 
-def _of_files(files: Sequence[tuple], mounting: Mounting) -> Iterator[LabelledScan]:
+def _of_dataset(source: Path, data: Dataset, mounting: Mounting) -> Iterator[LabelledScan]:
+    for scene in data.train:
+        scan, labels = data.read(scene)
+        scan = mounting.preprocess(Cloud(np.empty(0), scan)).scan
+        yield LabelledScan(source / scene.name, scan, labels, data.classes)
+
+
+def _of_files(
+    recording: FileRecording, files: Sequence[LabelledFile], mounting: Mounting
+) -> Iterator[LabelledScan]:
     for file, table, read in files:
         content, labels = read()
-        scan = mounting.preprocess(Cloud(content.points, content.scan)).scan
+        scan = mounting.preprocess(recording.cloud_of(file, content)).scan
         yield LabelledScan(file, scan, labels, table)
 
 

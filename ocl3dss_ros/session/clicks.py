@@ -34,6 +34,7 @@ class ClickedCloud(NamedTuple):
 def click_note(clicked: ClickedCloud, place: Array, points: int, shown: int | None) -> dict:
     """What is saved with a click, as JSON, so that the page can show its marker."""
     world, pose = clicked.pose or ("", np.eye(4))
+    place = clicked.preprocessed.deskewed(place)  # As the page draws the cloud.
     return {
         "cloud": fingerprint(clicked.cloud.scan),
         "frame": clicked.cloud.frame,

@@ -15,6 +15,7 @@ from ..core.scan import Array, Position, Scan
 from ..core.seeds import keyed_rng
 from ..errors import InputError
 from ..frames.poses import WorldPose
+from ..geometry.rigid import transformed
 from ..io.pointcloud2 import Cloud
 from ..learner import advice
 from ..mapping.ground import find_ground
@@ -231,7 +232,9 @@ class SessionDisplay:
         self._shown_at = now
         fusion = self._pipeline.fusion
         if fusion and result.pose and shown.pose and (is_due or is_lone or is_last):
-            self.map = ShownMap(shown.number, fusion.present(), shown.pose.world)
+            voxels = fusion.present()
+            voxels["xyz"] = transformed(result.pose.to_fixed, voxels["xyz"])
+            self.map = ShownMap(shown.number, voxels, shown.pose.world)
             self._map_copied_at = now
 
     def hold(self, results: Sequence[Result]) -> None:

@@ -19,7 +19,7 @@ from ..io.progress import with_bar
 from ..learner import Learner
 from ..learner.matching import renumbered
 from ..recordings.images import camera_frames
-from ..recordings.labelled import labelled_scans
+from ..recordings.labelled import FILE_DATASETS, labelled_scans
 from ..recordings.recording import naming, open_recording
 from ..settings import Settings, comma_list, thread_count
 from .startup import live_settings
@@ -54,7 +54,8 @@ def learn_recordings(
     with closing(Store(path, warn)) as store:
         # The topic is kept because `segment` looks for that one in a bag.
         learner = store.open_for_recordings(live_settings(of_model), of_model, print, "topic")
-        if learner.settings.up != "z":
+        # The saved one is that of the user's own lidar, and other data sets have z up.
+        if learner.settings.up != "z" and settings.dataset in (*FILE_DATASETS, "bag"):
             settings = settings.model_copy(update={"up": learner.settings.up})
         with learner.open_task():
             learner.adopt_classes(_named(settings))

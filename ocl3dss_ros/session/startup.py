@@ -1,6 +1,7 @@
 """What a session starts with: its settings, and warm kernels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..core.scan import Scan
 from ..core.seeds import keyed_rng
+from ..geometry.rigid import matrix_of
 from ..learner import Learner
 from ..mapping.costmap import cost_grid
 from ..pipeline import Pipeline
@@ -41,7 +43,9 @@ def warm_up(learner: Learner) -> None:
     stand_in.teach(scan, xyz[-1], "object")
     import_module("scipy.spatial.transform")  # The first transform would wait for it.
     pipeline = Pipeline(stand_in, fuse=settings.fuse, free_classes="ground", up="0,0.1,1")
-    result = pipeline.process(scan, np.eye(4))
+    pipeline.process(scan, np.eye(4))
+    moved = matrix_of((0.1, 0, 0, 0, 0, 0, 1))
+    result = pipeline.process(replace(scan, time=rng.uniform(0, 0.1, count)), moved)
     find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)

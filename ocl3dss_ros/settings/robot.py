@@ -128,6 +128,9 @@ class RobotSettings(BaseModel):
     fuse: bool = Group.ROBOT(
         False, "Gather evidence in a map that moves with the robot, which steadies the labels."
     )
+    deskew: bool = Group.ROBOT(
+        True, "Take the lidar's motion out of clouds that have a time for each point, given poses."
+    )
     fixed_frame: Text | None = Group.ROBOT(
         None, "The frame that stands still. Default: odom, or else map, or else the root of TF."
     )

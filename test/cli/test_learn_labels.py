@@ -123,6 +123,31 @@ def test_the_data_set_the_start_and_the_model_keep_their_settings(tmp_path):
     assert Learner.load("next").settings.up == "y"
 
 
+@pytest.mark.parametrize("kind", ["file", "split", "sequences", "bag"])
+def test_every_kind_of_data_is_mounted_as_the_flags_say(tmp_path, kind, capsys):
+    turned = Scan(moved(pose(x=90), SCAN.xyz).astype(np.float32), SCAN.intensity)
+    names = f"--classes={','.join(NAMES)}"
+    if kind == "file":
+        data = [write(tmp_path / "a.pcd", scan=turned), names]
+    elif kind == "bag":
+        with Recorder(tmp_path / "bag") as bag:
+            fields = {**scan_fields(turned), "label": TRUTH.astype(np.uint32)}
+            bag.write("/points", 0, messages.cloud(bag.header(0, "lidar"), fields))
+        data = [bag.path, names]
+    else:
+        write_semantickitti(tmp_path / "kitti", {"00": [(turned, TRUTH)], "08": [(turned, TRUTH)]})
+        data = ["kitti", *["--dataset=semantickitti", "--train-split=00"] * (kind == "split")]
+    is_kept = (np.linalg.norm(SCAN.xyz, axis=1) >= 3) & (SCAN.xyz[:, 0] < 4)
+    learner = learned(*data, "--up=-y", "--min-range=3", "--body-box=4,-99,-99,99,99,99")
+    counts = [int(line.split()[-2]) for line in capsys.readouterr().out.splitlines()[1:]]
+    assert 0 < sum(counts) == is_kept.sum() < len(SCAN)
+    kept = SCAN[is_kept]
+    direct = Learner(learner.settings)
+    direct.learn(kept, TRUTH[is_kept])
+    expected = direct.predict(kept).confidence
+    assert np.abs(learner.predict(kept).confidence - expected).mean() < 0.02
+
+
 def test_the_starter_segments_by_its_name(tmp_path):
     assert main(["segment", "street", str(write(tmp_path / "a.ply")), "--output=b.npy"]) == 0
     assert np.median(np.load("b.npy")["label"][TRUTH == 3]) in (3, 4)

@@ -1,0 +1,142 @@
+"""Fixed frames that are not level."""
+
+import lidar
+import numpy as np
+import pytest
+from lidar import ROAD, at, cast, cloud, link, tilted
+from live_parts import running
+from toy_drive import Recorder, moved, pose
+
+from ocl3dss_ros import Pipeline, Scan, Settings
+from ocl3dss_ros.cli import main
+from ocl3dss_ros.frames.mounting import Mounting
+from ocl3dss_ros.io.bags import messages
+from ocl3dss_ros.io.cloud_files import read_cloud
+from ocl3dss_ros.mapping.costmap import LETHAL
+
+LEVEL, TILTED, FLIPPED = np.eye(4), pose(y=25), pose(x=180)
+Y_UP = pose(z=90) @ pose(x=90)
+OPTICAL = pose(z=-90) @ pose(x=-90)
+POST = (4, -2, 0), (4.3, -1.7, 1)
+SCAN, TRUTH, _ = cast(0, POST)
+
+# The fixed frame's name and axes, the frame that it moves with its axes, the lidar's axes, and
+# whether TF has a level base_link and a level map. All axes are in the robot's.
+TREES = {
+    "LOAM under a map": ("camera_init", Y_UP, "camera", Y_UP, LEVEL, True, True),
+    "LOAM": ("camera_init", Y_UP, "camera", Y_UP, LEVEL, True, False),
+    "LOAM, bare": ("camera_init", Y_UP, "camera", Y_UP, Y_UP, False, False),
+    "FAST-LIO, tilted": ("camera_init", TILTED, "body", TILTED, TILTED, True, False),
+    "FAST-LIO, tilted, map": ("camera_init", TILTED, "body", TILTED, TILTED, False, True),
+    "FAST-LIO, tilted, bare": ("camera_init", TILTED, "body", TILTED, TILTED, False, False),
+    "FAST-LIO, flipped": ("camera_init", FLIPPED, "body", FLIPPED, FLIPPED, True, False),
+    "FAST-LIO, flipped, bare": ("camera_init", FLIPPED, "body", FLIPPED, FLIPPED, False, False),
+    "aligned with gravity": ("camera_init", LEVEL, "body", TILTED, TILTED, True, False),
+    "aligned, bare": ("camera_init", LEVEL, "body", FLIPPED, FLIPPED, False, False),
+    "a tilted odom": ("odom", TILTED, "imu", TILTED, TILTED, True, False),
+    "a tilted odom, bare": ("odom", TILTED, "imu", TILTED, TILTED, False, False),
+    "optical": ("odom", OPTICAL, "camera_optical", OPTICAL, OPTICAL, True, False),
+    "NED": ("odom_ned", FLIPPED, "base_link", LEVEL, LEVEL, False, False),
+    "NED and FRD": ("odom", FLIPPED, "base_link", FLIPPED, LEVEL, False, False),
+    "FRD in a level odom": ("odom", LEVEL, "base_link", FLIPPED, LEVEL, False, False),
+}
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return lidar.taught()
+
+
+def links(tree, robot):
+    """The static links, and the moving one for a pose of the robot."""
+    fixed, axes, child, child_axes, mount, has_base, has_map = TREES[tree]
+    static = [(child, "lidar", child_axes.T @ mount)]
+    static += [(child, "base_link", child_axes.T)] * has_base
+    static += [("map", fixed, axes)] * has_map
+    return static, (fixed, child, axes.T @ robot @ child_axes)
+
+
+def give(frames, tree, robot, step):
+    static, moving = links(tree, robot)
+    for each in static:
+        link(frames, *each)
+    link(frames, *moving, step - 1)
+    link(frames, *moving[:2], moving[2] @ pose((1e-4, 0, 0)), step)
+
+
+@pytest.mark.parametrize("tree", TREES)
+def test_the_road_is_free_the_map_is_level_and_a_slope_is_a_slope(learner, tree):
+    _, axes, _, _, mount, *_ = TREES[tree]
+    pipeline = Pipeline.of(learner, Settings(fuse=True, free_classes="road"), print)
+    give(pipeline.frames, tree, at(0), 0)
+    found = pipeline.run(cloud(0, tilted(SCAN, mount)))
+    assert found.obstacle[TRUTH == ROAD].mean() < 0.03
+    voxels = pipeline.fusion.present()
+    ground = voxels["xyz"][voxels["on_ground"]]
+    assert np.percentile(np.abs(ground[:, 2]), 90) < 0.05
+    assert np.percentile(np.abs(moved(axes @ found.pose.to_fixed, ground)[:, 2]), 90) < 0.05
+    slope = at(0) @ pose(y=-20)
+    give(pipeline.frames, tree, slope, 10)
+    up = pipeline.mounting.up_of(cloud(10, tilted(SCAN, mount)))
+    np.testing.assert_allclose(up, (slope @ mount)[2, :3], atol=0.005)
+
+
+@pytest.mark.parametrize("tree", ["LOAM under a map", "NED", "FAST-LIO, tilted, map"])
+def test_a_robot_that_starts_on_a_slope_follows_gravity(tree):
+    mounting = Mounting(Settings(), print)
+    slope, mount = pose(y=20), TREES[tree][4]
+    give(mounting.frames, tree, slope, 0)
+    up = mounting.up_of(cloud(0, tilted(SCAN, mount)))
+    np.testing.assert_allclose(up, (slope @ mount)[2, :3], atol=1e-6)
+
+
+def test_a_lidar_on_a_mast_that_sees_only_a_ceiling_turns_nothing():
+    mounting = Mounting(Settings(), print)
+    link(mounting.frames, "odom", "base_link", LEVEL, 0)
+    link(mounting.frames, "base_link", "lidar", at(0))
+    assert mounting.up_of(cloud(0, tilted(SCAN, FLIPPED))).tolist() == [0, 0, 1]
+
+
+def test_a_registered_cloud_is_levelled(learner):
+    pipeline = Pipeline.of(learner, Settings(fuse=True, free_classes="road"), print)
+    give(pipeline.frames, "FAST-LIO, flipped, bare", at(0), 0)
+    registered = Scan(moved(FLIPPED @ at(0), SCAN.xyz), SCAN.intensity)
+    found = pipeline.run(cloud(0, registered, frame="camera_init"))
+    assert found.obstacle[TRUTH == ROAD].mean() < 0.03
+    np.testing.assert_allclose(found.pose.robot_centre, (0, 0, lidar.HEIGHT), atol=1e-3)
+
+
+@pytest.mark.parametrize(("axes", "mount"), [(Y_UP, LEVEL), (TILTED, TILTED), (LEVEL, TILTED)])
+def test_given_poses_need_not_be_level(learner, axes, mount):
+    pipeline = Pipeline(learner, fuse=True, up=",".join(map(str, mount[2, :3])))
+    pipeline.process(tilted(SCAN, mount), axes.T @ at(0) @ mount)
+    voxels = pipeline.fusion.present()
+    assert np.percentile(np.abs(voxels["xyz"][voxels["on_ground"], 2]), 90) < 0.05
+
+
+def test_the_live_maps_are_right_in_the_frame_that_they_name(learner, tmp_path):
+    learner.save(tmp_path / "model")
+    with running(tmp_path / "model", fuse=True, free_classes="road") as session:
+        give(session.pipeline.frames, "LOAM", at(0), 0)
+        result = session.pipeline.run(cloud(0, SCAN, header=messages.header(0, "lidar")))
+        maps = session.maps(result, map_readers=1)
+    assert maps.frame == "camera_init"
+    assert np.median(np.abs(maps.fields["y"][maps.fields["label"] == ROAD])) < 0.03
+    places = moved(np.linalg.inv(Y_UP @ maps.to_frame), np.array([(4.01, -1.85, 0), (5, 1, 0)]))
+    x, y = ((places - maps.grid.corner)[:, :2] // maps.grid.resolution).astype(int).T
+    assert maps.grid.costs[y, x].tolist() == [LETHAL, 0]
+
+
+def test_a_written_map_is_in_the_bags_own_frame(learner, tmp_path):
+    learner.save(tmp_path / "model")
+    static, (*names, moving) = links("LOAM under a map", at(0))
+    with Recorder(tmp_path / "bag") as bag:
+        for *frames, matrix in static:
+            bag.transform(0, matrix, frames, "/tf_static")
+        bag.transform(0, moving, names)
+        bag.cloud(0, np.column_stack([SCAN.xyz, SCAN.intensity]))
+    outputs = f"--output={tmp_path / 'out'}", f"--map={tmp_path / 'map.npy'}"
+    assert main(["segment", str(tmp_path / "model"), str(bag.path), *outputs]) == 0
+    written = read_cloud(tmp_path / "map.npy")
+    road = written.scan.xyz[written.points["label"] == ROAD]
+    assert len(road) > 500 and np.percentile(np.abs(road[:, 1]), 90) < 0.05
