@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
 from .errors import InputError, WarnOnce
+from .frames.estimator import require_estimator
 from .frames.mounting import Mounting, Preprocessed
-from .frames.poses import Poses, SensorPose, require_estimator
+from .frames.poses import Poses, SensorPose
 from .geometry.rigid import checked_pose, transformed
 from .io.output_fields import segmented_fields
 from .io.pointcloud2 import SECOND, Cloud
@@ -30,7 +31,7 @@ from .methods.method import State
 from .settings import Group, Settings, comma_list, explicit_values, names_in
 
 _READ_IN_PYTHON = (
-    *("up", "min_range", "body_box", "fuse"),
+    *("up", "min_range", "body_box", "deskew", "fuse"),
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
@@ -115,7 +116,7 @@ class Pipeline:
         settings = self.settings
         self.mounting = Mounting(settings, self._warn)
         self.frames = self.mounting.frames
-        self.poses = Poses(self.frames, settings, self._warn, drive)
+        self.poses = Poses(self.mounting, settings, self._warn, drive)
         self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
 
     def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
@@ -131,7 +132,8 @@ class Pipeline:
         if self.fusion and pose is None:
             require_estimator()
         self._next_stamp = nanoseconds + _USUAL_PERIOD
-        result = self.run(Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix))
+        cloud = Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix)
+        result = self.run(self.poses.with_track(cloud))
         for warning in result.segmented.table.unknown_marks().values():
             self._warn(warning)
         return result
@@ -171,7 +173,8 @@ class Pipeline:
         note: State | None = None,
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
-        points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
+        levelled = transformed(cloud.rotation, cloud.deskewed(place))
+        points = self.learner.points_at(cloud.scan, levelled)
         return self.learner.teach_points(cloud.scan, points, name, listed, note)
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
@@ -194,9 +197,11 @@ class Pipeline:
     ) -> Fused | None:
         if not (self.fusion and pose and ground):
             return None
-        (scan, rotation), prediction, table, rule, revision = segmented
+        (scan, rotation, *_), prediction, table, rule, revision = segmented
         names = {number: table.of_id[number].name for number in table.learned}
         basis = MapBasis(revision, names, frozenset(rule.free), rule.confidence)
+        if pose.follows_bent:
+            self.fusion.clear()
         self.fusion.rebase(basis, pose.is_new_start)
         to_fixed = pose.matrix @ rotation.T
         observed = Observation(
