@@ -88,9 +88,9 @@ class Fusion:
                 level["weight"][:] = 0  # Places that the scan does not see keep their labels.
 
     def clear(self) -> None:
-        """Empty the map."""
+        """Empty the map, and set nothing of it aside."""
         for level in self._levels:
-            self._keep(level, np.zeros(len(level), bool))
+            level.keep(np.zeros(len(level), bool))
 
     def add(self, observed: Observation) -> Fused | None:
         """Add a scan. None if it has no point within the map's reach."""
