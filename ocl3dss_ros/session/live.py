@@ -220,7 +220,7 @@ class LiveSession(Session):
             return None
         is_estimated = pose.fixed_frame == ESTIMATED  # No other node knows that frame.
         frame = result.cloud.header.frame_id if is_estimated else pose.fixed_frame
-        to_frame = np.linalg.inv(pose.matrix) if is_estimated else np.eye(4)
+        to_frame = np.linalg.inv(pose.matrix) if is_estimated else pose.to_fixed
         table = result.segmented.table
         wanted = result.segmented.revision, map_readers
         grid = cost_grid(fusion, pose.robot_centre, table, self.settings.max_obstacle_height)
