@@ -32,6 +32,7 @@ PARTS = {
     "robot fusion": ("robot", "What fusion gains"),
     "robot clicks": ("robot", "Where late clicks land on a moving robot"),
     "robot speed": ("robot", "A driving node's rate and memory, with fusion and the maps"),
+    "robot deskew": ("deskew", "A wall's thickness at 10 m/s and 1 rad/s, and deskewing's time"),
     "page suggestions": ("page.advice", "Suggested clicks, beside random ones"),
     "page warning": ("page.advice", "How well the warning of an unfamiliar scene foretells errors"),
     "page speed": ("page.speed", "The page's speed on recordings and on a live node"),
