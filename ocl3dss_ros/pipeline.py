@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
 from .errors import InputError, WarnOnce
+from .frames.estimator import require_estimator
+from .frames.footprint import footprint_of
 from .frames.mounting import Mounting, Preprocessed
-from .frames.poses import Poses, SensorPose, require_estimator
+from .frames.poses import Poses, SensorPose
 from .geometry.rigid import checked_pose, transformed
 from .io.output_fields import segmented_fields
 from .io.pointcloud2 import SECOND, Cloud
@@ -30,10 +32,14 @@ from .methods.method import State
 from .settings import Group, Settings, comma_list, explicit_values, names_in
 
 _READ_IN_PYTHON = (
-    *("up", "min_range", "body_box", "fuse"),
+    *("up", "min_range", "body_box", "deskew", "fuse"),
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
+_BLIND = (
+    "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
+    "check the lidar, min_range and body_box"
+)
 
 
 class Segmentation(NamedTuple):
@@ -115,7 +121,7 @@ class Pipeline:
         settings = self.settings
         self.mounting = Mounting(settings, self._warn)
         self.frames = self.mounting.frames
-        self.poses = Poses(self.frames, settings, self._warn, drive)
+        self.poses = Poses(self.mounting, settings, self._warn, drive)
         self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
 
     def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
@@ -131,7 +137,8 @@ class Pipeline:
         if self.fusion and pose is None:
             require_estimator()
         self._next_stamp = nanoseconds + _USUAL_PERIOD
-        result = self.run(Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix))
+        cloud = Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix)
+        result = self.run(self.poses.with_track(cloud))
         for warning in result.segmented.table.unknown_marks().values():
             self._warn(warning)
         return result
@@ -146,10 +153,12 @@ class Pipeline:
         """
         model = self.learner.snapshot()  # Read once, so that no edit falls within a cloud.
         preprocessed = self.mounting.preprocess(cloud)
+        if is_next and not preprocessed.scan.valid.any():
+            self._warn(_BLIND)
         segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
-        ground = self._find_ground(segmented, pose)
+        ground = self._find_ground(cloud, segmented, pose)
         fused = self._fuse(cloud, segmented, pose, ground)
         reason = self._find_obstacles(segmented, ground, fused)
         answer = fused.prediction if fused else segmented.prediction
@@ -171,7 +180,8 @@ class Pipeline:
         note: State | None = None,
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
-        points = self.learner.points_at(cloud.scan, transformed(cloud.rotation, place))
+        levelled = transformed(cloud.rotation, cloud.deskewed(place))
+        points = self.learner.points_at(cloud.scan, levelled)
         return self.learner.teach_points(cloud.scan, points, name, listed, note)
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
@@ -182,12 +192,13 @@ class Pipeline:
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 
     def _find_ground(
-        self, segmented: Segmentation, pose: SensorPose | None
+        self, cloud: Cloud, segmented: Segmentation, pose: SensorPose | None
     ) -> GroundEstimate | None:
         """Only the map and the free classes need it."""
-        if (self.fusion and pose) or segmented.table.free_names:
-            return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height)
-        return None
+        if not (self.fusion and pose) and not segmented.table.free_names:
+            return None
+        footprint = footprint_of(cloud, segmented.cloud.rotation, self.frames)
+        return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height, footprint)
 
     def _fuse(
         self,
@@ -200,6 +211,8 @@ class Pipeline:
             return None
         preprocessed, prediction, table, rule, revision = segmented
         names = {number: table.of_id[number].name for number in table.learned}
+        if pose.follows_bent:
+            self.fusion.clear()
         self.fusion.rebase(MapBasis(revision, names, rule), pose.is_new_start)
         lidar = cloud.topic, cloud.frame
         observed = Observation(preprocessed, ground, prediction, pose, cloud.stamp, lidar)

@@ -135,6 +135,7 @@ class Fusion:
             self._clock.restart()
             self._bodies = {}
         if is_new_start or basis.contradicts(old):
+            self._set_aside(np.arange(len(self.voxels)))
             self.clear()
         elif basis.revision != old.revision or basis.classes.keys() != old.classes.keys():
             for level in self._levels:
@@ -143,10 +144,10 @@ class Fusion:
             recolour(self.voxels, self._voting.ids, old.rule, basis.rule)
 
     def clear(self) -> None:
-        """Empty the map."""
+        """Empty the map, and set nothing of it aside."""
         self._transients = Transients()
         for level in self._levels:
-            self._keep(level, np.zeros(len(level), bool))
+            level.keep(np.zeros(len(level), bool))
 
     def add(self, observed: Observation) -> Fused | None:
         """Add a scan. None if it has no point within the map's reach."""

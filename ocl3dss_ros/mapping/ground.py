@@ -6,93 +6,79 @@ import numpy as np
 
 from ..core.probabilities import for_all_points
 from ..core.scan import Array, Scan, valid_part
-from ..features.geometric.v2.scene import LEVELS
-from ..features.geometric.v2.terrain import fit_terrain
-from ..geometry.grid import CellGrid, Pyramid
-from ..geometry.reductions import gather, highest_by, lowest_by
-from ..native.kernels import kernel
+from ..features.surface import MAX_DEPTH, Columns, columns_of, heights_of
+from ..frames.footprint import UNKNOWN_FOOTPRINT, Footprint
+from ..geometry.grid import CellGrid
+from ..geometry.reductions import count_between, gather
+from .steps import find_steps
 
-_CELL = 0.2
-_OPENING_CELLS = 2  # To each side. What is narrower than these five is not part of the ground.
-_MAX_RISE = 0.2  # Of the ground above the terrain's planes, as of a pavement.
-MAX_DEPTH = 0.45  # What lies deeper is a reflection, or the bottom of a drop.
-# A point between these heights above another stands on it, as a wall does on its foot.
-_MIN_STANDING = 0.2
-_MAX_STANDING = 0.6
+# A point between these heights over the tolerance covers the ground in its column.
+_MIN_COVER = 0.1
+MAX_COVER = 1.0
+# A thing is sampled densely if it has so many points in a window, times their range squared.
+_MIN_DENSITY = 3000
+_BESIDE_CELLS = 3  # Within which open ground speaks for covered ground,
+_BESIDE_HEIGHT = 0.03  # if their heights differ by less than this.
 
 
 class GroundEstimate(NamedTuple):
-    """For each point, its height above the ground, and whether it lies on it."""
+    """For each point, its height above the ground, and whether it lies on open ground."""
 
     height: Array
     is_on: Array
     tolerance: float
+    is_edge: Array  # Of a drop.
+    covered: Array  # The points of the ground that a thing stands over,
+    beside: Array  # and for each of them, a point of open ground beside it.
+    valid: Array  # The points that are in the columns of `grid`.
+    grid: CellGrid | None
 
 
-def find_ground(scan: Scan, tolerance: float) -> GroundEstimate:
-    """The ground of a levelled scan. A point that is higher than `tolerance` is not on it.
-
-    The terrain's planes take out the slope. An opening of the lowest heights that are left then
-    follows kerbs and hollows, and passes under whatever is small.
-    """
+def find_ground(
+    scan: Scan, tolerance: float, footprint: Footprint = UNKNOWN_FOOTPRINT
+) -> GroundEstimate:
+    """The ground of a levelled scan. A point that is higher than `tolerance` is not on it."""
     xyz = valid_part(scan).xyz
+    valid = np.flatnonzero(scan.valid)
     if not len(xyz):
-        return GroundEstimate(np.zeros(len(scan), np.float32), scan.valid, tolerance)
-    centre = np.median(xyz[:: len(xyz) // 256 + 1], axis=0).astype(np.float64)
-    grid = CellGrid(_column_keys(xyz, centre), flat=True)
-    cells = grid.of_finer
-    rise = _above_terrain(xyz, centre, grid)
-    is_reflection = rise < -MAX_DEPTH
-    depth = highest_by(cells, np.where(is_reflection, np.float32(-_MAX_RISE), -rise), len(grid))
-    for _ in range(_OPENING_CELLS):
-        depth = grid.window_max(depth)
-    floor = -depth
-    for _ in range(_OPENING_CELLS):
-        floor = grid.window_max(floor)
-    height = rise - gather(np.minimum(floor, _MAX_RISE), cells)
-    is_foot = gather(_stood_on(cells, height - tolerance, len(grid)), cells)
-    is_on = (height <= tolerance) & ~(is_foot | is_reflection)
-    height = for_all_points(height, scan.valid, 0)
-    is_on = for_all_points(is_on, scan.valid, 0)
-    return GroundEstimate(height, is_on, tolerance)
+        height = np.zeros(len(scan), np.float32)
+        return GroundEstimate(height, scan.valid, tolerance, scan.valid, valid, valid, valid, None)
+    columns = columns_of(xyz)
+    grid = columns.grid
+    steps = find_steps(xyz, footprint)
+    rise, height = heights_of(columns, steps.levels[steps.of_point[columns.lowest]])
+    is_low = (height <= tolerance) & (rise >= -MAX_DEPTH)
+    cover = count_between(grid.of_finer, height - tolerance, _MIN_COVER, MAX_COVER, len(grid))
+    is_on = is_low & gather(cover == 0, grid.of_finer)
+    is_edge = gather(steps.is_edge, steps.of_point) & (height <= tolerance)
+    covered, beside = _covered_ground(columns, rise, is_low, is_on, cover, footprint.lidar)
+    return GroundEstimate(
+        height=for_all_points(height, scan.valid, 0),
+        is_on=for_all_points(is_on, scan.valid, 0),
+        tolerance=tolerance,
+        is_edge=for_all_points(is_edge, scan.valid, 0),
+        covered=valid[covered],
+        beside=valid[beside],
+        valid=valid,
+        grid=grid,
+    )
 
 
-def _above_terrain(xyz: Array, centre: Array, grid: CellGrid) -> Array:
-    cells = grid.of_finer
-    z = (xyz[:, 2] - xyz.dtype.type(centre[2])).astype(np.float32)
-    lowest = lowest_by(cells, z, len(grid))
-    is_bare = ~_stood_on(cells, z - gather(z[lowest], cells), len(grid))
-    columns = Pyramid.over(grid, LEVELS, np.arange(len(grid), dtype=np.uint32))
-    planes = fit_terrain(columns, (xyz.take(lowest, axis=0) - centre) / _CELL, is_bare)
-    return _above(planes.rows, columns.cells[planes.level], cells, xyz, centre)
+def _covered_ground(
+    columns: Columns, rise: Array, is_low: Array, is_on: Array, cover: Array, lidar: Array
+) -> tuple[Array, Array]:
+    """The low points under things that are level with open ground, and a point of that for each.
 
-
-@kernel
-def _column_keys(xyz: Array, centre: Array) -> Array:
-    """The key of each point's column. Points beyond the keys' reach, 200 km, are drawn in."""
-    keys = np.empty(len(xyz), np.int64)
-    for i in range(len(xyz)):
-        x = min(max((xyz[i, 0] - centre[0]) / _CELL, -1e6), 1e6)
-        y = min(max((xyz[i, 1] - centre[1]) / _CELL, -1e6), 1e6)
-        keys[i] = np.int64(np.int32(x + (1 << 20))) << 21 | np.int32(y + (1 << 20))
-    return keys
-
-
-@kernel
-def _stood_on(cells: Array, heights: Array, count: int) -> Array:
-    found = np.zeros(count, np.bool_)
-    for i, cell in enumerate(cells):
-        found[cell] |= (heights[i] > _MIN_STANDING) & (heights[i] < _MAX_STANDING)
-    return found
-
-
-@kernel
-def _above(planes: Array, plane_of: Array, cells: Array, xyz: Array, centre: Array) -> Array:
-    """Each point's height above its plane. The planes are in cells, measured from `centre`."""
-    rise = np.empty(len(xyz), np.float32)
-    for i, cell in enumerate(cells):
-        n = plane_of[cell]
-        x = xyz[i, 0] - centre[0]
-        y = xyz[i, 1] - centre[1]
-        rise[i] = xyz[i, 2] - centre[2] - planes[n, 0] * _CELL - planes[n, 1] * x - planes[n, 2] * y
-    return rise
+    Under a thing that is sampled sparsely, they may be its own lowest ring, so they are left out.
+    """
+    xyz, _, grid, lowest, _ = columns
+    open_points = np.where(is_on[lowest], lowest.astype(np.int64), -1)
+    for _ in range(_BESIDE_CELLS):
+        open_points = np.where(open_points < 0, grid.window_max(open_points), open_points)
+    counts = grid.around(cover.astype(np.float32)[:, None])[:, 0]
+    places = xyz.take(lowest, axis=0) - lidar
+    is_dense = counts * (places[:, 0] ** 2 + places[:, 1] ** 2) > _MIN_DENSITY
+    points = np.flatnonzero(is_low & ~is_on)
+    beside = np.where(is_dense, open_points, -1)[grid.of_finer[points]]
+    is_level = (beside >= 0) & (np.abs(rise[points] - rise[beside]) < _BESIDE_HEIGHT)
+    return points[is_level], beside[is_level]
