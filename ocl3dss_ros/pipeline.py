@@ -25,8 +25,9 @@ from .learner.clicks import ClickRecord
 from .learner.learner import Learner
 from .learner.snapshot import Snapshot
 from .mapping.free_rule import FREE, NON_GROUND, FreeRule
-from .mapping.fusion import Fused, Fusion, MapBasis, Observation
+from .mapping.fusion import Fused, Fusion, MapBasis
 from .mapping.ground import GroundEstimate, find_ground
+from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
 from .methods.method import State
 from .settings import Group, Settings, comma_list, explicit_values, names_in

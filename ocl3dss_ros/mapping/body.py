@@ -3,7 +3,10 @@
 import numpy as np
 
 from ..core.scan import Array
+from ..geometry.rigid import transformed
 from ..native.kernels import kernel
+from .observation import Observation
+from .voxel_map import Visit, VoxelMap
 
 # Where a body can be, in the map's voxels from the lidar.
 _MAST_RADIUS = 3.5  # Within this, at any height.
@@ -28,14 +31,29 @@ class Body:
         self._confirmed = np.full(shape, -np.inf)  # When it or a neighbour was last of the body.
         self._is_own = np.zeros(shape, bool)
 
-    def learn(self, local: Array, xyz: Array, radii: Array, now: float) -> None:
-        """Take returns that were never seen from afar, with their `radii`."""
+    def find(
+        self, voxels: VoxelMap, observed: Observation, points: Array, visit: Visit, now: float
+    ) -> Array:
+        """Learn from a scan's `points`. Returns the rows of the body's voxels, and of its trail."""
+        xyz = observed.cloud.scan.xyz
+        origin = transformed(np.linalg.inv(observed.to_fixed), observed.origin)
+        radii = _radii(xyz, origin, self._size).take(points)
+        near = np.flatnonzero(radii)
+        is_far = np.ones(len(visit.rows), bool)
+        is_far[visit.of_point[near]] = False
+        voxels.update(visit.rows[is_far], is_seen_from_afar=True)
+        is_asked = (voxels["seen"] > 0) & ~(voxels["is_seen_from_afar"] | voxels["on_ground"])
+        near = near[is_asked[visit.rows[visit.of_point[near]]]]
+        if not len(near):
+            return near
+        places = transformed(observed.to_fixed, xyz[points[near]], np.float64)
+        local = transformed(observed.to_lidar, places)
+        ways = radii[near] + np.linalg.norm(local, axis=1)  # After these, a static thing is new.
         cells = self._cells(local)
-        ways = radii + np.linalg.norm(local, axis=1)  # After these, a static thing would be new.
-        _learn(cells, xyz, ways, now, self._starts, self._seen, self._is_own, self._confirmed)
-
-    def contains(self, local: Array, now: float) -> Array:
-        return now - self._confirmed[tuple(self._cells(local).T)] < _MAX_ABSENCE
+        _learn(cells, places, ways, now, self._starts, self._seen, self._is_own, self._confirmed)
+        rows = np.flatnonzero(is_asked)
+        confirmed = self._confirmed[tuple(self._cells(voxels["local"][rows]).T)]
+        return rows[now - confirmed < _MAX_ABSENCE]
 
     def _cells(self, local: Array) -> Array:
         cells = np.floor(local * (_CELLS_PER_VOXEL / self._size)).astype(np.intp) + _HALF_SIDE
@@ -43,7 +61,7 @@ class Body:
 
 
 @kernel
-def body_radii(xyz: Array, origin: Array, size: float) -> Array:
+def _radii(xyz: Array, origin: Array, size: float) -> Array:
     """How far a body may reach at each levelled point's height, or 0 if the point is beyond."""
     radii = np.zeros(len(xyz), np.float32)
     for i in range(len(xyz)):

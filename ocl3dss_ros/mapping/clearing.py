@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.scan import Array
-from .free_rule import FORBIDDEN_GROUND, FREE
+from .free_rule import DROP, FORBIDDEN_GROUND, FREE
 from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, View
 from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
 
@@ -15,11 +15,20 @@ _HALO = 2  # In voxels. So far round a thing, the ground may be taken for it.
 _BLIND_ZONE = 40  # In voxels. No lidar's blind zone on the ground reaches farther.
 
 
-def seen_through(voxels: VoxelMap, rows: Array, view: View, occupied: Array, now: float) -> Array:
-    """Those of the rows whose voxels have gone. The scan lacks them all, and none is ground.
+def feet(voxels: VoxelMap, tolerance: float, now: float) -> Array:
+    """The rows of the low voxels that are not ground, and that the scan lacks.
 
-    `occupied` has the columns in which the scan has something standing.
+    No ray passes under the mere foot of a thing, and the thing has voxels of its own.
     """
+    is_low = (voxels["height"] <= tolerance) & (voxels["reason"] != DROP)
+    return np.flatnonzero(_is_missed(voxels, now) & ~voxels["on_ground"] & is_low)
+
+
+def seen_through(voxels: VoxelMap, view: View, standing: Array, now: float) -> Array:
+    """The rows of the voxels that have gone. `standing` has the scan's own that are not ground."""
+    rows = np.flatnonzero(
+        _is_missed(voxels, now) & ~voxels["on_ground"] & (voxels["reason"] != DROP)
+    )
     sights = view.sights(voxels, rows)
     is_overdue = now - voxels["seen"].take(rows) > _GRACE
     is_tall = voxels["height"].take(rows) > STANDING_HEIGHT
@@ -27,7 +36,7 @@ def seen_through(voxels: VoxelMap, rows: Array, view: View, occupied: Array, now
     is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall)
     asked = np.flatnonzero(is_overdue & (sights == BLIND))
     is_gone[asked] = view.is_sky(voxels, rows[asked])
-    return rows[is_gone | _goes_along(voxels, rows, is_gone, occupied)]
+    return rows[is_gone | _goes_along(voxels, rows, is_gone, voxels.cells(standing))]
 
 
 def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
@@ -59,7 +68,7 @@ def expired(voxels: VoxelMap, now: float) -> Array:
 
 def hold_blind_zone(voxels: VoxelMap, view: View | None, centre: Array, now: float) -> None:
     """Keep the obstacles near the robot from fading, unless something has come in front of them."""
-    is_asked = (voxels["seen"] > 0) & (voxels["seen"] < now) & (voxels["reason"] != FREE)
+    is_asked = _is_missed(voxels, now) & (voxels["reason"] != FREE)
     rows = np.flatnonzero(is_asked & within(voxels["xyz"], centre, _BLIND_ZONE * voxels.size))
     if view:
         rows = rows[view.sights(voxels, rows) != HIDDEN]
@@ -71,29 +80,32 @@ def faded(voxels: VoxelMap, now: float) -> Array:
     return np.flatnonzero((voxels["held"] > 0) & (voxels["held"] < now - FADING_TIME))
 
 
-def doubtful_ground(voxels: VoxelMap, left: Array, lost: Array, now: float) -> Array:
-    """The rows of the ground that is unknown again, as those voxels have left or were lost sight of.
+def mistaken_ground(voxels: VoxelMap, gone: Array, now: float) -> Array:
+    """The rows of the ground that was forbidden only while these voxels stood beside it.
 
-    What was lost may still stand on the free ground of its column. And the ground beside a thing
-    often gets the thing's class, so what became forbidden only with it goes with it.
+    The ground beside a thing often gets the thing's class.
     """
-    seen = voxels["seen"]
-    tall = np.concatenate([left, lost])
-    tall = tall[voxels["height"].take(tall) > STANDING_HEIGHT]
+    tall = gone[voxels["height"].take(gone) > STANDING_HEIGHT]
     witness = np.full(GRID_CELLS, -1, np.int32)
     witness[windows_of(voxels.cells(tall), _HALO)] = tall
-    is_missed = voxels["on_ground"] & (seen > 0) & (seen < now)
-    rows = np.flatnonzero(is_missed & (voxels["reason"] == FORBIDDEN_GROUND))
+    is_forbidden = voxels["on_ground"] & (voxels["reason"] == FORBIDDEN_GROUND)
+    rows = np.flatnonzero(is_forbidden & _is_missed(voxels, now))
     others = witness.take(voxels.cells(rows))
-    forbidden = rows[(others >= 0) & _came_and_went_with(voxels, rows, others)]
-    if not len(lost):
-        return forbidden
-    witness[:] = -1
+    return rows[(others >= 0) & _came_and_went_with(voxels, rows, others)]
+
+
+def doubtful_ground(voxels: VoxelMap, lost: Array, now: float) -> Array:
+    """The rows of the free ground on which these voxels, now lost sight of, may still stand."""
+    witness = np.full(GRID_CELLS, -1, np.int32)
     witness[voxels.cells(lost)] = lost
-    rows = np.flatnonzero(is_missed & (voxels["reason"] == FREE))
+    is_free = voxels["on_ground"] & (voxels["reason"] == FREE)
+    rows = np.flatnonzero(is_free & _is_missed(voxels, now))
     others = witness.take(voxels.cells(rows))
-    covered = rows[(others >= 0) & (seen.take(rows) < seen.take(others))]
-    return np.concatenate([forbidden, covered])
+    return rows[(others >= 0) & (voxels["seen"].take(rows) < voxels["seen"].take(others))]
+
+
+def _is_missed(voxels: VoxelMap, now: float) -> Array:
+    return (voxels["seen"] > 0) & (voxels["seen"] < now)
 
 
 def _came_and_went_with(voxels: VoxelMap, rows: Array, others: Array) -> Array:

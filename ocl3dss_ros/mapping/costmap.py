@@ -61,7 +61,9 @@ def _draw(
         x = int(np.floor(xyz[i, 0] / size) - first_cell[0])
         y = int(np.floor(xyz[i, 1] / size) - first_cell[1])
         is_inside = 0 <= x < costs.shape[1] and 0 <= y < costs.shape[0]
-        if not (is_inside and seen[i] and -MAX_DEPTH < heights[i] <= max_top):
+        # A point deep in a drop stands in for an edge that lies in the blind zone.
+        is_in_way = -MAX_DEPTH < heights[i] <= max_top or reasons[i] == DROP
+        if not (is_inside and seen[i] and is_in_way):
             continue
         cost = class_costs[min(labels[i], len(class_costs) - 1)]
         if reasons[i] == FREE:

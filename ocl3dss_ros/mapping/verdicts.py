@@ -1,4 +1,4 @@
-"""Changing the reasons of voxels that are out of sight: by another rule, or a drop's true edge."""
+"""Each voxel's reason: from a scan, by another rule, or once a drop's true edge is known."""
 
 from functools import partial
 
@@ -6,11 +6,25 @@ import numpy as np
 
 from ..core.probabilities import probability_of
 from ..core.scan import Array
-from .free_rule import DROP, FORBIDDEN_GROUND, FREE, NON_GROUND, FreeRule
+from .free_rule import DROP, FORBIDDEN_GROUND, FREE, NON_GROUND, UNTAUGHT_GROUND, FreeRule
 from .voxel_map import GRID_CELLS, VoxelMap, cells_of, windows_of
 
+# The place of each reason in this order, of which the first wins within a voxel.
+RANKS = np.argsort([DROP, NON_GROUND, FORBIDDEN_GROUND, UNTAUGHT_GROUND, FREE]).astype(np.float32)
+_EDGE_TIME = 1.0  # In seconds. Not every scan that has a point on an edge finds the drop.
 _MAX_STEP = 0.1  # In metres, from one column's ground to the next, where the ground goes on.
 _MAX_ADVANCE = 5  # In voxels, of a drop's supposed edge from one scan to the next.
+
+
+def note_reasons(voxels: VoxelMap, rows: Array, reasons: Array, origin: Array, now: float) -> None:
+    """Give a scan's voxels their reasons. Its rays start at `origin`."""
+    was_free = voxels["on_ground"].take(rows) & (voxels["reason"].take(rows) == FREE)
+    voxels.update(rows[was_free & (reasons != FREE)], first_seen=now)
+    edges = rows[reasons == DROP]
+    x, y, _ = (voxels["xyz"][edges] - origin).T
+    voxels.update(edges, edge_seen=now, bearing=np.arctan2(y, x))
+    is_edge = now - voxels["edge_seen"].take(rows) < _EDGE_TIME
+    voxels.update(rows, reason=np.where(is_edge, DROP, reasons))
 
 
 def recolour(voxels: VoxelMap, ids: list[int], old: FreeRule, new: FreeRule) -> None:
@@ -22,39 +36,54 @@ def recolour(voxels: VoxelMap, ids: list[int], old: FreeRule, new: FreeRule) -> 
     after = _judged(voxels, ids, rows, new)
     was_free = np.isin(labels, old.free)
     is_free = np.isin(labels, new.free)
-    changed = np.where((after != before) | (is_free & ~was_free), after, reasons)
+    is_judged_anew = (after != before) | (is_free & ~was_free)
+    if not set(old.free_heights) <= set(new.free):  # Tufts were free by a class round them.
+        is_judged_anew |= (reasons == FREE) & (voxels["height"].take(rows) > _MAX_STEP)
+    changed = np.where(is_judged_anew, after, reasons)
     is_denied = np.isin(labels, new.not_free) & (was_free | (reasons != FREE))
     denied = np.where(voxels["on_ground"].take(rows), FORBIDDEN_GROUND, NON_GROUND)
     voxels.update(rows, reason=np.where(is_denied & (changed == FREE), denied, changed))
 
 
 def release_false_edges(voxels: VoxelMap, ids: list[int], rule: FreeRule, now: float) -> None:
-    """Take back the marks of drops beyond which the ground was seen to go on, to a later mark.
+    """Take back the marks of drops beyond which the ground was seen to go on.
 
     A scan marks its last returns before the edge. No ray comes back to those in the blind zone.
     """
     marks = np.flatnonzero((voxels["reason"] == DROP) & (voxels["seen"] > 0))
-    old = marks[voxels["seen"].take(marks) < now]
-    if len(old) == len(marks) or not len(old):
+    old = marks[voxels["edge_seen"].take(marks) < now]
+    if not len(old):
         return
     ground = np.flatnonzero(voxels["on_ground"] & (voxels["seen"] > 0))
-    levels = np.full(GRID_CELLS, -np.inf)
-    np.maximum.at(levels, voxels.cells(ground), voxels["xyz"][ground, 2])
-    is_marked_now = np.zeros(GRID_CELLS, bool)
-    is_marked_now[voxels.cells(np.setdiff1d(marks, old))] = True
-    xyz = voxels["xyz"].take(old, axis=0)
-    own = voxels.cells(old)
-    lowest = xyz[:, 2] - _MAX_STEP
-    goes_on = (levels.take(windows_of(own, 1)) > lowest).all(axis=0)
-    bearings = voxels["bearing"].take(old)
+    levels = np.full(GRID_CELLS, -np.inf, np.float32)
+    np.maximum.at(levels, voxels.cells(ground), voxels["xyz"][ground, 2].astype(np.float32))
+    around = levels.take(windows_of(voxels.cells(old), 1)) - voxels["xyz"][old, 2]
+    is_inland = (around > -_MAX_STEP).all(axis=0)
+    on_ground = voxels["on_ground"].take(old)
+    # What stood in for an edge is none once the robot is down there.
+    is_reached = is_inland & ~on_ground & (around < _MAX_STEP).any(axis=0)
+    asked = old[is_inland & on_ground]
+    false = asked[_goes_on(voxels, asked, marks, levels)]
+    voxels.update(false, reason=_judged(voxels, ids, false, rule), edge_seen=-np.inf)
+    voxels.remove(old[is_reached])
+
+
+def _goes_on(voxels: VoxelMap, rows: Array, marks: Array, levels: Array) -> Array:
+    """Whether the ground goes on beyond each of these marks, to a later one or a long way."""
+    marked = np.zeros(GRID_CELLS)
+    np.maximum.at(marked, voxels.cells(marks), voxels["edge_seen"].take(marks))
+    times = marked.take(voxels.cells(rows))
+    xyz = voxels["xyz"].take(rows, axis=0)
+    bearings = voxels["bearing"].take(rows)
     step = voxels.size * np.column_stack([np.cos(bearings), np.sin(bearings), 0 * bearings])
-    is_false = np.zeros(len(old), bool)
+    is_level = np.ones(len(rows), bool)
+    meets_later = np.zeros(len(rows), bool)
     for _ in range(_MAX_ADVANCE):
         xyz += step
         cells = cells_of(xyz, voxels.size)
-        goes_on &= levels.take(cells) > lowest
-        is_false |= goes_on & is_marked_now.take(cells) & (cells != own)
-    voxels.update(old[is_false], reason=_judged(voxels, ids, old[is_false], rule))
+        is_level &= levels.take(cells) > xyz[:, 2] - _MAX_STEP
+        meets_later |= is_level & (marked.take(cells) > times)
+    return is_level | meets_later
 
 
 def _judged(voxels: VoxelMap, ids: list[int], rows: Array, rule: FreeRule) -> Array:

@@ -4,28 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.scan import Array, Scan
+from ..core.scan import Array
 from ..geometry.range_image import COLUMNS, ROWS, Pixels, project, render
-from ..geometry.reductions import highest_by
 from ..geometry.rigid import transformed
 from ..native.kernels import kernel
-from .voxel_map import GRID_CELLS, VoxelMap
+from .observation import Observation
+from .voxel_map import VoxelMap
 
 # The sight of a place.
 BLIND = 0  # It is outside the field of view, or between the beams.
-HIDDEN = 1  # Something stands in front of it.
+HIDDEN = 1  # Something stands in front of it that is too far off to be the robot.
 GRAZED = 2  # A ray goes on beyond it, but may have passed just over it.
 EMPTY = 3  # A ray passes clearly under it, and goes on.
 
 STANDING_HEIGHT = 0.5  # What is lower stands on the ground. What is higher may hang,
 _HANGING_GAP = 0.04  # as a barrier does, so a ray must pass this close under it.
+_BODY_REACH = 3.0
 _SEARCH_ROWS = 8  # For the next ray: a little more than lie between 16 beams.
 _POSE_ERROR = 0.08  # A static thing may seem to have moved so far to the side,
 _MAX_SIDE_COLUMNS = 6  # but by no more than these.
 _COLUMN_ANGLE = 2 * np.pi / COLUMNS
-_MIN_RISE = 0.1  # Between the tops of two voxels of a column, if two beams met one thing,
-_MAX_RISE = 1.0  # and not two things.
-_MAX_RETREAT = 1.5  # From so many times as far, a thing that two beams met may fit between them.
 _SAME_BEAM = 0.004  # The most that two points of one beam differ in the sine of their elevation.
 _MIN_ROWS_UNDER_SKY = 4  # With fewer returns in a direction, the lidar may be blind there.
 _SKY_CLEARANCE = 1.0  # What stands this near under a place may reach up to it, and be dark.
@@ -43,16 +41,16 @@ class View(NamedTuple):
     to_lidar: Array  # Likewise, to the lidar's own axes.
 
     @classmethod
-    def of(cls, scan: Scan, on_ground: Array, pose: Array, to_lidar: Array) -> "View":
-        """`pose` leads from the levelled scan to the fixed frame."""
-        from_fixed = np.linalg.inv(pose)
-        own_origin = transformed(from_fixed, np.linalg.inv(to_lidar)[:3, 3])
-        from_fixed[:3, 3] -= own_origin
-        pixels = project(scan.xyz, own_origin)
+    def of(cls, observed: Observation) -> "View":
+        scan = observed.cloud.scan
+        from_fixed = np.linalg.inv(observed.to_fixed)
+        origin = transformed(from_fixed, observed.origin)
+        from_fixed[:3, 3] -= origin
+        pixels = project(scan.xyz, origin)
         nearest = render(pixels, scan.valid)
-        non_ground = render(pixels, scan.valid & ~on_ground)
+        non_ground = render(pixels, scan.valid & ~observed.ground.is_on)
         top_row = int((pixels.rows * scan.valid).max(initial=0))
-        return cls(nearest, non_ground, top_row, from_fixed, to_lidar)
+        return cls(nearest, non_ground, top_row, from_fixed, observed.to_lidar)
 
     def sights(self, voxels: VoxelMap, rows: Array) -> Array:
         """The sight of each of these voxels.
@@ -61,21 +59,16 @@ class View(NamedTuple):
         """
         places = self._pixels(voxels["xyz"].take(rows, axis=0))
         is_low = voxels["height"].take(rows) <= STANDING_HEIGHT
-        is_wide = _spans_beams(voxels, rows, places.ranges)
-        images = self.nearest, self.non_ground
-        return _sights(places, is_low, is_wide, *images, self.top_row, voxels.size)
+        return _sights(places, is_low, self.nearest, self.non_ground, self.top_row, voxels.size)
 
     def is_sky(self, voxels: VoxelMap, rows: Array) -> Array:
         """Whether a ray passed through each of these voxels, and had no return.
 
-        Such a ray is not in the scan. But there are beams where the voxel's thing was once hit.
+        Such a ray is not in the scan. But there is a beam where the voxel was once hit.
         """
         xyz = voxels["xyz"].take(rows, axis=0)
-        local = transformed(self.to_lidar, xyz)
-        now = elevations(local)
-        is_on_beam = abs(now - elevations(voxels["local"].take(rows, axis=0))) < _SAME_BEAM
-        is_in_view = now < voxels["top_elevation"].take(rows) + _SAME_BEAM
-        is_sky = is_on_beam | is_in_view & _spans_beams(voxels, rows, lengths(local))
+        now = _elevations(transformed(self.to_lidar, xyz))
+        is_sky = abs(now - _elevations(voxels["local"].take(rows, axis=0))) < _SAME_BEAM
         places = self._pixels(xyz[is_sky])
         is_sky[is_sky] = _is_above_all(places, self.nearest, self.non_ground, self.top_row)
         return is_sky
@@ -88,42 +81,19 @@ class View(NamedTuple):
         return project(transformed(self.from_fixed, xyz), np.zeros(3))
 
 
-def note_shapes(voxels: VoxelMap, rows: Array) -> None:
-    """Note what later views need of a scan's standing voxels. Each column's come bottom first."""
-    cells = voxels.cells(rows)
-    rise = np.diff(voxels["xyz"][rows, 2])
-    is_stacked = (np.diff(cells) == 0) & (rise > _MIN_RISE) & (rise < _MAX_RISE)
-    is_upright = np.zeros(len(rows), bool)
-    is_upright[1:] = is_stacked
-    is_upright[:-1] |= is_stacked
-    tops = highest_by(cells, elevations(voxels["local"].take(rows, axis=0)), GRID_CELLS)
-    voxels.update(rows, is_upright=is_upright, top_elevation=tops.take(cells))
-
-
 def lengths(vectors: Array) -> Array:
+    """The length of each row."""
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def elevations(local: Array) -> Array:
+def _elevations(local: Array) -> Array:
     """The sine of each point's elevation."""
     return local[:, 2] / (lengths(local) + 1e-9)
 
 
-def _spans_beams(voxels: VoxelMap, rows: Array, distances: Array) -> Array:
-    """Whether each voxel's thing is too tall to lie between two beams, from so far away."""
-    before = lengths(voxels["local"].take(rows, axis=0))
-    return voxels["is_upright"].take(rows) & (distances < _MAX_RETREAT * before)
-
-
 @kernel
 def _sights(
-    places: Pixels,
-    is_low: Array,
-    spans_beams: Array,
-    nearest: Array,
-    non_ground: Array,
-    top_row: int,
-    margin: float,
+    places: Pixels, is_low: Array, nearest: Array, non_ground: Array, top_row: int, margin: float
 ) -> Array:
     sights = np.full(len(is_low), BLIND, np.uint8)
     for i, distance in enumerate(places.ranges):
@@ -132,10 +102,10 @@ def _sights(
         if row > top_row:
             continue
         over = _next_ray(nearest, column, row, min(row + _SEARCH_ROWS, ROWS - 1))
-        if over >= 0 and _least(non_ground, column, over, 1) < distance - margin:
+        if over >= 0 and _BODY_REACH < _least(non_ground, column, over, 1) < distance - margin:
             sights[i] = HIDDEN
         search = _SEARCH_ROWS
-        if not (is_low[i] or spans_beams[i]):
+        if not is_low[i]:
             search = int(min(_HANGING_GAP * (ROWS / 2) / (distance + 0.01), _SEARCH_ROWS))
         under = _next_ray(nearest, column, row, max(row - search, 0))
         if under < 0 or _least(nearest, column, under, 1) <= distance + margin / 3:
@@ -143,8 +113,6 @@ def _sights(
         side = int(min(1 + _POSE_ERROR / (_COLUMN_ANGLE * distance), _MAX_SIDE_COLUMNS))
         level = max(under - 1, 0)
         last = min(row + 1, ROWS - 1)
-        if spans_beams[i] and not is_low[i]:
-            last = max(last, over)
         while level <= last and _least(non_ground, column, level, side) > distance + margin:
             level += 1
         if level > last:

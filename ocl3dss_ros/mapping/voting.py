@@ -11,6 +11,7 @@ from ..native.kernels import kernel
 from .voxel_map import Visit, VoxelMap, keys_of
 
 _CONTEXT_SIZES = 3, 9  # Of two coarser levels, in the map's voxels.
+_CONTEXT_COLUMNS = "xyz", "held", "weight"
 _VOTERS_PER_VOXEL = 2  # Points sampled per voxel for voting.
 _CONTEXT_FLOOR = 0.4  # It bounds the context's say, so that a person beside a wall stays a person.
 _HYSTERESIS = 1.5  # By this factor another class must lead before a voxel changes its label.
@@ -20,7 +21,7 @@ class Voting:
     """Counts the votes of a map's voxels, and keeps those of their coarser context."""
 
     def __init__(self, voxels: VoxelMap) -> None:
-        self.context = [VoxelMap(size * voxels.size) for size in _CONTEXT_SIZES]
+        self.context = [VoxelMap(size * voxels.size, _CONTEXT_COLUMNS) for size in _CONTEXT_SIZES]
         self.ids = [UNLABELLED]  # The class of each column of votes.
         self._voxels = voxels
 

@@ -1,5 +1,6 @@
 """A sparse map of voxels that grows, with the evidence for each class in each voxel."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,10 @@ _COLUMNS = {
     "local": ("3f4", 0),  # That point, in that lidar's axes.
     "height": ("f4", 0),  # Of that point above the ground.
     "on_ground": ("?", False),
-    "is_upright": ("?", False),  # Another beam met the same thing, above or below it.
-    "top_elevation": ("f4", 0),  # The sine of the highest beam's that met its column.
     "first_seen": ("f8", 0),
     "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
     "held": ("f8", 0),  # When it was last seen, or kept because no lidar could see it.
+    "has_arrived": ("?", False),  # An earlier scan saw its place empty.
     "is_transient": ("?", False),  # It is of something that passes, so it goes unless seen.
     "is_speck": ("?", False),  # It has had only lone returns, so it goes unless seen too.
     "is_seen_from_afar": ("?", False),  # From farther than a robot's own body reaches.
@@ -28,8 +28,10 @@ _COLUMNS = {
     "confidence": ("f4", 0),
     "reason": ("u1", 0),
     "scan_label": ("u2", UNLABELLED),  # The last scan's own, for the point that gave the reason.
-    "bearing": ("f4", 0),  # Of the ray that found a drop here, in the fixed frame.
+    "edge_seen": ("f8", -np.inf),  # When a scan last found a drop here,
+    "bearing": ("f4", 0),  # and the direction of that ray in the fixed frame.
 }
+OUTPUT_COLUMNS = ("xyz", "on_ground", "weight", "label", "confidence")
 # The columns of voxels are numbered on a square that wraps round, and is wider than the map.
 _SIDE = 512
 GRID_CELLS = _SIDE * _SIDE
@@ -45,11 +47,11 @@ class Visit(NamedTuple):
 class VoxelMap:
     """Columns with a row for each voxel. The ground and what stands on it never share a voxel."""
 
-    def __init__(self, size: float) -> None:
+    def __init__(self, size: float, columns: Iterable[str] = _COLUMNS) -> None:
         self.size = size
         self._keys = np.empty(0, np.int64)  # Sorted.
         self._rows = np.empty(0, np.intp)  # Of each key.
-        self._columns = {name: np.empty(0, kind) for name, (kind, _) in _COLUMNS.items()}
+        self._columns = {name: np.empty(0, _COLUMNS[name][0]) for name in columns}
         self._columns["votes"] = np.empty((0, 0), np.float32)
 
     def __len__(self) -> int:
@@ -74,7 +76,7 @@ class VoxelMap:
 
     def remove(self, rows: Array) -> None:
         """Mark voxels as gone. Their rows stay until the next `keep`."""
-        self.update(rows, seen=0, held=0, weight=0)
+        self.update(rows, seen=0, held=0, weight=0, edge_seen=-np.inf)
         self.update(rows, is_transient=False, is_speck=False, is_seen_from_afar=False)
 
     def cells(self, rows: Array) -> Array:
@@ -148,6 +150,7 @@ def windows_of(cells: Array, radius: int) -> Array:
 
 @kernel
 def within(xyz: Array, centre: Array, reach: float) -> Array:
+    """Whether each place is within `reach` of the centre."""
     out = np.empty(len(xyz), np.bool_)
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1], xyz[i, 2] - centre[2]
