@@ -44,8 +44,6 @@ class Body:
         voxels.update(visit.rows[is_far], is_seen_from_afar=True)
         is_asked = (voxels["seen"] > 0) & ~(voxels["is_seen_from_afar"] | voxels["on_ground"])
         near = near[is_asked[visit.rows[visit.of_point[near]]]]
-        if not len(near):
-            return near
         places = transformed(observed.to_fixed, xyz[points[near]], np.float64)
         local = transformed(observed.to_lidar, places)
         ways = radii[near] + np.linalg.norm(local, axis=1)  # After these, a static thing is new.

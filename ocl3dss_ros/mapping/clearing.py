@@ -36,12 +36,12 @@ def seen_through(voxels: VoxelMap, view: View, standing: Array, now: float) -> A
     is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall)
     asked = np.flatnonzero(is_overdue & (sights == BLIND))
     is_gone[asked] = view.is_sky(voxels, rows[asked])
-    return rows[is_gone | _goes_along(voxels, rows, is_gone, voxels.cells(standing))]
+    return rows[is_gone | _goes_along(voxels, rows, is_gone, voxels["cell"].take(standing))]
 
 
 def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
     """The rest of what has left a column: its top against the sky, its foot in the blind zone."""
-    cells = voxels.cells(rows)
+    cells = voxels["cell"].take(rows)
     witness = np.full(GRID_CELLS, -1, np.int32)
     witness[cells[is_gone]] = rows[is_gone]
     asked = np.flatnonzero((witness.take(cells) >= 0) & ~is_gone)
@@ -87,20 +87,20 @@ def mistaken_ground(voxels: VoxelMap, gone: Array, now: float) -> Array:
     """
     tall = gone[voxels["height"].take(gone) > STANDING_HEIGHT]
     witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[windows_of(voxels.cells(tall), _HALO)] = tall
+    witness[windows_of(voxels["cell"].take(tall), _HALO)] = tall
     is_forbidden = voxels["on_ground"] & (voxels["reason"] == FORBIDDEN_GROUND)
     rows = np.flatnonzero(is_forbidden & _is_missed(voxels, now))
-    others = witness.take(voxels.cells(rows))
+    others = witness.take(voxels["cell"].take(rows))
     return rows[(others >= 0) & _came_and_went_with(voxels, rows, others)]
 
 
 def doubtful_ground(voxels: VoxelMap, lost: Array, now: float) -> Array:
     """The rows of the free ground on which these voxels, now lost sight of, may still stand."""
     witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[voxels.cells(lost)] = lost
+    witness[voxels["cell"].take(lost)] = lost
     is_free = voxels["on_ground"] & (voxels["reason"] == FREE)
     rows = np.flatnonzero(is_free & _is_missed(voxels, now))
-    others = witness.take(voxels.cells(rows))
+    others = witness.take(voxels["cell"].take(rows))
     return rows[(others >= 0) & (voxels["seen"].take(rows) < voxels["seen"].take(others))]
 
 

@@ -22,7 +22,7 @@ from .transients import Transients, mark_specks
 from .verdicts import RANKS, note_reasons, recolour, release_false_edges
 from .view import View
 from .voting import Voting
-from .voxel_map import OUTPUT_COLUMNS, Visit, VoxelMap, keys_of, within
+from .voxel_map import OUTPUT_COLUMNS, Visit, VoxelMap, cells_of, keys_of, within
 
 # These lengths are multiples of `voxel_size`.
 _SIZE = 1.5  # Of the map's voxels.
@@ -30,6 +30,7 @@ _REACH = 300  # Of the map round the robot.
 _MAX_VOXELS = 400_000
 _MAX_VOTES = 8_000_000
 _CLOUDS_PER_PRUNING = 10
+_FADING_PERIOD = 0.5  # In seconds.
 
 
 class MapBasis(NamedTuple):
@@ -70,6 +71,7 @@ class Fusion:
         self._basis = MapBasis()
         self._clock = Clock()
         self._clouds = 0
+        self._faded_at = 0.0
 
     def rebase(self, basis: MapBasis, is_new_start: bool) -> None:
         """Before a scan is added, drop or judge again what the map holds that is no longer true."""
@@ -147,9 +149,12 @@ class Fusion:
         tops = points[lowest_by(of_point, -ground.height.take(points), len(rows))]
         xyz = transformed(observed.to_fixed, scan.xyz.take(tops, axis=0), np.float64)
         voxels.update(rows[voxels["seen"].take(rows) == 0], first_seen=now)
-        voxels.update(rows, xyz=xyz, local=transformed(observed.to_lidar, xyz, np.float32))
-        voxels.update(rows, on_ground=ground.is_on[tops], height=ground.height[tops])
-        voxels.update(rows, seen=now, held=now)
+        on_ground = ground.is_on.take(tops)
+        voxels.update(rows, xyz=xyz, cell=cells_of(xyz, voxels.size), seen=now, held=now)
+        voxels.update(rows, on_ground=on_ground, height=ground.height.take(tops))
+        standing = np.flatnonzero(~on_ground)
+        local = transformed(observed.to_lidar, xyz.take(standing, axis=0), np.float32)
+        voxels.update(rows[standing], local=local)
         return visit
 
     def _forget(self, observed: Observation, points: Array, visit: Visit) -> None:
@@ -175,8 +180,11 @@ class Fusion:
         self._fade(observed.pose.robot_centre, view)
 
     def _fade(self, centre: Array, view: View | None) -> None:
-        clearing.hold_blind_zone(self.voxels, view, centre, self._clock.now)
-        self._retire(clearing.faded(self.voxels, self._clock.now))
+        now = self._clock.now
+        if now - self._faded_at >= _FADING_PERIOD:
+            self._faded_at = now
+            clearing.hold_blind_zone(self.voxels, view, centre, now)
+            self._retire(clearing.faded(self.voxels, now))
 
     def _retire(self, rows: Array) -> None:
         self._set_aside(rows)
@@ -188,7 +196,7 @@ class Fusion:
         if self._clouds % _CLOUDS_PER_PRUNING and len(self.voxels) <= most:
             return
         for level in self._levels:
-            is_fresh = level["held"] >= self._clock.now - clearing.FADING_TIME
+            is_fresh = level["held"] >= self._faded_at - clearing.FADING_TIME
             times = np.where(is_fresh & within(level["xyz"], centre, self.reach), level["held"], 0)
             spare = len(times) - most * 3 // 4
             is_kept = times > (np.partition(times, spare)[spare] if spare > 0 else 0)

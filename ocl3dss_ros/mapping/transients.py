@@ -94,7 +94,7 @@ def _moving(voxels: VoxelMap, left: Array, view: View, now: float) -> Array:
     is_young = now < settling
     is_tall = (heights > STANDING_HEIGHT) & (heights < _HEADROOM)
     # A wall must not join the person who walks along it.
-    cells = voxels.cells(rows)
+    cells = voxels["cell"].take(rows)
     is_settled = np.zeros(GRID_CELLS, bool)
     is_settled[cells[is_tall & (seen >= settling)]] = True
     links = is_tall & is_young & ~is_settled.take(cells)

@@ -56,8 +56,8 @@ def release_false_edges(voxels: VoxelMap, ids: list[int], rule: FreeRule, now: f
         return
     ground = np.flatnonzero(voxels["on_ground"] & (voxels["seen"] > 0))
     levels = np.full(GRID_CELLS, -np.inf, np.float32)
-    np.maximum.at(levels, voxels.cells(ground), voxels["xyz"][ground, 2].astype(np.float32))
-    around = levels.take(windows_of(voxels.cells(old), 1)) - voxels["xyz"][old, 2]
+    np.maximum.at(levels, voxels["cell"].take(ground), voxels["xyz"][ground, 2].astype(np.float32))
+    around = levels.take(windows_of(voxels["cell"].take(old), 1)) - voxels["xyz"][old, 2]
     is_inland = (around > -_MAX_STEP).all(axis=0)
     on_ground = voxels["on_ground"].take(old)
     # What stood in for an edge is none once the robot is down there.
@@ -71,8 +71,8 @@ def release_false_edges(voxels: VoxelMap, ids: list[int], rule: FreeRule, now: f
 def _goes_on(voxels: VoxelMap, rows: Array, marks: Array, levels: Array) -> Array:
     """Whether the ground goes on beyond each of these marks, to a later one or a long way."""
     marked = np.zeros(GRID_CELLS)
-    np.maximum.at(marked, voxels.cells(marks), voxels["edge_seen"].take(marks))
-    times = marked.take(voxels.cells(rows))
+    np.maximum.at(marked, voxels["cell"].take(marks), voxels["edge_seen"].take(marks))
+    times = marked.take(voxels["cell"].take(rows))
     xyz = voxels["xyz"].take(rows, axis=0)
     bearings = voxels["bearing"].take(rows)
     step = voxels.size * np.column_stack([np.cos(bearings), np.sin(bearings), 0 * bearings])

@@ -13,8 +13,9 @@ _DECAY = 0.95  # What a voxel's evidence keeps each time that the voxel is seen 
 # Times are seconds on the map's clock, which starts above 0.
 _COLUMNS = {
     "xyz": ("3f8", 0),  # Its highest point in the last scan that had it, in the fixed frame.
-    "local": ("3f4", 0),  # That point, in that lidar's axes.
+    "local": ("3f4", 0),  # That point in that lidar's axes, unless it is ground.
     "height": ("f4", 0),  # Of that point above the ground.
+    "cell": ("i8", 0),  # The number of its column.
     "on_ground": ("?", False),
     "first_seen": ("f8", 0),
     "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
@@ -79,13 +80,13 @@ class VoxelMap:
         self.update(rows, seen=0, held=0, weight=0, edge_seen=-np.inf)
         self.update(rows, is_transient=False, is_speck=False, is_seen_from_afar=False)
 
-    def cells(self, rows: Array) -> Array:
-        """The number of each voxel's column."""
-        return cells_of(self["xyz"].take(rows, axis=0), self.size)
-
     def update(self, rows: Array, **columns: Any) -> None:
         for name, values in columns.items():
-            self._columns[name][rows] = values
+            column = self._columns[name]
+            if column.ndim == 1:
+                column[rows] = values
+            else:
+                _put_rows(column, rows, values)  # NumPy is slow at this.
 
     def vote(self, rows: Array, votes: Array) -> Array:
         """Add a cloud's votes, a row for each voxel. Returns the mean of all that each has had."""
@@ -156,6 +157,13 @@ def within(xyz: Array, centre: Array, reach: float) -> Array:
         x, y, z = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1], xyz[i, 2] - centre[2]
         out[i] = x * x + y * y + z * z <= reach * reach
     return out
+
+
+@kernel
+def _put_rows(column: Array, rows: Array, values: Array) -> None:
+    for i, row in enumerate(rows):
+        for k in range(column.shape[1]):
+            column[row, k] = values[i, k]
 
 
 @kernel

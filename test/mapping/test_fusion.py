@@ -7,10 +7,12 @@ from lidar import BOX, LAWN, ROAD, at, cast, cloud, link, odometry, tilted
 from toy_drive import WORLD, moved, pose
 
 from ocl3dss_ros import Scan, Settings
+from ocl3dss_ros.geometry.range_image import project, render
 from ocl3dss_ros.mapping import fusion
-from ocl3dss_ros.mapping.clearing import seen_through
 from ocl3dss_ros.mapping.costmap import LETHAL, UNKNOWN, cost_grid
 from ocl3dss_ros.mapping.free_rule import FREE
+from ocl3dss_ros.mapping.view import BLIND, EMPTY, GRAZED, View
+from ocl3dss_ros.mapping.voxel_map import VoxelMap
 from ocl3dss_ros.pipeline import Pipeline
 
 SCAN, TRUTH, _ = cast()
@@ -84,9 +86,13 @@ def test_a_person_is_an_obstacle_at_once_and_leaves_no_trail(pipeline, speed):
 def test_a_beam_clears_what_it_passes_through_or_closely_under():
     beam = np.tan(np.radians(-5)) * 10  # Its height at 10 m. The next is 17 cm higher.
     places = np.array([(10, 0, beam + above) for above in (0.001, 0.12, 0.12)])
-    heights = np.float32([0.7, 0.7, 0.3])  # The second may hang, and the third stands.
-    found = seen_through(SCAN, TRUTH != BOX, np.zeros(3), places, heights, 0.3)
-    assert found.tolist() == [True, False, True]
+    voxels = VoxelMap(0.3)
+    rows = voxels.visit(np.arange(3)).rows
+    voxels.update(rows, xyz=places, height=[0.7, 0.7, 0.3])  # The second may hang.
+    pixels = project(SCAN.xyz, np.zeros(3))
+    images = render(pixels, SCAN.valid), render(pixels, TRUTH == BOX)
+    view = View(*images, int(pixels.rows.max()), np.eye(4), np.eye(4))
+    assert view.sights(voxels, rows).tolist() == [GRAZED, BLIND, EMPTY]
 
 
 @pytest.mark.parametrize("source", ["tf", "odometry"])
