@@ -79,8 +79,7 @@ def _ground_rise(columns: Columns, rise: Array, is_raised: Array) -> Array:
     low[is_raised] = infinity
     # A closing first, or one beam that measures too low would sink the ground all round it.
     means = np.bincount(grid.of_finer, rise) / np.bincount(grid.of_finer)
-    is_flat = ~is_raised & (means > low) & (means < low + _MAX_RISE / 2)
-    filled = np.where(is_flat, means.astype(np.float32), low)
+    filled = np.maximum(low, np.minimum(means, 0, dtype=np.float32))
     filled = grid.window_max(np.where(is_raised | ~columns.is_bare, -infinity, filled))
     depth = grid.window_max(-np.maximum(filled, low))
     depth = np.minimum(depth, -low)

@@ -13,10 +13,10 @@ from ..geometry.reductions import count_between, gather
 from .steps import find_steps
 
 # A point between these heights over the tolerance covers the ground in its column.
-_MIN_COVER = 0.1
-MAX_COVER = 1.0
+_MIN_COVER = 0.05
+MAX_COVER = 1.15
 # A thing is sampled densely if it has so many points in a window, times their range squared.
-_MIN_DENSITY = 3000
+_MIN_DENSITY = 4000
 _BESIDE_CELLS = 3  # Within which open ground speaks for covered ground,
 _BESIDE_HEIGHT = 0.03  # if their heights differ by less than this.
 

@@ -164,17 +164,22 @@ def _classify(terrain: _Terrain, last: _Foothold, here: int, has_dropped: bool) 
 @kernel
 def _classify_higher(terrain: _Terrain, last: _Foothold, here: int, step: float) -> int:
     there = _next_on_surface(terrain, last, here)
-    if _is_ramp(terrain, last, here, there, step):
+    is_ramp = _is_ramp(terrain, last, here, there, step)
+    if is_ramp and last.bin >= 0:  # Over the blind zone, almost any rise would pass for one.
         return _GROUND
     is_kerb = _is_kerb(terrain, last, here, there)
     top = there if is_kerb else here  # At its front, a thing shares its bins with the ground.
     if _step(terrain, last, top) < _MIN_STEP:
-        return _KERB if is_kerb else _OBSTACLE
+        return _GROUND if is_ramp else _KERB if is_kerb else _OBSTACLE
     sectors, is_smooth, is_closed = _follow_ring(terrain, last, top, _step(terrain, last, top))
     if is_smooth and sectors >= _MIN_RAMP_SECTORS:
         return _GROUND
     is_narrow = is_closed and sectors * 4 / SECTORS * terrain.ranges[here] < _MAX_LENGTH
-    if step > _MAX_KERB or (is_narrow and _return_of(terrain, last, here, step) >= 0):
+    if is_narrow and _return_of(terrain, last, here, _step(terrain, last, top)) >= 0:
+        return _PLATFORM
+    if is_ramp:
+        return _GROUND
+    if step > _MAX_KERB:
         return _PLATFORM
     return _KERB if is_kerb else _OBSTACLE
 

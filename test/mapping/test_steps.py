@@ -88,12 +88,20 @@ def test_an_edge_has_the_reason_4_among_invalid_points_and_without_free_ground(l
 
 
 @pytest.mark.parametrize("name", LIDARS)
-@pytest.mark.parametrize(("front", "height"), [(1.5, 0.3), (2, 0.4), (4, 0.3), (1.8, 0.22)])
+@pytest.mark.parametrize(("front", "height"), [(1.5, 0.3), (2, 0.4), (4, 0.3)])
 def test_a_platform_is_not_ground_even_if_its_front_is_in_the_blind_zone(name, front, height):
     seen = sweep(name, sim.platform(front + 1.25, 0, 2.5, 2.4, height))
     is_on = find_ground(seen.scan, 0.1).is_on
     assert is_on[seen.world_xyz[:, 2] > 0.14].mean() < 0.2
     assert is_on[seen.on_ground].mean() > 0.98
+
+
+@pytest.mark.parametrize("name", LIDARS)
+def test_a_platform_as_low_as_a_kerb_bars_the_way(name):
+    seen = sweep(name, sim.platform(3.05, 0, 2.5, 2.4, 0.22))
+    is_marked = ~find_ground(seen.scan, 0.1).is_on & (seen.world_xyz[:, 2] > 0.14)
+    across, _ = np.histogram(seen.world_xyz[is_marked, 1], np.arange(-1, 1.1, 0.2))
+    assert across.all()
 
 
 @pytest.mark.parametrize("size", [(6, 4), (30, 2), (12, 6), (20, 12)])
