@@ -34,6 +34,9 @@ PARTS = {
     "robot clicks": ("robot", "Where late clicks land on a moving robot"),
     "robot speed": ("robot", "A driving node's rate and memory, with fusion and the maps"),
     "robot deskew": ("deskew", "A wall's thickness at 10 m/s and 1 rad/s, and deskewing's time"),
+    "obstacles lidars": ("obstacles", "Other lidars' obstacles, beside Patchwork++'s"),
+    "obstacles grass": ("obstacles", "The free grass that is blocked, beside Patchwork++'s"),
+    "obstacles drops": ("obstacles", "The drops that are seen, and what is taken for one"),
     "page suggestions": ("page.advice", "Suggested clicks, beside random ones"),
     "page warning": ("page.advice", "How well the warning of an unfamiliar scene foretells errors"),
     "page speed": ("page.speed", "The page's speed on recordings and on a live node"),
@@ -63,7 +66,7 @@ def positive(text: str) -> int:
 
 # What each parameter of a part means. One with a default is a flag.
 ARGUMENTS = {
-    "folder": {"type": Path, "help": "holds the sample as semantickitti/, and drives/"},
+    "folder": {"type": Path, "help": "holds the sample as semantickitti/, drives/ and elsewhere/"},
     "recording": {"type": Path, "help": "the sample drive, which `make runs/drive` writes"},
     "output": {"type": Path, "help": "the GIF to write"},
     "seeds": {"type": int, "nargs": "+", "help": "the seeds to take means over"},

@@ -3,11 +3,10 @@
 import struct
 import time
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
@@ -36,11 +35,12 @@ from .common.driving import (
     drive_truth,
     endless,
     marked,
+    marked_by_peer,
     process,
     read_drive,
 )
 from .common.measuring import SEEDS, Seeds, percent, report, sgemm_rate
-from .common.sample import Sample, as_table
+from .common.sample import Sample
 
 DRIVES = ("00", "05", "08")
 PAVED = ("road", "sidewalk")
@@ -68,7 +68,7 @@ def obstacles(folder: Path, drives: Sequence[str] = DRIVES, seeds: Seeds = SEEDS
             "ten clicks a class": [marked(learner, drive) for learner in learners],
             "the same, fused": [marked(learner, drive, fuse=True) for learner in learners],
             "only the ground taught": [marked(learner, drive) for learner in of_ground],
-            "Patchwork++": [np.concatenate([_marked_by_peer(frame.scan) for frame in drive])],
+            "Patchwork++": [np.concatenate([marked_by_peer(frame.scan) for frame in drive])],
         }
         for title, marks in rivals.items():
             print(title)
@@ -96,19 +96,6 @@ def _report_share(what: str, marks: Array, where: Array, target: str = "", digit
     report(f"  % of {what}", map(percent, marks[:, where]), target, digits)
 
 
-def _marked_by_peer(scan: Scan) -> Array:
-    _peer().estimateGround(as_table(scan))
-    return ~np.isin(np.arange(len(scan)), _peer().getGroundIndices())
-
-
-@cache
-def _peer() -> Any:
-    """Patchwork++, which adapts its thresholds from scan to scan."""
-    import pypatchworkpp
-
-    return pypatchworkpp.patchworkpp(pypatchworkpp.Parameters())
-
-
 def boxes(folder: Path, drives: Sequence[str] = DRIVES) -> None:
     """A box appears in a drive's third scan, and is seen if any of its points is marked.
 
@@ -127,7 +114,7 @@ def boxes(folder: Path, drives: Sequence[str] = DRIVES) -> None:
                 boxed, hit = _with_box(frame, size, reach, rng)
                 ours += marked(learner, [boxed])[hit].any()
                 fused += marked(learner, [*before, boxed], fuse=True)[-len(hit) :][hit].any()
-                peers += _marked_by_peer(boxed.scan)[hit].any()
+                peers += marked_by_peer(boxed.scan)[hit].any()
             counts = f"ours {ours}, fused {fused}, Patchwork++ {peers}"
             print(f"of {BOXES_PER_SIZE} boxes of {size} m within {reach} m: {counts}", flush=True)
 

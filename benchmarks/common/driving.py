@@ -1,16 +1,19 @@
 """The real drives, models that were taught on another street, and their obstacles."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ocl3dss_ros import Learner, Pipeline, Result
+from ocl3dss_ros import Learner, Pipeline, Result, Scan
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.session.startup import live_settings
 from tools.drives import NINE, Frame, frames, is_of
+
+from .sample import as_table
 
 RATE = 10  # Scans a second.
 FREE = ("road", "sidewalk", "terrain")
@@ -70,6 +73,20 @@ def marked(
     """Whether each point of all the drive's scans is an obstacle."""
     results = process(learner, drive, free_classes=free, fuse=fuse)
     return np.concatenate([result.obstacle for result in results])
+
+
+def marked_by_peer(scan: Scan) -> Array:
+    """Whether Patchwork++ finds each point to be off the ground."""
+    _peer().estimateGround(as_table(scan))
+    return ~np.isin(np.arange(len(scan)), _peer().getGroundIndices())
+
+
+@cache
+def _peer() -> Any:
+    """Patchwork++, which adapts its thresholds from scan to scan."""
+    import pypatchworkpp
+
+    return pypatchworkpp.patchworkpp(pypatchworkpp.Parameters())
 
 
 def drive_truth(drive: Sequence[Frame]) -> tuple[Array, Array]:

@@ -19,7 +19,8 @@ _ROUGHNESS = 0.07  # Of ground that goes on as it was.
 _MIN_DROP = 0.21
 _MAX_KERB = 0.25  # Upwards.
 _MIN_STEP = 0.1  # Of a low platform, and of the wall that is seen in a hole of unknown depth.
-_MAX_SLOPE = 0.4  # Of a ramp.
+_MIN_SLOPE = 0.05  # Of a ramp,
+_MAX_SLOPE = 0.4  # and its steepest.
 _MIN_RUN = 0.4  # Over which a surface's slope is measured,
 _MAX_RUN = 1.5  # or over as much as this, after a long gap.
 _SLOPE_RUN = 1.0  # Over which the walk's own slope is measured,
@@ -192,6 +193,8 @@ def _classify_lower(terrain: _Terrain, last: _Foothold, here: int, step: float) 
     is_bare = terrain.is_bare[here]
     if _is_ramp(terrain, last, here, there, step):
         return _GROUND if is_bare else _OBSTACLE
+    if last.slope < -_MIN_SLOPE and step > last.slope * (terrain.ranges[here] - last.range):
+        return _GROUND if is_bare else _OBSTACLE  # A descent that grows at most twice as steep.
     if step > -_MIN_DROP:
         return _KERB if is_bare and _is_kerb(terrain, last, here, there) else _STRAY
     if last.bin >= 0 and terrain.z[here] > terrain.z[last.bin] - _MIN_STEP:
@@ -249,8 +252,10 @@ def _is_pit(terrain: _Terrain, last: _Foothold, here: int, step: float) -> bool:
     back = _return_of(terrain, last, here, step)
     if back < 0 or step < -_MIN_DROP:
         return back >= 0
-    if last.bin < 0 and ranges[here] > _SMALL_HOLE_REACH:
-        return False
+    if last.bin < 0:
+        _, is_gutter, _ = _follow_ring(terrain, last, here, step)
+        if is_gutter or ranges[here] > _SMALL_HOLE_REACH:
+            return False
     is_wall = ranges[back - 1] - ranges[here] < _MIN_RUN / 2
     return bool(is_wall and last.range < _SMALL_HOLE_REACH and ranges[back] < 1.5 * ranges[here])
 
