@@ -10,8 +10,8 @@ from ..method import MAX_FREE_HEIGHT, State
 
 MAX_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
 # The first tells a rough class from a flat one with wrong labels at its rim. The second is its top.
-_HEIGHT_QUANTILES = (0.965, 0.98)
-_MAX_FLAT_HEIGHT = 0.1
+_HEIGHT_QUANTILES = (0.97, 0.98)
+_MAX_FLAT_HEIGHT = 0.15  # A pavement's kerb is as high.
 _HEIGHT_MARGIN = 0.05
 
 
