@@ -38,7 +38,8 @@ def test_it_says_what_taught_each_class(info, tmp_path):
         "0|ground|yes|2 scans|geometry only, intensity",
         "1|spare|no|-",
         "2|late|no|1 scan waiting",
-        "4|box|yes|1 click|intensity",
+        "id|name|learned|taught by|channels|if free, up to",
+        "4|box|yes|1 click|intensity|1.00 m",
         "Forgotten ids, never used again: 3",
     } <= set(lines)
     settings = dict(line.split("|") for line in lines[lines.index("Settings:") + 1 :])

@@ -97,6 +97,13 @@ def test_a_rough_class_is_free_up_to_the_height_that_it_was_taught_at(taught, fr
     assert (result.reason[is_above] == NON_GROUND).all()
 
 
+def test_a_class_that_is_no_higher_than_a_kerb_is_flat():
+    scan, truth = with_reeds(0.15)
+    learner = Learner(live_settings(SMALL))
+    learner.learn(scan, truth)
+    assert learner.snapshot().obstacle_priors.free_heights[3] == 0
+
+
 def test_the_free_height_is_saved_and_goes_with_the_click_that_taught_it(tmp_path):
     scan, _ = with_reeds(0.7)
     learner = Learner(live_settings(SMALL))

@@ -26,6 +26,7 @@ NO_DROPS = {
     "a kerb": sim.kerb(4),
     "a kerb upwards, in the blind zone": sim.kerb(1.7, depth=-0.15),
     "a ramp": sim.ramp(3.5, length=30, slope=-0.1),
+    "a steep ramp": sim.ramp(2.8, length=100, slope=-0.17, yaw=0.3),
     "a short ramp": sim.ramp(3, length=5, slope=-0.1),
     "a ramp upwards": sim.ramp(2, length=4, slope=0.15),
     "a puddle": sim.puddle(3.5),
@@ -76,6 +77,15 @@ def test_what_only_looks_like_a_drop_is_none(name, what):
     ground = find_ground(seen.scan, 0.1)
     assert not ground.is_edge.any()
     assert ground.is_on[seen.on_ground & (np.abs(seen.xyz).max(axis=1) < 10)].mean() > 0.95
+
+
+def test_a_gutter_at_the_rim_of_the_blind_zone_is_no_pit():
+    seen = sweep("64 beams")
+    xyz = seen.xyz.copy()
+    ranges = np.hypot(*xyz[:, :2].T)
+    turn = np.arctan2(xyz[:, 1], xyz[:, 0])
+    xyz[:, 2] -= 0.14 * (ranges < ranges[np.abs(turn) < 0.3].min() + 0.1) * np.exp(-4 * turn**2)
+    assert not find_ground(Scan(xyz), 0.1).is_edge.any()
 
 
 def test_an_edge_has_the_reason_4_among_invalid_points_and_without_free_ground(learner):

@@ -18,6 +18,14 @@ def user(browser, serve, drive):
         yield user
 
 
+def test_a_free_class_that_is_not_flat_shows_how_high_it_is_free(user):
+    teaches(user, ground=GROUND, reeds=POST)
+    for name in ("ground", "reeds"):
+        user.page.get_by_label(f"{name} is free").check()
+    has_rows(user, "ground free", "reeds free")
+    expect(user.page.locator("#classes .height")).to_have_text(["free up to 1.00 m"])
+
+
 def test_an_undo_and_a_reset_leave_no_row_and_no_hidden_free_mark(user):
     teaches(user, ground=GROUND, pots=POST)
     user.page.keyboard.press("z")

@@ -52,7 +52,7 @@ function row({ name, id, color, is_learned, is_free, free_height, place, clicks 
   const upTo = `up to ${free_height.toFixed(2)} m`;
   const leave = free_height ? `through ${name}, ${upTo} high` : `on ${name}`;
   const about = `The robot may drive ${leave}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
-  if (is_free && free_height) figures.unshift(element("span", { className: "quiet height", title: about }, upTo));
+  const height = is_free && free_height ? [element("span", { className: "quiet height" }, `free ${upTo}`)] : [];
   return element(
     "li", {}, key, color ? picker(name, color) : element("span", { className: "swatch untaught" }), choose, ...figures,
     element("label", { className: "column", title: about }, free),
@@ -60,6 +60,7 @@ function row({ name, id, color, is_learned, is_free, free_height, place, clicks 
     is_learned
       ? smallButton("×", `Forget ${name}`, () => forget(name))
       : smallButton("×", `Remove ${name}`, () => app.run("forget", { name, only_untaught: true })),
+    ...height,
   );
 }
 
