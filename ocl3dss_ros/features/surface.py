@@ -14,6 +14,7 @@ from .geometric.v2.terrain import fit_terrain
 _CELL = 0.2
 _OPENING_CELLS = 2  # To each side. What is narrower than these five is not part of the ground.
 _MAX_RISE = np.float32(0.2)  # Of the ground above the terrain's planes, as of a pavement.
+_MIN_DIP = 0.02  # To fill shallower ones would lift the ground, and hide the lowest obstacles.
 MAX_DEPTH = 0.45  # What lies deeper is a reflection, or the bottom of a drop.
 # A point between these heights above another stands on it, as a wall does on its foot.
 _MIN_STANDING = 0.2
@@ -82,7 +83,7 @@ def _ground_rise(columns: Columns, rise: Array, is_raised: Array) -> Array:
     filled = np.maximum(low, np.minimum(means, 0, dtype=np.float32))
     filled = grid.window_max(np.where(is_raised | ~columns.is_bare, -infinity, filled))
     depth = grid.window_max(-np.maximum(filled, low))
-    depth = np.minimum(depth, -low)
+    depth = np.where(depth < -low - _MIN_DIP, depth, -low)
     for _ in range(_OPENING_CELLS):
         depth = grid.window_max(depth)
     opened = -depth
