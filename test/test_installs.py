@@ -22,9 +22,15 @@ from ocl3dss_ros.native.kernels import fingerprint
 from ocl3dss_ros.ros.standalone import require_ros
 
 ROOT = Path(__file__).parents[1]
-WITHOUT_TORCH = (
-    "import sys; sys.modules['torch'] = None; from ocl3dss_ros.cli import main; sys.exit(main())"
-)
+# SciPy would trip over a None in `sys.modules`.
+WITHOUT_TORCH = """
+import sys
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+from ocl3dss_ros.cli import main
+sys.exit(main())
+"""
 
 
 @pytest.fixture
