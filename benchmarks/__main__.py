@@ -34,6 +34,9 @@ PARTS = {
     "robot clicks": ("robot", "Where late clicks land on a moving robot"),
     "robot speed": ("robot", "A driving node's rate and memory, with fusion and the maps"),
     "robot deskew": ("deskew", "A wall's thickness at 10 m/s and 1 rad/s, and deskewing's time"),
+    "obstacles lidars": ("obstacles", "Other lidars' obstacles, beside Patchwork++'s"),
+    "obstacles grass": ("obstacles", "The free grass that is blocked, beside Patchwork++'s"),
+    "obstacles drops": ("obstacles", "The drops that are seen, and what is taken for one"),
     "map trails": ("map", "What moving things leave in the map, on a real drive"),
     "map scenes": ("map", "What the map forgets and keeps, with six simulated lidars"),
     "map laps": ("map", "The map's memory over ten laps of one route"),
@@ -66,7 +69,7 @@ def positive(text: str) -> int:
 
 # What each parameter of a part means. One with a default is a flag.
 ARGUMENTS = {
-    "folder": {"type": Path, "help": "holds the sample as semantickitti/, and drives/"},
+    "folder": {"type": Path, "help": "holds the sample as semantickitti/, drives/ and elsewhere/"},
     "long_drive": {"type": Path, "help": "holds data_2/, label.txt and calib.txt"},
     "recording": {"type": Path, "help": "the sample drive, which `make runs/drive` writes"},
     "output": {"type": Path, "help": "the GIF to write"},

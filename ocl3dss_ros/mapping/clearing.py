@@ -31,9 +31,11 @@ def seen_through(voxels: VoxelMap, view: View, standing: Array, now: float) -> A
     )
     sights = view.sights(voxels, rows)
     is_overdue = now - voxels["seen"].take(rows) > _GRACE
-    is_tall = voxels["height"].take(rows) > STANDING_HEIGHT
+    cells = voxels["cell"].take(rows)
+    is_tall = np.zeros(GRID_CELLS, bool)
+    is_tall[cells[voxels["height"].take(rows) > STANDING_HEIGHT]] = True
     # The last ray to leave a low thing for the blind zone grazes its top, but only for a moment.
-    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall)
+    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall.take(cells))
     asked = np.flatnonzero(is_overdue & (sights == BLIND))
     is_gone[asked] = view.is_sky(voxels, rows[asked])
     return rows[is_gone | _goes_along(voxels, rows, is_gone, voxels["cell"].take(standing))]

@@ -120,7 +120,7 @@ def test_the_robots_own_body_is_found_once_it_drives(pipeline):
 def test_boxes_poles_wires_and_parked_cars_stay_while_the_robot_drives_by(pipeline, sensor):
     sizes = [(0.2, 0.2, 0.2), (0.05, 0.05, 2.5)] * 2
     things = [sim.box(x, y, size) for (x, y), size in zip(WAYSIDE, sizes, strict=True)]
-    wire = sim.box(8.25, 3, (0.02, 3, 0.02), base=0.45)
+    wire = sim.box(8.25, 3, (0.02, 3, 0.02), base=0.8)
     parked = sim.car(sim.steady(x=11, y=-3))
     grid = last_grid(pipeline, robot(things, wire, parked, speed=2, sensor=sensor), 20)
     assert cost_at(grid, *WAYSIDE) == [LETHAL] * 4

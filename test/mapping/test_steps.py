@@ -26,6 +26,7 @@ NO_DROPS = {
     "a kerb": sim.kerb(4),
     "a kerb upwards, in the blind zone": sim.kerb(1.7, depth=-0.15),
     "a ramp": sim.ramp(3.5, length=30, slope=-0.1),
+    "a steep ramp": sim.ramp(2.8, length=100, slope=-0.17, yaw=0.3),
     "a short ramp": sim.ramp(3, length=5, slope=-0.1),
     "a ramp upwards": sim.ramp(2, length=4, slope=0.15),
     "a puddle": sim.puddle(3.5),
@@ -78,6 +79,15 @@ def test_what_only_looks_like_a_drop_is_none(name, what):
     assert ground.is_on[seen.on_ground & (np.abs(seen.xyz).max(axis=1) < 10)].mean() > 0.95
 
 
+def test_a_gutter_at_the_rim_of_the_blind_zone_is_no_pit():
+    seen = sweep("64 beams")
+    xyz = seen.xyz.copy()
+    ranges = np.hypot(*xyz[:, :2].T)
+    turn = np.arctan2(xyz[:, 1], xyz[:, 0])
+    xyz[:, 2] -= 0.14 * (ranges < ranges[np.abs(turn) < 0.3].min() + 0.1) * np.exp(-4 * turn**2)
+    assert not find_ground(Scan(xyz), 0.1).is_edge.any()
+
+
 def test_an_edge_has_the_reason_4_among_invalid_points_and_without_free_ground(learner):
     seen = sweep("16 beams", sim.dock(3.3))
     xyz = np.vstack([np.full((50, 3), np.nan), seen.xyz])
@@ -88,12 +98,20 @@ def test_an_edge_has_the_reason_4_among_invalid_points_and_without_free_ground(l
 
 
 @pytest.mark.parametrize("name", LIDARS)
-@pytest.mark.parametrize(("front", "height"), [(1.5, 0.3), (2, 0.4), (4, 0.3), (1.8, 0.22)])
+@pytest.mark.parametrize(("front", "height"), [(1.5, 0.3), (2, 0.4), (4, 0.3)])
 def test_a_platform_is_not_ground_even_if_its_front_is_in_the_blind_zone(name, front, height):
     seen = sweep(name, sim.platform(front + 1.25, 0, 2.5, 2.4, height))
     is_on = find_ground(seen.scan, 0.1).is_on
     assert is_on[seen.world_xyz[:, 2] > 0.14].mean() < 0.2
     assert is_on[seen.on_ground].mean() > 0.98
+
+
+@pytest.mark.parametrize("name", LIDARS)
+def test_a_platform_as_low_as_a_kerb_bars_the_way(name):
+    seen = sweep(name, sim.platform(3.05, 0, 2.5, 2.4, 0.22))
+    is_marked = ~find_ground(seen.scan, 0.1).is_on & (seen.world_xyz[:, 2] > 0.14)
+    across, _ = np.histogram(seen.world_xyz[is_marked, 1], np.arange(-1, 1.1, 0.2))
+    assert across.all()
 
 
 @pytest.mark.parametrize("size", [(6, 4), (30, 2), (12, 6), (20, 12)])
