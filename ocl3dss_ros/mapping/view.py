@@ -24,7 +24,7 @@ _SEARCH_ROWS = 8  # For the next ray: a little more than lie between 16 beams.
 _POSE_ERROR = 0.08  # A static thing may seem to have moved so far to the side,
 _MAX_SIDE_COLUMNS = 6  # but by no more than these.
 _COLUMN_ANGLE = 2 * np.pi / COLUMNS
-_SAME_BEAM = 0.004  # The most that two points of one beam differ in the sine of their elevation.
+_MAX_SHIFT = 0.05  # Of a place in the lidar's axes, for the same ray to meet it.
 _MIN_ROWS_UNDER_SKY = 4  # With fewer returns in a direction, the lidar may be blind there.
 _SKY_CLEARANCE = 1.0  # What stands this near under a place may reach up to it, and be dark.
 _SPECK_GAP = 0.15  # A speck has no neighbour whose range differs by less than this,
@@ -36,7 +36,7 @@ class View(NamedTuple):
 
     nearest: Array
     non_ground: Array
-    top_row: int
+    top_rows: Array  # For each column, the highest row in the field of view, or else -1.
     from_fixed: Array  # To the levelled axes, with the origin at the lidar.
     to_lidar: Array  # Likewise, to the lidar's own axes.
 
@@ -49,8 +49,7 @@ class View(NamedTuple):
         pixels = project(scan.xyz, origin)
         nearest = render(pixels, scan.valid)
         non_ground = render(pixels, scan.valid & ~observed.ground.is_on)
-        top_row = int((pixels.rows * scan.valid).max(initial=0))
-        return cls(nearest, non_ground, top_row, from_fixed, observed.to_lidar)
+        return cls(nearest, non_ground, top_rows(pixels, scan.valid), from_fixed, observed.to_lidar)
 
     def sights(self, voxels: VoxelMap, rows: Array) -> Array:
         """The sight of each of these voxels.
@@ -59,18 +58,17 @@ class View(NamedTuple):
         """
         places = self._pixels(voxels["xyz"].take(rows, axis=0))
         is_low = voxels["height"].take(rows) <= STANDING_HEIGHT
-        return _sights(places, is_low, self.nearest, self.non_ground, self.top_row, voxels.size)
+        return _sights(places, is_low, self.nearest, self.non_ground, self.top_rows, voxels.size)
 
     def is_sky(self, voxels: VoxelMap, rows: Array) -> Array:
         """Whether a ray passed through each of these voxels, and had no return.
 
-        Such a ray is not in the scan. But there is a beam where the voxel was once hit.
+        Such a ray is not in the scan. But unless the lidar moved, it is the one that hit the voxel.
         """
         xyz = voxels["xyz"].take(rows, axis=0)
-        now = _elevations(transformed(self.to_lidar, xyz))
-        is_sky = abs(now - _elevations(voxels["local"].take(rows, axis=0))) < _SAME_BEAM
+        is_sky = lengths(transformed(self.to_lidar, xyz) - voxels["local"][rows]) < _MAX_SHIFT
         places = self._pixels(xyz[is_sky])
-        is_sky[is_sky] = _is_above_all(places, self.nearest, self.non_ground, self.top_row)
+        is_sky[is_sky] = _is_above_all(places, self.nearest, self.non_ground, self.top_rows)
         return is_sky
 
     def is_speck(self, xyz: Array) -> Array:
@@ -81,25 +79,30 @@ class View(NamedTuple):
         return project(transformed(self.from_fixed, xyz), np.zeros(3))
 
 
+def top_rows(pixels: Pixels, is_valid: Array) -> Array:
+    """The field of view. It ends a little early to the sides, or it would clear what leaves it."""
+    has_return = np.zeros(COLUMNS, bool)
+    has_return[pixels.columns[is_valid]] = True
+    steps = np.arange(COLUMNS)[:, None] + np.arange(2, _MAX_SIDE_COLUMNS)
+    is_inside = has_return.take(steps, mode="wrap").any(axis=1)
+    is_inside &= has_return.take(steps - _MAX_SIDE_COLUMNS - 1, mode="wrap").any(axis=1)
+    return np.where(is_inside, int((pixels.rows * is_valid).max(initial=0)), -1)
+
+
 def lengths(vectors: Array) -> Array:
     """The length of each row."""
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def _elevations(local: Array) -> Array:
-    """The sine of each point's elevation."""
-    return local[:, 2] / (lengths(local) + 1e-9)
-
-
 @kernel
 def _sights(
-    places: Pixels, is_low: Array, nearest: Array, non_ground: Array, top_row: int, margin: float
+    places: Pixels, is_low: Array, nearest: Array, non_ground: Array, tops: Array, margin: float
 ) -> Array:
     sights = np.full(len(is_low), BLIND, np.uint8)
     for i, distance in enumerate(places.ranges):
         column: Any = np.int64(places.columns[i])
         row: Any = np.int64(places.rows[i])
-        if row > top_row:
+        if row > tops[column]:
             continue
         over = _next_ray(nearest, column, row, min(row + _SEARCH_ROWS, ROWS - 1))
         if over >= 0 and _BODY_REACH < _least(non_ground, column, over, 1) < distance - margin:
@@ -121,14 +124,14 @@ def _sights(
 
 
 @kernel
-def _is_above_all(places: Pixels, nearest: Array, non_ground: Array, top_row: int) -> Array:
+def _is_above_all(places: Pixels, nearest: Array, non_ground: Array, tops: Array) -> Array:
     """Whether each place is above all returns, in a direction in which the lidar sees well."""
     is_sky = np.zeros(len(places.ranges), np.bool_)
     for i, distance in enumerate(places.ranges):
         column: Any = np.int64(places.columns[i])
         returns = 0
         farthest = 0.0
-        for row in range(top_row, -1, -1):
+        for row in range(tops[column], -1, -1):
             ray = _least(nearest, column, row, 1)
             if ray == np.inf:
                 continue

@@ -122,10 +122,22 @@ def test_boxes_poles_wires_and_parked_cars_stay_while_the_robot_drives_by(pipeli
     things = [sim.box(x, y, size) for (x, y), size in zip(WAYSIDE, sizes, strict=True)]
     wire = sim.box(8.25, 3, (0.02, 3, 0.02), base=0.8)
     parked = sim.car(sim.steady(x=11, y=-3))
-    grid = last_grid(pipeline, robot(things, wire, parked, speed=2, sensor=sensor), 20)
+    hit = set()
+    for sweep, grid in drive(pipeline, robot(things, wire, parked, speed=2, sensor=sensor), 20):
+        x, y, z = sweep.world_xyz.T
+        hit |= cells_at(sweep.world_xyz[(abs(x - 8.25) < 0.1) & (y > 0) & (z > 0.5)])
+        on_wire = costs_in(grid, hit) == LETHAL
+    assert len(on_wire) > 4 and on_wire.mean() >= 0.8
     assert cost_at(grid, *WAYSIDE) == [LETHAL] * 4
-    assert cost_at(grid, *((8.25, y) for y in np.arange(1.65, 4.5, 0.3))).count(LETHAL) >= 8
     assert all(highest_round(grid, x, -2.2, 0.3) == LETHAL for x in (9.5, 11, 12.5))
+
+
+def test_poles_that_leave_a_narrow_field_of_view_stay(pipeline):
+    places = [(3.15 + 0.6 * n, (-1) ** n * 1.35) for n in range(8)]
+    poles = [sim.box(x, y, (0.05, 0.05, 2.5)) for x, y in places]
+    sensor = sim.forward_facing(32, 300, max_range=25), 1.0
+    grid = last_grid(pipeline, robot(poles, speed=2, sensor=sensor), 30)
+    assert cost_at(grid, *places) == [LETHAL] * 8
 
 
 def test_the_unconfirmed_fades_by_the_stamps_but_not_what_is_in_the_blind_zone(pipeline):
