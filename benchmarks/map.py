@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -136,11 +137,12 @@ def _spread(length: float) -> Array:
 
 
 def scenes() -> None:
-    """Simulated drives over flat ground. The figures in brackets are the lidars', in this order."""
+    """Simulated drives. The figures in brackets are the lidars', in this order."""
     print(", ".join(LIDARS))
     passing = {
         "a car that follows": (5, sim.car(sim.steady(5, x=-8))),
         "a person who follows": (1, sim.person(sim.steady(1, x=-2))),
+        "a car that follows slowly": (1.5, sim.car(sim.steady(1.5, x=-5))),
         "a car that leads": (5, sim.car(sim.steady(5, x=9))),
         "a person who leads": (1, sim.person(sim.steady(1, x=2))),
         "a cyclist who overtakes": (2, sim.cyclist(sim.steady(5, x=-8, y=1.5))),
@@ -167,6 +169,9 @@ def scenes() -> None:
     print("% of the cells that were lethal and still are, after driving by")
     for title, things in static.items():
         report(f"  {title}", map(_kept, _robots(2, *things)))
+    town = sim.World.town(3)
+    robots = (replace(robot, world=town, motion=town.along_road(5)) for robot in _robots(0))
+    report("  the synthetic town", map(_kept, robots))
 
 
 def _robots(speed: float, *things: object, **options: object) -> Iterator[sim.Simulator]:
@@ -195,7 +200,9 @@ def _left(robot: sim.Simulator) -> float:
 def _kept(robot: sim.Simulator) -> float:
     marked: set[Cell] = set()
     for sweep, grid in _drive(robot, SCENE_SECONDS):
-        cells = cells_at(sweep.world_xyz[~sweep.on_ground])
+        x, y, z = sweep.world_xyz.T
+        is_in_way = (z - robot.world.height(x, y) < 2) & (np.linalg.norm(sweep.xyz, axis=1) < 15)
+        cells = cells_at(sweep.world_xyz[~sweep.on_ground & is_in_way])
         is_lethal = costs_in(grid, cells) == LETHAL
         marked |= {cell for cell, is_so in zip(sorted(cells), is_lethal, strict=True) if is_so}
     return percent(costs_in(grid, marked) == LETHAL)

@@ -14,7 +14,7 @@ class Archive:
 
     def add(self, voxels: VoxelMap, rows: Array) -> None:
         """Take those of the voxels that are static."""
-        is_passing = voxels["is_transient"].take(rows) | voxels["is_speck"].take(rows)
+        is_passing = (voxels["motion"].take(rows) > 0) | voxels["is_speck"].take(rows)
         rows = rows[(voxels["seen"].take(rows) > 0) & ~is_passing]
         if not len(rows):
             return

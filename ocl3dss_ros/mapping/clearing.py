@@ -64,7 +64,7 @@ def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) 
 
 def expired(voxels: VoxelMap, now: float) -> Array:
     """The rows of the transient voxels that scans have stopped confirming."""
-    rows = np.flatnonzero(voxels["is_transient"] | voxels["is_speck"])
+    rows = np.flatnonzero(((voxels["motion"] > 0) | voxels["is_speck"]) & (voxels["seen"] > 0))
     return rows[now - voxels["seen"].take(rows) > _GRACE]
 
 
@@ -79,7 +79,7 @@ def hold_blind_zone(voxels: VoxelMap, view: View | None, centre: Array, now: flo
 
 def faded(voxels: VoxelMap, now: float) -> Array:
     """The rows of the voxels that have been neither confirmed nor held for too long."""
-    return np.flatnonzero((voxels["held"] > 0) & (voxels["held"] < now - FADING_TIME))
+    return np.flatnonzero((voxels["seen"] > 0) & (voxels["held"] < now - FADING_TIME))
 
 
 def mistaken_ground(voxels: VoxelMap, gone: Array, now: float) -> Array:

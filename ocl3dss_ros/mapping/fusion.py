@@ -30,7 +30,9 @@ _REACH = 300  # Of the map round the robot.
 _MAX_VOXELS = 400_000
 _MAX_VOTES = 8_000_000
 _CLOUDS_PER_PRUNING = 10
-_FADING_PERIOD = 0.5  # In seconds.
+# In seconds.
+_FADING_PERIOD = 0.5
+_RETURN_TIME = 1.0  # A voxel that is back within this time had only been missed by the rays.
 
 
 class MapBasis(NamedTuple):
@@ -148,7 +150,9 @@ class Fusion:
         rows, of_point = visit = voxels.visit(keys[points])
         tops = points[lowest_by(of_point, -ground.height.take(points), len(rows))]
         xyz = transformed(observed.to_fixed, scan.xyz.take(tops, axis=0), np.float64)
-        voxels.update(rows[voxels["seen"].take(rows) == 0], first_seen=now)
+        is_new = voxels["seen"].take(rows) == 0
+        is_new &= voxels["held"].take(rows) <= max(now - _RETURN_TIME, 0)
+        voxels.update(rows[is_new], first_seen=now, motion=0, is_seen_from_afar=False)
         on_ground = ground.is_on.take(tops)
         voxels.update(rows, xyz=xyz, cell=cells_of(xyz, voxels.size), seen=now, held=now)
         voxels.update(rows, on_ground=on_ground, height=ground.height.take(tops))
@@ -197,6 +201,8 @@ class Fusion:
             return
         for level in self._levels:
             is_fresh = level["held"] >= self._faded_at - clearing.FADING_TIME
+            if level is self.voxels:
+                is_fresh &= (level["seen"] > 0) | (level["held"] > self._clock.now - _RETURN_TIME)
             times = np.where(is_fresh & within(level["xyz"], centre, self.reach), level["held"], 0)
             spare = len(times) - most * 3 // 4
             is_kept = times > (np.partition(times, spare)[spare] if spare > 0 else 0)

@@ -24,10 +24,11 @@ _MAX_VIEW_AGE = 2.5
 _MAX_VIEWS = 16
 
 # What a voxel adds to the evidence that its thing moves.
-_LEFT = 2.0  # It is young, and the scan sees through it.
+_LEFT = 4.0  # It is young, and the scan sees through it.
 _ARRIVED = 0.8  # It is young, and an earlier scan saw through it.
 _YOUNG = -0.2
 _SETTLED = -1.0
+_DECAY = 0.8  # What the evidence of earlier scans keeps.
 
 _LINK = 2  # In voxels. Things are made of squares of this size,
 _HALF_SIDE = 110  # of which so many reach beyond the map's edge.
@@ -52,8 +53,9 @@ class Transients:
         for _, earlier in self._views:
             has_arrived |= earlier.sights(voxels, new) >= GRAZED
         voxels.update(new, has_arrived=has_arrived)
-        voxels.update(rows[_settling(voxels, rows) <= now], is_transient=False)
-        voxels.update(_moving(voxels, left, view, now), is_transient=True)
+        voxels.update(rows[_settling(voxels, rows) <= now], motion=0)
+        young, motion = _motion(voxels, left, view, now)
+        voxels.update(young, motion=_DECAY * voxels["motion"].take(young) + motion)
         self._remember(view, now)
 
     def _remember(self, view: View, now: float) -> None:
@@ -81,8 +83,8 @@ def _settling(voxels: VoxelMap, rows: Array) -> Array:
     return voxels["first_seen"].take(rows) + wait
 
 
-def _moving(voxels: VoxelMap, left: Array, view: View, now: float) -> Array:
-    """The rows of the young voxels of each thing that moves into empty space, or leaves some.
+def _motion(voxels: VoxelMap, left: Array, view: View, now: float) -> tuple[Array, Array]:
+    """The rows of the young voxels of things, and the evidence that each one's thing moves.
 
     A few rays tell little, so each connected thing is judged as a whole. Low things are not
     judged: they hide no trail, and one may have been put down just now.
@@ -105,11 +107,14 @@ def _moving(voxels: VoxelMap, left: Array, view: View, now: float) -> Array:
     things = things[things > 0]
     evidence = _evidence(voxels, rows[members], is_young[members], left, now)
     heights = heights[members]
-    is_moving = np.bincount(things, evidence * (heights < _HEADROOM), count + 1) > 0
+    evidence *= heights < _HEADROOM
+    voters = np.bincount(things, evidence != 0, count + 1)
+    motion = np.bincount(things, evidence, count + 1) / (voters + 1)
     tops = highest_by(things, heights, count + 1)
     bottoms = -highest_by(things, np.where(heights > _MIN_EXTENT, -heights, -np.inf), count + 1)
-    is_moving &= tops > bottoms + _MIN_EXTENT
-    return rows[members[is_moving.take(things) & is_young[members]]]
+    motion *= tops > bottoms + _MIN_EXTENT
+    young = np.flatnonzero(is_young[members])
+    return rows[members[young]], motion.take(things[young])
 
 
 def _evidence(voxels: VoxelMap, rows: Array, is_young: Array, left: Array, now: float) -> Array:

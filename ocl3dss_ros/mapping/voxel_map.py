@@ -21,7 +21,7 @@ _COLUMNS = {
     "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
     "held": ("f8", 0),  # When it was last seen, or kept because no lidar could see it.
     "has_arrived": ("?", False),  # An earlier scan saw its place empty.
-    "is_transient": ("?", False),  # It is of something that passes, so it goes unless seen.
+    "motion": ("f4", 0),  # Above 0, it is of something that moves, so it goes unless seen.
     "is_speck": ("?", False),  # It has had only lone returns, so it goes unless seen too.
     "is_seen_from_afar": ("?", False),  # From farther than a robot's own body reaches.
     "weight": ("f4", 0),  # The clouds that have voted, after the decay.
@@ -76,9 +76,8 @@ class VoxelMap:
         return Visit(rows, cells.of_finer)
 
     def remove(self, rows: Array) -> None:
-        """Mark voxels as gone. Their rows stay until the next `keep`."""
-        self.update(rows, seen=0, held=0, weight=0, edge_seen=-np.inf)
-        self.update(rows, is_transient=False, is_speck=False, is_seen_from_afar=False)
+        """Mark voxels as gone. Their rows stay until a `keep` drops them."""
+        self.update(rows, seen=0, weight=0, edge_seen=-np.inf)
 
     def update(self, rows: Array, **columns: Any) -> None:
         for name, values in columns.items():
