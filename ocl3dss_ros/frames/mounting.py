@@ -48,7 +48,7 @@ class Mounting:
         self._box = box_corners(settings.body_box) if settings.body_box else None
         self._is_body_given = bool(settings.body_frame)
         self._deskewer = Deskewer(self.frames, warn) if settings.deskew else None
-        self.verticals = Verticals(self.frames, self._up)
+        self.verticals = Verticals(self.frames, self._up, warn)
 
     def preprocess(self, cloud: Cloud) -> Preprocessed:
         """The scan, deskewed and rotated about its origin until up is z. Invalid points stay so."""

@@ -1,6 +1,7 @@
 """Which way is up in a fixed frame. ROS says z, but the frames of many odometries are not level."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ from ..geometry.rigid import transformed
 from ..io.pointcloud2 import Cloud
 from .tf import Frames, NoTransform, UpHints
 
-Z = np.array([0.0, 0.0, 1.0])
-_AXES = (Z, *np.eye(3)[:2], *-np.eye(3))
+X, Y, Z = np.eye(3)
+_AXES = (Z, X, Y, -X, -Y, -Z)
 _SAME = math.radians(4)  # A frame that is tilted by less counts as level.
 _MAX_SLOPE = math.radians(45)  # Of the ground under a robot.
-_MAX_START_SLOPE = math.radians(10)  # The same, where the frame is only a sensor's first pose.
+_USUAL_SLOPE = math.radians(10)  # A steeper one may as well be the tilt of the frame.
 # The search for the ground. Lengths are in metres, and shares are of all points.
 _POINTS = 1500
 _MIN_POINTS = 100
@@ -27,8 +28,9 @@ _MAX_FALL = 0.05  # Of the ground below its plane, for each metre of range.
 _MIN_CONTRAST = 2.0
 _MAX_SHARE_BEYOND = 0.03
 _MIN_FLOOR_SHARE = 0.03  # So little ground confirms what TF says,
-_MIN_GROUND_SHARE = 0.15  # and so much overrules it,
-_MIN_GROUND_WIDTH = 8.0  # if it is wider than a room's ceiling or wall.
+_MIN_GROUND_SHARE = 0.15  # and so much puts it in doubt.
+_MIN_OPEN_WIDTH = 8.0  # No room's wall is so high.
+_MAX_CEILING_REACH = 20.0  # Under one that reaches farther, a lidar sees the floor too.
 _MIN_MAST = 0.05  # A lidar that is so far above its robot's frame shows that z is up there.
 
 
@@ -38,10 +40,13 @@ class Verticals:
     The answer is kept, so that a robot which later stands on a slope still follows gravity.
     """
 
-    def __init__(self, frames: Frames, given_up: Array | None) -> None:
+    def __init__(
+        self, frames: Frames, given_up: Array | None, warn: Callable[[str], object]
+    ) -> None:
         """`given_up` is in the clouds' frame, and overrules all else."""
         self._frames = frames
         self._given_up = given_up
+        self._warn = warn
         self._found: dict[tuple[object, ...], Array] = {}
 
     def up_in(self, cloud: Cloud, fixed: str, pose: Array) -> Array:
@@ -59,19 +64,19 @@ class Verticals:
         """The candidate that is nearest to how the robot stands, as that may be on a slope."""
         # A map that only repeats the frame's axes is there for RViz, and says nothing.
         outer = hints.outer if hints.outer is not None and _angle(hints.outer, Z) > _SAME else None
-        # Lidar odometry that knows of no robot starts at the lidar's pose, whatever its name.
-        is_bare_start = bool(fixed) and hints.body is None and _angle(pose[:3, 2], Z) < _SAME
-        is_start = outer is None and (hints.is_sensor_start or is_bare_start)
-        max_slope = _MAX_START_SLOPE if is_start else _MAX_SLOPE
+        # Nothing says how the sensor stood whose first pose the frame is.
+        is_free = hints.is_sensor_start and outer is None and hints.body is None
+        max_slope = _USUAL_SLOPE if is_free else _MAX_SLOPE
         at_start = hints.at_start
         if self._given_up is not None:
             seen = pose[:3, :3] @ self._given_up
             at_start = self._given_up if at_start is None else at_start
         elif not fixed:
             seen = pose[:3, 2]
+        elif outer is not None and hints.body is None:
+            seen = outer
         else:
-            seen = next(up for up in (_z_of(hints.body), outer, Z) if up is not None)
-            seen = self._checked_by_ground(seen, max_slope, fixed, cloud, pose, hints)
+            seen = self._seen_up(fixed, cloud, pose, hints.body, is_free)
         if outer is not None and _angle(outer, seen) <= max_slope:
             return outer
         candidates = [*_AXES]
@@ -80,35 +85,77 @@ class Verticals:
         nearest = min(candidates, key=lambda candidate: _angle(candidate, seen))
         return nearest if _angle(nearest, seen) <= max_slope else seen / np.linalg.norm(seen)
 
-    def _checked_by_ground(
-        self, up: Array, max_slope: float, fixed: str, cloud: Cloud, pose: Array, hints: UpHints
+    def _seen_up(
+        self, fixed: str, cloud: Cloud, pose: Array, body: Array | None, is_free: bool
     ) -> Array:
-        """That direction, unless the cloud has no floor under it and a wide ground elsewhere."""
-        lidar = pose[:3, 3]
+        """Up by TF, unless the cloud has no floor there and a clear ground elsewhere."""
+        up = Z if body is None else body[:3, 2]
+        lidar = pose
         if self._frames.is_registered(cloud.frame):
+            if body is not None:  # It may lie on the ground, which then has no side.
+                return up
             try:
-                body = self._frames.body_frame(cloud.frame)
-                lidar = self._frames.between(fixed, body, cloud.stamp)[:3, 3]
+                lidar = self._frames.between(
+                    fixed, self._frames.body_frame(cloud.frame), cloud.stamp
+                )
             except NoTransform:
                 return up
-            if hints.body is not None:  # It may lie on the ground, which then has no side.
-                return up
-        if hints.body is not None and (lidar - hints.body[:3, 3]) @ up > _MIN_MAST:
+        if body is not None and (lidar - body)[:3, 3] @ up > _MIN_MAST:
             return up
+        if is_free and _angle(lidar[:3, 2], Y) <= _MAX_SLOPE:  # LOAM's axes.
+            up = Y
         xyz = transformed(pose, valid_sample(cloud.scan, cloud.scan.xyz, _POINTS), np.float64)
-        planes = _bounding_planes(xyz - lidar)
-        if any(_angle(plane.normal, up) <= max_slope for plane in planes):
-            return up
-        grounds = [plane for plane in planes if plane.is_ground]
-        return grounds[0].normal if grounds else up
+        planes = _near_planes(xyz - lidar[:3, 3])
+        seen, rival = _judged(planes, up, lidar[:3, 2], is_free)
+        if rival is not None:
+            self._warn(
+                f"the cloud and TF differ by {math.degrees(_angle(rival, up)):.0f} degrees on "
+                f"where the ground is, so '{fixed}' may not be level. Up follows "
+                f"{'TF' if seen is up else 'the cloud'}: if that is wrong, set up"
+            )
+        return seen
 
 
 class _Plane(NamedTuple):
     normal: Array  # Towards the lidar.
-    is_ground: bool
+    is_full: bool = False  # It has points enough to be the ground.
+    is_open: bool = False  # It is wide, and faces no other as those of a room do.
+    reach: float = 0.0
 
 
-def _bounding_planes(xyz: Array) -> list[_Plane]:
+def _judged(
+    planes: list[_Plane], up: Array, lidar_z: Array, is_free: bool
+) -> tuple[Array, Array | None]:
+    """Which direction holds, and the normal of a plane that speaks against TF's `up`, if any does.
+
+    A plane alone may be a ceiling, a wall or a hillside. So it overrules only with the lidar's own
+    z on its side, or in a frame that is free to have any tilt.
+    """
+
+    def is_under_lidar(plane: _Plane) -> bool:
+        return _angle(plane.normal, lidar_z) <= _USUAL_SLOPE
+
+    def is_ground(plane: _Plane) -> bool:
+        is_overhead = _angle(plane.normal, -up) <= _MAX_SLOPE < _angle(plane.normal, Z)
+        is_outdoors = plane.is_open and (plane.reach > _MAX_CEILING_REACH or not is_overhead)
+        if is_free:
+            return is_outdoors or _angle(plane.normal, up) <= _MAX_SLOPE
+        return is_outdoors and is_under_lidar(plane)
+
+    def confirms(plane: _Plane) -> bool:
+        return _angle(plane.normal, up) <= (_MAX_SLOPE if is_under_lidar(plane) else _USUAL_SLOPE)
+
+    has_floor = any(map(confirms, planes))
+    full = [plane for plane in planes if plane.is_full]
+    ground = next(filter(is_ground, full), None)
+    if ground is None:
+        return up, (full[0].normal if full and not has_floor else None)
+    if confirms(ground):
+        return up, None
+    return (up if has_floor else ground.normal), ground.normal
+
+
+def _near_planes(xyz: Array) -> list[_Plane]:
     """The planes near the origin that hold points and have none beyond them, the fullest first."""
     if len(xyz) < _MIN_POINTS:
         return []
@@ -129,11 +176,13 @@ def _bounding_planes(xyz: Array) -> list[_Plane]:
     # A mere slice through walls or trees has as many points in the slice next to it.
     is_next = np.abs(heights - 2 * _PLANE_TOLERANCE) <= _PLANE_TOLERANCE
     is_kept &= shares >= _MIN_CONTRAST * is_next.mean(axis=1)
-    planes = []
-    for n in sorted(np.flatnonzero(is_kept), key=lambda n: -shares[n]):
-        is_full = shares[n] >= _MIN_GROUND_SHARE and clearances[n] <= _MAX_CLEARANCE
-        planes.append(_fitted(xyz[is_on[n]], normals[n]) if is_full else _Plane(normals[n], False))
-    return planes
+    near = np.flatnonzero(is_kept & (clearances <= _MAX_CLEARANCE))
+    return [
+        _fitted(xyz[is_on[n]], normals[n], normals[is_kept])
+        if shares[n] >= _MIN_GROUND_SHARE
+        else _Plane(normals[n])
+        for n in sorted(near, key=lambda n: -shares[n])
+    ]
 
 
 def _neighbours(xyz: Array, points: Array) -> tuple[Array, Array]:
@@ -142,14 +191,13 @@ def _neighbours(xyz: Array, points: Array) -> tuple[Array, Array]:
     return xyz[order[:, len(xyz) // 50]], xyz[order[:, len(xyz) // 25]]
 
 
-def _fitted(xyz: Array, rough_normal: Array) -> _Plane:
+def _fitted(xyz: Array, rough_normal: Array, all_normals: Array) -> _Plane:
     axes = np.linalg.eigh(np.cov(xyz.T))[1]
+    normal = axes[:, 0] * np.sign(axes[:, 0] @ rough_normal)
     low, high = np.percentile(xyz @ axes[:, 1], (2, 98))
-    return _Plane(axes[:, 0] * np.sign(axes[:, 0] @ rough_normal), high - low >= _MIN_GROUND_WIDTH)
-
-
-def _z_of(pose: Array | None) -> Array | None:
-    return None if pose is None else pose[:3, 2]
+    is_faced = (all_normals @ normal < -math.cos(_USUAL_SLOPE)).any()
+    is_open = bool(high - low >= _MIN_OPEN_WIDTH and not is_faced)
+    return _Plane(normal, True, is_open, float(np.percentile(np.linalg.norm(xyz, axis=1), 99)))
 
 
 def _angle(one: Array, other: Array) -> float:
