@@ -146,13 +146,17 @@ def scan_of(points: Array, stamp: int = 0) -> Scan:
 
 def with_times(scan: Scan, points: Array, stamp: int) -> Scan:
     """The scan with the times of the first field that holds those of a sweep, if any does."""
-    for name in (*RELATIVE_FIELDS, *ABSOLUTE_FIELDS):
-        field = find_field(points, name)
-        if field and points.dtype[field].kind in "fiu":
-            times = seconds_after(stamp / SECOND, points[field], scan.valid, name)
-            if times is not None:
-                return replace(scan, time=times)
+    for name, field in time_fields(points).items():
+        times = seconds_after(stamp / SECOND, points[field], scan.valid, name)
+        if times is not None:
+            return replace(scan, time=times)
     return scan
+
+
+def time_fields(points: Array) -> dict[str, str]:
+    """The fields that may hold times, by their usual names."""
+    found = {name: find_field(points, name) for name in (*RELATIVE_FIELDS, *ABSOLUTE_FIELDS)}
+    return {name: each for name, each in found.items() if each and points.dtype[each].kind in "fiu"}
 
 
 def _colours(points: Array) -> Array | None:

@@ -30,6 +30,10 @@ def times_of(name, values, stamp=NOW):
         ("t", (TIMES * 1e9).astype("u4"), NOW, 0),
         ("time", (TIMES - 0.1).astype("f4"), NOW, -0.1),
         ("time", TIMES.astype("f4"), 0.1, 0),
+        ("time", (TIMES * 1e3).astype("f4"), NOW, 0),
+        ("t", (TIMES * 1e6).astype("u4"), NOW, 0),
+        ("t", ((TIMES - 0.02) * 1e9).astype("i8").astype("u4"), NOW, -0.02),
+        ("timestamp", (NOW + TIMES) * 1e6, NOW + 0.1, -0.1),
         ("time", NOW + TIMES, NOW + 0.1, -0.1),
         ("timestamp", (NOW + TIMES) * 1e9, NOW, 0),
         ("timestamp", NOW + TIMES, NOW, 0),
@@ -44,8 +48,8 @@ def test_each_convention_gives_seconds_after_the_stamp(name, values, stamp, star
     np.testing.assert_allclose(times_of(name, values, stamp), expected, atol=2e-6)
 
 
-@pytest.mark.parametrize("lost", [0, np.nan])
-def test_a_point_may_lack_its_time(lost):
+@pytest.mark.parametrize("lost", [0, np.nan, NOW + 1, NOW - 10, 1e30])
+def test_a_point_may_lack_its_time_or_have_a_stray_one(lost):
     found = times_of("timestamp", np.where(np.arange(50) == 3, lost, NOW + TIMES))
     assert np.isnan(found).tolist() == [number == 3 for number in range(49)]
     assert found[-1] == pytest.approx(0.1, abs=2e-6)
@@ -53,7 +57,7 @@ def test_a_point_may_lack_its_time(lost):
 
 @pytest.mark.parametrize(
     "values",
-    [0 * TIMES, NOW + 0 * TIMES, np.nan * TIMES, 1000 * TIMES, NOW + 3000 * TIMES, 1e12 * TIMES],
+    [0 * TIMES, NOW + 0 * TIMES, np.nan * TIMES, 20 * TIMES, NOW + 3000 * TIMES, 1e12 * TIMES],
 )
 def test_times_that_are_not_one_sweeps_are_left_out(values):
     assert times_of("time", values) is None
