@@ -5,18 +5,20 @@ motion would make of it. Its ratio is above 1 where that speaks for a compensate
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..core.scan import Array, Scan
 from ..native.kernels import kernel
+from .scan_lines import smoothness_ratio
 from .sweep import Sweep
 
 # Beyond each factor, or its inverse, a test's ratio is no chance.
 _ELEVATION_MARGIN = 1.2
-_AZIMUTH_MARGIN = 3.0
+_SMOOTHNESS_MARGIN = 3.0
 _THICKNESS_MARGIN = 1.1
+_AMPLE_EVIDENCE = 2.0  # In margins. It spares the dearer tests.
 _BEAM_POINTS = 4096
 _SURFACE_POINTS = 20_000
 _MIN_POINTS = 200
@@ -25,10 +27,11 @@ _BINS_PER_BEAM = 4
 _BINS_ROUND_BEAM = 32
 _MIN_SINE = 0.03  # Driving changes no level ray, and seen from the ground, all of it is level.
 _CHANCE_PAIRS = 500.0  # Added to each count of pairs, so that a few points decide nothing.
-_AZIMUTH_BIN = math.radians(0.1)
+_MIN_SHIFT = 0.03  # In metres. A lidar's rays start about so far from its origin.
 _MAX_AZIMUTH_SCATTER = 0.05  # As a share of the angle that a lidar sweeps, if it spins.
 _MAX_SWEPT = 1.5 * math.tau  # One that turns more often in a scan sees each surface again.
-_TURN_TOLERANCE = math.radians(0.75)  # A full turn lacks up to one column.
+_SPIN_STEP = 5 * math.tau  # In rad/s. Lidars spin at 5, 10, 15 or 20 Hz,
+_SPIN_TOLERANCE = 0.1  # give or take this.
 _CELL = 2.0  # In metres. Most surfaces are flat within it, and far ones still have points.
 _MIN_CELL_POINTS = 8
 _MIN_CELLS = 20
@@ -36,36 +39,46 @@ _NOISE = 0.01  # In metres. No surface counts as thinner.
 
 
 def is_compensated(scan: Scan, sweep: Sweep, mountings: Sequence[Array]) -> bool | None:
-    """None if the scan does not tell. `mountings` are the poses at which its lidar may sit.
+    """None if the scan does not tell. `mountings` are the poses at which its lidar may sit."""
+    evidence = 0.0
+    for ratio, margin in _tests(scan, sweep, mountings):
+        evidence += math.log(ratio, margin)
+        if abs(evidence) > _AMPLE_EVIDENCE:
+            break
+    return evidence > 0 if abs(evidence) > 1 else None
 
-    In a raw scan, each beam keeps its elevation, and its azimuth follows the time. Compensation
-    blurs both, and undoing it brings them back. A non-repeating lidar sees each surface all
-    through the sweep instead, so its raw surfaces are thick.
+
+def _tests(scan: Scan, sweep: Sweep, mountings: Sequence[Array]) -> Iterator[tuple[float, float]]:
+    """The ratio and the margin of each test that suits the scan, the cheapest first.
+
+    In a raw scan, each beam keeps its elevation, and each scan line is smooth. Compensation blurs
+    both, and undoing it brings them back. A non-repeating lidar sees each surface all through the
+    sweep, so its raw surfaces are thick.
     """
     sample = _sample(scan, _BEAM_POINTS)
     if len(sample) < _MIN_POINTS:
-        return None
+        return
     # Some compensate to the stamp, and some to an end of the sweep.
     references = np.eye(4), sweep.poses[0], sweep.poses[-1]
-    undone = [sweep.inverse(pose).moved(sample) for pose in references]
 
-    def elevation_sharpness(xyz: Array) -> float:
+    def sharpness(xyz: Array) -> float:
         return max(_elevation_sharpness(xyz, mounting) for mounting in mountings)
 
-    ratio = max(map(elevation_sharpness, undone)) / elevation_sharpness(sample.xyz)
-    if (answer := _verdict(ratio, _ELEVATION_MARGIN)) is not None:
-        return answer
+    undone = max(sharpness(sweep.inverse(pose).moved(sample)) for pose in references)
+    yield undone / sharpness(sample.xyz), _ELEVATION_MARGIN
     rate, scatter = _steady_turn(sample.xyz, sample)
-    swept = abs(rate) * (sweep.end - sweep.start)
-    if scatter.std() / _MAX_AZIMUTH_SCATTER < swept < _MAX_SWEPT:
-        best = max(_azimuth_sharpness(_steady_turn(xyz, sample)[1]) for xyz in undone)
-        return _verdict(best / _azimuth_sharpness(scatter), _AZIMUTH_MARGIN)
-    sample = _sample(scan, _SURFACE_POINTS)
-    return _verdict(_thickness(sweep.moved(sample)) / _thickness(sample.xyz), _THICKNESS_MARGIN)
+    if not scatter / _MAX_AZIMUTH_SCATTER < abs(rate) * (sweep.end - sweep.start) < _MAX_SWEPT:
+        sample = _sample(scan, _SURFACE_POINTS)
+        ratio = _thickness(sweep.moved(sample)) / _thickness(sample.xyz)
+        yield (1.0 if math.isnan(ratio) else ratio), _THICKNESS_MARGIN
+    paths = [(np.linalg.inv(pose) @ sweep.poses)[:, :3, 3] for pose in references]
+    if len(mountings) == 1 and np.linalg.norm(paths[0][-1] - paths[0][0]) > _MIN_SHIFT:
+        times = np.linspace(sweep.start, sweep.end, len(sweep.poses))
+        yield smoothness_ratio(scan, paths, times), _SMOOTHNESS_MARGIN
 
 
 def lacks_own_turn(scan: Scan, sweep: Sweep) -> bool:
-    """Whether the scan is one full turn only once the motion is put back.
+    """Whether the scan spins at a lidar's usual rate only once the motion is put back.
 
     It is the one sign of compensation on a robot that turns on the spot.
     """
@@ -74,14 +87,10 @@ def lacks_own_turn(scan: Scan, sweep: Sweep) -> bool:
         return False
 
     def excess(xyz: Array) -> float:
-        return abs(abs(_steady_turn(xyz, sample)[0]) * (sweep.end - sweep.start) - math.tau)
+        rate = abs(_steady_turn(xyz, sample)[0])
+        return abs(rate - _SPIN_STEP * max(round(rate / _SPIN_STEP), 1))
 
-    undone = sweep.inverse(np.eye(4)).moved(sample)
-    return excess(sample.xyz) > 2 * _TURN_TOLERANCE and excess(undone) < _TURN_TOLERANCE
-
-
-def _verdict(ratio: float, margin: float) -> bool | None:
-    return ratio > 1 if ratio > margin or ratio < 1 / margin else None
+    return excess(sweep.inverse(np.eye(4)).moved(sample)) < _SPIN_TOLERANCE < excess(sample.xyz)
 
 
 def _sample(scan: Scan, count: int) -> Scan:
@@ -93,25 +102,20 @@ def _sample(scan: Scan, count: int) -> Scan:
     return Scan(scan.xyz.take(points, axis=0), time=scan.time[points])
 
 
-def _steady_turn(xyz: Array, sample: Scan) -> tuple[float, Array]:
-    """The rate at which the azimuth turns over the sample's times, and each point's residual."""
+def _steady_turn(xyz: Array, sample: Scan) -> tuple[float, float]:
+    """The rate at which the azimuth turns over the sample's times, and its scatter round that."""
     assert sample.time is not None
     times = sample.time - sample.time.mean(dtype=np.float64)
     azimuths = np.arctan2(xyz[:, 1], xyz[:, 0]).astype(np.float64)
     azimuths[1:] -= math.tau * np.rint(np.diff(azimuths) / math.tau).cumsum()
     rate = float((times * azimuths).sum()) / (float((times * times).sum()) or 1.0)
-    return rate, azimuths - azimuths.mean() - rate * times
+    return rate, float((azimuths - rate * times).std())
 
 
 def _elevation_sharpness(xyz: Array, lidar: Array) -> float:
     """How much denser the elevations lie within a beam's width than round it: 1 without beams."""
     bins = _elevation_bins(xyz, lidar)
     return _pair_density(bins, _BINS_PER_BEAM) / _pair_density(bins, _BINS_ROUND_BEAM)
-
-
-def _azimuth_sharpness(residuals: Array) -> float:
-    bins = (residuals.clip(-math.pi, math.pi) + math.pi) / _AZIMUTH_BIN
-    return _pair_density(bins.astype(np.intp), _BINS_PER_BEAM)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.scan import MAX_SWEEP, Array, Scan
 from ..geometry.rigid import values_of
-from ..io.pointcloud2 import Cloud
+from ..io.pointcloud2 import Cloud, time_fields
 from ..native.kernels import kernel
 from .compensation import is_compensated, lacks_own_turn
 from .links import Link
@@ -27,12 +27,14 @@ class Deskewer:
         self._warn = warn
         # The last clear answer in each frame. It serves while the robot moves too little to tell.
         self._is_compensated: dict[str, bool] = {}
+        self._has_warned = False
         # A cloud that is held or clicked keeps its shape, whatever TF learns or forgets later.
         self._found: WeakKeyDictionary[Scan, tuple[int, Sweep]] = WeakKeyDictionary()
 
     def sweep_of(self, cloud: Cloud) -> Sweep | None:
         """None if the cloud must stay as it is."""
         if cloud.scan.time is None:
+            self._warn_of_unused_times(cloud)
             return None
         if cloud.pose is not None:
             return self._find(cloud, _through(cloud.track)) if len(cloud.track) > 1 else None
@@ -45,6 +47,18 @@ class Deskewer:
         if sweep := self._find(cloud, partial(self._frames.between, steady, cloud.frame)):
             self._found[cloud.scan] = cloud.stamp, sweep
         return sweep
+
+    def _warn_of_unused_times(self, cloud: Cloud) -> None:
+        """Only once, as many a simulator leaves the field at zero."""
+        fields = () if self._has_warned else time_fields(cloud.points).values()
+        if not fields or not cloud.scan.valid.any() or self._frames.is_registered(cloud.frame):
+            return
+        if cloud.pose is not None or self._frames.steady_frame(cloud.frame):
+            self._has_warned = True
+            self._warn(
+                f"the cloud is not deskewed, as its field {', '.join(fields)} does not hold the "
+                "times of one sweep: check the driver, or set deskew to false"
+            )
 
     def _find(self, cloud: Cloud, trajectory: Trajectory) -> Sweep | None:
         start, end = _span(cloud.scan.time, cloud.scan.valid)

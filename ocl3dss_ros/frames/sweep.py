@@ -58,7 +58,7 @@ class Sweep(NamedTuple):
 def sweep_along(trajectory: Trajectory, stamp: int, start: float, end: float) -> Sweep | None:
     """The motion between two times after a stamp, if the poses tell it.
 
-    Where they jump or are missing, the motion just before goes on.
+    Where they jump or are missing, the motion just before goes on, or else that from the stamp on.
     """
     period = max(end - start, _MIN_PERIOD)
 
@@ -84,8 +84,10 @@ def sweep_along(trajectory: Trajectory, stamp: int, start: float, end: float) ->
         with suppress(NoTransform):
             return Sweep(start, end, np.linalg.inv(pose_at(0)) @ [*map(pose_at, times)])
     motions = earlier if own is None else [own, *earlier]
-    if not motions:
-        return None
+    if not motions:  # The poses have come back after a gap, within this sweep.
+        if (later := motion_from(0)) is None:
+            return None
+        motions = [later]
     slowest = values_of(min(motions, key=_displacement))  # A jump looks like speed.
     poses = [matrix_of(continued(IDENTITY, slowest, time / period)) for time in times]
     return Sweep(start, end, np.array(poses))

@@ -16,7 +16,15 @@ from ocl3dss_ros.io.bags.reading import Bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import Cloud, decode, fields_of, scan_of
 from ocl3dss_ros.recordings.labelled import labelled_scans
-from tools.simulator import Simulator, World, mounting, non_repeating, spinning, steady
+from tools.simulator import (
+    Simulator,
+    World,
+    fixed_pattern,
+    mounting,
+    non_repeating,
+    spinning,
+    steady,
+)
 from tools.skewed_drives import DRIVERS, MOUNT, wall_thickness, write_bag, write_folder, yard
 
 SPINNING = spinning(16, 360)
@@ -150,9 +158,21 @@ def test_a_correction_of_the_drift_is_no_motion():
     assert error(mounted.preprocess(lidar.cloud(2, timed(SWEEPS[2]))), SWEEPS[2]) < 0.02
 
 
+def raster():
+    """A MEMS lidar, whose bowed lines run to and fro from the top down."""
+    shares = np.arange(12_000) / 12_000
+    across = 2 * np.abs(20 * shares % 1 * 2 - 1) - 1
+    rise = 0.2 - 0.45 * shares + 0.01 * across**2
+    return fixed_pattern(np.column_stack([np.cos(across), np.sin(across), rise]), shares)
+
+
 @pytest.mark.parametrize(
     ("sensor", "speed", "turn_rate"),
-    [(SPINNING, 10, 1), (SPINNING, 2, 0), (spinning(16, 900), 0, 1), (non_repeating(), 10, 1)],
+    [
+        *((SPINNING, *motion) for motion in [(10, 1), (2, 0), (0, 1), (0, 0.2)]),
+        *((raster(), *motion) for motion in [(10, 0), (1, 0.5)]),
+        (non_repeating(), 10, 1),
+    ],
 )
 def test_a_compensated_scan_stays_and_a_raw_one_does_not(sensor, speed, turn_rate):
     robot = yard(sensor, speed, turn_rate)
@@ -180,18 +200,44 @@ def test_the_same_holds_for_a_cloud_in_the_bodys_frame(is_compensated):
 
 
 @pytest.mark.parametrize("name", ["ouster_os1_64", "lidar_32_ring"])
-def test_real_drivers_scans_are_known_as_raw_and_as_compensated(real_data, name):
+@pytest.mark.parametrize("motion", [(10, 1), (1, 0.5), (0, 0.5)])
+def test_real_drivers_scans_are_known_as_raw_and_as_compensated(real_data, name, motion):
+    robot = yard(SPINNING, *motion)
     with Bag(real_data / "bags" / name) as bag:
         raw = decode(next(bag.messages(*bag.types)).content).scan
-    once = preprocessed(ROBOT, 1, raw).scan
-    assert np.abs(once.xyz - raw.xyz).max() > 0.4 and (once.valid == raw.valid).all()
-    assert preprocessed(ROBOT, 1, once).scan is once
+    once = preprocessed(robot, 1, raw).scan
+    assert np.abs(once.xyz - raw.xyz).max() > 0.2 and (once.valid == raw.valid).all()
+    assert preprocessed(robot, 1, once).scan is once
 
 
 @pytest.mark.parametrize("factor", [0, np.nan, 1000])
 def test_times_that_make_no_sense_bend_nothing(factor):
     scan = Scan(SWEEPS[1].xyz, time=factor * SWEEPS[1].time)
     assert preprocessed(ROBOT, 1, scan).scan is scan
+
+
+def test_a_field_that_holds_no_sweeps_times_is_warned_of_once_there_are_poses():
+    warnings = []
+    mounted = Mounting(Settings(), warnings.append)
+    points = np.zeros(len(SWEEPS[1].xyz), [("t", "u4")])
+    cloud = lidar.cloud(1, Scan(SWEEPS[1].xyz))._replace(points=points)
+    mounted.preprocess(cloud)
+    assert not warnings
+    for step in range(2):
+        link(mounted.frames, "odom", "lidar", SWEEPS[step].pose, step)
+        mounted.preprocess(cloud)
+    assert len(warnings) == 1 and "not deskewed, as its field t " in warnings[0]
+
+
+def test_a_sweep_that_starts_in_a_gap_of_tf_is_deskewed():
+    mounted = Mounting(Settings(), print)
+    link(mounted.frames, "odom", "lidar", np.eye(4), -30)
+    for step in np.arange(1.2, 2, 0.2):
+        link(mounted.frames, "odom", "lidar", ROBOT.pose(step / 10), step)
+    sweep = SWEEPS[1]
+    found = mounted.preprocess(lidar.cloud(2, Scan(sweep.xyz, time=sweep.time - 0.1)))
+    world = moved(ROBOT.pose(0.2), found.scan.xyz)
+    assert np.percentile(np.linalg.norm(world - sweep.world_xyz, axis=1), 95) < 0.05
 
 
 def test_a_registered_cloud_stays():
