@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hiding import command_without
 from nodes import ending, start, wait_until
 from packaging.requirements import Requirement
 from toys import toy_scan
@@ -22,15 +23,7 @@ from ocl3dss_ros.native.kernels import fingerprint
 from ocl3dss_ros.ros.standalone import require_ros
 
 ROOT = Path(__file__).parents[1]
-# SciPy would trip over a None in `sys.modules`.
-WITHOUT_TORCH = """
-import sys
-from importlib.machinery import PathFinder
-find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
-from ocl3dss_ros.cli import main
-sys.exit(main())
-"""
+WITHOUT_TORCH = command_without("torch")
 
 
 @pytest.fixture

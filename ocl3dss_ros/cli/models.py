@@ -79,15 +79,16 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
 def _classes(classes: list["ClassSummary"], version: int) -> Iterator[str]:
     yield f"Classes: {sum(each.is_learned for each in classes):,} learned of {len(classes):,}"
     heading = "channels" if any(each.channels for each in classes) else ""
-    free = "if free, up to" if any(each.free_height for each in classes) else ""
-    rows: list[tuple[object, ...]] = [("id", "name", "learned", "taught by", heading, free)]
+    rows: list[tuple[object, ...]] = [("id", "name", "learned", "taught by", heading)]
     for each in classes:
         learned = "yes" if each.is_learned else "no"
         taught = _taught_by(each, version)
-        height = f"{each.free_height:.2f} m" if each.free_height else ""
-        rows.append((each.id, each.name, learned, taught, ", ".join(each.channels), height))
+        rows.append((each.id, each.name, learned, taught, ", ".join(each.channels)))
     if classes:
         yield from columns(rows)
+    if rough := [each for each in classes if each.free_height]:
+        yield "These are not flat. Marked free, they are free up to this height:"
+        yield from columns([(each.name, f"{each.free_height:.2f} m") for each in rough])
 
 
 def _taught_by(summary: "ClassSummary", version: int) -> str:

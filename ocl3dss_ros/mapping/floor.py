@@ -20,6 +20,7 @@ _MIN_SAMPLES = 12
 _TRIALS = keyed_rng(0, "floor").random((96, 3))  # The samples that each trial plane goes through.
 _THICKNESS = 0.05  # To each side of a plane.
 _BASE_HEIGHTS = (-0.1, 0.25)  # Of `base_link` above the floor, on most robots.
+_MAX_BASE_TILT = 0.03  # Against the floor, by the springs and a rough calibration.
 _BASE_WEIGHT = 8  # So much more do the samples count for a plane that is under the base like that.
 _MIN_LIDAR_HEIGHT = 0.05
 
@@ -72,6 +73,7 @@ def _best_plane(samples: Array, base: Array | None, is_on_floor: bool) -> Array 
         lowest, highest = _BASE_HEIGHTS
         base_heights = base[0] - planes[:, 0]
         agrees = (base_heights > lowest) & (base_heights < (-lowest if is_on_floor else highest))
+        agrees &= np.linalg.norm(planes[:, 1:] - base[1:], axis=1) < _MAX_BASE_TILT
         is_trusted = is_on_floor and base[0] < -_MIN_LIDAR_HEIGHT
         scores *= np.where(agrees, _BASE_WEIGHT, 0 if is_trusted else 1)
     best = scores.argmax()

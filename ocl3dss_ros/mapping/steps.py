@@ -27,6 +27,7 @@ _SLOPE_RUN = 1.0  # Over which the walk's own slope is measured,
 _SLOPE_ERROR = 0.015  # and how far that may be off.
 _MAX_LENGTH = 5.0  # Of a platform or a pit.
 _SMALL_HOLE_REACH = 5.5
+_MAX_BLIND_RANGE = 8.0
 _HEADROOM = 1.5  # What is higher neither hides the ground nor lies on it.
 _RAY_ERROR = 0.06  # By which a ray may seem to pass under the ground.
 _UNKNOWN_LIDAR_HEIGHT = 3.0  # For a cloud whose origin is on the floor.
@@ -149,7 +150,8 @@ def _classify(terrain: _Terrain, last: _Foothold, here: int, has_dropped: bool) 
     if step > _HEADROOM:
         return _OVERHEAD if run < _DROP_REACH else _STRAY
     if step > 0:
-        is_clear = run < _MAX_LENGTH or step > _MAX_KERB + _SLOPE_ERROR * run
+        is_near = run < (_MAX_LENGTH if last.bin >= 0 else _MAX_BLIND_RANGE)
+        is_clear = is_near or step > _MAX_KERB + _SLOPE_ERROR * run
         return _classify_higher(terrain, last, here, step) if is_bare and is_clear else _OBSTACLE
     lidar_height = terrain.lidar_height
     ray = lidar_height + (terrain.heights[here] - lidar_height) * last.range / distance
@@ -157,7 +159,8 @@ def _classify(terrain: _Terrain, last: _Foothold, here: int, has_dropped: bool) 
         return _STRAY  # No ray passes under the ground, so this one was mirrored or mismeasured.
     if has_dropped and step < -_MIN_STEP:
         return _LOWER
-    if last.bin < 0 and distance > _DROP_REACH:
+    aim = distance * lidar_height / (lidar_height - terrain.heights[here])  # On the floor's plane.
+    if last.bin < 0 and distance > _DROP_REACH and aim > _MAX_BLIND_RANGE:
         return _STRAY
     return _classify_lower(terrain, last, here, step)
 

@@ -22,8 +22,9 @@ _SPARSE_RETURNS = 0.04
 _BLIND_SHARE = 0.02
 _THIN_SHARE = 0.7
 _THIN_LOW_SHARE = 0.25
+_THIN_GROUND_SHARE = 0.6  # Of the low points of a lidar that looks down, all round.
 _DARK_SECTOR_SHARE = 0.15
-_LOST_WIDTH_SHARE = 0.15
+_LOST_WIDTH_SHARE = 0.08
 _MAX_GROWTH = 1.2  # Of what is expected, with each cloud. So a stray map sets no standard.
 
 
@@ -73,19 +74,26 @@ class Coverage:
         is_registered = mounting.frames.is_registered(cloud.frame)
         is_low = (xyz[:, 2] < _MAX_LOW_HEIGHT) | is_registered
         low_points = step * int(is_low.sum())
-        if self._is_thin(points, low_points, size):
-            return LidarFault(f"is partly blind: {self._count(points, size)}")
+        thin = LidarFault(f"is partly blind: {self._count(points, size)}")
+        if self._is_thin(points, low_points, size, _THIN_LOW_SHARE):
+            return thin
         if is_usual or not self._points:
             self._points = _grown(self._points, points)
             self._low_points = _grown(self._low_points, low_points)
-        return None if is_registered else self._judge_width(xyz, is_low, step)
+        if not is_registered and (narrowed := self._judge_width(xyz, is_low, step)):
+            return narrowed
+        # Other lidars may owe most of their low points to a near wall.
+        sees_ground = self._width > _SECTORS / 2 and self._low_points > self._points / 3
+        if sees_ground and self._is_thin(points, low_points, size, _THIN_GROUND_SHARE):
+            return thin
+        return None
 
-    def _is_thin(self, points: int, low_points: int, size: int) -> bool:
+    def _is_thin(self, points: int, low_points: int, size: int, least_share: float) -> bool:
         if points < max(_SPARSE_POINTS, _SPARSE_RETURNS * size):
             return True
         if self._low_points < _BLIND_POINTS:  # It looks only up.
             return points < _THIN_LOW_SHARE * self._points
-        has_few_low = low_points < _THIN_LOW_SHARE * self._low_points
+        has_few_low = low_points < least_share * self._low_points
         return has_few_low and points < _THIN_SHARE * self._points
 
     def _judge_width(self, xyz: Array, is_low: Array, step: int) -> LidarFault | None:

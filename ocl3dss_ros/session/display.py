@@ -28,6 +28,7 @@ _MAX_KEPT_POINTS = 3_000_000
 
 Content = tuple[dict[str, Any], dict[str, Array]]  # JSON, and arrays.
 _MAP_PERIOD = 1.0  # Seconds from one copy of the map to the next.
+_LEVEL_HEIGHT = 0.02  # In metres. A box leaves out what is lower, also under the thing it selects.
 
 
 class Shown(NamedTuple):
@@ -49,7 +50,8 @@ class Drawing:
         self._points = _thinned(np.flatnonzero(preprocessed.scan.valid))
         scan = preprocessed.scan[self._points]
         self.centre = _centre(scan.xyz)
-        on_ground = find_ground(scan, ground_tolerance).is_on.view(np.uint8)
+        ground = find_ground(scan, ground_tolerance)
+        on_ground = (ground.is_on | (np.abs(ground.height) < _LEVEL_HEIGHT)).view(np.uint8)
         self._arrays = {"xyz": _from_centre(scan.xyz, self.centre), "on_ground": on_ground}
         if scan.intensity is not None:
             self._arrays["intensity"] = _stretched(scan.intensity)

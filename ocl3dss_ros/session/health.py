@@ -66,6 +66,7 @@ class LidarHealth:
         self._lateness = 0.0
         self._coverages: dict[str, Coverage] = {}  # By frame, as lidars may share a topic.
         self._faulty_since = math.inf
+        self._faulty_at = -math.inf
         self._lasting: LidarFault | None = None
         self._held: dict[str, tuple[LidarFault, float]] = {}
 
@@ -95,8 +96,11 @@ class LidarHealth:
         if frozen and not (fault and fault.is_blind):
             fault = frozen
         with self._lock:
+            if not self.verdict and now - self._faulty_at > _HOLD:  # Or else it only flickers.
+                self._faulty_since = now
             self.verdict = fault
-            self._faulty_since = min(self._faulty_since, now) if fault else math.inf
+            if fault:
+                self._faulty_at = now
             # A slow lidar's one cloud stands for all of its period.
             duration = now - self._faulty_since + median(self._gaps or [math.inf])
             is_lasting = fault and (fault.is_blind or frozen or duration > _MIN_DURATION)

@@ -38,8 +38,8 @@ def test_it_says_what_taught_each_class(info, tmp_path):
         "0|ground|yes|2 scans|geometry only, intensity",
         "1|spare|no|-",
         "2|late|no|1 scan waiting",
-        "id|name|learned|taught by|channels|if free, up to",
-        "4|box|yes|1 click|intensity|1.00 m",
+        "4|box|yes|1 click|intensity",
+        "box|1.00 m",
         "Forgotten ids, never used again: 3",
     } <= set(lines)
     settings = dict(line.split("|") for line in lines[lines.index("Settings:") + 1 :])
@@ -87,7 +87,7 @@ def test_names_stay_text(info, tmp_path):
     learner = small()
     learner.teach(SCAN, BOX, "[/b]\x1b[31m\n:cat:\u202e箱")
     text = "\n".join(info(saved(learner, tmp_path / "a\x1bb"), "--clicks"))
-    assert text.count(r"[/b]\x1b[31m\n:cat:\u202e箱") == 2 and "\x1b" not in text
+    assert text.count(r"[/b]\x1b[31m\n:cat:\u202e箱") == 3 and "\x1b" not in text
 
 
 def test_a_reader_that_has_gone_causes_no_traceback(tmp_path):

@@ -104,6 +104,13 @@ def test_a_class_that_is_no_higher_than_a_kerb_is_flat():
     assert learner.snapshot().obstacle_priors.free_heights[3] == 0
 
 
+def test_a_click_that_slips_onto_a_box_leaves_the_road_flat():
+    learner = Learner(live_settings(SMALL))
+    for position in [(4, 0, -HEIGHT), (5, 1, -HEIGHT), (-4, 1, -HEIGHT), SCAN.xyz[ABOVE.argmax()]]:
+        learner.teach(SCAN, position, "road")
+    assert learner.snapshot().obstacle_priors.free_heights[0] == 0
+
+
 def test_the_free_height_is_saved_and_goes_with_the_click_that_taught_it(tmp_path):
     scan, _ = with_reeds(0.7)
     learner = Learner(live_settings(SMALL))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ocl3dss_ros import Pipeline, Scan, Settings
-from ocl3dss_ros.mapping.free_rule import DROP
+from ocl3dss_ros.mapping.free_rule import DROP, NON_GROUND
 from ocl3dss_ros.mapping.ground import find_ground
 from tools import simulator as sim
 
@@ -79,6 +79,13 @@ def test_what_only_looks_like_a_drop_is_none(name, what):
     assert ground.is_on[seen.on_ground & (np.abs(seen.xyz).max(axis=1) < 10)].mean() > 0.95
 
 
+def test_a_deep_drop_in_the_blind_zone_is_marked_where_the_first_beam_lands():
+    world = sim.World.flat().add(sim.dock(2.5, depth=1.8))
+    seen = sim.Simulator(world, sim.spinning(16, 900), mount=sim.mounting(1)).sweep()
+    x, y, _ = seen.world_xyz[find_ground(seen.scan, 0.1).is_edge].T
+    assert (np.abs(x[np.abs(y) < 1] - 10.4) < 0.2).sum() > 10
+
+
 def test_a_gutter_at_the_rim_of_the_blind_zone_is_no_pit():
     seen = sweep("64 beams")
     xyz = seen.xyz.copy()
@@ -133,6 +140,22 @@ def test_the_footprint_tells_a_narrow_pier_from_the_ground_below(learner, base):
     is_pier = (np.abs(seen.world_xyz[:, 1]) < 0.6) & (np.abs(seen.world_xyz[:, 0]) < 6)
     assert (result.reason[is_pier] == 0).mean() > 0.95
     assert (result.reason == DROP).sum() > 100
+
+
+def test_the_footprint_keeps_the_floor_from_tilting_onto_a_platform_that_fills_the_view(learner):
+    world = sim.World.flat().add(sim.platform(4.5, 0, 5, 6, 0.3))
+    sensor = sim.spinning(64, 1000, np.radians(np.linspace(-25, 15, 64)))
+    seen = sim.Simulator(world, sensor, mount=sim.mounting(1)).sweep()
+    is_ahead = seen.xyz[:, 0] > 0.84 * np.abs(seen.xyz[:, 1])
+    result = run_with_tf(learner, seen.scan[is_ahead], "base_footprint", 1)
+    assert (result.reason[seen.world_xyz[is_ahead, 2] > 0.25] == NON_GROUND).mean() > 0.8
+    assert not (result.reason == DROP).any()
+
+
+def test_a_platform_that_only_the_first_ring_meets_is_not_ground():
+    world = sim.World.flat().add(sim.platform(4, 0, 6, 6, 0.3))
+    seen = sim.Simulator(world, sim.spinning(16, 900), mount=sim.mounting(1.8)).sweep()
+    assert find_ground(seen.scan, 0.1).is_on[seen.world_xyz[:, 2] > 0.25].mean() < 0.1
 
 
 def test_the_footprint_tells_a_low_table_from_the_floor_that_is_out_of_sight(learner):

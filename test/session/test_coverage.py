@@ -48,6 +48,8 @@ def xyz():
         (lambda xyz: xyz[::499], "only", True, True),
         (lambda xyz: xyz[::11], "only", False, False),
         (lambda xyz: xyz * some(xyz, 0.1), "only", False, False),
+        (lambda xyz: xyz * some(xyz, 0.5), "only", False, False),
+        (lambda xyz: xyz[xyz[:, 0] < 3 * abs(xyz[:, 1])], "from -15 to 15 degrees", False, False),
         (lambda xyz: xyz[xyz[:, 2] > 0], "only", False, False),
         (lambda xyz: xyz[xyz[:, 0] < 0], "from -90 to 90 degrees", False, False),
         (lambda xyz: xyz[-xyz[:, 0] < abs(xyz[:, 1])], "from 135 to -135 degrees", False, False),
@@ -60,6 +62,11 @@ def test_a_loss_is_named_for_as_long_as_it_lasts(xyz, spoil, cause, is_blind, sh
     assert all(cause in fault.cause and fault.is_blind == is_blind for fault in during)
     first, then = verdicts(spoil(xyz), xyz)
     assert bool(first) == shows_at_the_start and then is None
+
+
+def test_a_lidar_that_loses_the_far_ground_is_partly_blind():
+    xyz = sim.Simulator(sim.World.flat(), sim.spinning(32, 400), mount=sim.mounting(1)).sweep().xyz
+    assert "only" in verdicts(xyz, xyz[np.linalg.norm(xyz, axis=1) < 3.5])[-1].cause
 
 
 def test_a_stray_large_cloud_sets_no_standard(xyz):

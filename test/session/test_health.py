@@ -96,6 +96,10 @@ def test_one_thin_cloud_is_let_pass_but_a_flickering_lidar_is_not(learner):
     assert not any(stream.play(1) + stream.play(0.1, SCAN[::11]) + stream.play(1))
     for _ in range(3):
         assert all(stream.play(0.1, SCAN[:0]) + stream.play(0.5))
+    assert not any(stream.play(2)[10:])
+    for _ in range(3):
+        found = stream.play(0.1, SCAN[::11]) + stream.play(0.1)
+    assert all(found)
 
 
 def test_the_clouds_that_overloaded_the_node_are_not_missed(learner):

@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+from hiding import command_without
 from page_steps import has_rows, teach_two_classes_and_delete_a_click
 from PIL import Image
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
@@ -15,12 +16,7 @@ from tools.page_user import Client, Labelling, User, expect
 
 SIZE = 900, 560
 MARKUP = '<img src=x onerror="throw 1">&amp;'
-WITHOUT_ROS_OR_TORCH = """
-import sys
-sys.modules["torch"] = sys.modules["rclpy"] = None
-from ocl3dss_ros.cli import main
-sys.exit(main())
-"""
+WITHOUT_ROS_OR_TORCH = command_without("torch", "rclpy")
 
 
 def pixels_of(user, is_wanted):

@@ -9,9 +9,11 @@ from ...core.scan import Array
 from ..method import MAX_FREE_HEIGHT, State
 
 MAX_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
-# The first tells a rough class from a flat one with wrong labels at its rim. The second is its top.
-_HEIGHT_QUANTILES = (0.97, 0.98)
+_MIN_BUMP_HEIGHT = 0.05
 _MAX_FLAT_HEIGHT = 0.15  # A pavement's kerb is as high.
+_MIN_ROUGH_SHARE = 0.03  # Fewer may be wrong labels at the class's rim.
+_MIN_STANDING_SHARE = 0.3  # More than one click in four cannot be a slip.
+_TOP_QUANTILE = 0.98
 _HEIGHT_MARGIN = 0.05
 
 
@@ -120,10 +122,7 @@ class Taught(NamedTuple):
         if (heights < 0).all():
             on_ground = np.concatenate([source.positives.on_ground for source in own])
             return MAX_FREE_HEIGHT if on_ground.mean() < 0.5 else 0.0
-        usual, highest = np.quantile(heights[heights >= 0], _HEIGHT_QUANTILES)
-        if usual <= _MAX_FLAT_HEIGHT:
-            return 0.0
-        return min(round(float(highest) + _HEIGHT_MARGIN, 2), MAX_FREE_HEIGHT)
+        return _free_height(heights[heights >= 0])
 
     @property
     def has_only_clicks(self) -> bool:
@@ -162,6 +161,16 @@ class Taught(NamedTuple):
         )
         start = cls.restored(state["start"]) if "start" in state else None
         return cls(scans, clicks, state.get("click_count", 0), camera, start)
+
+
+def _free_height(heights: Array) -> float:
+    """What grows from the ground has every height. A road with a click that slipped has not."""
+    raised = np.mean(heights > _MAX_FLAT_HEIGHT)
+    bumpy = np.mean(heights > _MIN_BUMP_HEIGHT) - raised
+    if raised < _MIN_STANDING_SHARE and min(raised, bumpy) < _MIN_ROUGH_SHARE:
+        return 0.0
+    top = float(np.quantile(heights, _TOP_QUANTILE))
+    return min(round(top + _HEIGHT_MARGIN, 2), MAX_FREE_HEIGHT)
 
 
 def union(*sources: ClassSamples | None) -> ClassSamples | None:

@@ -1,0 +1,13 @@
+"""Programs for `python -c` that run as if some packages were not installed."""
+
+# SciPy would trip over a None in `sys.modules`.
+_HIDE = """
+import sys
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in {packages} else find(name, *rest)
+"""
+
+
+def command_without(*packages):
+    return _HIDE.format(packages=packages) + "from ocl3dss_ros.cli import main; sys.exit(main())"
