@@ -209,10 +209,11 @@ def _kept(robot: sim.Simulator) -> float:
 
 
 def laps() -> None:
-    """A simulated robot drives ten laps of 250 m through the synthetic town, with 32 beams."""
+    """A simulated robot drives ten laps of 250 m among the synthetic town's things, with 32 beams."""
     steps = 100
     motion = sim.steady(25, 2 * np.pi * RATE / steps, y=-40)
-    robot = sim.Simulator(sim.World.town(), sim.spinning(32), motion, rolling_shutter=False)
+    world = sim.World.flat().add(sim.World.town().shapes)  # No kerb jolts it at this speed.
+    robot = sim.Simulator(world, sim.spinning(32), motion, rolling_shutter=False)
     pipeline = _pipeline()
     _pipeline().process(robot.sweep().scan, np.eye(4))  # It loads the kernels.
     tracemalloc.start()

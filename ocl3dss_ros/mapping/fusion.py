@@ -136,7 +136,8 @@ class Fusion:
 
     def whole(self) -> dict[str, Array]:
         """Every static voxel that was ever in the map, from the visit that saw it most often."""
-        assert self._archive
+        if not self._archive:
+            return self.present()
         self._set_aside(np.arange(len(self.voxels)))
         return self._archive.columns()
 
