@@ -209,7 +209,7 @@ def _kept(robot: sim.Simulator) -> float:
 
 
 def laps() -> None:
-    """A simulated robot drives ten laps of 250 m among the synthetic town's things, with 32 beams."""
+    """A simulated robot drives ten laps of 250 m in a flat synthetic town, with 32 beams."""
     steps = 100
     motion = sim.steady(25, 2 * np.pi * RATE / steps, y=-40)
     world = sim.World.flat().add(sim.World.town().shapes)  # No kerb jolts it at this speed.
