@@ -18,6 +18,7 @@ from .voxel_map import GRID_CELLS, VoxelMap
 # In seconds.
 _SETTLING_TIME = 2.0  # What is seen in one place for so long has come to stay,
 _PASSING_TIME = 6.0  # or for so long, if the place was empty before. A slow car takes its time.
+_ARRIVAL_TIME = 0.8  # A thing that enters no new space for so long has stopped.
 _VIEW_PERIOD = 0.35  # Earlier views are kept this far apart,
 _VIEW_BURST = 0.09  # with all that come this soon after one, as they are of other lidars.
 _MAX_VIEW_AGE = 2.5
@@ -25,7 +26,7 @@ _MAX_VIEWS = 16
 
 # What a voxel adds to the evidence that its thing moves.
 _LEFT = 4.0  # It is young, and the scan sees through it.
-_ARRIVED = 0.8  # It is young, and an earlier scan saw through it.
+_ARRIVED = 0.8  # It is new, and an earlier scan saw through it.
 _YOUNG = -0.2
 _SETTLED = -1.0
 _DECAY = 0.8  # What the evidence of earlier scans keeps.
@@ -120,7 +121,8 @@ def _motion(voxels: VoxelMap, left: Array, view: View, now: float) -> tuple[Arra
 def _evidence(voxels: VoxelMap, rows: Array, is_young: Array, left: Array, now: float) -> Array:
     has_left = np.zeros(len(voxels), bool)
     has_left[left] = True
-    if_young = np.where(voxels["has_arrived"].take(rows), _ARRIVED, _YOUNG)
+    is_fresh = now - voxels["first_seen"].take(rows) < _ARRIVAL_TIME
+    if_young = np.where(voxels["has_arrived"].take(rows) & is_fresh, _ARRIVED, _YOUNG)
     if_seen = np.where(is_young, if_young, _SETTLED)
     return np.where(voxels["seen"].take(rows) == now, if_seen, _LEFT * has_left.take(rows))
 

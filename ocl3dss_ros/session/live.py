@@ -1,6 +1,5 @@
 """The session of a robot: streams of clouds and labels, clicks from RViz, and the held cloud."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -18,27 +17,20 @@ from ..geometry.rigid import transformed
 from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
 from ..io.pointcloud2 import Cloud, column, frame_of
 from ..learner.learner import Learner
-from ..mapping.costmap import UNKNOWN, CostGrid, cost_grid
-from ..mapping.fusion import map_fields
 from ..pipeline import Result
 from .clicks import ClickedCloud, find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
+from .live_maps import LiveMaps, no_points
 from .segmenter import Segmenter
 from .session import Session
 from .status import Status
 from .store import Store
 
 _LULL = 1.0  # Seconds without a cloud, after which the page does not wait for the next one.
-_MAP_PERIOD = 1.0  # Seconds from one fused cloud to the next. It is several times a scan's size.
 _MIN_PAGE_PERIOD = 0.2  # Seconds between the clouds that a browser asks for.
 _MAX_PAGE_PERIOD = 2.0
 _PAGE_RECOVERY = 0.98  # The period's factor at each poll without a dropped cloud.
-
-
-def _no_points() -> dict[str, Array]:
-    """The fields of a cloud that makes RViz drop the last one."""
-    return {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
 
 
 class HeldCloud(NamedTuple):
@@ -46,20 +38,6 @@ class HeldCloud(NamedTuple):
 
     cloud: Cloud
     poses: dict[str, Array]  # Of other frames, in the cloud's.
-
-
-class MapOutput(NamedTuple):
-    """The maps after a cloud. They are in `frame`, to which `to_frame` leads from the grid's."""
-
-    frame: str
-    to_frame: Array
-    grid: CostGrid
-    fields: dict[str, Array] | None  # Of the fused cloud, when that is due.
-
-    def emptied(self) -> "MapOutput":
-        """The same place, with nothing known of it."""
-        grid = self.grid._replace(costs=np.full_like(self.grid.costs, UNKNOWN))
-        return self._replace(grid=grid, fields=_no_points())
 
 
 class LiveSession(Session):
@@ -87,9 +65,8 @@ class LiveSession(Session):
         self._segmented_for: tuple[object, ...] = ()
         self._page_period = _MIN_PAGE_PERIOD
         self._drops = 0
-        self._map_sent_at = -math.inf
-        self._map_sent_for = (0, 0)
         super().__init__(learner, store, status)
+        self.maps = LiveMaps(self.pipeline)
         now = time.monotonic()
         self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
         self._segmenter = Segmenter(self.pipeline, status, self._lidars, self._show)
@@ -196,7 +173,7 @@ class LiveSession(Session):
         def hide() -> str:
             self.display.hold([])
             if released:
-                self.on_held(released[0].cloud.header, _no_points(), 1)
+                self.on_held(released[0].cloud.header, no_points(), 1)
             return "clicks go to the newest cloud"
 
         return self._worker.request(hide)
@@ -208,7 +185,7 @@ class LiveSession(Session):
             with self._segmenter.between_clouds():
                 self.pipeline.fusion.clear()
                 self.display.map = None
-                self._map_sent_at = -math.inf
+                self.maps.make_due()
                 self.on_cleared()
             self._segmented_for = ()  # A latched cloud fills it again, as the next cloud would.
             return "cleared the map"
@@ -256,27 +233,6 @@ class LiveSession(Session):
         elif self.settings.web and time.monotonic() - heard_at > _LULL:
             self._segmented_for = wanted
             self._worker.request(self._show_newest_again)
-
-    def maps(self, result: Result, map_readers: int) -> MapOutput | None:
-        """Call it from `on_result`, as no other thread may read the map."""
-        fusion = self.pipeline.fusion
-        pose = result.pose
-        if not fusion or not pose:
-            return None
-        is_estimated = pose.fixed_frame == ESTIMATED  # No other node knows that frame.
-        frame = result.cloud.header.frame_id if is_estimated else pose.fixed_frame
-        to_frame = np.linalg.inv(pose.matrix) if is_estimated else pose.to_fixed
-        table = result.segmented.table
-        wanted = result.segmented.revision, map_readers
-        grid = cost_grid(fusion, pose.robot_centre, table, self.settings.max_obstacle_height)
-        is_due = pose.is_new_start or time.monotonic() - self._map_sent_at >= _MAP_PERIOD
-        if not map_readers or (not is_due and self._map_sent_for == wanted):
-            return MapOutput(frame, to_frame, grid, None)
-        self._map_sent_at = time.monotonic()
-        self._map_sent_for = wanted
-        voxels = fusion.present()
-        voxels["xyz"] = transformed(to_frame, voxels["xyz"])
-        return MapOutput(frame, to_frame, grid, map_fields(voxels, table.by_id))
 
     def source_actions(self) -> dict[str, Callable[..., Any]]:
         return {"hold": self.hold, "release": self.release}

@@ -194,7 +194,7 @@ def test_the_live_maps_are_right_in_the_frame_that_they_name(learner, tmp_path):
     with running(tmp_path / "model", fuse=True, free_classes="road") as session:
         give(session.pipeline.frames, "LOAM", at(0), 0)
         result = session.pipeline.run(cloud(0, SCAN, header=messages.header(0, "lidar")))
-        maps = session.maps(result, map_readers=1)
+        maps = session.maps.after(result, readers=1)
     assert maps.frame == "camera_init"
     assert np.median(np.abs(maps.fields["y"][maps.fields["label"] == ROAD])) < 0.03
     places = moved(np.linalg.inv(Y_UP @ maps.to_frame), np.array([(4.01, -1.85, 0), (5, 1, 0)]))

@@ -102,6 +102,13 @@ def test_a_wall_does_not_keep_the_trail_of_a_person_who_follows_along_it(pipelin
     assert set(cost_at(grid, *((x, 0.8) for x in np.arange(0, 10, 0.3)))) == {LETHAL}
 
 
+def test_a_child_who_comes_and_stands_stays_lethal_in_the_blind_zone(pipeline):
+    child = sim.Mover((sim.box(0, 0, (0.4, 0.4, 0.7)),), lambda t: (6.15, max(2 - 2 * t, 0), 0))
+    approaching = robot(child, speed=1.1, sensor=(RINGS[0], 1.5))
+    *_, (sweep, grid) = drive(pipeline, approaching, 25)
+    assert sweep.on_ground.all() and highest_round(grid, 6.15, 0, 0.3) == LETHAL
+
+
 def test_a_barrier_against_the_sky_clears_when_it_opens(pipeline):
     boom = sim.box(5, 0, (0.1, 3, 0.3), base=0.9)
     assert highest_round(last_grid(pipeline, robot(boom), 12), 5, 0, 0.3) == LETHAL

@@ -17,7 +17,8 @@ from ...core.scan import Array
 from ...errors import fault_in
 from ...geometry.rigid import values_of
 from ...io.output_fields import absent_fields, kept_fields
-from ...session.live import LiveSession, MapOutput, Result
+from ...session.live import LiveSession, Result
+from ...session.live_maps import MapOutput
 from ...session.session import Session
 from ...settings import comma_list
 from ..messages import LATCHED, to_cloud
@@ -59,7 +60,7 @@ class Outputs:
     def _publish(self, result: Result) -> None:
         self._publish_segmented(result)
         if self._session.settings.fuse:
-            maps = self._session.maps(result, self._map.get_subscription_count())
+            maps = self._session.maps.after(result, self._map.get_subscription_count())
             if maps:
                 self._publish_maps(
                     maps, Header(stamp=result.cloud.header.stamp, frame_id=maps.frame)

@@ -1,0 +1,69 @@
+"""The maps that a live node publishes."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Array
+from ..frames.tf import ESTIMATED
+from ..geometry.rigid import transformed
+from ..mapping.costmap import UNKNOWN, CostGrid, cost_grid
+from ..mapping.fusion import map_fields
+from ..pipeline import Pipeline, Result
+
+_CLOUD_PERIOD = 1.0  # Seconds from one fused cloud to the next. It is several times a scan's size.
+
+
+def no_points() -> dict[str, Array]:
+    """The fields of a cloud that makes RViz drop the last one."""
+    return {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
+
+
+class MapOutput(NamedTuple):
+    """The maps after a cloud. They are in `frame`, to which `to_frame` leads from the grid's."""
+
+    frame: str
+    to_frame: Array
+    grid: CostGrid
+    fields: dict[str, Array] | None  # Of the fused cloud, when that is due.
+
+    def emptied(self) -> "MapOutput":
+        """The same place, with nothing known of it."""
+        grid = self.grid._replace(costs=np.full_like(self.grid.costs, UNKNOWN))
+        return self._replace(grid=grid, fields=no_points())
+
+
+class LiveMaps:
+    """A grid after each cloud, and the fused cloud when it is due. Only the fusing thread reads."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._sent_at = -math.inf
+        self._sent_for = (0, 0)
+
+    def make_due(self) -> None:
+        self._sent_at = -math.inf
+
+    def after(self, result: Result, readers: int) -> MapOutput | None:
+        """None without a map. `readers` counts those of the fused cloud."""
+        fusion = self._pipeline.fusion
+        pose = result.pose
+        if not fusion or not pose:
+            return None
+        is_estimated = pose.fixed_frame == ESTIMATED  # No other node knows that frame.
+        frame = result.cloud.header.frame_id if is_estimated else pose.fixed_frame
+        to_frame = np.linalg.inv(pose.matrix) if is_estimated else pose.to_fixed
+        table = result.segmented.table
+        wanted = result.segmented.revision, readers
+        max_height = self._pipeline.settings.max_obstacle_height
+        grid = cost_grid(fusion, pose.robot_centre, table, max_height)
+        is_due = pose.is_new_start or time.monotonic() - self._sent_at >= _CLOUD_PERIOD
+        if not readers or (not is_due and self._sent_for == wanted):
+            return MapOutput(frame, to_frame, grid, None)
+        self._sent_at = time.monotonic()
+        self._sent_for = wanted
+        voxels = fusion.present()
+        voxels["xyz"] = transformed(to_frame, voxels["xyz"])
+        return MapOutput(frame, to_frame, grid, map_fields(voxels, table.by_id))
