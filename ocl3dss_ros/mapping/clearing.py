@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.scan import Array
 from .free_rule import DROP, FORBIDDEN_GROUND, FREE
-from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, View
+from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, RangeView
 from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
 
 FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
@@ -24,7 +24,7 @@ def feet(voxels: VoxelMap, tolerance: float, now: float) -> Array:
     return np.flatnonzero(_is_missed(voxels, now) & ~voxels["on_ground"] & is_low)
 
 
-def seen_through(voxels: VoxelMap, view: View, standing: Array, now: float) -> Array:
+def seen_through(voxels: VoxelMap, view: RangeView, standing: Array, now: float) -> Array:
     """The rows of the voxels that have gone. `standing` has the scan's own that are not ground."""
     rows = np.flatnonzero(
         _is_missed(voxels, now) & ~voxels["on_ground"] & (voxels["reason"] != DROP)
@@ -68,7 +68,7 @@ def expired(voxels: VoxelMap, now: float) -> Array:
     return rows[now - voxels["seen"].take(rows) > _GRACE]
 
 
-def hold_blind_zone(voxels: VoxelMap, view: View | None, centre: Array, now: float) -> None:
+def hold_blind_zone(voxels: VoxelMap, view: RangeView | None, centre: Array, now: float) -> None:
     """Keep the obstacles near the robot from fading, unless something has come in front of them."""
     is_asked = _is_missed(voxels, now) & (voxels["reason"] != FREE)
     rows = np.flatnonzero(is_asked & within(voxels["xyz"], centre, _BLIND_ZONE * voxels.size))

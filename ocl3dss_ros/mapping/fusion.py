@@ -20,7 +20,7 @@ from .free_rule import FreeRule
 from .observation import Clock, Observation
 from .transients import Transients, mark_specks
 from .verdicts import RANKS, note_reasons, recolour, release_false_edges
-from .view import View
+from .view import RangeView
 from .voting import Voting
 from .voxel_map import OUTPUT_COLUMNS, Visit, VoxelMap, cells_of, keys_of, within
 
@@ -170,7 +170,7 @@ class Fusion:
         view = None
         left = np.empty(0, np.intp)
         if observed.pose.ray_origin is not None:
-            view = View.of(observed)
+            view = RangeView.of(observed)
             is_standing = ~voxels["on_ground"].take(visit.rows)
             standing = visit.rows[is_standing]
             left = clearing.seen_through(voxels, view, standing, now)
@@ -184,7 +184,7 @@ class Fusion:
         voxels.remove(gone)
         self._fade(observed.pose.robot_centre, view)
 
-    def _fade(self, centre: Array, view: View | None) -> None:
+    def _fade(self, centre: Array, view: RangeView | None) -> None:
         now = self._clock.now
         if now - self._faded_at >= _FADING_PERIOD:
             self._faded_at = now

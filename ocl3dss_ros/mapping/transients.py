@@ -12,7 +12,7 @@ from scipy import ndimage
 from ..core.scan import Array
 from ..geometry.reductions import highest_by
 from ..geometry.rigid import transformed
-from .view import GRAZED, STANDING_HEIGHT, View, lengths
+from .view import GRAZED, STANDING_HEIGHT, RangeView, lengths
 from .voxel_map import GRID_CELLS, VoxelMap
 
 # In seconds.
@@ -44,10 +44,10 @@ class Transients:
     """Marks the voxels of moving things, by the views of the last seconds."""
 
     def __init__(self) -> None:
-        self._views: deque[tuple[float, View]] = deque(maxlen=_MAX_VIEWS)
+        self._views: deque[tuple[float, RangeView]] = deque(maxlen=_MAX_VIEWS)
         self._burst_start = -np.inf
 
-    def mark(self, voxels: VoxelMap, rows: Array, left: Array, view: View, now: float) -> None:
+    def mark(self, voxels: VoxelMap, rows: Array, left: Array, view: RangeView, now: float) -> None:
         """`rows` are the scan's voxels that are not ground, and `left` those that it clears."""
         new = rows[voxels["first_seen"].take(rows) == now]
         has_arrived = np.zeros(len(new), bool)
@@ -59,7 +59,7 @@ class Transients:
         voxels.update(young, motion=_DECAY * voxels["motion"].take(young) + motion)
         self._remember(view, now)
 
-    def _remember(self, view: View, now: float) -> None:
+    def _remember(self, view: RangeView, now: float) -> None:
         if now - self._burst_start >= _VIEW_PERIOD:
             self._burst_start = now
         if now - self._burst_start < _VIEW_BURST:
@@ -68,7 +68,7 @@ class Transients:
             self._views.popleft()
 
 
-def mark_specks(voxels: VoxelMap, rows: Array, counts: Array, view: View, now: float) -> None:
+def mark_specks(voxels: VoxelMap, rows: Array, counts: Array, view: RangeView, now: float) -> None:
     """`rows` are the scan's voxels that are not ground, and `counts` their points."""
     age = now - voxels["first_seen"].take(rows)
     is_asked = (voxels["is_speck"].take(rows) | (age == 0)) & (age < _SETTLING_TIME)
@@ -84,7 +84,7 @@ def _settling(voxels: VoxelMap, rows: Array) -> Array:
     return voxels["first_seen"].take(rows) + wait
 
 
-def _motion(voxels: VoxelMap, left: Array, view: View, now: float) -> tuple[Array, Array]:
+def _motion(voxels: VoxelMap, left: Array, view: RangeView, now: float) -> tuple[Array, Array]:
     """The rows of the young voxels of things, and the evidence that each one's thing moves.
 
     A few rays tell little, so each connected thing is judged as a whole. Low things are not

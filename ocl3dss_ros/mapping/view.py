@@ -31,7 +31,7 @@ _SPECK_GAP = 0.15  # A speck has no neighbour whose range differs by less than t
 _SPECK_GAP_SHARE = 0.04  # or than this share of it.
 
 
-class View(NamedTuple):
+class RangeView(NamedTuple):
     """A scan's range images, and where they were taken."""
 
     nearest: Array
@@ -41,7 +41,7 @@ class View(NamedTuple):
     to_lidar: Array  # Likewise, to the lidar's own axes.
 
     @classmethod
-    def of(cls, observed: Observation) -> "View":
+    def of(cls, observed: Observation) -> "RangeView":
         scan = observed.cloud.scan
         from_fixed = np.linalg.inv(observed.to_fixed)
         origin = transformed(from_fixed, observed.origin)

@@ -11,7 +11,7 @@ from ocl3dss_ros.geometry.range_image import project, render
 from ocl3dss_ros.mapping import fusion
 from ocl3dss_ros.mapping.costmap import LETHAL, UNKNOWN, cost_grid
 from ocl3dss_ros.mapping.free_rule import FREE
-from ocl3dss_ros.mapping.view import BLIND, EMPTY, GRAZED, View, top_rows
+from ocl3dss_ros.mapping.view import BLIND, EMPTY, GRAZED, RangeView, top_rows
 from ocl3dss_ros.mapping.voxel_map import VoxelMap
 from ocl3dss_ros.pipeline import Pipeline
 
@@ -91,7 +91,7 @@ def test_a_beam_clears_what_it_passes_through_or_closely_under():
     voxels.update(rows, xyz=places, height=[0.7, 0.7, 0.3])  # The second may hang.
     pixels = project(SCAN.xyz, np.zeros(3))
     images = render(pixels, SCAN.valid), render(pixels, TRUTH == BOX)
-    view = View(*images, top_rows(pixels, SCAN.valid), np.eye(4), np.eye(4))
+    view = RangeView(*images, top_rows(pixels, SCAN.valid), np.eye(4), np.eye(4))
     assert view.sights(voxels, rows).tolist() == [GRAZED, BLIND, EMPTY]
 
 

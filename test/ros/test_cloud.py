@@ -108,7 +108,7 @@ def test_any_message_gives_its_points_or_a_named_error(cloud):
 )
 def test_up_becomes_z_without_a_mirror(up, vector):
     def upright(xyz):
-        return Mounting(Settings(up=up), print).preprocess(Cloud(None, Scan(xyz))).scan
+        return Mounting(Settings(up=up), print).preprocess(Cloud(np.empty(0), Scan(xyz))).scan
 
     scan = upright([vector, (0, 0, 0), (np.inf, 1, 1)])
     np.testing.assert_allclose(scan.xyz[0], (0, 0, 1), atol=1e-12)
