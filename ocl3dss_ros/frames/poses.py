@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..core.scan import Array, Scan
+from ..core.scan import Array, Scan, valid_sample
 from ..errors import InputError
 from ..geometry.rigid import angle_between, levelling, transformed
 from ..io.pointcloud2 import SECOND, Cloud, frame_of
@@ -16,11 +16,16 @@ from ..settings import Settings
 from .deskew import TRACK_LENGTH
 from .estimator import Estimator, has_estimator
 from .mounting import Mounting, Preprocessed
-from .tf import ESTIMATED, NoTransform
+from .tf import ESTIMATED, NoTransform, is_body
 
 _MAX_GAP = 2 * SECOND  # After a longer silence, a motion says nothing about the next.
 _START_TIME = SECOND  # After a start, the motion is known within this time if it ever is.
-_LIDAR_HEIGHT = 1.0  # Above the body's origin, where a cloud does not tell it.
+# For a cloud that does not tell where its lidar is. Heights are in metres.
+_GUESSED_LIDAR_HEIGHT = 1.8
+_MAX_BODY_HEIGHT = 0.4
+_MIN_MAST_HEIGHT = 0.25
+_FLOOR_QUANTILE = 0.2
+_SAMPLE = 1000
 # A pose has jumped if it is farther off than these explain. They are in metres, and in radians.
 _MAX_SHIFT = 0.5
 _MAX_SPEED = 50.0
@@ -122,7 +127,7 @@ class Poses:
             self._recent = {}
             recent = []
         self._recent[lidar] = [*recent[-1:], (cloud.stamp, pose)]
-        centre, origin = self._centre_and_origin(cloud, preprocessed.scan, fixed, pose)
+        centre, origin = self._centre_and_origin(cloud, fixed, pose)
         follows_bent = self._follows_bent(cloud, preprocessed)
         return SensorPose(pose, fixed, centre, origin, is_new_start, level.T, follows_bent)
 
@@ -179,19 +184,39 @@ class Poses:
         return pose
 
     def _centre_and_origin(
-        self, cloud: Cloud, scan: Scan, fixed: str, pose: Array
+        self, cloud: Cloud, fixed: str, pose: Array
     ) -> tuple[Array, Array | None]:
         """The robot's centre and the rays' origin. A registered cloud does not tell them."""
-        if not self._frames.is_registered(cloud.frame):
+        is_registered = self._frames.is_registered(cloud.frame)
+        if not is_registered and not is_body(cloud.frame):
             return pose[:3, 3].copy(), pose[:3, 3].copy()
+        xyz = transformed(pose, valid_sample(cloud.scan, cloud.scan.xyz, _SAMPLE), np.float64)
+        if not len(xyz):
+            xyz = pose[None, :3, 3]
+        floor = float(np.quantile(xyz[:, 2], _FLOOR_QUANTILE))
+        if not is_registered:  # A lidar's own frame may have the name of a body's.
+            centre = pose[:3, 3].copy()
+            is_lidar = centre[2] - floor > _MAX_BODY_HEIGHT
+            return centre, centre if is_lidar else self._lidar_on(cloud.frame, pose, floor)
         try:
             body = self._frames.body_frame(cloud.frame)
-            centre = (self._level @ self._frames.between(fixed, body, cloud.stamp))[:3, 3].copy()
-            return centre, centre + np.array([0, 0, _LIDAR_HEIGHT])
+            body_pose = self._level @ self._frames.between(fixed, body, cloud.stamp)
         except NoTransform as error:
             self._warn(f"moving things leave trails in the map: {error}")
-        middle = np.median(cloud.scan.xyz[scan.valid], axis=0) if scan.valid.any() else np.zeros(3)
-        return transformed(pose, middle, np.float64), None
+            return np.median(xyz, axis=0), None
+        return body_pose[:3, 3].copy(), self._lidar_on(body, body_pose, floor)
+
+    def _lidar_on(self, body: str, pose: Array, floor: float) -> Array:
+        """Where a body's lidar is taken to be: at its highest mounting, or else high above it.
+
+        Rays that started too low would seem to pass through low obstacles.
+        """
+        places = [(pose @ mounting)[:3, 3] for mounting in self._frames.mountings_in(body)]
+        highest = max(places, key=lambda place: place[2])
+        x, y, z = pose[:3, 3]
+        if highest[2] > z + _MIN_MAST_HEIGHT:
+            return highest.copy()
+        return np.array([x, y, max(z, min(floor, z) + _GUESSED_LIDAR_HEIGHT)])
 
 
 def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:

@@ -6,6 +6,7 @@ from ..core.scan import Array
 from ..geometry.rigid import transformed
 from ..native.kernels import kernel
 from .observation import Observation
+from .view import RangeView
 from .voxel_map import Visit, VoxelMap
 
 # Where a body can be, in the map's voxels from the lidar.
@@ -14,13 +15,15 @@ _DECK_RADIUS = 9.0  # Farther out there is only a deck or a bonnet,
 _DECK_DEPTH = 1.3  # which is at least this far under the lidar.
 _CELLS_PER_VOXEL = 3
 _HALF_SIDE = int(_DECK_RADIUS * _CELLS_PER_VOXEL) + 2
+_MIN_STEP = 0.2  # In metres, over which the direction of the way is measured.
 _MAX_ABSENCE = 2.0  # In seconds. A place without a return for so long is no longer the body.
 
 
 class Body:
     """The places round one lidar, in its axes, that have had returns all along the way.
 
-    A wall beside the way has too, but that was seen from afar first.
+    A wall beside the way has too, but that was seen from afar first. So a lidar that does not
+    face the way learns nothing.
     """
 
     def __init__(self, voxel_size: float) -> None:
@@ -30,9 +33,17 @@ class Body:
         self._seen = np.full(shape, -np.inf)
         self._confirmed = np.full(shape, -np.inf)  # When it or a neighbour was last of the body.
         self._is_own = np.zeros(shape, bool)
+        self._last_origin: Array | None = None
+        self._is_facing = True
 
     def find(
-        self, voxels: VoxelMap, observed: Observation, points: Array, visit: Visit, now: float
+        self,
+        voxels: VoxelMap,
+        observed: Observation,
+        view: RangeView,
+        points: Array,
+        visit: Visit,
+        now: float,
     ) -> Array:
         """Learn from a scan's `points`. Returns the rows of the body's voxels, and of its trail."""
         xyz = observed.cloud.scan.xyz
@@ -43,7 +54,8 @@ class Body:
         is_far[visit.of_point[near]] = False
         voxels.update(visit.rows[is_far], is_seen_from_afar=True)
         is_asked = (voxels["seen"] > 0) & ~(voxels["is_seen_from_afar"] | voxels["on_ground"])
-        near = near[is_asked[visit.rows[visit.of_point[near]]]]
+        is_facing = self._faces_the_way(observed.origin, view)
+        near = near[is_asked[visit.rows[visit.of_point[near]]] & is_facing]
         places = transformed(observed.to_fixed, xyz[points[near]], np.float64)
         local = transformed(observed.to_lidar, places)
         ways = radii[near] + np.linalg.norm(local, axis=1)  # After these, a static thing is new.
@@ -52,6 +64,15 @@ class Body:
         rows = np.flatnonzero(is_asked)
         confirmed = self._confirmed[tuple(self._cells(voxels["local"][rows]).T)]
         return rows[now - confirmed < _MAX_ABSENCE]
+
+    def _faces_the_way(self, origin: Array, view: RangeView) -> bool:
+        if self._last_origin is None:
+            self._last_origin = origin
+        step = origin - self._last_origin
+        if np.linalg.norm(step) > _MIN_STEP:
+            self._last_origin = origin
+            self._is_facing = view.faces(origin + step)
+        return self._is_facing
 
     def _cells(self, local: Array) -> Array:
         cells = np.floor(local * (_CELLS_PER_VOXEL / self._size)).astype(np.intp) + _HALF_SIDE

@@ -11,6 +11,8 @@ FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
 _GRACE = 0.45  # Weak evidence counts only against a voxel that no scan has had for so long.
 _SAME_THING_GAP = 0.25  # Voxels that were last seen this close in time may be of one thing,
 _SAME_THING_LEAD = 1.0  # unless one was there so much earlier.
+_STANDING_TIME = 1.5
+_DENSE_ZONE = 25  # In voxels. Within it, rays lie closer together than a pole is thick.
 _HALO = 2  # In voxels. So far round a thing, the ground may be taken for it.
 _BLIND_ZONE = 40  # In voxels. No lidar's blind zone on the ground reaches farther.
 
@@ -60,6 +62,12 @@ def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) 
     goes = np.zeros(len(rows), bool)
     goes[asked] = is_top | is_rest & (witnesses.take(cells[asked]) > 1)
     return goes
+
+
+def maybe_missed(voxels: VoxelMap, gone: Array, origin: Array) -> Array:
+    """Those of the gone voxels that had stood, and are so far off that rays straddle a pole."""
+    has_stood = voxels["seen"].take(gone) - voxels["first_seen"].take(gone) > _STANDING_TIME
+    return gone[has_stood & ~within(voxels["xyz"][gone], origin, _DENSE_ZONE * voxels.size)]
 
 
 def expired(voxels: VoxelMap, now: float) -> Array:

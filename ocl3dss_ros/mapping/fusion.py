@@ -176,7 +176,9 @@ class Fusion:
             left = clearing.seen_through(voxels, view, standing, now)
             self._transients.mark(voxels, standing, left, view, now)
             mark_specks(voxels, standing, np.bincount(visit.of_point)[is_standing], view, now)
-            voxels.remove(self._bodies[observed.lidar].find(voxels, observed, points, visit, now))
+            body = self._bodies[observed.lidar]
+            voxels.remove(body.find(voxels, observed, view, points, visit, now))
+            self._set_aside(clearing.maybe_missed(voxels, left, observed.origin))
         lost = clearing.expired(voxels, now)
         gone = np.concatenate([left, lost])
         self._retire(clearing.doubtful_ground(voxels, lost, now))

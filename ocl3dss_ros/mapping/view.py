@@ -71,6 +71,10 @@ class RangeView(NamedTuple):
         is_sky[is_sky] = _is_above_all(places, self.nearest, self.non_ground, self.top_rows)
         return is_sky
 
+    def faces(self, place: Array) -> bool:
+        """Whether the field of view takes in the direction of a place, at any elevation."""
+        return bool(self.top_rows[self._pixels(place[None]).columns[0]] >= 0)
+
     def is_speck(self, xyz: Array) -> Array:
         """Whether each of the scan's own points floats alone, as a raindrop does."""
         return _is_speck(self._pixels(xyz), self.nearest)

@@ -123,6 +123,37 @@ def test_the_robots_own_body_is_found_once_it_drives(pipeline):
     assert is_found and not (pipeline.fusion.whole()["xyz"][:, 2] > 0.3).any()
 
 
+def test_a_lidar_that_looks_to_the_side_takes_no_wall_for_the_body(pipeline):
+    sideways = sim.forward_facing(32, 100, period=0.2), 0.7
+    driver = robot(sim.wall((-20, 0.85), (30, 0.85)), speed=2, sensor=sideways)
+    grid = last_grid(pipeline, replace(driver, mount=sim.mounting(0.7, yaw=np.pi / 2)), 14)
+    assert set(cost_at(grid, *((x, 0.75) for x in np.arange(0, 5, 0.3)))) == {LETHAL}
+
+
+@pytest.mark.parametrize("frame", ["base_link", "odom"])
+@pytest.mark.parametrize("is_mounted", [True, False])
+def test_a_cloud_that_is_not_in_its_lidars_frame_keeps_a_box_in_the_blind_zone(
+    pipeline, frame, is_mounted
+):
+    if is_mounted:
+        lidar.link(pipeline.frames, "base_link", "lidar", sim.mounting(1.8))
+    driver = robot(sim.box(9.15, 0.15, (0.5, 0.5, 0.45)), speed=2.5, sensor=(RINGS[0], 1.8))
+    for step, sweep in enumerate(driver.sweeps(15)):
+        base = sim.mounting(0, x=sweep.pose[0, 3])
+        lidar.link(pipeline.frames, "odom", "base_link", base, 2 * step)
+        xyz = sweep.world_xyz - (base[:3, 3] if frame == "base_link" else 0)
+        result = pipeline.run(lidar.cloud(2 * step, Scan(xyz, sweep.intensity), frame=frame))
+    assert sweep.on_ground.all() and cost_at(grid_of(pipeline, result), (8.9, 0.15)) == [LETHAL]
+
+
+def test_poles_between_far_rays_stay_in_the_whole_map(pipeline):
+    poles = [sim.box(x, -3, (0.06, 0.06, 2.5)) for x in (2, 4, 6, 8)]
+    driver = robot(poles, sim.wall((-40, -7), (60, -7)), speed=5, sensor=HIGH_RINGS)
+    last_grid(pipeline, driver, 24)
+    x, y, z = pipeline.fusion.whole()["xyz"].T
+    assert set(np.rint(x[(np.abs(y + 3) < 0.2) & (z > 0.5)])) == {2, 4, 6, 8}
+
+
 @pytest.mark.parametrize("sensor", [RINGS, HIGH_RINGS], ids=["16 beams", "32 beams"])
 def test_boxes_poles_wires_and_parked_cars_stay_while_the_robot_drives_by(pipeline, sensor):
     sizes = [(0.2, 0.2, 0.2), (0.05, 0.05, 2.5)] * 2
