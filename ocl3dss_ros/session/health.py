@@ -19,6 +19,8 @@ from .coverage import Coverage, LidarFault
 # In seconds.
 MAX_SILENCE = 3.0  # Also while the lidar's period is not known.
 _MAX_DELAY = 0.6  # By which a cloud may be overdue, or old, or wait for its answer.
+_MAX_FAST_LAG = 0.4  # The longest wait for an answer,
+_FAST_PERIOD = 0.15  # if clouds come more often than this, as most of them are then dropped.
 _MIN_DURATION = 0.3  # Of a partial loss or a repetition. A shorter one is not reported.
 _HOLD = 1.0  # For which a fault stays after its end, so that a flickering one stays on.
 _MAX_CLOCK_OFFSET = 60.0  # A stamp that starts older is by another clock, or from a bag.
@@ -121,7 +123,7 @@ class LidarHealth:
                 self._hold("view", self._lasting, now)
                 if self._lateness and not is_standing:
                     self._hold("stamps", _late(self._lateness), now)
-            if lag > _MAX_DELAY and not is_standing:
+            if lag > self._max_lag() and not is_standing:
                 self._hold("lag", _overloaded(lag), now)
             held = [fault for fault, at in self._held.values() if now - at < _HOLD]
         faults = [fault._replace(cause=f"{self._topic} {fault.cause}") for fault in held]
@@ -132,7 +134,7 @@ class LidarHealth:
     def is_sound(self, now: float, lag: float, is_standing: bool) -> bool:
         """Whether nothing at all is wrong at this moment, however briefly."""
         with self._lock:
-            is_old = self._is_overdue(now) or self._lateness > 0 or lag > _MAX_DELAY
+            is_old = self._is_overdue(now) or self._lateness > 0 or lag > self._max_lag()
             return not self.verdict and (is_standing or not is_old)
 
     def _is_overdue(self, now: float) -> bool:
@@ -142,6 +144,9 @@ class LidarHealth:
         if len(self._gaps) < 2:
             return MAX_SILENCE
         return min(median(self._gaps) + _MAX_DELAY, MAX_SILENCE)
+
+    def _max_lag(self) -> float:
+        return _MAX_FAST_LAG if median(self._gaps or [math.inf]) < _FAST_PERIOD else _MAX_DELAY
 
     def _hold(self, kind: str, fault: LidarFault | None, now: float) -> None:
         if fault:

@@ -137,7 +137,7 @@ def test_a_cloud_that_is_not_in_its_lidars_frame_keeps_a_box_in_the_blind_zone(
 ):
     if is_mounted:
         lidar.link(pipeline.frames, "base_link", "lidar", sim.mounting(1.8))
-    driver = robot(sim.box(9.15, 0.15, (0.5, 0.5, 0.45)), speed=2.5, sensor=(RINGS[0], 1.8))
+    driver = robot(sim.box(9.15, 0.15, (0.5, 0.5, 0.7)), speed=2.5, sensor=(RINGS[0], 1.8))
     for step, sweep in enumerate(driver.sweeps(15)):
         base = sim.mounting(0, x=sweep.pose[0, 3])
         lidar.link(pipeline.frames, "odom", "base_link", base, 2 * step)

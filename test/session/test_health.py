@@ -111,6 +111,13 @@ def test_the_clouds_that_overloaded_the_node_are_not_missed(learner):
     assert not any(stream.play(2, SCAN[::7])[12:])
 
 
+@pytest.mark.parametrize(("rate", "is_overloaded"), [(10, True), (2, False)])
+def test_half_a_second_is_too_long_a_wait_for_a_fast_lidar(learner, rate, is_overloaded):
+    stream = Stream(learner, rate)
+    stream.play(2)
+    assert bool(stream.health.faults(stream.now, 0.5, False, str)) == is_overloaded
+
+
 def test_a_latched_map_is_never_overdue(learner):
     stream = Stream(learner)
     stream.play(0.1, age=30)
