@@ -25,7 +25,7 @@ _THIN_LOW_SHARE = 0.25
 _THIN_GROUND_SHARE = 0.6  # Of the low points of a lidar that looks down, all round.
 _DARK_SECTOR_SHARE = 0.15
 _LOST_WIDTH_SHARE = 0.08
-_MAX_GROWTH = 1.2  # Of what is expected, with each cloud. So a stray map sets no standard.
+_MAX_GROWTH = 1.07  # Of what is expected, with each cloud. So a stray map sets no standard.
 
 
 class LidarFault(NamedTuple):
