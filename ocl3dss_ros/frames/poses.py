@@ -20,6 +20,7 @@ from .tf import ESTIMATED, NoTransform, is_body
 
 _MAX_GAP = 2 * SECOND  # After a longer silence, a motion says nothing about the next.
 _START_TIME = SECOND  # After a start, the motion is known within this time if it ever is.
+_MIN_UP_COSINE = 0.98
 # For a cloud that does not tell where its lidar is. Heights are in metres.
 _GUESSED_LIDAR_HEIGHT = 1.8
 _MAX_BODY_HEIGHT = 0.4
@@ -74,6 +75,7 @@ class Poses:
         self.lacks_estimator = False  # Poses had to be estimated, and could not be.
         self._frames = mounting.frames
         self._verticals = mounting.verticals
+        self._up_of = mounting.up_of
         self._warn = warn
         self._voxel_size = settings.voxel_size
         self._wanted_frame = frame_of(settings.fixed_frame or "")
@@ -107,6 +109,9 @@ class Poses:
             return None
         level = np.eye(4)  # Estimated poses start from a levelled cloud.
         if fixed != ESTIMATED:
+            if self._up_of(cloud) @ preprocessed.rotation[2, :3] < _MIN_UP_COSINE:
+                self._warn("a cloud is not fused, as its transform came after it was levelled")
+                return None
             level = levelling(self._verticals.up_in(cloud, fixed, pose))
         pose = level @ pose
         lidar = cloud.topic, cloud.frame

@@ -115,6 +115,19 @@ def test_a_cloud_in_the_fixed_frame_is_seen_from_the_robot(learner, warnings, so
     ]
 
 
+def test_a_cloud_whose_mounting_comes_while_it_is_segmented_is_not_fused(learner, warnings):
+    pipeline = Pipeline.of(learner, Settings(fuse=True, free_classes="road"), warnings.append)
+    upside_down = pose(x=180)
+
+    def mount():
+        link(pipeline.frames, "base_link", "lidar", upside_down)
+
+    link(pipeline.frames, "odom", "base_link", at(0), 0)
+    first = cloud(0, lidar.tilted(SCAN, upside_down))
+    assert pipeline.run(first, wait=mount).pose is None and "came after" in warnings[-1]
+    assert pipeline.run(first).pose and costs(pipeline, (-4, 0.1)) == [0]
+
+
 def test_the_map_never_frees_what_a_scan_is_sure_of(pipeline, learner):
     is_patch = (TRUTH == ROAD) & (SCAN.xyz[:, 0] < -4) & (SCAN.xyz[:, 1] > -2)
     stand(pipeline, 6)
