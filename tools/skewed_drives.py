@@ -113,5 +113,7 @@ def wall_thickness(xyz: Array) -> float:
     """The depth in metres that holds 98% of the wall's points, which are in the world's frame."""
     x, y, z = xyz.T
     on_wall = (np.abs(x - WALL_FACE) < 3) & (y > -5) & (y < 12) & (z > 0.5)
+    if not on_wall.any():  # The map leaves out a wall that seems to move.
+        return np.nan
     low, high = np.percentile(x[on_wall], (1, 99))
     return float(high - low)
