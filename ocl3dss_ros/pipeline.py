@@ -20,6 +20,7 @@ from .frames.poses import Poses, SensorPose
 from .geometry.rigid import checked_pose, transformed
 from .io.output_fields import segmented_fields
 from .io.pointcloud2 import SECOND, Cloud
+from .learner import marks
 from .learner.class_table import ClassTable
 from .learner.clicks import ClickRecord
 from .learner.learner import Learner
@@ -30,7 +31,7 @@ from .mapping.ground import GroundEstimate, find_ground
 from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
 from .methods.method import State
-from .settings import Group, Settings, comma_list, explicit_values, names_in
+from .settings import Group, Settings, explicit_values, mounting_of, names_in
 
 _READ_IN_PYTHON = (
     *("up", "min_range", "body_box", "deskew", "fuse"),
@@ -78,6 +79,8 @@ class Result:
 class Pipeline:
     """Labels one robot's scans in their order, fuses them, and finds their obstacles."""
 
+    _own_marks: dict[str, Any]  # Those that replace the model's.
+
     def __init__(self, learner: Learner, **settings: Any) -> None:
         """`settings` are the robot's, such as `fuse` and `free_classes`."""
         if not isinstance(learner, Learner):
@@ -88,7 +91,9 @@ class Pipeline:
         for name in sorted(set(given) - set(_READ_IN_PYTHON)):
             warnings.warn(f"{name} has no effect on a Pipeline: leave it out", stacklevel=2)
         self._build(learner, settings_beside(learner, given), WarnOnce())
-        for name in set(_READ_IN_PYTHON) - set(given):
+        if "free_classes" in given:  # Also None, which frees no class.
+            self._own_marks = {"free_classes": self.settings.free_classes}
+        for name in {"deskew", "fuse", "min_obstacle_height"} - set(given):
             if getattr(learner.settings, name) != getattr(self.settings, name):
                 self._warn(f"the learner's {name} has no effect here: give it to the Pipeline")
 
@@ -115,6 +120,7 @@ class Pipeline:
         self._needs_poses = settings.fuse or needs_poses
         self._keeps_map = keeps_map
         self._next_stamp = 0
+        self._own_marks = {"free_classes": settings.free_classes} if settings.free_classes else {}
         self.restart()
 
     def restart(self, drive: str = "") -> None:
@@ -124,6 +130,15 @@ class Pipeline:
         self.frames = self.mounting.frames
         self.poses = Poses(self.mounting, settings, self._warn, drive)
         self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
+
+    def use(self, learner: Learner) -> None:
+        """Go on with that model and its settings. Call it between two clouds."""
+        voxel_size = learner.settings.voxel_size
+        if self.fusion and voxel_size != self.settings.voxel_size:
+            self.fusion = Fusion(voxel_size, self._keeps_map)
+        values = {"voxel_size": voxel_size, "free_confidence": learner.settings.free_confidence}
+        self.settings = self.settings.model_copy(update=values)
+        self.learner = learner
 
     def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
         """Run the next scan through all stages.
@@ -140,7 +155,7 @@ class Pipeline:
         self._next_stamp = nanoseconds + _USUAL_PERIOD
         cloud = Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix)
         result = self.run(self.poses.with_track(cloud))
-        for warning in result.segmented.table.unknown_marks().values():
+        for warning in marks.unknown_marks(result.segmented.table).values():
             self._warn(warning)
         return result
 
@@ -187,8 +202,8 @@ class Pipeline:
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
         table = model.table
-        if self.settings.free_classes:  # They leave the learner as it is, as others may share it.
-            table = table.with_free_classes(comma_list(self.settings.free_classes))
+        if self._own_marks:  # They leave the learner as it is, as others may share it.
+            table = marks.with_settings(table, self._own_marks)
         rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 
@@ -237,10 +252,10 @@ class Pipeline:
 
 
 def settings_beside(learner: Learner, given: Mapping[str, Any]) -> Settings:
-    """The given settings of the input. Of those, a saved model supplies only `up`."""
+    """The given settings of the input, with the model's own where none is given."""
     saved = learner.settings
-    up = {} if saved.up == "z" else {"up": saved.up}  # Left unset, it follows TF.
-    return Settings(**{"voxel_size": saved.voxel_size, **up, **given})
+    own = {"voxel_size": saved.voxel_size, "free_confidence": saved.free_confidence}
+    return Settings(**own | mounting_of(saved) | dict(given))
 
 
 def _checked_stamp(stamp: Any) -> int:

@@ -4,6 +4,7 @@ from contextlib import closing, contextmanager
 
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.session.live import LiveSession
+from ocl3dss_ros.session.opening import Opener
 from ocl3dss_ros.session.startup import live_settings
 from ocl3dss_ros.session.status import Status
 from ocl3dss_ros.session.store import Store
@@ -21,20 +22,21 @@ def message(fields, second=1, frame="sensor", height=1):
 def opened(path, warnings=None, **given):
     store = Store(path, ([] if warnings is None else warnings).append)
     STORES.append(store)
-    return store, store.open(live_settings({**SMALL, **given}), given)
+    opener = Opener(store, live_settings({**SMALL, **given}), given, print)
+    return opener, opener.open_on_robot()
 
 
-def session_of(store, learner, warnings=None):
+def session_of(opener, learner, warnings=None):
     status = Status(print, print if warnings is None else warnings.append)
-    return LiveSession(learner, store, status, [TOPIC])
+    return LiveSession(learner, opener, status, [TOPIC])
 
 
 @contextmanager
 def running(path, warnings=None, **given):
     """A robot's session on that checkpoint. It does not save at its end."""
-    store, learner = opened(path, warnings, **given)
-    with closing(store):
-        session = session_of(store, learner, warnings)
+    opener, learner = opened(path, warnings, **given)
+    with closing(opener.store):
+        session = session_of(opener, learner, warnings)
         try:
             yield session
         finally:

@@ -161,8 +161,8 @@ def test_a_real_drive_gives_what_segment_writes(real_data, tmp_path):
 
 
 def test_what_is_ignored_or_cannot_be_fused_is_said(learner, tmp_path, caplog):
-    marked = Learner.load(saved(learner, tmp_path / "model"), free_classes="ground")
+    marked = Learner.load(saved(learner, tmp_path / "model"), deskew=False)
     in_a_map = Scan(SCAN.xyz + np.array([5e5, 4e6, 0]), SCAN.intensity)
     Pipeline(marked, fuse=True).process(in_a_map, np.eye(4))
-    assert "the learner's free_classes has no effect" in caplog.text
+    assert "the learner's deskew has no effect" in caplog.text
     assert "nothing is fused" in caplog.text

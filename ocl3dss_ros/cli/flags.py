@@ -13,6 +13,8 @@ from ..settings.reference import help_of
 
 _NEGATIVE = re.compile(r"-[\d.]|-[xyz]$", re.IGNORECASE)
 """Values that argparse would take for flags, such as the axis -y and the position -1,2,3."""
+_CLEARED_IF_EMPTY = ("free_classes", "class_costs", "words", "body_box")
+"""Any other empty flag counts as left out, which for these would bring the model's own back."""
 
 
 class Parser(ArgumentParser):
@@ -105,4 +107,5 @@ def given_flags(
     options: Namespace, names: Sequence[str] = (*Settings.model_fields,)
 ) -> dict[str, Any]:
     """The settings among `names` that the command line gives, as text."""
-    return {name: value for name, value in vars(options).items() if name in names}
+    given = {name: value for name, value in vars(options).items() if name in names}
+    return given | {name: "null" for name in _CLEARED_IF_EMPTY if given.get(name) == ""}

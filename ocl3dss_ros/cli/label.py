@@ -16,13 +16,14 @@ from .text import escaped
 _SHOWN = (
     *INPUT_SETTINGS,
     *("checkpoint", "start_from", "classes", "voxel_size", "unknown", "threads", "web_port"),
+    "robot_name",
     *names_in(Group.CAMERA),
 )
 _HIDDEN = [n for n in names_in(Group.MODEL, Group.NETWORK, Group.HARDWARE) if n not in _SHOWN]
 _ABOUT = {
     **LIVE_HELP,
     "topic": "For a bag, as a comma list. Default: points, or the only cloud topic.",
-    **{name: INPUT_HELP[name] for name in ("up", "free_classes")},
+    **{name: INPUT_HELP[name] for name in ("up", "min_range", "free_classes", "free_confidence")},
     "fuse": f"{INPUT_HELP['fuse']} The page then shows the map.",
     "classes": "The classes that a new model starts with: a comma list.",
     "unknown": "Points unlike any learned class get none. Default: true, or as saved.",

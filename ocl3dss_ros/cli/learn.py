@@ -14,7 +14,7 @@ from .text import columns, counted, print_lines
 _SHOWN = (
     *("checkpoint", "start_from", "dataset", "classes", "label_field", "voxel_size", "threads"),
     *("topic", "up", "min_range", "body_box", "deskew"),
-    *("fixed_frame", "odom_topic", "body_frame"),
+    *("fixed_frame", "odom_topic", "body_frame", "robot_name"),
     *names_in(Group.CAMERA),
 )
 _OTHERS = ("config", "seed", "train_split", "val_split", "label_wait")

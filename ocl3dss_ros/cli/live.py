@@ -1,7 +1,9 @@
 """ocl3dss live, and the two commands that operate it: teach and call."""
 
+import os
 import re
 from argparse import REMAINDER, ArgumentTypeError, Namespace
+from operator import methodcaller
 from typing import Any
 
 from ..errors import InputError
@@ -11,7 +13,7 @@ from .flags import add_settings, given_flags
 
 _SERVICES = (
     *("hold", "release", "clicks", "undo", "delete", "forget", "forget_camera"),
-    *("save", "pause", "resume", "reset", "clear_map"),
+    *("save", "pause", "resume", "reset", "load", "clear_map"),
 )
 
 
@@ -43,7 +45,10 @@ def add_to(commands: Any) -> None:
     call = commands.add_parser("call", help=about, description=about)
     call.add_argument("service", choices=_SERVICES)
     call.add_argument(
-        "number", nargs="?", type=_number, help="For undo or delete: the click to take back."
+        "argument",
+        nargs="?",
+        metavar="NUMBER|FILE",
+        help="For undo or delete, the click to take back. For load, a model on the node's machine.",
     )
     call.set_defaults(run=_call)
 
@@ -63,7 +68,7 @@ def _position(text: str) -> tuple[float, float, float]:
 
 def _number(text: str) -> int:
     if not re.fullmatch(r"0*[1-9][0-9]{0,17}", text.strip()):  # A ROS integer has 64 bits.
-        raise ArgumentTypeError(f"'{text.strip()}' is not a click's number, which starts from 1")
+        raise InputError(f"'{text.strip()}' is not a click's number, which starts from 1")
     return int(text)
 
 
@@ -96,10 +101,21 @@ def _teach(options: Namespace) -> int:
 
 
 def _call(options: Namespace) -> int:
-    if options.number and options.service not in ("undo", "delete"):
-        raise InputError(f"{options.service} takes no number: only undo and delete do")
+    argument = options.argument
+    if options.service == "load":
+        # A file that is not here may be on the node's machine, where ~ may be another folder.
+        path = os.path.abspath(argument) if argument and os.path.exists(argument) else argument
+        ask = methodcaller("load", path or "")
+    elif argument is None:
+        ask = methodcaller("call", options.service)
+    elif options.service in ("undo", "delete"):
+        ask = methodcaller("delete", _number(argument))
+    else:
+        raise InputError(
+            f"{options.service} takes no number or file: only undo, delete and load do"
+        )
     with _remote(options.node) as node:
-        print(node.delete(options.number) if options.number else node.call(options.service))
+        print(ask(node))
     return 0
 
 

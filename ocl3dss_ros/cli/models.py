@@ -52,6 +52,7 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
     kind = strategy if strategy == "analytic" else f"network ({strategy})"
     yield f"File:  {model.path}, format {model.format}, {decimal(model.path.stat().st_size)}"
     yield f"Model: {kind}, version {version}"
+    yield f"Id:    {model.content_id}"
     if strategy == "analytic" and model.settings.backbone != "geometric":
         read = "beside the geometric descriptors" if model.settings.with_descriptors else "alone"
         yield f"It reads the features of the frozen backbone {model.settings.backbone}, {read}."
@@ -63,6 +64,8 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
         yield f"  Forgotten ids, never used again: {', '.join(map(str, forgotten))}"
     if waiting := [entry.name for entry in model.table.entries if entry.id is None]:
         yield f"  Names that wait for a first click: {', '.join(waiting)}"
+    yield from _kept_settings(model)
+    yield from _makers(model)
     yield ""
     yield "Settings:"
     yield from columns(
@@ -73,7 +76,31 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
         yield ""
         clicks = click_records(model)
         yield f"Clicks: {len(clicks):,}"
-        yield from (f"  {click}" for click in clicks)
+        yield from (f"  {click} {maker}".rstrip() for click, maker in clicks)
+
+
+def _kept_settings(model: "SavedModel") -> Iterator[str]:
+    from ..learner.summary import kept_settings
+
+    if values := kept_settings(model):
+        yield ""
+        yield "It keeps these, unless a start gives others:"
+        yield from columns(values.items())
+
+
+def _makers(model: "SavedModel") -> Iterator[str]:
+    from ..learner.summary import class_makers, robot_shares
+
+    if makers := class_makers(model):
+        yield ""
+        yield "The classes were made:"
+        yield from columns(makers)
+    if shares := robot_shares(model):
+        yield ""
+        yield "Robots:"
+        yield from columns(
+            [("name", "clicks", "classes by labels or camera", "last edit"), *shares]
+        )
 
 
 def _classes(classes: list["ClassSummary"], version: int) -> Iterator[str]:
@@ -111,9 +138,12 @@ def _roughly(count: int, noun: str) -> str:
 
 
 def _add_merge(commands: Any) -> None:
-    about = "Make one model from several, with classes matched by name."
+    about = "Make one model from several, with the edits of each, and classes matched by name."
     parser = commands.add_parser(
-        "merge", help=about, description=about, usage="%(prog)s MODEL MODEL... --output PATH"
+        "merge",
+        help=about,
+        description=about,
+        usage="%(prog)s MODEL... --output PATH [--without ROBOT]",
     )
     parser.add_argument(
         "models",
@@ -125,6 +155,13 @@ def _add_merge(commands: Any) -> None:
     parser.add_argument(
         "--output", required=True, metavar="PATH", help="A new file. Nothing is overwritten."
     )
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="ROBOT",
+        help="Take out what that robot has taught and edited. info lists the robots.",
+    )
     parser.set_defaults(run=_merge)
 
 
@@ -134,28 +171,32 @@ def _merge(options: Namespace) -> int:
     if options.output.endswith("/"):
         raise InputError(f"output: {options.output} names a folder: give a file")
     output = path_argument(options.output)
-    outcome = merge_models(options.models, output)
+    outcome = merge_models(options.models, output, options.without)
     print_lines(_merge_lines(outcome, options.models, output))
+    for conflict in outcome.conflicts:
+        logger.warning("conflict: %s", escaped(conflict))
     for names in outcome.similar_names:
         logger.warning(
             "warning: '%s' and '%s' stay two classes, but look like one that is spelled "
-            "differently: if so, forget one, and teach it under the other name",
+            "differently: if so, rename one in its own model, and merge again",
             *map(escaped, names),
         )
     return 0
 
 
 def _merge_lines(outcome: "MergeOutcome", models: Sequence[Path], output: Path) -> Iterator[str]:
-    classes = outcome.table.of_id
+    classes = outcome.model.table.of_id
     rows = [(n, entry.name, "yes" if entry.is_learned else "no") for n, entry in classes.items()]
     count = counted(len(rows), "class", "classes")
-    yield f"Merged {len(models)} models into {output}, which has {count}."
+    yield f"Merged {counted(len(models), 'model')} into {output}, which has {count}."
+    yield f"Its id is {outcome.model.content_id}."
     if rows:
         yield from columns([("id", "name", "learned"), *rows])
-    for model, ids in zip(models[1:], outcome.new_ids, strict=True):
-        yield ""
+    for place, model in enumerate(models):
+        ids = outcome.new_ids[place]
         if changed := [(f"{a} -> {b}", classes[b].name) for a, b in ids.items() if a != b]:
-            yield f"These ids change for the users of {model}:"
-            yield from columns(changed)
-        else:
-            yield f"No id changes for the users of {model}."
+            yield from ("", f"These ids change for the users of {model}:", *columns(changed))
+        elif place:
+            yield from ("", f"No id changes for the users of {model}.")
+        if lost := outcome.losses[place]:
+            yield from ("", f"This is left out of {model}:", *(f"  {line}" for line in lost))

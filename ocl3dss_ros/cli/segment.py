@@ -9,7 +9,7 @@ from ..core.classes import class_id
 from ..errors import InputError
 from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
 from ..io.files import require_writable
-from ..settings import Settings, comma_list
+from ..settings import Settings, comma_list, explicit_values
 from ..settings.unused import unused_by_learner, warnings_for
 from .flags import add_bin_width, add_settings, flag_of, given_flags, model_argument, path_argument
 
@@ -27,8 +27,11 @@ _LEARNER_SETTINGS = ("unknown", "device", "engine", "precision", "threads")
 INPUT_HELP = {
     "topic": "For a bag, as a comma list. Default: the learner's own, or the only cloud topic.",
     "up": "The axis that points up (-y for a camera), or a vector x,y,z. "
-    "Default: as saved, or if that is z, what a bag's TF says.",
-    "free_classes": "The classes that the robot may drive on. Adds the fields obstacle and reason.",
+    "auto is what a bag's TF says, or else z. Default: as saved.",
+    "min_range": "Points nearer to their sensor, in metres, are invalid. Default: as saved.",
+    "free_confidence": "The least summed probability that frees a point. Default: as saved.",
+    "free_classes": "The classes that the robot may drive on. Adds the fields obstacle and reason. "
+    "Default: as saved.",
     "fuse": "Steady the labels over time, by poses from TF, odometry, poses.txt or KISS-ICP.",
     "unknown": "Points unlike any learned class get 65535. Default: as saved.",
     "device": "For a network: cpu, cuda or cuda:N. Default: as saved.",
@@ -104,7 +107,7 @@ def _run(options: Namespace) -> int:
     given = _given_settings(options)
     bags = [source for source in options.sources if is_bag(source)]
     _require_sense(options, given, bags)
-    changes = given_flags(options, _LEARNER_SETTINGS)
+    changes = given_flags(options, (*_LEARNER_SETTINGS, "free_classes"))
     learner = Learner.load(options.saved, allow_plugins=options.allow_plugins, **changes)
     _check_free_classes(given, learner)
     values = learner.settings.resolved()
@@ -113,12 +116,12 @@ def _run(options: Namespace) -> int:
             logger.warning(warning)
     is_folder = options.output.endswith("/") or output.is_dir()
     kind = "label" if output.suffix.lower() == ".label" and not is_folder else options.format
-    for name, reason in _unused(given, kind, bool(bags)).items():
+    for name, reason in _unused(learner.settings, kind, bool(bags)).items():
         if getattr(options, name, None):
             logger.warning("%s has no effect %s: leave it out", flag_of(name)[2:], reason)
     if is_folder and output.suffix:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
-    chosen = {name: getattr(given, name) for name in given.model_fields_set & {*INPUT_SETTINGS}}
+    chosen = explicit_values(given_flags(options, INPUT_SETTINGS)) | {"fuse": given.fuse}
     export = Export(learner.snapshot(), settings_beside(learner, chosen), options.map)
     kept = comma_list(options.keep_topics or "")
     count = write_labelled(export, options.sources, output, options.format, options.bin_width, kept)
@@ -157,10 +160,10 @@ def _check_free_classes(given: Settings, learner: "Learner") -> None:
             logger.warning("free_classes: '%s' was never learned, so it frees no point", name)
 
 
-def _unused(given: Settings, kind: str | None, is_bag: bool) -> dict[str, str]:
+def _unused(settings: Settings, kind: str | None, is_bag: bool) -> dict[str, str]:
     """The flags that would have no effect, each with the reason."""
     unused: dict[str, str] = {}
-    if not given.free_classes:
+    if not settings.free_classes:
         unused |= dict.fromkeys(_OBSTACLE_SETTINGS, "without free-classes")
     if kind in ONLY_LABELS:
         names = ("free_classes", *_OBSTACLE_SETTINGS, "keep_fields", "keep_topics")

@@ -23,6 +23,11 @@ _ARRAY = "$array"
 def write(path: Path, state: dict[str, Any]) -> None:
     """Save `state`, which is nested dicts and lists of JSON values and NumPy arrays."""
     require_replaceable(path)
+    overwrite(path, state)
+
+
+def overwrite(path: Path, state: dict[str, Any]) -> None:
+    """The same, for a writer that knows the file there to be its own."""
     arrays: dict[str, Array] = {}
 
     def set_aside(value: Array | np.generic) -> Any:
@@ -38,7 +43,7 @@ def write(path: Path, state: dict[str, Any]) -> None:
         "state": text,
         "sha256": _checksum(text, arrays.values()),
     }
-    with replacing(path) as partial:
+    with replacing(path, is_durable=True) as partial:
         try:
             save_file(arrays, partial, header)
         except SafetensorError as error:

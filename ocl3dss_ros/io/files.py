@@ -62,8 +62,11 @@ def require_own(path: Path, mark: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write, which then takes the place of `path` in one step."""
+def replacing(path: Path, *, is_durable: bool = False) -> Iterator[Path]:
+    """Yield a file to write, which then takes the place of `path` in one step.
+
+    A power cut leaves either file. With `is_durable`, it leaves the new one once this has ended.
+    """
     path = path.resolve()
     try:
         with _draft_of(path) as partial:
@@ -76,8 +79,19 @@ def replacing(path: Path) -> Iterator[Path]:
             with partial.open("rb") as written:
                 os.fsync(written.fileno())
             partial.replace(path)
+        if is_durable:
+            _sync_folder(path.parent)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Some network file systems cannot.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

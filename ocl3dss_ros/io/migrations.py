@@ -1,12 +1,15 @@
 """Brings what earlier releases stored up to today's formats. No other code knows the old ones."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from importlib.metadata import entry_points
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..core.classes import FORGOTTEN
+from ..core.classes import FORGOTTEN, name_key
 
 State = dict[str, Any]
 
@@ -37,7 +40,11 @@ def upgrade_checkpoint(state: State) -> None:
         if settings["strategy"] in _ONCE_PLUGINS:
             for installed in entry_points(group="ocl3dss.strategy", name=settings["strategy"]):
                 settings["strategy"] = installed.value
+    if settings.get("up", "z") == "z":  # It stood for no value too.
+        settings["up"] = "auto"
+    state["journal"] = []
     _upgrade_classes(state)
+    _upgrade_free_classes(state)
     _upgrade_clicks(state)
     _upgrade_method(state)
 
@@ -74,9 +81,11 @@ def _upgrade_classes(state: State) -> None:
     origin = "labels" if state["settings"]["dataset"] == "none" else "dataset"
     by_id = [(name, tuple(color)) for name, color in state["classes"]]
     state["forgotten_ids"] = [number for number, info in enumerate(by_id) if info == FORGOTTEN]
+    state["retired_ids"] = []
+    state["first_new_id"] = 0
     state["classes"] = [
         {
-            "name": name,
+            **_new_class(name),
             "id": number,
             "color": color,
             "origin": "clicks" if number in made_by_clicks else origin,
@@ -87,6 +96,26 @@ def _upgrade_classes(state: State) -> None:
         for number, (name, color) in enumerate(by_id)
         if name
     ]
+    # The first release could have two spellings of a name as two classes.
+    identities = _numbered([entry["uids"][0] for entry in state["classes"]])
+    for entry, uid in zip(state["classes"], identities, strict=True):
+        entry["uids"] = [uid]
+
+
+def _new_class(name: str) -> State:
+    """Its identity follows from its name, so that it is the same in every copy of the model."""
+    blank = {"id": None, "color": None, "is_started": False, "is_free": False, "cost": None}
+    return {"name": name, **blank, "origin": "marks", "descriptions": [], "uids": [name_key(name)]}
+
+
+def _upgrade_free_classes(state: State) -> None:
+    """They were a setting, which was saved but never read again."""
+    for name in (state["settings"].pop("free_classes", None) or "").split(","):
+        found = [entry for entry in state["classes"] if name_key(entry["name"]) == name_key(name)]
+        if name.strip() and not found:
+            state["classes"] += (found := [_new_class(name.strip())])
+        for entry in found:
+            entry["is_free"] = True
 
 
 def _upgrade_clicks(state: State) -> None:
@@ -98,7 +127,13 @@ def _upgrade_clicks(state: State) -> None:
     notes = dict(records.get("notes", ()))
     state["last_click"] = records.get("last_number", len(class_ids))
     state["clicks"] = [
-        {"number": number, "class_id": class_id, "position": position, "note": notes.get(number)}
+        {
+            "uid": f"click {number}",
+            "number": number,
+            "class_id": class_id,
+            "position": position,
+            "note": notes.get(number),
+        }
         for number, class_id, position in zip(numbers, class_ids, positions, strict=True)
     ]
 
@@ -108,11 +143,58 @@ def _upgrade_method(state: State) -> None:
     if state["settings"]["strategy"] == "analytic":
         method.pop("design", None)
         if state["specification"]["version"] == 2:
-            method.setdefault("camera", [])
-            method.setdefault("start", [])
             _add_sample_heights(method)
+            _upgrade_sources(state)
     elif isinstance(method, dict) and method.keys() >= _FIRST_NETWORK_KEYS:
         _upgrade_network(method)
+
+
+def _upgrade_sources(state: State) -> None:
+    """Samples were kept by class and kind. Identities follow from them, so copies share those."""
+    method = state["method"]
+    sources = [_source(n, "scans", samples) for n, samples in method.pop("scans")]
+    sources += [_source(n, "camera", samples) for n, samples in method.pop("camera", ())]
+    for class_id, taught in method.pop("start", ()):
+        sources += _start_sources(class_id, taught, depth=1)
+    ends = np.cumsum([0, *(positives for _, positives, _ in method["clicks"])])
+    ranks = [method["of_clicks"]["own"]["ranks"][a:b] for a, b in pairwise(ends)]
+    # A start's come first, as they may share their samples with what the model learned again.
+    sources.sort(key=lambda source: -source["depth"])
+    uids = [source["uid"] for source in sources] + [_uid_of("clicks", each) for each in ranks]
+    for part, uid in zip(sources + state["clicks"], _numbered(uids), strict=True):
+        part["uid"] = uid
+    method["sources"] = sources
+    own = {"uid": None, "kind": "clicks", "robot": "", "depth": 0, "click_count": 1}
+    method["clicks"] = [{**own, "class_id": n, "samples": sizes} for n, *sizes in method["clicks"]]
+
+
+def _start_sources(class_id: int, taught: State, depth: int) -> Iterator[State]:
+    for kind in ("scans", "clicks", "camera"):
+        if kind in taught:
+            click_count = taught["click_count"] if kind == "clicks" else 0
+            yield _source(class_id, kind, taught[kind], depth, click_count)
+    if "start" in taught:
+        yield from _start_sources(class_id, taught["start"], depth + 1)
+
+
+def _source(class_id: int, kind: str, samples: State, depth: int = 0, clicks: int = 0) -> State:
+    uid = _uid_of(kind, samples["own"]["ranks"])
+    values = {"class_id": class_id, "kind": kind, "robot": "", "depth": depth}
+    return {"uid": uid, **values, "click_count": clicks, "samples": samples}
+
+
+def _uid_of(kind: str, ranks: Any) -> str:
+    return sha256(kind.encode() + ranks.tobytes()).hexdigest()[:16]
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The names, with a number after each that came before."""
+    counts: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        numbered.append(f"{name},{counts[name]}" if counts[name] else name)
+        counts[name] += 1
+    return numbered
 
 
 def _add_sample_heights(part: Any) -> None:

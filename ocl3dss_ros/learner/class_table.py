@@ -1,11 +1,11 @@
-"""The class table: the one owner of each class's name, id, colour, order, free mark and cost."""
+"""The class table: the one owner of each class's name, id, colour, order, marks and word."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..core.classes import (
     MAX_CLASSES,
     SKIPPED,
     ClassInfo,
-    Color,
+    Word,
     class_id,
     name_key,
     new_class,
@@ -22,46 +22,9 @@ from ..core.classes import (
 from ..core.scan import OTHER, UNLABELLED, Classes
 from ..errors import InputError, suggestion
 from ..methods.method import State
+from .class_entry import ClassEntry, FormerClass, Origin
 
 _VOID_IDS = (255, MAX_CLASSES - 1)  # Other programs write these for unlabelled points.
-
-Origin = Literal["dataset", "setting", "labels", "words", "clicks", "marks"]
-"""What named a class. `labels` also stands for a start, and `marks` for free_classes and costs."""
-
-
-class ClassEntry(NamedTuple):
-    """A class. One that is only named so far waits for its id and its colour."""
-
-    name: str
-    id: int | None = None
-    color: Color | None = None
-    is_free: bool = False
-    cost: int | None = None
-    origin: Origin = "clicks"
-    is_listed: bool = True  # A forgotten class that keeps its id for labels is not.
-    is_started: bool = False  # The method has been told of it.
-    is_pending: bool = False  # Its only scans still wait for a full batch.
-    has_scans: bool = False  # Something other than clicks has taught it.
-
-    @property
-    def is_learned(self) -> bool:
-        return self.is_started and not self.is_pending
-
-    @property
-    def is_marked(self) -> bool:
-        return self.is_free or self.cost is not None
-
-    @property
-    def is_removable(self) -> bool:
-        """Whether it is untaught, and no source of labels may rely on its id."""
-        return not self.is_started and (self.id is None or self.origin == "words")
-
-
-class FormerClass(NamedTuple):
-    """A class as it was, with its place in the order, so that an undo can bring it back."""
-
-    entry: ClassEntry
-    place: int
 
 
 @dataclass(frozen=True)
@@ -69,7 +32,12 @@ class ClassTable:
     """Every class, taught yet or not, in the order that a person sees. Changes give a new table."""
 
     entries: tuple[ClassEntry, ...] = ()
-    forgotten: frozenset[int] = frozenset()  # The ids of classes that are gone.
+    forgotten: frozenset[int] = (
+        frozenset()
+    )  # The ids of forgotten classes. Labels may not use them.
+    retired: dict[int, str] = field(default_factory=dict)
+    """The ids of classes that went in another way. Only that name gets one again."""
+    first_new_id: int = 0  # For a class that is made by its name.
     is_open: bool = False  # Any id in labels makes a class.
 
     @cached_property
@@ -100,6 +68,13 @@ class ClassTable:
     @cached_property
     def costs(self) -> dict[str, int]:
         return {entry.name: entry.cost for entry in self.entries if entry.cost is not None}
+
+    @cached_property
+    def words(self) -> dict[int, Word]:
+        """The camera's words in their order, by the ids of their classes."""
+        described = [(entry.word_place, n) for n, entry in self.of_id.items() if entry.descriptions]
+        entries = {number: self.of_id[number] for _, number in sorted(described)}
+        return {number: Word(entry.name, entry.descriptions) for number, entry in entries.items()}
 
     def find(self, name: str) -> ClassEntry | None:
         """The class that has this name. Old files may have two spellings, so the exact one wins."""
@@ -134,19 +109,17 @@ class ClassTable:
             ids.add(number)
         return tuple(sorted(ids))
 
-    def unknown_marks(self) -> dict[tuple[str, str], str]:
-        """A warning for each mark on a name that has no id yet, by its kind and that name."""
-        known = [entry.name for entry in self.of_id.values()]
-        warnings = {}
-        for entry in self.entries:
-            if entry.id is None and entry.is_marked:
-                fault = f"'{entry.name}' is no class, so it"
-                hint = suggestion(entry.name, known, "teach it, or mend the name")
-                if entry.is_free:
-                    warnings["free", entry.name] = f"free_classes: {fault} frees nothing: {hint}"
-                if entry.cost is not None:
-                    warnings["cost", entry.name] = f"class_costs: {fault} costs nothing: {hint}"
-        return warnings
+    def used_ids(self) -> set[int]:
+        return {*self.of_id, *self.forgotten, *self.retired}
+
+    def next_id(self, used: Collection[int]) -> int:
+        """The id after all that are used. One that labels have skipped is the last resort."""
+        number = max(max(used, default=-1) + 1, self.first_new_id)
+        if number < MAX_CLASSES:
+            return number
+        if len(used) == MAX_CLASSES:
+            raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
+        return max(set(range(MAX_CLASSES)).difference(used))
 
     # Adding classes.
 
@@ -169,7 +142,7 @@ class ClassTable:
                 entry = entries[place]
                 entries[place] = entry._replace(name=name, id=number, color=color, origin=origin)
         gone = {number for number, info in enumerate(by_id) if info == FORGOTTEN}
-        return replace(self, entries=tuple(entries), forgotten=self.forgotten | gone)
+        return replace(self, forgotten=self.forgotten | gone)._with_entries(entries)
 
     def with_setting(self, names: Sequence[str]) -> ClassTable:
         """Name the ids 0, 1, ... as the setting `classes` does. Known ids must have those names."""
@@ -202,30 +175,37 @@ class ClassTable:
                 infos[number] = new_class(f"class {number}", number)
         return self.with_classes(infos)
 
-    def with_clicked(self, name: str, former: FormerClass | None = None) -> ClassTable:
-        """Give a clicked class an id. One that comes back gets its colour, place and id again."""
+    def with_id(self, name: str, former: FormerClass | None = None) -> ClassTable:
+        """Give a class an id. One that comes back gets its colour, place and id again."""
         entry = self.find(name)
         if entry and entry.id is not None:
             return self
         was = former.entry if former else ClassEntry(name)
-        number = was.id if was.id is not None and was.id in self.forgotten else self._next_id()
+        number = was.id
+        if number is None or number in self.of_id:
+            retired = (number for number, key in self.retired.items() if key == name_key(name))
+            number = next(retired, self.next_id(self.used_ids()))
         color = was.color or new_class(name, number).color
-        clicked = ClassEntry(name.strip(), number, color)
+        made = ClassEntry(name.strip(), number, color, uids=was.uids)
         if entry:
-            clicked = clicked._replace(is_free=entry.is_free, cost=entry.cost)
+            made = made._replace(uids=tuple(dict.fromkeys(was.uids + entry.uids)))
             former = self.former(entry)
-        return self.with_former(FormerClass(clicked, former.place if former else len(self.entries)))
+        return self.with_former(FormerClass(made, former.place if former else len(self.entries)))
 
     def with_former(self, former: FormerClass) -> ClassTable:
         """Put a class back. It takes the place of a name that has come to wait meanwhile."""
         entry = former.entry
         present = self.find(entry.name)
+        marked = present if present and not entry.is_marked else entry
+        marks: dict[str, Any] = {"is_free": marked.is_free, "cost": marked.cost}
         if present and present.id is not None:
-            marks = {"is_free": entry.is_free, "cost": entry.cost} if entry.is_marked else {}
-            return self.with_change(present, is_listed=True, **marks)
+            word = {"descriptions": entry.descriptions, "word_place": entry.word_place}
+            return self.with_change(
+                present, is_listed=True, **marks, **(word if entry.descriptions else {})
+            )
         entries = [other for other in self.entries if other is not present]
-        entries.insert(former.place, entry)
-        return replace(self, entries=tuple(entries), forgotten=self.forgotten - {entry.id})
+        entries.insert(former.place, entry._replace(**marks))
+        return self._with_entries(entries)
 
     # Changing classes.
 
@@ -239,14 +219,6 @@ class ClassTable:
 
     def with_taught(self, ids: Collection[int]) -> ClassTable:
         return self.with_changes(ids, is_listed=True, is_started=True, is_pending=False)
-
-    def with_free_classes(self, names: Collection[str]) -> ClassTable:
-        """Mark these classes free, and no others."""
-        return self._with_marks("is_free", dict.fromkeys(names, True), False)
-
-    def with_costs(self, costs: Mapping[str, int]) -> ClassTable:
-        """Give these classes their costs, and the others none."""
-        return self._with_marks("cost", costs, None)
 
     def with_new_name(self, entry: ClassEntry, name: str) -> ClassTable:
         """Rename a class. An untaught one of that name goes, and leaves it its marks."""
@@ -270,23 +242,16 @@ class ClassTable:
     def without(self, entry: ClassEntry) -> ClassTable:
         """Remove a class. No other gets its id."""
         entries = tuple(other for other in self.entries if other != entry)
-        forgotten = self.forgotten if entry.id is None else self.forgotten | {entry.id}
-        return replace(self, entries=entries, forgotten=forgotten)
-
-    def without_stale_names(self) -> ClassTable:
-        """Remove the waiting names that only a mark brought, such as a typo, once that has gone."""
-        kept = (entry for entry in self.entries if entry.origin != "marks" or entry.is_marked)
-        return replace(self, entries=tuple(kept))
+        retired = {} if entry.id is None else {entry.id: name_key(entry.name)}
+        return replace(self, entries=entries, retired=self.retired | retired)
 
     def without_id(self, entry: ClassEntry) -> ClassTable:
-        """Take back the making of a class. Its id is free again if it is the highest."""
+        """Take back the making of a class."""
         table = self.without(entry)
-        if entry.id == len(self.by_id) - 1:
-            table = replace(table, forgotten=self.forgotten)
         if not entry.is_marked:
             return table
         # A person set that mark, so the name waits with it, in plain sight.
-        waiting = ClassEntry(entry.name, is_free=entry.is_free, cost=entry.cost)
+        waiting = ClassEntry(entry.name, is_free=entry.is_free, cost=entry.cost, uids=entry.uids)
         return table.with_former(FormerClass(waiting, self.entries.index(entry)))
 
     def without_last_click(self, number: int) -> ClassTable:
@@ -301,7 +266,10 @@ class ClassTable:
 
     def without_teaching(self, entry: ClassEntry) -> ClassTable:
         """The table once a class is forgotten. Unless clicks made it, labels may teach it anew."""
-        return self.without(entry) if entry.origin == "clicks" else self._unlisted(entry)
+        if entry.id is None or entry.origin != "clicks":
+            return self._unlisted(entry)
+        entries = tuple(other for other in self.entries if other != entry)
+        return replace(self, entries=entries, forgotten=self.forgotten | {entry.id})
 
     def without_untaught(self, entry: ClassEntry) -> ClassTable:
         """Remove an untaught class. One that labels may still come for keeps its id."""
@@ -312,36 +280,30 @@ class ClassTable:
     # Saving.
 
     def state(self) -> State:
-        """Free marks and costs belong to a run, so they are left out."""
-        entries = [entry._asdict() for entry in self.entries]
-        for entry in entries:
-            del entry["is_free"], entry["cost"]
-        return {"classes": entries, "forgotten_ids": sorted(self.forgotten)}
+        return {
+            "classes": [entry._asdict() for entry in self.entries],
+            "forgotten_ids": sorted(self.forgotten),
+            "retired_ids": sorted(self.retired.items()),
+            "first_new_id": self.first_new_id,
+        }
 
     @classmethod
     def restored(cls, state: State) -> ClassTable:
-        entries = [ClassEntry(**saved) for saved in state["classes"]]
-        entries = [entry._replace(color=entry.color and (*entry.color,)) for entry in entries]
-        return cls(tuple(entries), frozenset(state["forgotten_ids"]))
+        entries = tuple(ClassEntry.restored(saved) for saved in state["classes"])
+        forgotten = frozenset(state["forgotten_ids"])
+        return cls(entries, forgotten, dict(state["retired_ids"]), state["first_new_id"])
 
     def _unlisted(self, entry: ClassEntry) -> ClassTable:
-        blank = ClassEntry(entry.name, entry.id, entry.color, origin=entry.origin, is_listed=False)
-        return self.with_change(entry, **blank._asdict())
+        blank = ClassEntry(entry.name, entry.id, entry.color, origin=entry.origin, uids=entry.uids)
+        return self.with_change(entry, **blank._replace(is_listed=False)._asdict())
 
-    def _with_marks(self, field: str, values: Mapping[str, Any], default: Any) -> ClassTable:
-        entries = (entry._replace(**{field: default}) for entry in self.entries)
-        table = replace(self, entries=tuple(entries))
-        for name, value in values.items():
-            table = table.with_name(name, "marks")
-            table = table.with_change(table.get(name), **{field: value})
-        return table
+    def _with_entries(self, entries: Sequence[ClassEntry]) -> ClassTable:
+        """The table with these classes, whose ids are in use again if they had gone."""
+        ids = {entry.id for entry in entries}
+        retired = {number: name for number, name in self.retired.items() if number not in ids}
+        return replace(
+            self, entries=tuple(entries), forgotten=self.forgotten - ids, retired=retired
+        )
 
     def _padded(self, length: int) -> list[ClassInfo]:
         return [*self.by_id, *[SKIPPED] * (length - len(self.by_id))]
-
-    def _next_id(self) -> int:
-        if len(self.by_id) < MAX_CLASSES:
-            return len(self.by_id)
-        if SKIPPED not in self.by_id:
-            raise InputError(f"name: all {MAX_CLASSES} class ids are in use")
-        return max(number for number, info in enumerate(self.by_id) if info == SKIPPED)

@@ -15,7 +15,8 @@ from ..core.scan import UNLABELLED, Array, Labels, Position, Scan
 from ..errors import InputError
 from ..methods.method import Example, Method, State, relabelled, state_bytes
 from ..methods.specification import AnySpecification, SpecificationV2
-from .class_table import ClassEntry, ClassTable
+from .class_entry import ClassEntry
+from .class_table import ClassTable
 
 _CLICK_RADIUS = 2.5  # In voxels.
 _GROUND_STEP = 0.4  # In voxels: how far ground may lie above or below a click on it. Under a kerb.
@@ -42,6 +43,7 @@ class ClickRecord(NamedTuple):
 class StoredClick(NamedTuple):
     """A click as the model keeps it. The class table has its class's name."""
 
+    uid: str  # Its identity in every model. The number is each model's own.
     number: int
     class_id: int
     position: Position | None

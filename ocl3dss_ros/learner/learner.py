@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,20 +26,29 @@ from ..core.scan import (
     checked_position,
     warn_if_coarse,
 )
+from ..core.seeds import new_uid
 from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
 from ..methods.method import Example, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
-from ..settings import Settings, comma_list
+from ..settings import Settings, comma_list, mounting_of, robot_name
 from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
-from .class_table import ClassTable, FormerClass, Origin
+from . import marks
+from .class_entry import FormerClass
+from .class_table import ClassTable
 from .clicks import ClickHistory, ClickRecord, NetworkClickHistory, StoredClick, clicked_points
-from .matching import ids_in, merged_table
+from .content import content_id
+from .facts import facts_of, with_identities
+from .journal import Facts, Journal
+from .matching import with_matched
 from .saved import SavedModel, read_model
 from .snapshot import Snapshot
 from .start import read_start
+
+if TYPE_CHECKING:
+    from ..methods.analytic.memory import Memory, Source
 
 _updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
 
@@ -66,21 +75,30 @@ class Learner:
         for warning in warnings_for(values, unused_by_learner(values)).values():
             warnings.warn(warning, stacklevel=2)
         if settings.start_from:
-            start = read_start(settings)
-            self._build(start.settings, start.specification, start.table, start.state)
+            self._resume(read_start(settings))
         else:
             table = ClassTable().with_classes(classes_of(settings), "dataset")
             self._build(settings, new_specification(settings.strategy), table)
+        given = {name: values[name] for name in marks.TABLE_SETTINGS if values[name]}
+        if not self.keeps_sources:
+            given.pop("words", None)
+        self.edit_classes(lambda table: marks.with_settings(table, given))
+
+    def _resume(self, saved: SavedModel, facts: Facts | None = None) -> None:
+        self._build(saved.settings, saved.specification, saved.table, saved, facts)
 
     def _build(
         self,
         settings: Settings,
         specification: AnySpecification,
         table: ClassTable,
-        state: State | None = None,
+        saved: SavedModel | None = None,
+        facts: Facts | None = None,
     ) -> None:
         """The constructor without the data set, which may be gone when a learner is loaded."""
         self.settings = settings
+        self.journal = saved.journal if saved else Journal()
+        self._facts = facts or {}  # As of the journal's last record.
         self._specification = specification
         is_open = settings.dataset == "none" and not settings.classes
         table = table.with_setting(comma_list(settings.classes or ""))
@@ -95,14 +113,15 @@ class Learner:
         self._batch: list[Example] = []  # The scans that wait until it is full.
         self._key = (OTHER, 0)  # Of the next scan's random draws.
         self._is_in_task = False
+        self._is_editing = False
         self._lock = RLock()
-        if state:
-            self._history.restore(state)
-            self._batch = [Example.restored(example) for example in state["waiting"]]
-            self._key = tuple(state["key"])
+        if saved:
+            self._history.restore(saved.state)
+            self._batch = [Example.restored(example) for example in saved.state["waiting"]]
+            self._key = tuple(saved.state["key"])
         self._publish(is_edit=True)
 
-    # Reading. None of the properties but memory_bytes waits for learning.
+    # Reading. Only memory_bytes and content_id wait for learning.
 
     @property
     def classes(self) -> tuple[ClassInfo, ...]:
@@ -130,6 +149,17 @@ class Learner:
         with self._lock:
             waiting = state_bytes([example.state() for example in self._batch])
             return self._history.method.memory_bytes() + self._history.nbytes + waiting
+
+    @property
+    def content_id(self) -> str:
+        """A short id, which two models share if they give the same labels and obstacles."""
+        with self._lock:
+            return content_id(self.state())
+
+    @property
+    def keeps_sources(self) -> bool:
+        """Whether it keeps apart what each click, robot, camera and start has taught."""
+        return self._specification.version == 2
 
     def snapshot(self) -> Snapshot:
         """The model as it is now, frozen."""
@@ -212,30 +242,23 @@ class Learner:
 
     def require_camera(self) -> None:
         """Raise InputError unless a camera can teach this model."""
-        if not hasattr(self._history.method, "learn_from_camera"):
+        if not self.keeps_sources:
             raise InputError(
                 "words: a network or a version 1 model could not take back what the camera "
                 "teaches: use a new checkpoint with the strategy analytic"
             )
 
-    def forget_camera(self) -> list[str]:
-        """Take back all that a camera taught. Returns the names of the classes that it had."""
+    @contextmanager
+    def editing_sources(self) -> Iterator["Memory"]:
+        """Yield the memory of a model that keeps sources. Readers get all changes at the end."""
         with self._lock:
-            if not self._snapshot.is_taught_by_camera:
-                raise InputError(
-                    "no camera has taught this model since its start: there is nothing to take back"
-                )
             self._learn_batch()
-            memory = self._history.method.memory
-            seen = memory.seen_by_camera
-            memory.drop_camera()
-            left = memory.taught()
-            for number in seen:
-                has_scans = number in left and bool(left[number].scans or left[number].start)
-                changes = {"is_started": number in left, "has_scans": has_scans}
-                self._table = self._table.with_changes([number], **changes)
-            self._publish(is_edit=True)
-            return [self._table.of_id[number].name for number in seen]
+            self._is_editing = True
+            try:
+                yield self._history.method.memory
+            finally:
+                self._is_editing = False
+                self._publish(is_edit=True)
 
     # Clicks.
 
@@ -258,10 +281,10 @@ class Learner:
         require_name(name)
         valid = np.flatnonzero(scan.valid)
         with self._lock:
-            table = self._table.with_clicked(name)
+            table = self._table.with_id(name)
             entry = table.get(name)
             assert entry.id is not None
-            click = StoredClick(self._history.last_number + 1, entry.id, position, note)
+            click = StoredClick(new_uid(), self._history.last_number + 1, entry.id, position, note)
             self._history.teach(click, entry, scan[valid], valid.searchsorted(points))
             self._commit_click(table, entry.id)
             return click.record(self._table)
@@ -323,38 +346,42 @@ class Learner:
             self._table = change(self._table)
             if self._table.learned != self.learned:  # A refused edit may have learned a batch.
                 self._publish()
-            elif self._table != self._snapshot.table:
+            elif self._table != self._snapshot.table and not self._is_editing:
+                self._record()
                 self._snapshot = replace(self._snapshot, table=self._table)
 
-    def adopt_classes(
-        self, classes: Sequence[ClassInfo], origin: Origin = "labels"
-    ) -> dict[int, int]:
+    def adopt_classes(self, classes: Sequence[ClassInfo]) -> dict[int, int]:
         """Add the classes of another list by name. Returns the learner's id for each of its ids."""
         with self._lock:
-            merged = merged_table([self._table.by_id, classes])
-            ids = ids_in(merged, classes)
-            table = self._table.with_classes(merged, origin)
+            table, ids = with_matched(self._table, classes, "labels")
             table = table.with_changes({*ids.values()}, is_listed=True)
             # A class that clicks made now has another source, so it outlasts its last click.
             clicked = [n for n in ids.values() if table.of_id[n].origin == "clicks"]
-            self.edit_classes(lambda _: table.with_changes(clicked, origin=origin))
+            self.edit_classes(lambda _: table.with_changes(clicked, origin="labels"))
             return ids
 
     # Files and copies.
 
-    def save(self, path: str | Path) -> None:
-        """Write one file, which takes the place of an earlier one only when it is whole."""
-        values = self.settings.resolved()
+    def state(self) -> State:
+        """All that its file holds. A network's arrays change when it goes on learning."""
+        values = self.settings.resolved() | mounting_of(self.settings)
+        left_out = {*NEVER_SAVED, *marks.TABLE_SETTINGS}
         with self._lock:
-            state = {
-                "settings": {name: v for name, v in values.items() if name not in NEVER_SAVED},
+            self._record()
+            return {
+                "settings": {name: value for name, value in values.items() if name not in left_out},
                 "specification": self._specification.model_dump(),
                 **self._table.state(),
                 **self._history.state(),
+                **self.journal.state(),
                 "waiting": [example.state() for example in self._batch],
                 "key": list(self._key),
             }
-            checkpoint.write(Path(path).expanduser(), state)
+
+    def save(self, path: str | Path) -> None:
+        """Write one file, which takes the place of an earlier one only when it is whole."""
+        with self._lock:
+            checkpoint.write(Path(path).expanduser(), self.state())
 
     @classmethod
     def load(cls, path: str | Path, *, allow_plugins: bool = False, **changes: Any) -> "Learner":
@@ -374,18 +401,15 @@ class Learner:
                     "its code: if you trust it, allow plug-ins"
                 )
         learner = cls.__new__(cls)
-        learner._build(saved.settings, saved.specification, saved.table, saved.state)
+        learner._resume(saved, saved.facts())
         return learner
 
-    def blank_copy(self, start_from: str | None = None) -> "Learner":
-        """A new learner with these settings. `start_from` replaces that setting, for this once."""
+    def blank_copy(self) -> "Learner":
+        """A new learner with these settings."""
         settings = self.settings
         copy = Learner.__new__(Learner)
-        if start_from := start_from or settings.start_from:
-            wanted = without_unused(settings).model_copy(update={"start_from": start_from})
-            start = read_start(wanted)
-            settings = start.settings.model_copy(update={"start_from": settings.start_from})
-            copy._build(settings, start.specification, start.table, start.state)
+        if settings.start_from:
+            copy._resume(read_start(without_unused(settings)))
             return copy
         if (weights := settings.backbone_weights) and not weights.is_file():
             raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
@@ -451,7 +475,7 @@ class Learner:
             expect(clouds)
 
     def _redo_as(self, copy: ClickCopy, name: str, former: FormerClass | None) -> None:
-        table = self._table.with_clicked(name, former)
+        table = self._table.with_id(name, former)
         entry = table.get(name)
         assert entry.id is not None
         self._history.redo(copy.click._replace(class_id=entry.id), entry, copy.content)
@@ -468,19 +492,34 @@ class Learner:
         if not self._history.count(class_id):
             self._table = self._table.without_last_click(class_id)
 
+    def _record(self) -> None:
+        """Bring the journal up to date with the classes, the clicks and the other sources."""
+        self._table = with_identities(self._table, self.journal)
+        class_ids = {click.uid: click.class_id for click in self._history.clicks}
+        class_ids |= {uid: source.class_id for uid, source in self._sources().items()}
+        facts = facts_of(self._table, class_ids, self.journal)
+        self.journal.record(self._facts, facts, robot_name(self.settings))
+        self._facts = facts
+
+    def _sources(self) -> dict[str, "Source"]:
+        return self._history.method.memory.sources if self.keeps_sources else {}
+
     def _publish(self, is_edit: bool = False) -> None:
         """Swap in the snapshot that readers get."""
-        method = self._history.method
+        if self._is_editing:
+            return
+        self._record()
         # The weights cost a solve or a copy, and within a task few are read.
         is_wanted = self._table.learned and not self._is_in_task
-        has_camera = hasattr(method, "learn_from_camera") and bool(method.memory.seen_by_camera)
+        sources = self._sources().values()
         update = next(_updates)
         self._snapshot = Snapshot(
             self.settings,
             self._table,
             tuple(self._history.clicks),
-            method.snapshot() if is_wanted else None,
-            has_camera,
+            self._history.method.snapshot() if is_wanted else None,
+            frozenset(source.class_id for source in sources if source.is_own_camera),
+            any(source.depth for source in sources),
             update,
             update if is_edit else self._snapshot.revision,
         )

@@ -1,15 +1,17 @@
-"""Matches the classes of several models by name, into one table."""
+"""Matches the classes of one table with those of another, by name."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import TypeAlias
 
 import numpy as np
 
-from ..core.classes import FORGOTTEN, MAX_CLASSES, SKIPPED, ClassInfo, name_key, new_class
+from ..core.classes import SKIPPED, ClassInfo, name_key, new_class
 from ..core.scan import UNLABELLED, Labels
-from ..errors import InputError
+from .class_entry import Origin
+from .class_table import ClassTable
 
 Table: TypeAlias = Sequence[ClassInfo]
 
@@ -17,50 +19,60 @@ _ALIKE = 0.75
 """The least similarity of two spellings. At difflib's default, bench would pass for fence."""
 
 
-def merged_table(tables: Sequence[Table]) -> list[ClassInfo]:
-    """The first table, with every class that only the others have."""
-    first, *others = tables
-    merged = {number: info for number, info in enumerate(first) if info != SKIPPED}
-    known = {name_key(info.name) for info in first}
-    places = [place for table in others for place in enumerate(table)]
-    # These go first, because the labels that made them will come with the same ids again.
-    for number, info in places:
-        if info.name == f"class {number}" and info.name not in known and number not in merged:
-            merged[number] = info
-            known.add(info.name)
-    for number, info in places:
-        if info == FORGOTTEN and number >= len(first):
-            merged.setdefault(number, FORGOTTEN)
-    # As for a click's class, an id that labels have skipped is the last resort.
-    skipped = {n for table in tables for n, info in enumerate(table) if info == SKIPPED}
-    unused = (number for number in range(MAX_CLASSES) if number not in merged)
-    free = iter(sorted(unused, key=lambda number: number in skipped))
-    for number, info in places:
-        if info.name and name_key(info.name) not in known:
-            if (new_id := next(free, None)) is None:
-                raise InputError(f"the models need over {MAX_CLASSES} class ids: merge fewer")
+def with_matched(
+    table: ClassTable, classes: Table, origin: Origin
+) -> tuple[ClassTable, dict[int, int]]:
+    """The table with every class of a list by id, and for each id of the list, the table's."""
+    # An exact spelling wins, as in find_class, which is too slow for thousands of names.
+    exact = {entry.name: number for number, entry in table.of_id.items()}
+    loose = {name_key(name): number for name, number in reversed(exact.items())}
+    retired = {name: number for number, name in table.retired.items()}
+    named = {number: info for number, info in enumerate(classes) if info.name}
+    used = table.used_ids()
+    added: dict[int, ClassInfo] = {}
+    ids = {}
+    # Numbered ones go first, because the labels that made them will come with the same ids again.
+    claims = {n for n, info in named.items() if info.name == f"class {n}" and n not in used}
+    for number in sorted(named, key=lambda number: number not in claims):
+        info = named[number]
+        key = name_key(info.name)
+        if key not in loose:
+            is_vacant = number in claims or number > max(used, default=-1)
+            new_id = retired.get(key, number if is_vacant else None)
+            loose[key] = new_id = table.next_id(used) if new_id is None else new_id
+            used.add(new_id)
             # A data set's colour stays. One that came from the id would be another class's too.
             is_chosen = info != new_class(info.name, number)
-            merged[new_id] = info if is_chosen else new_class(info.name, new_id)
-            known.add(name_key(info.name))
-    length = max(len(first), max(merged, default=-1) + 1)
-    return [merged.get(number, SKIPPED) for number in range(length)]
+            added[new_id] = info if is_chosen else new_class(info.name, new_id)
+        ids[number] = exact.get(info.name, loose[key])
+    by_id = [added.get(number, SKIPPED) for number in range(max(added, default=-1) + 1)]
+    return table.with_classes(by_id, origin), dict(sorted(ids.items()))
 
 
-def ids_in(merged: Table, table: Table) -> dict[int, int]:
-    """For the id of each class in `table`, its id in `merged`."""
-    # An exact spelling wins, as in find_class, which is too slow for thousands of names.
-    exact = {info.name: number for number, info in enumerate(merged)}
-    loose = {name_key(name): number for name, number in reversed(exact.items())}
-    return {
-        number: exact.get(info.name, loose[name_key(info.name)])
-        for number, info in enumerate(table)
-        if info.name
-    }
+def succeeding(table: ClassTable, old: ClassTable) -> ClassTable:
+    """The table of a model that takes another's place. No new class gets an id of the old one."""
+    names = {number: name_key(entry.name) for number, entry in old.of_id.items()}
+    retired = dict.fromkeys(old.forgotten, "") | old.retired | names | table.retired
+    in_use = {*table.of_id, *table.forgotten}
+    return replace(
+        table,
+        retired={number: name for number, name in retired.items() if number not in in_use},
+        first_new_id=max(table.first_new_id, old.first_new_id),
+    )
+
+
+def changed_meanings(table: ClassTable, old: ClassTable) -> list[str]:
+    """A phrase for each id that both tables have learned, as different classes."""
+    pairs = [(old.of_id[n], table.of_id[n]) for n in table.learned if n in old.learned]
+    return [
+        f"id {now.id} is now {now.name}, not {was.name}"
+        for was, now in pairs
+        if name_key(now.name) != name_key(was.name)
+    ]
 
 
 def renumbered(labels: Labels, ids: Mapping[int, int]) -> Labels:
-    """The labels with the ids that `ids_in` gave. Any other value stays."""
+    """The labels with the ids that `with_matched` gave. Any other value stays."""
     lookup = np.arange(UNLABELLED + 1, dtype=np.uint16)
     lookup[[*ids]] = [*ids.values()]
     return lookup[labels]

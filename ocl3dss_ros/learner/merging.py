@@ -1,72 +1,89 @@
 """Makes one model from several saved ones. Only samples are merged, so nothing is solved."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ..core.classes import ClassInfo, name_key
 from ..errors import InputError
 from ..io import checkpoint
 from ..io.files import require_writable
-from ..methods import make_method
-from ..methods.analytic.memory import Memory
-from ..methods.method import Example, State
+from ..methods.analytic import memory
+from ..methods.analytic.memory import Memory, Source
+from ..methods.analytic.samples import ClassSamples
+from ..methods.method import State
+from ..settings import Settings, comma_list, robot_name
 from ..settings.names import BUILT_IN
 from .class_table import ClassTable
-from .clicks import ClickHistory, StoredClick
-from .matching import ids_in, merged_table, similar_names
-from .saved import SavedModel, read_model
+from .clicks import StoredClick, saved_clicks
+from .journal import Journal
+from .learner import Learner
+from .matching import similar_names
+from .merge_notes import conflicts, losses
+from .merged_classes import merged_table
+from .saved import SavedModel, model_of, read_model
+from .shares import take_out
+from .sources import saved_sources
 
 
 class MergeOutcome(NamedTuple):
     """What the users of the merged models need to know."""
 
-    table: ClassTable
-    new_ids: list[dict[int, int]]  # For each model but the first, the merged id of each class.
+    model: SavedModel
+    new_ids: list[dict[int, int]]  # For each model, the merged id of each class that is left.
+    losses: list[list[str]]  # For each model, what of it was taken back elsewhere.
+    conflicts: list[str]
     similar_names: list[tuple[str, str]]
 
 
-def merge_models(paths: Sequence[Path], output: Path) -> MergeOutcome:
-    """Write a new file with all that the models know, and the first one's ids and settings."""
-    if len(paths) < 2:
+def merge_models(paths: Sequence[Path], output: Path, without: Sequence[str] = ()) -> MergeOutcome:
+    """Write a new file with all that stands in the models, and the first one's ids and settings.
+
+    What the robots in `without` have taught and edited is taken back.
+    """
+    if len(paths) < 2 and not without:
         raise InputError(
             f"cannot merge {', '.join(map(str, paths))} alone: give two or more models"
         )
     first, *others = models = [_read_mergeable(path) for path in paths]
     for other in others:
         _require_same_features(first, other)
-    tables = [model.table.by_id for model in models]
-    by_id = merged_table(tables)
-    table = first.table.with_classes(by_id, "clicks")
-    table = table.with_changes(table.of_id.keys() - first.table.of_id.keys(), is_listed=False)
-    all_ids = [ids_in(by_id, each) for each in tables]
-    history = _history_of(first)
-    for other, ids in zip(others, all_ids[1:], strict=True):
-        _add_samples(history, other, ids)
-    for model, ids in zip(models, all_ids, strict=True):
-        table = _add_teaching(table, model.table, ids)
+    journal = Journal.joined(model.journal for model in models)
+    sources = _joined_sources(models)
+    take_out(without, journal, sources, robot_name(Settings()))
+    sources = {uid: source for uid, source in sources.items() if journal.value((uid, "class"))}
+    table = merged_table(models, journal, sources)
+    ids = {uid: number for number, entry in table.of_id.items() for uid in entry.uids}
+    for uid, source in sources.items():
+        sources[uid] = source._replace(class_id=ids[journal.value((uid, "class"))])
+    state = {
+        **first.state,
+        "settings": _settings_for(first, table),
+        **table.state(),
+        **journal.state(),
+        **_teaching(models, sources, table),
+        "waiting": [],
+    }
     if os.path.lexists(output):
         raise InputError(f"output: {output} exists and is never overwritten: choose another")
     require_writable("output", output)
-    checkpoint.write(output, {**first.state, **table.state(), **history.state(), "waiting": []})
-    return MergeOutcome(table, all_ids[1:], [*similar_names(tables)])
-
-
-class _SamplesOnly:
-    """Stands in for the method of a model on a backbone, to build which may import a plug-in."""
-
-    def restore(self, state: State) -> None:
-        self._rest = {key: state[key] for key in ("layers", "backbone")}
-        self.memory = Memory()
-        self.memory.restore(state)
-
-    def state(self) -> State:
-        return {**self._rest, **self.memory.state()}
+    checkpoint.write(output, state)
+    merged = read_model(output)
+    return MergeOutcome(
+        merged,
+        [_new_ids(model.table, ids) for model in models],
+        [losses(model, journal) for model in models],
+        conflicts(models, merged),
+        [*similar_names([_names_in(table, model.table, ids) for model in models])],
+    )
 
 
 def _read_mergeable(path: Path) -> SavedModel:
+    """A model that has learned the scans that waited for their batch."""
     model = read_model(path)
     if model.settings.strategy != "analytic":
         raise InputError(
@@ -78,12 +95,16 @@ def _read_mergeable(path: Path) -> SavedModel:
             f"cannot merge {path}: it is a version 1 model, which kept no samples of its scans: "
             "for version 2, teach it again after ~/reset or with a new checkpoint path"
         )
-    if model.state["waiting"] and model.settings.backbone != "geometric":
+    if not model.state["waiting"]:
+        return model
+    if model.settings.backbone != "geometric":
         raise InputError(
             f"cannot merge {path}: scans wait for their batch, and only its backbone can "
             "learn them: load it, call finish_task and save it, or teach with batch_size 1"
         )
-    return model
+    learner = Learner.from_saved(model, allow_plugins=False)
+    learner.finish_task()
+    return model_of(learner.state(), model.path, model.format)
 
 
 def _require_same_features(first: SavedModel, other: SavedModel) -> None:
@@ -109,41 +130,75 @@ def _require_same_features(first: SavedModel, other: SavedModel) -> None:
         )
 
 
-def _history_of(model: SavedModel) -> ClickHistory:
-    """A model's clicks and samples, once it has learned the scans that waited for their batch."""
-    if model.settings.backbone == "geometric":
-        history = ClickHistory(make_method(model.settings, model.specification, ()))
-    else:
-        history = ClickHistory(_SamplesOnly())
-    history.restore(model.state)
-    if waiting := [Example.restored(example) for example in model.state["waiting"]]:
-        history.method.update(waiting)
-    return history
+def _joined_sources(models: Sequence[SavedModel]) -> dict[str, Source]:
+    """Each source once. One that any model has as a start counts as that."""
+    joined: dict[str, Source] = {}
+    for model in models:
+        for uid, source in saved_sources(model).items():
+            if known := joined.get(uid):
+                samples = ClassSamples.lowest([known.samples, source.samples])
+                source = known._replace(samples=samples, depth=max(known.depth, source.depth))
+            joined[uid] = source
+    # Format 2 kept all of a start's clicks on a class as one source. A sample's rank tells it.
+    ranks = {
+        rank
+        for source in joined.values()
+        if source.click_count > 1
+        for rank in source.samples.positives.ranks.tolist()
+    }
+    return {
+        uid: source
+        for uid, source in joined.items()
+        if source.click_count != 1 or source.samples.positives.ranks[0] not in ranks
+    }
 
 
-def _add_samples(ours: ClickHistory, other: SavedModel, ids: Mapping[int, int]) -> None:
-    """Take what only `other` has. `ids` are the merged ids of its classes."""
-    theirs = _history_of(other)
-    try:
-        added = ours.method.memory.merge(theirs.method.memory, ids)
-    except InputError as error:
-        raise InputError(f"cannot merge {other.path}: {error}") from None
-    for index in added:
-        click = theirs.clicks[index]
-        ours.add(StoredClick(ours.last_number + 1, ids[click.class_id], click.position))
+def _teaching(
+    models: Sequence[SavedModel], sources: Mapping[str, Source], table: ClassTable
+) -> State:
+    """The clicks and the method. The first model's clicks keep their numbers and markers."""
+    first = models[0].state
+    own = {uid for uid, source in sources.items() if source.kind == "clicks" and not source.depth}
+    clicks = {click.uid: click for click in saved_clicks(first) if click.uid in own}
+    last_number = first["last_click"]
+    for model in models[1:]:
+        for click in saved_clicks(model.state):
+            if click.uid in own and click.uid not in clicks:
+                last_number += 1
+                clicks[click.uid] = StoredClick(click.uid, last_number, 0, click.position)
+    for class_id, count in Counter(sources[uid].class_id for uid in clicks).items():
+        if count > memory.MAX_CLICKS:
+            raise InputError(
+                f"cannot merge: {table.of_id[class_id].name} would have {count:,} clicks, and a "
+                f"class takes {memory.MAX_CLICKS:,}: delete some"
+            )
+    others = {uid: source for uid, source in sources.items() if uid not in own}
+    samples = Memory([sources[uid]._replace(robot="") for uid in clicks], others)
+    features = {
+        name: first["method"][name] for name in ("layers", "backbone") if name in first["method"]
+    }
+    listed = [click._replace(class_id=sources[uid].class_id) for uid, click in clicks.items()]
+    return {
+        "clicks": [click._asdict() for click in listed],
+        "last_click": last_number,
+        "method": features | samples.state(),
+    }
 
 
-def _add_teaching(table: ClassTable, other: ClassTable, ids: Mapping[int, int]) -> ClassTable:
-    """The table with what a model has been taught of each class, and its waiting names."""
-    entries = {ids[number]: entry for number, entry in other.of_id.items()}
-    table = table.with_changes({n for n in entries if entries[n].is_listed}, is_listed=True)
-    table = table.with_taught({n for n, entry in entries.items() if entry.is_started})
-    table = table.with_changes({n for n in entries if entries[n].has_scans}, has_scans=True)
-    # A class goes with its last click only if no model has it for another reason.
-    clicked = {n for n, entry in table.of_id.items() if entry.origin == "clicks"}
-    lasting = {n for n, entry in entries.items() if entry.origin != "clicks"}
-    table = table.with_changes(clicked & lasting, origin="labels")
-    for entry in other.entries:
-        if entry.id is None:
-            table = table.with_name(entry.name, entry.origin)
-    return table
+def _settings_for(first: SavedModel, table: ClassTable) -> State:
+    """The first model's, without its `classes` if another robot has renamed one of those."""
+    names = comma_list(first.settings.classes or "")
+    now = [info.name for info in table.by_id[: len(names)]]
+    is_true = [*map(name_key, names)] == [*map(name_key, now)]
+    return first.state["settings"] | ({} if is_true else {"classes": None})
+
+
+def _new_ids(table: ClassTable, ids: Mapping[str, int]) -> dict[int, int]:
+    return {
+        n: ids[uid] for n, entry in table.of_id.items() for uid in entry.uids[::-1] if uid in ids
+    }
+
+
+def _names_in(merged: ClassTable, table: ClassTable, ids: Mapping[str, int]) -> list[ClassInfo]:
+    """A model's classes, as the merged one names them."""
+    return [merged.by_id[number] for number in _new_ids(table, ids).values()]

@@ -10,7 +10,12 @@ from ..io import checkpoint
 from ..methods.method import State
 from ..methods.specification import AnySpecification, saved_specification
 from ..settings import Scope, Settings, names_in
+from . import marks
 from .class_table import ClassTable
+from .clicks import saved_clicks
+from .content import content_id
+from .facts import facts_of
+from .journal import Facts, Journal
 
 
 class SavedModel(NamedTuple):
@@ -21,12 +26,25 @@ class SavedModel(NamedTuple):
     settings: Settings
     specification: AnySpecification
     table: ClassTable
+    journal: Journal
     state: State
 
     @property
     def plugins(self) -> dict[str, str]:
         """The plug-ins that the model cannot do without, by their settings."""
         return plugins.of_the_model(self.state["settings"])
+
+    @property
+    def content_id(self) -> str:
+        return content_id(self.state)
+
+    def facts(self) -> Facts:
+        """Those of the file, before any setting changed its table."""
+        class_ids = {click.uid: click.class_id for click in saved_clicks(self.state)}
+        if self.specification.version == 2:
+            sources = (*self.state["method"]["sources"], *self.state["method"]["clicks"])
+            class_ids |= {source["uid"]: source["class_id"] for source in sources if source["uid"]}
+        return facts_of(ClassTable.restored(self.state), class_ids, self.journal)
 
     def with_settings(self, changes: Mapping[str, Any]) -> "SavedModel":
         """The model with other values of settings that leave it as it is."""
@@ -35,15 +53,23 @@ class SavedModel(NamedTuple):
             raise InputError(
                 f"{min(fixed)} cannot change in a saved learner: only {', '.join(changeable)} can"
             )
-        return self._replace(settings=_settings(self.state["settings"], changes))
+        settings = _settings(self.state["settings"], changes)
+        given = {name: getattr(settings, name) for name in changes}
+        table = marks.with_settings(self.table, given)
+        return self._replace(settings=_with_marks(settings, table), table=table)
 
 
 def read_model(path: str | Path) -> SavedModel:
     """Read a checkpoint of any release, or say why it cannot be used."""
     path = Path(path).expanduser()
     state, file_format = checkpoint.read_with_format(path)
-    if "method" not in state:
-        raise InputError(f"checkpoint: {path} holds no learner: give one that a learner saved")
+    return model_of(state, path, file_format)
+
+
+def model_of(state: State, path: Path, file_format: int) -> SavedModel:
+    """The model in a state that came from that file."""
+    if "journal" not in state:
+        raise InputError(f"checkpoint: {path} holds no learner: give one that a release saved")
     try:
         specification = saved_specification(state)
     except ValueError:
@@ -51,8 +77,18 @@ def read_model(path: str | Path) -> SavedModel:
             f"checkpoint: {path} has features or a decision rule that this release lacks: "
             "upgrade ocl3dss_ros"
         ) from None
-    settings = _settings(state["settings"], {})
-    return SavedModel(path, file_format, settings, specification, ClassTable.restored(state), state)
+    table = ClassTable.restored(state)
+    settings = _with_marks(_settings(state["settings"], {}), table)
+    journal = Journal.restored(state)
+    model = SavedModel(path, file_format, settings, specification, table, journal, state)
+    if not journal.edits:  # Nobody knows who made what it has, or when.
+        journal.record({}, model.facts(), robot="")
+    return model
+
+
+def _with_marks(settings: Settings, table: ClassTable) -> Settings:
+    values = {name: value or None for name, value in marks.as_settings(table).items()}
+    return settings.model_copy(update=values)
 
 
 def _settings(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:

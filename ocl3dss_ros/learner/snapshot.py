@@ -21,7 +21,8 @@ class Snapshot:
     table: ClassTable
     clicks: tuple[StoredClick, ...]
     predictor: Predictor | None
-    is_taught_by_camera: bool
+    seen_by_camera: frozenset[int]  # The classes that its own camera has taught.
+    has_start: bool
     update: int  # It rises whenever the weights change.
     revision: int  # It rises when a person's edit changes them, and with each new learner.
 

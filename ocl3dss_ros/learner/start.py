@@ -1,6 +1,7 @@
 """The setting `start_from`: the state of a new learner that begins with what a saved one knows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ..datasets import classes_of
@@ -10,7 +11,7 @@ from ..settings import Group, Scope, Settings, comma_list, names_in
 from ..settings.presets import FEATURES
 from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
-from .matching import ids_in, merged_table, renumbered
+from .matching import renumbered, with_matched
 from .saved import SavedModel, read_model
 
 STREET = "street"
@@ -35,7 +36,8 @@ def suits_street(settings: Settings) -> bool:
 def may_be_from(saved: SavedModel, start_from: str) -> bool:
     """Whether a saved learner may have had that start. Only version 2 keeps one apart."""
     if saved.specification.version == 2:
-        return bool(saved.state["method"]["start"])
+        method = saved.state["method"]
+        return any(source["depth"] for source in (*method["sources"], *method["clicks"]))
     return start_from.lower() != STREET
 
 
@@ -57,9 +59,10 @@ def read_start(settings: Settings) -> SavedModel:
         resized = saved.settings.model_copy(update={"features": settings.features})
         saved = saved._replace(settings=resized)
     settings = _inherited(settings, saved)
-    table, ids = _joined_classes(settings, saved)
+    own = ClassTable().with_classes(classes_of(settings), "dataset")
+    table, ids = with_start_classes(own.with_setting(comma_list(settings.classes or "")), saved)
     if is_version_2:
-        return saved._replace(settings=settings, table=table, state=_as_start(saved.state, ids))
+        return saved._replace(settings=settings, table=table, state=_as_start(saved, ids))
     if moved := [old for old, new in ids.items() if old != new]:
         raise InputError(
             f"start_from: {settings.start_from} has {saved.table.of_id[moved[0]].name} at id "
@@ -99,37 +102,46 @@ def _inherited(settings: Settings, start: SavedModel) -> Settings:
     return settings.model_copy(update=values)
 
 
-def _joined_classes(settings: Settings, start: SavedModel) -> tuple[ClassTable, dict[int, int]]:
-    """The settings' classes followed by the start's, and the new id of each of the start's."""
-    own = ClassTable().with_classes(classes_of(settings), "dataset")
-    own = own.with_setting(comma_list(settings.classes or ""))
-    by_id = merged_table([own.by_id, start.table.by_id]) if own.by_id else start.table.by_id
-    table = own.with_classes(by_id)
-    ids = ids_in(by_id, start.table.by_id)
+def with_start_classes(own: ClassTable, start: SavedModel) -> tuple[ClassTable, dict[int, int]]:
+    """A table followed by a start's classes, and the new id of each of those."""
+    if own.used_ids():
+        table, ids = with_matched(own, start.table.by_id, "labels")
+    else:
+        table = replace(own.with_classes(start.table.by_id), retired=start.table.retired)
+        ids = {number: number for number in start.table.of_id}
     keeps_clicks = start.specification.version == 1
-    for number, entry in start.table.of_id.items():
-        is_own = ids[number] in own.of_id
-        values = {
-            "is_listed": entry.is_listed or is_own,
-            "is_started": entry.is_started,
-            "is_pending": entry.is_pending,
-            "has_scans": entry.has_scans if keeps_clicks else entry.is_started,
-        }
-        table = table.with_changes([ids[number]], **values)
-        if keeps_clicks and entry.origin == "clicks" and not is_own:
-            table = table.with_changes([ids[number]], origin="clicks")
-    return table, ids
+    entries = {entry.id: entry for entry in table.of_id.values()}
+    for number, theirs in start.table.of_id.items():
+        ours = entries[ids[number]]
+        is_own = ours.id in own.of_id
+        marked = ours if ours.is_marked else theirs
+        described = ours if own.words else theirs
+        entries[ours.id] = ours._replace(
+            is_free=marked.is_free,
+            cost=marked.cost,
+            origin="clicks"
+            if keeps_clicks and theirs.origin == "clicks" and not is_own
+            else ours.origin,
+            is_listed=theirs.is_listed or is_own,
+            is_started=theirs.is_started or ours.is_started,
+            is_pending=theirs.is_pending,
+            has_scans=ours.has_scans or (theirs.has_scans if keeps_clicks else theirs.is_started),
+            descriptions=described.descriptions,
+            word_place=described.word_place,
+            uids=tuple(dict.fromkeys(theirs.uids + ours.uids)),
+        )
+    return replace(table, entries=tuple(entries.get(e.id, e) for e in table.entries)), ids
 
 
-def _as_start(state: State, ids: Mapping[int, int]) -> State:
+def _as_start(start: SavedModel, ids: dict[int, int]) -> State:
     """All that it was taught becomes the start, with new ids. Its clicks are no longer listed."""
-    from ..methods.analytic.memory import Memory  # Only this version needs its imports.
+    from ..methods.analytic.memory import Memory  # Only this version needs their imports.
+    from .sources import as_start
 
-    memory = Memory()
-    memory.restore(state["method"])
+    state = start.state
     for example in state["waiting"]:
         example["labels"] = renumbered(example["labels"], ids)
         example["classes"] = [ids[number] for number in example["classes"]]
     features = {name: part for name, part in state["method"].items() if name != "of_clicks"}
-    method = {**features, **memory.as_start(ids).state()}
+    method = {**features, **Memory(sources=as_start(start, ids)).state()}
     return {**state, "clicks": [], "last_click": 0, "method": method}

@@ -18,6 +18,7 @@ from ..io.files import require_writable
 from ..io.progress import with_bar
 from ..settings import Settings
 from .learner import Learner
+from .start import STREET
 
 _SUMMARY = "Make the starter model street from the synthetic town."
 SCANS = 300
@@ -49,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--voxel-size", type=float, default=Settings().voxel_size, metavar="V")
     given = parser.parse_args(arguments)
     try:
-        settings = Settings(dataset="none", voxel_size=given.voxel_size)
+        settings = Settings(dataset="none", voxel_size=given.voxel_size, robot_name=STREET)
         require_writable("output", given.output)
         require_replaceable(given.output)
         street_learner(settings, with_bar(range(SCANS), SCANS, "learning")).save(given.output)

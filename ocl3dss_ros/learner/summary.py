@@ -4,9 +4,12 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from ..features.extractor import COLOUR, INTENSITY
-from ..settings import Scope, names_in
+from ..settings import DEFAULTS, Scope, mounting_of, names_in
+from ..settings.robot import AUTOMATIC_UP
 from ..settings.unused import ONLY_OF_BENCHMARKS, unused_by_learner
 from .clicks import ClickRecord, saved_clicks
+from .journal import local_time
+from .marks import as_settings
 from .saved import SavedModel
 
 _CHANNELS = {
@@ -43,9 +46,37 @@ def summarise_classes(model: SavedModel) -> list[ClassSummary]:
     ]
 
 
-def click_records(model: SavedModel) -> list[ClickRecord]:
-    """The clicks, oldest first."""
-    return [click.record(model.table) for click in saved_clicks(model.state)]
+def click_records(model: SavedModel) -> list[tuple[ClickRecord, str]]:
+    """The clicks, oldest first, each with who made it and when."""
+    clicks = saved_clicks(model.state)
+    return [(c.record(model.table), model.journal.maker((c.uid, "class"))) for c in clicks]
+
+
+def class_makers(model: SavedModel) -> list[tuple[str, str]]:
+    """Each taught class's name with who made it and when, where that is known."""
+    entries = [entry for entry in model.table.of_id.values() if entry.is_started]
+    makers = [(e.name, model.journal.maker(*((uid, "name") for uid in e.uids))) for e in entries]
+    return [(name, maker) for name, maker in makers if maker]
+
+
+def robot_shares(model: SavedModel) -> list[tuple[str, int, int, str]]:
+    """Each robot's name, its clicks and its classes from scans that stand, and its last edit."""
+    edits = sorted(model.journal.edits.values(), key=lambda edit: edit.time)
+    last_edits = {edit.robot: local_time(edit.time) for edit in edits if edit.robot}
+    made = (model.journal.first((click.uid, "class")) for click in saved_clicks(model.state))
+    clicks = Counter(edit.robot for edit in made if edit)
+    sources = model.state["method"]["sources"] if model.specification.version == 2 else ()
+    taught = {(source["robot"], source["class_id"]) for source in sources}
+    classes = Counter(robot for robot, _ in taught)
+    return [(name, clicks[name], classes[name], last_edits[name]) for name in sorted(last_edits)]
+
+
+def kept_settings(model: SavedModel) -> dict[str, Any]:
+    """The marks, the words and the mounting, as far as they are set."""
+    values = as_settings(model.table) | {"free_confidence": model.settings.free_confidence}
+    values |= mounting_of(model.settings)
+    defaults = DEFAULTS | {"up": AUTOMATIC_UP}
+    return {name: value for name, value in values.items() if value not in ("", defaults[name])}
 
 
 def shaping_settings(model: SavedModel) -> dict[str, Any]:
@@ -65,8 +96,7 @@ def _taught_by(model: SavedModel) -> dict[int, dict[str, Any]]:
         return {n: {"scans": round(mass)} for n, mass in model.state["method"]["scans"]["mass"]}
     from ..methods.analytic.memory import Memory  # Only this version needs its imports.
 
-    memory = Memory()
-    memory.restore(model.state["method"])
+    memory = Memory.restored(model.state["method"])
     return {
         number: {
             "scans": taught.scan_count,

@@ -13,6 +13,7 @@ from ..io.bags.folder import METADATA
 from ..io.bags.reading import is_bag
 from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
 from ..io.pointcloud2 import Cloud
+from ..learner.marks import unknown_marks
 from ..recordings.export import Export, write_labelled
 from .session import Session
 
@@ -87,7 +88,7 @@ class BackgroundExport:
     def _run(self, export: Export, kind: str, output: Path) -> None:
         warnings = _Warnings()
         logging.getLogger().addHandler(warnings)
-        for warning in export.model.table.unknown_marks().values():
+        for warning in unknown_marks(export.model.table).values():
             export.warn(warning)
         try:
             file_kind = None if kind == "bag" else kind

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..camera.labelling import Labeller
-from ..camera.words import Vocabulary, WordClasses
+from ..camera.words import Vocabulary
 from ..core.classes import ClassInfo, new_class, parse_words
 from ..core.scan import OTHER, UNLABELLED, Array, Labels, checked_labels
 from ..errors import InputError, WarnOnce
 from ..io.files import require_writable
 from ..io.progress import with_bar
-from ..learner import Learner
+from ..learner import Learner, marks
 from ..learner.matching import renumbered
 from ..recordings.images import camera_frames
 from ..recordings.labelled import FILE_DATASETS, labelled_scans
 from ..recordings.recording import naming, open_recording
-from ..settings import Settings, comma_list, thread_count
+from ..settings import Settings, comma_list, mounting_of, thread_count
+from .opening import Opener
 from .startup import live_settings
 from .store import Store
 
@@ -52,15 +53,17 @@ def learn_recordings(
     clouds: Counter[int] = Counter()
     points: Counter[int] = Counter()
     with closing(Store(path, warn)) as store:
-        # The topic is kept because `segment` looks for that one in a bag.
-        learner = store.open_for_recordings(live_settings(of_model), of_model, print, "topic")
+        learner = Opener(store, live_settings(of_model), of_model, print).open_to_learn()
         # The saved one is that of the user's own lidar, and other data sets have z up.
-        if learner.settings.up != "z" and settings.dataset in (*FILE_DATASETS, "bag"):
-            settings = settings.model_copy(update={"up": learner.settings.up})
+        if settings.dataset in (*FILE_DATASETS, "bag"):
+            settings = live_settings({**given, **mounting_of(learner.settings)})
         with learner.open_task():
             learner.adopt_classes(_named(settings))
             if settings.words:
-                vocabulary = WordClasses(learner, parse_words(settings.words)).vocabulary
+                learner.require_camera()
+                words = parse_words(settings.words)
+                learner.edit_classes(lambda table: marks.with_words(table, words))
+                vocabulary = Vocabulary.of(learner.snapshot())
                 clouds.update(dict.fromkeys(vocabulary.ids, 0))
                 learned = _by_words(learner, vocabulary, sources, settings, max_images, warn)
             else:
@@ -74,7 +77,8 @@ def learn_recordings(
                 "the camera found none of the words" if settings.words else "no point has a class"
             )
             raise InputError(f"{cause} in {', '.join(map(str, sources))}: nothing was learned")
-        store.save(learner)
+        store.keep_file(f"learn {', '.join(source.name for source in sources)}")
+        store.save(learner.state())
     table = learner.classes
     return store.path, [ClassCounts(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
 

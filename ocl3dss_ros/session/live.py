@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..camera.words import CHECKSUM, is_from_camera
-from ..core.scan import OTHER, Array, Position, checked_position
+from ..core.scan import OTHER, Array, Position, Scan, checked_position
 from ..errors import InputError
 from ..frames.tf import ESTIMATED
 from ..geometry.rigid import transformed
@@ -22,10 +23,10 @@ from .clicks import ClickedCloud, find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
 from .live_maps import LiveMaps, no_points
+from .opening import Opener
 from .segmenter import Segmenter
 from .session import Session
 from .status import Status
-from .store import Store
 
 _LULL = 1.0  # Seconds without a cloud, after which the page does not wait for the next one.
 _MIN_PAGE_PERIOD = 0.2  # Seconds between the clouds that a browser asks for.
@@ -48,7 +49,7 @@ class LiveSession(Session):
     `on_held` gets the header, fields and height of the held cloud whenever its labels change.
     """
 
-    def __init__(self, learner: Learner, store: Store, status: Status, topics: list[str]) -> None:
+    def __init__(self, learner: Learner, opener: Opener, status: Status, topics: list[str]) -> None:
         self.on_result: Callable[[Result], object] = lambda _: None
         self.on_obstacles: Callable[[Result], object] = lambda _: None
         self.on_cleared: Callable[[], object] = lambda: None
@@ -65,7 +66,7 @@ class LiveSession(Session):
         self._segmented_for: tuple[object, ...] = ()
         self._page_period = _MIN_PAGE_PERIOD
         self._drops = 0
-        super().__init__(learner, store, status)
+        super().__init__(learner, opener, status)
         self.maps = LiveMaps(self.pipeline)
         now = time.monotonic()
         self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
@@ -192,10 +193,6 @@ class LiveSession(Session):
 
         return self._worker.request(clear)
 
-    def reset(self, from_street: bool = False) -> Future[str]:
-        self._drop_unpaired_labels()
-        return super().reset(from_street)
-
     def pause(self, is_paused: bool = True) -> Future[str]:
         self.is_paused = is_paused
         if is_paused:
@@ -245,6 +242,18 @@ class LiveSession(Session):
             "fault": self.fault,
             "period": round(self._page_period, 1),
         }
+
+    def _between_clouds(self) -> AbstractContextManager[None]:
+        return self._segmenter.between_clouds()
+
+    def _use(self, learner: Learner) -> None:
+        self._drop_unpaired_labels()
+        super()._use(learner)
+
+    def _learn_from_camera(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
+        super()._learn_from_camera(scan, labels, is_wanted)
+        unfound = self.edits.unfound_words()
+        self.display.camera.progress = f"Nothing found yet for {unfound}." if unfound else ""
 
     def _is_standing(self) -> bool:
         """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""
@@ -336,7 +345,9 @@ class LiveSession(Session):
     def _learn(self, clouds: Sequence[Any], labels: Any, from_camera: bool) -> None:
         pose_in = self.pipeline.frames.pose_in
         has_taught = False
-        for cloud, ids in labels_in_clouds(labels, clouds, pose_in, self.settings.voxel_size):
+        for cloud, ids in labels_in_clouds(
+            labels, clouds, pose_in, self.pipeline.settings.voxel_size
+        ):
             scan = self.pipeline.mounting.preprocess(cloud).scan
             if from_camera:
                 is_wanted = column(cloud.points, CHECKSUM)[0] == self.vocabulary.checksum

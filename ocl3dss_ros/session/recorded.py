@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from ..recordings.recording import Recording, RecordingStep, open_recording
 from ..settings import explicit_values, thread_count
 from ..settings.camera import MAX_IMAGES
 from .export import BackgroundExport
+from .opening import Opener
 from .session import Session
 from .startup import live_settings, warm_up
 from .status import Status
@@ -43,19 +45,19 @@ class RecordedSession(Session):
     def __init__(
         self,
         learner: Learner,
-        store: Store,
+        opener: Opener,
         status: Status,
         recording: Recording,
         name: str,
         bin_width: int | None,
     ) -> None:
-        super().__init__(learner, store, status)
+        super().__init__(learner, opener, status)
         self._path = recording.path
         self._bin_width = bin_width
         self._is_warming_up = False
         self._closing = Event()
         self._camera = Thread(target=self._run_camera, daemon=True)
-        if self.settings.words or has_images(recording):
+        if opener.settings.words or has_images(recording):
             self.display.camera.is_there = True
             self._camera.start()
         self.export = BackgroundExport(recording.path, bin_width, self)
@@ -80,6 +82,10 @@ class RecordedSession(Session):
         finally:
             super().stop(save)
 
+    def forget_camera(self) -> Future[str]:
+        """The words go too, or the same images would teach the same again at the next start."""
+        return self._edit(lambda: self.edits.forget_camera(keeps_words=False))
+
     def source_actions(self) -> dict[str, Callable[..., Any]]:
         playing = {"seek": self.playback.seek, "play": self.playback.play}
         return {**playing, "start_export": self.export.start, "stop_export": self.export.stop}
@@ -100,13 +106,12 @@ class RecordedSession(Session):
         view = self.display.camera
         done_for = None
         while not self._closing.wait(0.1):
-            if self.words_request is done_for:
+            if self.edits.words_request is done_for:
                 continue
-            done_for = self.words_request
+            done_for = self.edits.words_request
             view.fault = view.progress = ""
             try:
-                if done_for:
-                    self._label_images(labeller, done_for)
+                self._label_images(labeller, done_for)
             except Exception as error:  # The page must outlive any recording.
                 view.fault = cause_of(error)
                 view.progress = ""
@@ -117,7 +122,7 @@ class RecordedSession(Session):
         def learn(scan: Scan, labels: Array) -> str:
             # A word's class may have been removed since the pass began.
             labels = np.where(np.isin(labels, self.vocabulary.ids), labels, UNLABELLED)
-            self._learn_from_camera(scan, labels, request is self.words_request)
+            self._learn_from_camera(scan, labels, request is self.edits.words_request)
             return ""
 
         view = self.display.camera
@@ -128,7 +133,7 @@ class RecordedSession(Session):
             view.progress = "Loading the camera's model…" if vocabulary.words else ""
             for number, frame in enumerate(frames, 1):
                 found = labeller(frame, vocabulary)
-                if self._closing.is_set() or self.words_request is not request:
+                if self._closing.is_set() or self.edits.words_request is not request:
                     return
                 view.show(found.preview())
                 if not vocabulary.words:
@@ -137,6 +142,8 @@ class RecordedSession(Session):
                     self._worker.request(partial(learn, visible.scan, labels)).result()
                 view.progress = f"Learning from image {number} of {count}…"
         view.progress = f"Learned from {number} of {count} images."
+        if unfound := self.edits.unfound_words():
+            view.progress += f" Nothing was found for {unfound}: try other words."
 
 
 @contextmanager
@@ -157,9 +164,10 @@ def recorded_session(
             warn_of_clouds_in_bag(data)
         len(recording)  # A bag whose index is damaged is refused before the model is claimed.
         store = stack.enter_context(closing(Store(path, status.warn)))
-        learner = store.open_for_recordings(live_settings(given), given, status.inform)
-        status.inform(store.introduction(learner))
-        session = RecordedSession(learner, store, status, recording, name, bin_width)
+        opener = Opener(store, live_settings(given), given, status.inform)
+        learner = opener.open_for_page()
+        status.inform(opener.introduction(learner))
+        session = RecordedSession(learner, opener, status, recording, name, bin_width)
         stack.callback(session.stop, save=True)
         yield session
 

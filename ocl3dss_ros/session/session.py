@@ -2,53 +2,60 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from ..camera.words import Vocabulary, WordClasses
+from ..camera.words import Vocabulary
 from ..core.classes import Color, name_key, parse_words
 from ..core.scan import OTHER, Array, Position, Scan, checked_position
 from ..errors import InputError, cause_of, suggestion
-from ..learner.class_table import ClassEntry, ClassTable
+from ..learner import marks
+from ..learner.class_entry import ClassEntry
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
-from ..learner.start import STREET, suits_street
 from ..pipeline import Pipeline
-from ..settings import Settings, comma_list
-from ..settings.robot import costs_by_name
+from ..settings import Settings
 from .clicks import ClickedCloud, click_note
 from .display import SessionDisplay
+from .model_edits import ModelEdits, can_add_street
+from .opening import Opener
 from .status import Status
-from .store import Store
 from .undo import UndoStack
 from .worker import Worker
 
-RUN_TIME_SETTINGS = ("teach_class", "free_classes", "free_confidence", "class_costs", "words")
+RUN_TIME_SETTINGS = ("teach_class", "free_confidence", *marks.TABLE_SETTINGS)
 
 
 class Session:
-    """A learner in use. Any thread may call it: edits are queued, and a future has the answer."""
+    """A learner in use. Any thread may call it: edits are queued, and a future has the answer.
 
-    def __init__(self, learner: Learner, store: Store, status: Status) -> None:
+    An edit is in the checkpoint before it is answered.
+    """
+
+    def __init__(self, learner: Learner, opener: Opener, status: Status) -> None:
         self.status = status
         self.settings = settings = learner.settings  # As they were at the start.
-        # The class table owns the free marks from here on.
+        # The class table owns the free marks.
         unmarked = settings.model_copy(update={"free_classes": None})
         self.pipeline = Pipeline.of(learner, unmarked, status.warn)
         self.display = SessionDisplay(self.pipeline)
         self.teach_class = settings.teach_class
         self.is_paused = False
         self.last_click = ""
-        self._store = store
-        self._words = WordClasses(learner, parse_words(settings.words or ""))
+        self.store = opener.store
         self._undo = UndoStack(learner, self._follow_rename)
-        self._unknown_marks: dict[tuple[str, str], str] = {}
-        self._apply_to_classes({name: getattr(settings, name) for name in RUN_TIME_SETTINGS})
         self._worker = Worker(self._write, settings.save_period, status)
+        self.edits = ModelEdits(opener, self._undo, self._worker.gently, self._use)
+        self._unknown_marks: dict[tuple[str, str], str] = {}
+        try:
+            self._apply_start(opener)
+        except BaseException:
+            self._worker.stop(learns_backlog=False)
+            raise
 
     # Reading.
 
@@ -58,12 +65,7 @@ class Session:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._words.vocabulary
-
-    @property
-    def words_request(self) -> object:
-        """A token of the latest list of words, or None once their teaching is taken back."""
-        return self._words.request
+        return Vocabulary.of(self.snapshot())
 
     @property
     def basis(self) -> tuple[object, ...]:
@@ -77,13 +79,10 @@ class Session:
 
     def run_time_settings(self) -> dict[str, Any]:
         """Their values now, which edits change too."""
-        table = self.snapshot().table
         return {
             "teach_class": self.teach_class or "",
-            "free_classes": ",".join(table.free_names),
             "free_confidence": self.pipeline.settings.free_confidence,
-            "class_costs": ",".join(f"{name}={cost}" for name, cost in table.costs.items()),
-            "words": str(self.vocabulary),
+            **marks.as_settings(self.snapshot().table),
         }
 
     def state(self) -> dict[str, Any]:
@@ -94,11 +93,12 @@ class Session:
             "is_paused": self.is_paused,
             "next_undo": self._undo.next_undo,
             "next_redo": self._undo.next_redo,
-            "checkpoint": str(self._store.path),
-            "saved_at": self._store.saved_at,
+            "checkpoint": str(self.store.path),
+            "saved_at": self.store.saved_at,
             "is_unsaved": self._worker.is_unsaved,
             "save_error": self._worker.save_error,
-            "suits_street": suits_street(self.learner.settings),
+            "content_id": self.store.content_id,
+            "can_add_street": can_add_street(self.learner),
             "words": str(self.vocabulary),
             "camera": self.display.camera.state(),
             "lidars": self.display.lidars,
@@ -161,16 +161,16 @@ class Session:
         self.teach_class = values.get("teach_class", self.teach_class)
 
         def apply() -> str:
+            answer = ""
             if "words" in values:
-                before = self.learner.classes
-                self._words.set(parse_words(values["words"] or ""))
-                if self.learner.classes != before:  # Earlier edits may rest on those classes.
-                    self._undo.clear()
+                answer = self.edits.set_words(parse_words(values.pop("words") or ""))
             if "free_confidence" in values:
                 update = {"free_confidence": values["free_confidence"]}
-                self.pipeline.settings = self.pipeline.settings.model_copy(update=update)
-            self._apply_to_classes(values)
-            return ""
+                self.learner.settings = self.learner.settings.model_copy(update=update)
+                self.pipeline.use(self.learner)
+            self.learner.edit_classes(lambda table: marks.with_settings(table, values))
+            self._list_name(values.get("teach_class"))
+            return answer
 
         return self._edit(apply)
 
@@ -189,7 +189,7 @@ class Session:
         def rename() -> str:
             entry = self._listed(name)
             other = self.snapshot().table.find(new_name)
-            if other and other != entry and other.id in self.vocabulary.ids:
+            if other and other != entry and other.descriptions:
                 raise InputError(f"'{other.name}' is one of the words already: choose another name")
             return self._undo.rename(entry, new_name)
 
@@ -200,50 +200,36 @@ class Session:
 
         def forget() -> str:
             entry = self._listed(_chosen(name))
-            if not entry.is_started:
-                self._words.require_removable(entry.id)
-                self._undo.remove(entry)
-                return f"removed the name {entry.name}, which nothing had taught"
-            if only_untaught and entry.is_learned:
-                raise InputError(f"'{entry.name}' has been taught meanwhile, so it stays")
-            self.learner.forget(entry.name)
-            self._undo.clear()  # This cannot be undone, and earlier edits may rest on the class.
-            return f"forgot {entry.name}"
+            if entry.is_started:
+                if only_untaught and entry.is_learned:
+                    raise InputError(f"'{entry.name}' has been taught meanwhile, so it stays")
+                return self.edits.forget(entry)
+            if entry.descriptions and self.settings.label_image:
+                raise InputError(
+                    f"'{entry.name}' is a word whose place is a value in label_image, so it "
+                    "stays: change the words"
+                )
+            self._undo.remove(entry)
+            return f"removed the name {entry.name}, which nothing had taught"
 
         return self._edit(forget)
 
     # The whole model.
 
     def forget_camera(self) -> Future[str]:
-        """Take back all that a camera has taught."""
+        """Take back all that a camera has taught. It goes on with its words."""
+        return self._edit(lambda: self.edits.forget_camera(keeps_words=True))
 
-        def take_back() -> str:
-            names = self.learner.forget_camera()
-            self._words.request = None
-            return f"took back what the camera taught of {', '.join(names)}"
+    def add_street(self) -> Future[str]:
+        """Put the starter beneath all that the model has been taught."""
+        return self._edit(self.edits.add_street)
 
-        return self._edit(take_back)
+    def reset(self) -> Future[str]:
+        return self._edit(self.edits.reset)
 
-    def reset(self, from_street: bool = False) -> Future[str]:
-        """Start afresh. It is refused unless the last model can be kept."""
-
-        def reset() -> str:
-            old = self.snapshot().table
-            fresh = self.learner.blank_copy(STREET if from_street else None)
-            words = WordClasses(fresh, self.vocabulary.words)
-            fresh.edit_classes(partial(_with_earlier_marks, old=old, keeps_names=from_street))
-            answer = f"started from {STREET}" if from_street else "reset"
-            if old.learned:
-                self._worker.save_now()
-                answer += f": the last model is kept as {self._store.set_aside()}"
-            self._worker.drop_labels()
-            self.pipeline.learner = fresh
-            self._words = words
-            self._undo = UndoStack(fresh, self._follow_rename)
-            self._worker.mark_unsaved(is_urgent=True)
-            return answer
-
-        return self._edit(reset)
+    def load(self, path: Path | None = None) -> Future[str]:
+        """Go on with the model in that file, or with the one that is in the checkpoint now."""
+        return self._edit(lambda: self.edits.load(path))
 
     def pause(self, is_paused: bool = True) -> Future[str]:
         """It answers once an update that is under way has ended."""
@@ -255,14 +241,16 @@ class Session:
 
     def poll(self) -> None:
         """Call it often, from one thread. It warns once of each mark on a name that is no class."""
-        warnings = self.snapshot().table.unknown_marks()
+        if self.store.has_vanished() and not self._worker.is_unsaved:
+            self._worker.request(self._save_again)
+        warnings = marks.unknown_marks(self.snapshot().table)
         for mark in warnings.keys() - self._unknown_marks.keys():
             self.status.warn(warnings[mark], throttle=False)
         self._unknown_marks = warnings
 
     def stop(self, save: bool) -> None:
         self._worker.stop(learns_backlog=save)
-        is_lost = self.learner.learned and self._store.was_replaced()
+        is_lost = self.store.has_vanished() or (self.learner.learned and self.store.was_replaced())
         if save and (self._worker.is_unsaved or is_lost):
             self._worker.save_now()
 
@@ -275,18 +263,61 @@ class Session:
     def _after_edit(self) -> None:
         """Called after an edit that changes what a cloud's result is."""
 
-    def _edit(self, change: Callable[[], str]) -> Future[str]:
+    def _between_clouds(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _edit(
+        self, change: Callable[[], str], confirm: Callable[[str], None] | None = None
+    ) -> Future[str]:
+        """`confirm` gets the answer once the edit is saved."""
+
         def edit() -> str:
-            before = self.snapshot()
+            before = self.snapshot(), self.learner.settings
             basis = self.basis
             answer = change()
-            if self.snapshot() is not before:
-                self._worker.mark_unsaved()
+            if (self.snapshot(), self.learner.settings) != before and (fault := self._save_edit()):
+                answer += f", but it is {fault}"
+            if confirm:
+                confirm(answer)
             if self.basis != basis:
                 self._after_edit()
             return answer
 
         return self._worker.request(edit)
+
+    def _save_edit(self) -> str:
+        """Returns why it could not be saved, if so. The worker then tries again."""
+        self._worker.mark_unsaved()
+        try:
+            self._worker.save_now()
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _save_again(self) -> str:
+        if self.store.has_vanished():
+            self.status.warn(f"{self.store.path} was moved or deleted, so it is written again")
+            self._save_edit()
+        return ""
+
+    def _use(self, learner: Learner) -> None:
+        """Swap the model. The labels that wait have the ids of the old one."""
+        self._worker.drop_labels()
+        with self._between_clouds():
+            self.pipeline.use(learner)
+        self._undo.learner = learner
+
+    def _apply_start(self, opener: Opener) -> None:
+        """Apply the start's words, and save what the start has changed in a model."""
+        if "words" in opener.explicit:
+            words = parse_words(opener.settings.words or "")
+            if answer := self.edits.set_words(words, may_take_back=opener.last_words):
+                self.status.inform(answer)
+        self._list_name(self.teach_class)
+        self.store.content_id = self.learner.content_id
+        # Without teaching there is nothing to keep, and a file would fix the model's settings.
+        if opener.changes_model and (self.store.saved_at or self.learner.learned):
+            self._worker.request(self._save_edit)
 
     def _click(
         self, name: str | None, locate: Callable[[], tuple[ClickedCloud, Array, Array, Position]]
@@ -317,17 +348,21 @@ class Session:
                 self.status.count("clicks_refused")
                 raise
             self._undo.add_click()
-            self.last_click = f"taught {name} (click {number})"
-            self.status.count("clicks")
-            self.status.inform(self.last_click)
-            return self.last_click
+            return f"taught {name} (click {number})"
 
-        return self._edit(click)
+        def confirm(answer: str) -> None:
+            self.last_click = answer
+            self.status.count("clicks")
+            self.status.inform(answer)
+
+        return self._edit(click, confirm)
 
     def _learn_from_camera(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
         if not is_wanted:  # They were made for other words, whose ids may mean other classes now.
             self.status.count("labels_dropped")
-        elif (labels < OTHER).any():
+            return
+        self.edits.note_found(labels)
+        if (labels < OTHER).any():
             self.learner.learn(scan, labels, source="camera")
             self._count_update()
 
@@ -335,20 +370,9 @@ class Session:
         self._worker.mark_unsaved()
         self.status.count("updates")
 
-    def _apply_to_classes(self, values: Mapping[str, Any]) -> None:
-        """The settings that name classes are only a way to write into the class table."""
-
-        def change(table: ClassTable) -> ClassTable:
-            if "free_classes" in values:
-                table = table.with_free_classes(comma_list(values["free_classes"] or ""))
-            if "class_costs" in values:
-                table = table.with_costs(costs_by_name(values["class_costs"] or ""))
-            if values.keys() & {"free_classes", "class_costs"}:
-                table = table.without_stale_names()
-            name = values.get("teach_class")
-            return table.with_name(name) if name and "," not in name else table
-
-        self.learner.edit_classes(change)
+    def _list_name(self, name: str | None) -> None:
+        if name and "," not in name:
+            self.learner.edit_classes(lambda table: table.with_name(name))
 
     def _listed(self, name: str) -> ClassEntry:
         table = self.snapshot().table
@@ -364,27 +388,11 @@ class Session:
             self.teach_class = new
 
     def _write(self) -> str:
-        self._store.save(self.learner)
-        return f"saved {self._store.path}"
+        self.store.save(self.learner.state())
+        return f"saved {self.store.path}"
 
 
 def _chosen(name: str | None) -> str:
     if not name:
         raise InputError("no class is chosen: set the parameter teach_class")
     return name
-
-
-def _with_earlier_marks(table: ClassTable, old: ClassTable, keeps_names: bool) -> ClassTable:
-    """After a reset, only a class that the new model has learned already keeps its marks.
-
-    The starter is loaded before anything is taught, so with it the names that wait stay too.
-    """
-    for earlier in old.entries:
-        if keeps_names and earlier.is_listed:
-            table = table.with_name(
-                earlier.name, earlier.origin if earlier.id is None else "clicks"
-            )
-        entry = table.find(earlier.name)
-        if entry and (keeps_names or entry.is_learned):
-            table = table.with_change(entry, is_free=earlier.is_free, cost=earlier.cost)
-    return table

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..core.classes import Color, require_name
 from ..errors import InputError
-from ..learner.class_table import ClassEntry, ClassTable
+from ..learner.class_entry import ClassEntry
+from ..learner.class_table import ClassTable
 from ..learner.clicks import ClickRecord
 from ..learner.learner import ClickCopy, Learner
 
@@ -25,7 +26,7 @@ class UndoStack:
     """Only the worker may change it. `on_rename` gets a class's old name and its new one."""
 
     def __init__(self, learner: Learner, on_rename: Callable[[str, str], object]) -> None:
-        self._learner = learner
+        self.learner = learner  # After a reset or a load, earlier edits wait until that is undone.
         self._on_rename = on_rename
         self._done: deque[_Edit] = deque(maxlen=_MAX_EDITS)
         self._undone: list[_Edit] = []
@@ -35,7 +36,7 @@ class UndoStack:
         """What `undo` would take back. Beyond the remembered edits, that is the last click."""
         if done := self._done.copy():
             return done[-1].about
-        clicks = self._learner.clicks
+        clicks = self.learner.clicks
         return _about(clicks[-1]) if clicks else ""
 
     @property
@@ -59,18 +60,22 @@ class UndoStack:
 
     def relabel(self, number: int, name: str) -> str:
         """Give a click another class."""
-        former = self._learner.copy_click(number).former
-        before = self._learner.snapshot().table
+        former = self.learner.copy_click(number).former
+        before = self.learner.snapshot().table
         target = before.find(name)
 
+        def do() -> None:
+            self.learner.relabel(number, name)
+
         def undo() -> None:
-            self._learner.relabel(number, former.entry.name, former)
-            if target and target.id is None and not self._learner.snapshot().table.find(name):
-                waiting = before.former(target)._replace(entry=ClassEntry(target.name))
-                self._learner.edit_classes(lambda table: table.with_former(waiting))
+            self.learner.relabel(number, former.entry.name, former)
+            if target and target.id is None and not self.learner.snapshot().table.find(name):
+                waiting = before.former(target)._replace(
+                    entry=ClassEntry(target.name, uids=target.uids)
+                )
+                self.learner.edit_classes(lambda table: table.with_former(waiting))
 
         if name != former.entry.name:
-            do = partial(self._learner.relabel, number, name)
             self._make(_Edit(f"giving click {number} to {name}", do, undo))
         return f"click {number} now teaches {name}"
 
@@ -78,7 +83,7 @@ class UndoStack:
         """Give a class another colour."""
 
         def paint(color: Color | None) -> None:
-            self._learner.edit_classes(lambda t: t.with_change(t.get(entry.name), color=color))
+            self.learner.edit_classes(lambda t: t.with_change(t.get(entry.name), color=color))
 
         if entry.color is None:
             raise InputError(f"'{entry.name}' gets its colour with its first click")
@@ -90,12 +95,12 @@ class UndoStack:
         """Give a class another name. An undo brings back an untaught class that gave way to it."""
         require_name(name)
         name = name.strip()
-        before = self._learner.snapshot().table
+        before = self.learner.snapshot().table
         other = before.find(name)
         displaced = before.former(other) if other and other != entry else None
 
         def do() -> None:
-            self._learner.edit_classes(partial(_renamed, old=entry.name, new=name))
+            self.learner.edit_classes(partial(_renamed, old=entry.name, new=name))
             self._on_rename(entry.name, name)
 
         def as_before(table: ClassTable) -> ClassTable:
@@ -110,7 +115,7 @@ class UndoStack:
             return table.with_former(displaced)
 
         def undo() -> None:
-            self._learner.edit_classes(as_before)
+            self.learner.edit_classes(as_before)
             self._on_rename(name, entry.name)
 
         self._make(_Edit(f"renaming {entry.name}", do, undo))
@@ -123,15 +128,18 @@ class UndoStack:
             present = table.find(entry.name)  # An undone click may have taken the name along.
             return table.without_untaught(present) if present else table
 
-        edit_classes = self._learner.edit_classes
-        former = self._learner.snapshot().table.former(entry)
-        do = partial(edit_classes, without_it)
-        undo = partial(edit_classes, lambda table: table.with_former(former))
+        def do() -> None:
+            self.learner.edit_classes(without_it)
+
+        def undo() -> None:
+            self.learner.edit_classes(lambda table: table.with_former(former))
+
+        former = self.learner.snapshot().table.former(entry)
         self._make(_Edit(f"removing {entry.name}", do, undo))
 
-    def clear(self) -> None:
-        self._done.clear()
-        self._undone.clear()
+    def add(self, about: str, redo: Callable[[], object], undo: Callable[[], object]) -> None:
+        """Take note of an edit that has just been made."""
+        self._push(_Edit(about, redo, undo))
 
     def undo(self) -> str:
         edit = self._done[-1] if self._done else self._teaching_of(self._record_of(None))
@@ -150,18 +158,18 @@ class UndoStack:
         return f"redid {edit.about}"
 
     def _record_of(self, number: int | None) -> ClickRecord:
-        return self._learner.copy_click(number).click.record(self._learner.snapshot().table)
+        return self.learner.copy_click(number).click.record(self.learner.snapshot().table)
 
     def _teaching_of(self, record: ClickRecord) -> _Edit:
         """It holds the click only while that is taken back, since a network's is a whole scan."""
         copies: list[ClickCopy] = []
 
         def undo() -> None:
-            copies[:] = [self._learner.copy_click(record.number)]
-            self._learner.undo(record.number)
+            copies[:] = [self.learner.copy_click(record.number)]
+            self.learner.undo(record.number)
 
         def do() -> None:
-            self._learner.redo(copies[0])
+            self.learner.redo(copies[0])
             copies.clear()
 
         return _Edit(_about(record), do, undo, record.number)

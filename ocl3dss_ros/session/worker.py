@@ -6,12 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from threading import Condition, Thread
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..errors import InputError, cause_of
 from ..native.threads import lower_priority, occupying_a_core, run_into
 from .status import Status
 
+T = TypeVar("T")
 _MAX_BACKLOG_BYTES = 128 << 20
 _MAX_BACKLOG = 1000
 _SHUTDOWN_TIME = 2.0  # Seconds for the backlog: launch kills a node ten seconds after SIGINT.
@@ -112,6 +113,15 @@ class Worker:
         self._thread.join()
         self._low_priority.shutdown()
 
+    def gently(self, work: Callable[[], T]) -> T:
+        """Do long work from within a request, and leave the clouds their turn at the cores."""
+
+        def run() -> T:
+            with occupying_a_core():
+                return work()
+
+        return self._low_priority.submit(run).result()
+
     def _run(self) -> None:
         while job := self._next_job():
             job()
@@ -146,12 +156,12 @@ class Worker:
         """If an update costs clouds, rest for as long. Priority is no help on a shared core."""
 
         def learn() -> None:
-            with self._status.surviving("labels refused", "labels_refused"), occupying_a_core():
+            with self._status.surviving("labels refused", "labels_refused"):
                 labels.learn()
 
         start = time.monotonic()
         drops = self._status.counts["drops"]
-        self._low_priority.submit(learn).result()
+        self.gently(learn)
         if self._status.counts["drops"] > drops:
             self._rest_until = 2 * time.monotonic() - start
 

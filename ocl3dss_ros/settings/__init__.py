@@ -1,6 +1,7 @@
 """The settings, from which flags, ROS parameters, launch arguments and the reference derive."""
 
 import os
+import socket
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ from .fields import Group, Keyword, Location, Scope, as_keyword, as_text, comma_
 from .model import ModelSettings
 from .presets import defaults_for
 from .protocol import ProtocolSettings
-from .robot import LiveSettings, RobotSettings
+from .robot import AUTOMATIC_UP, MOUNTING, LiveSettings, RobotSettings
 from .runtime import RuntimeSettings
 
 __all__ = ["Group", "Scope", "Settings", "comma_list"]
@@ -56,6 +57,8 @@ class Settings(
     def _add_config_and_defaults(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         given = {**explicit_values(values), **_given_values(values)}
         keywords = {name: as_keyword(value) for name, value in given.items()}
+        if keywords.get("up") == AUTOMATIC_UP:
+            del given["up"]
         return {**defaults_for(keywords), **given}
 
     @model_validator(mode="after")
@@ -98,6 +101,17 @@ def thread_count(settings: Settings) -> int:
     """The setting `threads`, or else the cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return settings.threads or cores or 1
+
+
+def robot_name(settings: Settings) -> str:
+    """The setting of that name, or else the machine's."""
+    return settings.robot_name or socket.gethostname()
+
+
+def mounting_of(settings: Settings) -> dict[str, Any]:
+    """How the lidar sits on the robot, as values that give the same settings again."""
+    values = {name: getattr(settings, name) for name in MOUNTING}
+    return values if "up" in settings.model_fields_set else values | {"up": AUTOMATIC_UP}
 
 
 def _given_values(values: Mapping[Any, Any], where: str = "") -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The settings of the camera that teaches the lidar. No checkpoint holds them."""
+"""The settings of the camera that teaches the lidar."""
 
 import math
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from ..core.classes import parse_words
 from ..errors import InputError
-from .fields import Group, Keyword, Text, as_text, parsed_by
+from .fields import Group, Keyword, Scope, Text, as_text, parsed_by
 
 # Of one recording. A class keeps 4,096 samples, so more images add little.
 MAX_IMAGES = 100
@@ -46,6 +46,7 @@ class CameraSettings(BaseModel):
         None,
         "The classes that the camera teaches, each with optional descriptions, as in "
         "car,terrain=grass|lawn. It can change while the node runs.",
+        Scope.USE,
     )
     camera: Text | None = Group.CAMERA(
         None,

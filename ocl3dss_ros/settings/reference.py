@@ -52,6 +52,7 @@ def help_of(name: str) -> str:
 def page() -> str:
     """The content of docs/reference/settings.md."""
     when_saved = dict.fromkeys(names_in(Scope.MODEL), "fixed")
+    when_saved |= dict.fromkeys(names_in(Scope.USE), "kept unless given")
     when_saved |= dict.fromkeys(NEVER_SAVED, "not saved")
     lines = [_HEAD]
     for group in Group:

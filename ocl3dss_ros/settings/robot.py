@@ -14,10 +14,12 @@ from pydantic import (
 
 from ..core.classes import name_key
 from ..errors import InputError
-from .fields import Group, Text, as_text, comma_list, parsed_by
+from .fields import Group, Scope, Text, as_text, comma_list, parsed_by
 
 Corner = tuple[float, float, float]
 WEB_PORT = 8733
+AUTOMATIC_UP = "auto"  # The same as no value, but it replaces a saved one.
+MOUNTING = ("up", "min_range", "body_box", "body_frame")
 
 
 def up_vector(up: str) -> tuple[float, float, float]:
@@ -58,7 +60,8 @@ class LiveSettings(BaseModel):
     up: Annotated[Text, AfterValidator(_direction)] = Group.LIVE(
         "z",
         "The sensor's axis that points up (-y for a camera), or a vector x,y,z. "
-        "Default: what TF says, or else z.",
+        "Default: auto, which is what TF says, or else z.",
+        Scope.USE,
     )
     keep_fields: Text | None = Group.LIVE(
         None, "The input's fields to carry along: a comma list, or all."
@@ -74,13 +77,19 @@ class LiveSettings(BaseModel):
         None, "Live: the class that clicks teach. It can change while the node runs."
     )
     free_classes: Text | None = Group.LIVE(
-        None, "The classes that the robot may drive on. It can change while the node runs."
+        None,
+        "The classes that the robot may drive on. It can change while the node runs.",
+        Scope.USE,
     )
     free_confidence: float = Group.LIVE(
-        0.7, "The least summed probability of free_classes that frees a point.", ge=0, le=1
+        0.7,
+        "The least summed probability of free_classes that frees a point.",
+        Scope.USE,
+        ge=0,
+        le=1,
     )
     save_period: PositiveFloat = Group.LIVE(
-        10.0, "Live: the seconds between saves, while there is something new to save."
+        10.0, "Live: the seconds between saves while labels come. An edit is saved at once."
     )
 
 
@@ -138,13 +147,17 @@ class RobotSettings(BaseModel):
         None, "The nav_msgs/Odometry that serves where TF has no poses. Default: odom."
     )
     min_range: NonNegativeFloat = Group.ROBOT(
-        0.0, "Points that are nearer to their sensor, in metres, count as invalid."
+        0.0, "Points that are nearer to their sensor, in metres, count as invalid.", Scope.USE
     )
     body_box: Annotated[Text, parsed_by(box_corners)] | None = Group.ROBOT(
-        None, "Points in this box of body_frame count as invalid: its least x,y,z and its greatest."
+        None,
+        "Points in this box of body_frame count as invalid: its least x,y,z and its greatest.",
+        Scope.USE,
     )
     body_frame: Text | None = Group.ROBOT(
-        None, "The robot's own frame. Default: base_link, or without it the cloud's frame."
+        None,
+        "The robot's own frame. Default: base_link, or without it the cloud's frame.",
+        Scope.USE,
     )
     min_obstacle_height: PositiveFloat = Group.ROBOT(
         0.1, "Points that are higher above the ground, in metres, do not lie on it."
@@ -156,6 +169,12 @@ class RobotSettings(BaseModel):
         None,
         "Live: the grid's cost of each class, from 0 to 100, as in road=0,grass=60. "
         "It can change while the node runs.",
+        Scope.USE,
+    )
+    robot_name: Text | None = Group.ROBOT(
+        None,
+        "The name that a model keeps with each click and edit, for merges. "
+        "Default: the machine's, with the node's namespace.",
     )
     web: bool = Group.ROBOT(
         False, "Live: serve the page for seeing and teaching, to this machine alone."

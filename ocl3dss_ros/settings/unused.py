@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import DEFAULTS, Group, Settings, names_in
+from . import DEFAULTS, Group, Scope, Settings, names_in
 from .names import BUILT_IN
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
-# They say how a model began, or describe a robot and its camera, so no checkpoint holds them.
-NEVER_SAVED = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
+_OF_A_RUN = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
+NEVER_SAVED = tuple(name for name in _OF_A_RUN if name not in names_in(Scope.USE))
 # The data set `folder` reads label_field too.
-ONLY_OF_ROBOTS = tuple(name for name in names_in(Group.LIVE) + NEVER_SAVED if name != "label_field")
+ONLY_OF_ROBOTS = tuple(name for name in names_in(Group.LIVE) + _OF_A_RUN if name != "label_field")
 _WITH_TEXT = ("lg_clip", "er_lg_clip")
 _STRATEGIES_THAT_READ = {
     "memory_size": (*REPLAY, "gdumb"),

@@ -75,11 +75,12 @@ def _actions(session: Session) -> dict[str, Callable[..., Any]]:
 
     def set_words(words: str) -> str:
         names = [_checked_name(word.name) for word in parse_words(words)]
-        session.change_settings({"words": words}).result()
-        return f"the camera looks for {', '.join(names)}" if names else "the camera has no words"
+        more = session.change_settings({"words": words}).result()
+        answer = f"the camera looks for {', '.join(names)}" if names else "the camera has no words"
+        return f"{answer}: {more}" if more else answer
 
     actions: list[Callable[..., Any]] = [choose, teach, relabel, rename, recolor, delete, forget]
     actions += [set_words, session.forget_camera, session.set_free, session.undo, session.redo]
-    actions += [session.reset, session.save, session.pause]
+    actions += [session.add_street, session.reset, session.save, session.pause]
     actions += [session.display.suggest, session.display.familiarity]
     return {action.__name__: action for action in actions}

@@ -32,13 +32,19 @@ def state(session: Session) -> dict[str, Any]:
             "color": entry.color,
             "is_learned": entry.is_learned,
             "is_free": entry.is_free,
+            "made": session.learner.journal.maker(*((uid, "name") for uid in entry.uids)),
             "free_height": free_heights.get(entry.id, 0) if entry.id is not None else 0,
         }
         for entry in model.table.entries
         if entry.is_listed
     ]
     clicks = [
-        {"number": click.number, "name": click.record(model.table).name, **(click.note or {})}
+        {
+            "number": click.number,
+            "name": click.record(model.table).name,
+            "made": session.learner.journal.maker((click.uid, "class")),
+            **(click.note or {}),
+        }
         for click in model.clicks
     ]
     chosen = model.table.find(summary["teach_class"] or "")
@@ -49,8 +55,8 @@ def state(session: Session) -> dict[str, Any]:
         "clicks": clicks,
         "teach_class": chosen.name if chosen and chosen.is_listed else None,
         "revision": model.revision,
-        "is_taught_by_camera": model.is_taught_by_camera,
-        "voxel_size": session.settings.voxel_size,
+        "is_taught_by_camera": bool(model.seen_by_camera),
+        "voxel_size": model.settings.voxel_size,
         "fuses": session.settings.fuse,
     }
 

@@ -25,7 +25,7 @@ def info(capsys):
 
 
 def test_it_says_what_taught_each_class(info, tmp_path):
-    learner = small(classes="ground,spare,late", batch_size=2)
+    learner = small(classes="ground,spare,late", batch_size=2, robot_name="north", up="-y")
     for scan in SCAN, Scan(SCAN.xyz):
         learner.learn(scan, np.where(TRUTH == 0, 0, OTHER))
     learner.teach(SCAN, POST, "slip"), learner.teach(SCAN, BOX, "box"), learner.forget("slip")
@@ -45,7 +45,13 @@ def test_it_says_what_taught_each_class(info, tmp_path):
     settings = dict(line.split("|") for line in lines[lines.index("Settings:") + 1 :])
     assert settings["voxel_size"] == "0.2"
     assert not {"learning_rate", "threads", "order", "topic"} & set(settings)
-    assert info(path, "--clicks") == [*lines, "", "Clicks: 1", "click 2 (box at 2.0, 2.5, -1.1)"]
+    assert {f"Id:|{learner.content_id}", "up|-y"} <= set(lines)
+    made = r"by north on \d{4}-\d\d-\d\d [\d:]{8}"
+    assert any(re.fullmatch(rf"box\|{made}", line) for line in lines)
+    assert any(line.startswith("north|1|1|") for line in lines)
+    *others, click = info(path, "--clicks")
+    assert others == [*lines, "", "Clicks: 1"]
+    assert re.fullmatch(rf"click 2 \(box at 2.0, 2.5, -1.1\) {made}", click)
 
 
 def test_it_lists_the_names_that_wait_for_a_click(info, tmp_path):
@@ -87,7 +93,7 @@ def test_names_stay_text(info, tmp_path):
     learner = small()
     learner.teach(SCAN, BOX, "[/b]\x1b[31m\n:cat:\u202e箱")
     text = "\n".join(info(saved(learner, tmp_path / "a\x1bb"), "--clicks"))
-    assert text.count(r"[/b]\x1b[31m\n:cat:\u202e箱") == 3 and "\x1b" not in text
+    assert text.count(r"[/b]\x1b[31m\n:cat:\u202e箱") == 4 and "\x1b" not in text
 
 
 def test_a_reader_that_has_gone_causes_no_traceback(tmp_path):

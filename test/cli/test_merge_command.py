@@ -53,7 +53,9 @@ def test_itself_or_an_ancestor_changes_nothing(merged, tmp_path):
     for models in (learner, learner), (learner, ancestor), (ancestor, learner, ancestor):
         assert_same(merged(*models), learner)
     assert run(saved(learner, tmp_path / "a"), tmp_path / "ancestor", output=tmp_path / "b") == 0
-    np.testing.assert_equal(*(checkpoint.read_with_format(tmp_path / name) for name in "ab"))
+    one, other = (checkpoint.read(tmp_path / name) for name in "ab")
+    assert sorted(one.pop("journal")) == sorted(other.pop("journal"))
+    np.testing.assert_equal(one, other)
 
 
 def test_two_halves_predict_as_one_learner_even_if_scans_wait(merged):
@@ -116,10 +118,10 @@ def test_a_data_sets_classes_keep_their_colours(merged):
     assert merged(clicked(box=BOX), street).classes[1:] == street.classes
 
 
-def test_what_only_one_model_forgot_comes_back_under_a_new_id(merged):
+def test_another_models_own_class_of_a_forgotten_name_gets_a_new_id(merged):
     first = clicked(box=BOX, post=POST)
     first.forget("box")
-    result = merged(first, clicked(box=BOX, post=POST))
+    result = merged(first, clicked(box=BOX))
     assert (names(result), len(result.clicks)) == (["", "post", "box"], 2)
     with pytest.raises(InputError, match="was forgotten"):
         result.start_task([0])
@@ -139,8 +141,9 @@ def test_names_stay_text(merged, capsys, caplog):
 
 
 def test_a_nodes_open_model_and_a_plugins_data_set_are_only_read(tmp_path):
-    store, learner = opened(path := tmp_path / "model")
-    store.save(clicked(learner, box=BOX))
+    opener, learner = opened(path := tmp_path / "model")
+    store = opener.store
+    store.save(clicked(learner, box=BOX).state())
     mark = with_plugin(other := saved(small(), tmp_path / "other"), "dataset")
     assert run(other, path, output=tmp_path / "new" / "merged") == 0
     assert not store.was_replaced() and not mark.exists()
@@ -186,10 +189,13 @@ def test_the_limits_of_clicks_and_classes_are_kept(tmp_path, monkeypatch, capsys
     models = [saved(clicked(box=at), tmp_path / f"at{n}") for n, at in enumerate((BOX, POST))]
     monkeypatch.setattr("ocl3dss_ros.methods.analytic.memory.MAX_CLICKS", 1)
     assert run(*models, output=tmp_path / "out") == 2
-    assert "at1: class id 0 has the most that a class takes, 1 clicks" in capsys.readouterr().err
+    assert "box would have 2 clicks, and a class takes 1" in capsys.readouterr().err
     full = saved(small(classes=[f"c{n}" for n in range(4096)]), tmp_path / "full")
     assert run(full, models[0], output=tmp_path / "out") == 2
-    assert "over 4096 class ids" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    assert (
+        "all 4096 class ids are in use" in capsys.readouterr().err
+        and not (tmp_path / "out").exists()
+    )
 
 
 def test_a_class_that_the_second_model_forgot_is_not_listed_again(tmp_path):
@@ -197,5 +203,5 @@ def test_a_class_that_the_second_model_forgot_is_not_listed_again(tmp_path):
     second.learn(SCAN, TRUTH)
     second.forget("class 1")
     paths = [saved(small(), tmp_path / "first"), saved(second, tmp_path / "second")]
-    table = merge_models(paths, tmp_path / "merged").table
+    table = merge_models(paths, tmp_path / "merged").model.table
     assert [entry.name for entry in table.entries if entry.is_listed] == ["class 0", "class 2"]

@@ -77,7 +77,7 @@ def test_old_analytic_models_get_the_keys_of_their_version(tmp_path):
     first = checkpoint.read(released("0.1.0/analytic", tmp_path))["method"]
     assert first.keys() == {"scans", "clicks"}
     second = checkpoint.read(released("format-2/rooms", tmp_path))["method"]
-    assert second["camera"] == second["start"] == []
+    assert {(each["kind"], each["depth"]) for each in second["sources"]} == {("scans", 0)}
 
 
 def test_a_classifier_s_own_state_is_left_alone():

@@ -114,9 +114,12 @@ def test_a_made_class_goes_with_the_last_of_its_clicks(strategy):
     assert (names(learner), learner.learned) == (["ground", "", "post"], (0, 2))
     learner.undo(5)
     assert (names(learner), outcome(learner)) == (
-        ["ground", ""],
+        ["ground"],
         outcome(taught(strategy, clicks[0])),
     )
+    for name in ("bench", "post"):  # Only the same name gets an id again.
+        learner.teach(SCAN, POST, name)
+    assert names(learner) == ["ground", "", "post", "bench"]
 
 
 @pytest.mark.parametrize("number", [0, -1, 2, 4, 10**30, 1.0, "1", True])
@@ -156,7 +159,8 @@ def test_a_network_that_fails_to_learn_the_later_clicks_again_keeps_them_all(mon
     assert (outcome(learner), learner.clicks) == before
 
 
-def test_the_clicks_of_a_file_that_kept_no_numbers_are_counted(tmp_path):
+def test_the_clicks_of_a_file_that_kept_no_numbers_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr("ocl3dss_ros.learner.learner.new_specification", lambda _: Specification())
     learner = taught("analytic", (BOX, "box"), (GROUND, "ground"), (BOX, "box"), (POST, "box"))
     learner.undo(1)
     learner.save(path := tmp_path / "saved")

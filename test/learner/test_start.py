@@ -11,6 +11,8 @@ from ocl3dss_ros import InputError, Learner, Settings
 from ocl3dss_ros.benchmark.run import check
 from ocl3dss_ros.io import checkpoint
 from ocl3dss_ros.learner.merging import merge_models
+from ocl3dss_ros.learner.source_edits import CameraState, swap_camera
+from ocl3dss_ros.session.opening import Opener
 from ocl3dss_ros.session.startup import live_settings
 from ocl3dss_ros.session.store import Store
 
@@ -77,6 +79,10 @@ def test_its_classes_follow_the_given_ones_by_name(start):
     assert learner.blank_copy().learned == (1, 2, 3)
 
 
+def forget_camera(learner):
+    swap_camera(learner, CameraState(()), learner.snapshot().seen_by_camera)
+
+
 def test_a_chain_of_starts_stays_bounded_and_may_have_other_features(start):
     sizes = []
     for link in range(5):
@@ -107,7 +113,7 @@ def test_robots_with_one_start_merge_into_a_model_that_has_it_once(start, tmp_pa
     second.save(tmp_path / "second")
     merge_models([tmp_path / "first", tmp_path / "second"], tmp_path / "merged")
     assert_same(merged := Learner.load(tmp_path / "merged"), both)
-    merged.forget_camera()
+    forget_camera(merged)
     assert_same(merged, first)
 
 
@@ -129,10 +135,11 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
     def opened(path=tmp_path / "own", **given):
         store = Store(path, warnings.append)
         try:
-            store.save(learner := store.open(live_settings(given), given))
+            opener = Opener(store, live_settings(given), given, print)
+            store.save((learner := opener.open_on_robot()).state())
         finally:
             store.close()
-        return store.introduction(learner)
+        return opener.introduction(learner)
 
     assert opened().endswith("set start_from to street")
     for _ in range(2):
@@ -160,11 +167,9 @@ def test_clicks_overrule_the_camera_and_outlast_it(tmp_path):
     assert share(learner, "post") > 0.8
     learner.save(tmp_path / "model")
     learner = Learner.load(tmp_path / "model")
-    assert learner.forget_camera() == NAMES.split(",")
+    forget_camera(learner)
     assert (learner.clicks, learner.learned) == (clicked.clicks, (2,))
     assert_same(learner, clicked)
     for _ in ON_BOX:
         learner.undo()
     assert not learner.learned
-    with pytest.raises(InputError, match="nothing to take back"):
-        learner.forget_camera()

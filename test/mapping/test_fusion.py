@@ -8,6 +8,7 @@ from toy_drive import WORLD, moved, pose
 
 from ocl3dss_ros import Scan, Settings
 from ocl3dss_ros.geometry.range_image import project, render
+from ocl3dss_ros.learner.marks import with_settings
 from ocl3dss_ros.mapping import fusion
 from ocl3dss_ros.mapping.costmap import LETHAL, UNKNOWN, cost_grid
 from ocl3dss_ros.mapping.free_rule import FREE
@@ -38,7 +39,7 @@ def stand(pipeline, steps=4, scan=SCAN):
 
 
 def costs(pipeline, *places, lawn=60):
-    table = pipeline.learner.snapshot().table.with_costs({"lawn": lawn})
+    table = with_settings(pipeline.learner.snapshot().table, {"class_costs": f"lawn={lawn}"})
     grid = cost_grid(pipeline.fusion, np.zeros(3), table, pipeline.settings.max_obstacle_height)
     x, y = ((np.array(places) - grid.corner[:2]) // grid.resolution).astype(int).T
     return grid.costs[y, x].tolist()

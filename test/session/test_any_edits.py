@@ -98,8 +98,8 @@ class Person:
         assert self._what_is_saved() == before
 
     def _what_is_saved(self):
-        table = self.session.snapshot().table.with_free_classes([])
-        return table.entries, table.forgotten, self.session.learner.clicks
+        table = self.session.snapshot().table
+        return table.entries, table.forgotten, table.retired, self.session.learner.clicks
 
     def _start(self):
         session = running(self._path, features=16, classes=self._classes)

@@ -38,7 +38,7 @@ def marks(session):
     return values["free_classes"], values["class_costs"]
 
 
-def test_settings_write_into_the_table_and_a_restart_keeps_all_but_the_marks(path):
+def test_settings_write_into_the_table_and_a_restart_keeps_them(path):
     with running(path, free_classes="lawn", class_costs="mud=80", teach_class="post") as session:
         teach(session, box=BOX, mud=GROUND)
         assert rows(session) == ["(lawn)", "mud", "(post)", "box"]
@@ -49,7 +49,7 @@ def test_settings_write_into_the_table_and_a_restart_keeps_all_but_the_marks(pat
         session.save().result(60)
     with running(path) as session:
         assert rows(session) == ["(lawn)", "mud", "(post)", "box"]
-        assert marks(session) == ("", "")
+        assert marks(session) == ("box", "mud=80")
 
 
 def test_a_forgotten_class_loses_its_row_and_its_marks_and_is_made_anew_without_them(path):
@@ -165,7 +165,7 @@ def test_a_reset_frees_none_of_the_classes_that_the_settings_name(path):
 
 def test_the_street_model_keeps_waiting_names_and_their_marks(path):
     with running(path, free_classes="road,lawn", class_costs="lawn=5") as session:
-        assert session.reset(from_street=True).result(60) == "started from street"
+        assert session.add_street().result(60) == "started from street"
         assert {"road", "(lawn)"} <= {*rows(session)} and len(rows(session)) == 13
         assert marks(session) == ("road,lawn", "lawn=5")
 

@@ -130,8 +130,8 @@ def session(learner, tmp_path):
     learner.save(tmp_path / "model")
     given = {"fuse": True, "fixed_frame": "sensor", "threads": 1}
     given |= {"free_classes": "road,lawn", "free_confidence": 0.3}
-    store, learner = opened(tmp_path / "model", **given)
-    session = LiveSession(learner, store, Status(print, print), [TOPIC, "/rear"])
+    opener, learner = opened(tmp_path / "model", **given)
+    session = LiveSession(learner, opener, Status(print, print), [TOPIC, "/rear"])
     yield session
     session.stop(save=False)
 

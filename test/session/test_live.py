@@ -4,13 +4,12 @@ from threading import Event
 import live_parts
 import numpy as np
 import pytest
-from live_parts import SMALL, TOPIC, message, running, session_of
+from live_parts import SMALL, TOPIC, message, opened, running, session_of
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.session.startup import live_settings
-from ocl3dss_ros.session.store import Store
 
 CLOUD = decode(message(scan_fields(SCAN)))
 LABELS = {"label": TRUTH.astype("u4")}
@@ -137,7 +136,7 @@ def test_segmenting_goes_on_in_the_middle_of_an_update(settings, tmp_path, monke
         pytest.importorskip("torch")
     learner, results, labels = Learner(live_settings(settings)), Queue(), []
     learner.teach(SCAN, GROUND, "ground")
-    session = session_of(Store(tmp_path / "model", print), learner)
+    session = session_of(opened(tmp_path / "model")[0], learner)
     session.on_result = results.put
 
     def update(batch):  # The learner is locked from here until the cloud is through.

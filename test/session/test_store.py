@@ -8,6 +8,7 @@ from teaching_scene import BOX, SCAN
 from ocl3dss_ros import InputError, Learner
 from ocl3dss_ros.learner.saved import read_model
 from ocl3dss_ros.session import store
+from ocl3dss_ros.session.opening import Opener
 from ocl3dss_ros.session.startup import live_settings
 
 
@@ -30,19 +31,20 @@ def test_a_second_node_is_refused_until_the_first_ends(tmp_path, monkeypatch):
     first, _ = opened(tmp_path / "model")
     with pytest.raises(InputError, match="another node is using"):
         opened(tmp_path / "model")
-    first.close()
+    first.store.close()
     opened(tmp_path / "model")
 
 
 def test_what_another_program_saved_is_not_overwritten(tmp_path):
     path, warnings = tmp_path / "model.safetensors", []
-    file, learner = opened(path, warnings)
-    file.save(learner)
+    opener, learner = opened(path, warnings)
+    file = opener.store
+    file.save(learner.state())
     other = Learner.load(path)
     other.teach(SCAN, BOX, "theirs")
     other.save(path)
     learner.teach(SCAN, BOX, "ours")
-    file.save(learner)
+    file.save(learner.state())
     assert [Learner.load(p).classes[0].name for p in (path, file.path)] == ["theirs", "ours"]
     assert str(file.path) in warnings[0]
 
@@ -51,11 +53,11 @@ def test_a_setting_that_contradicts_the_checkpoint_is_refused(tmp_path):
     Learner(live_settings({**SMALL, "voxel_size": 0.1, "up": "x", "threads": 64})).save(
         tmp_path / "model"
     )
-    file, learner = opened(tmp_path / "model", unknown=False)
+    opener, learner = opened(tmp_path / "model", unknown=False)
     settings = learner.settings
-    assert (settings.voxel_size, settings.up, settings.unknown) == (0.1, "z", False)
+    assert (settings.voxel_size, settings.up, settings.unknown) == (0.1, "x", False)
     assert settings.threads is None
-    file.close()
+    opener.store.close()
     with pytest.raises(InputError, match=r"voxel_size: .* was learned with 0.1, not 0.2"):
         opened(tmp_path / "model", voxel_size="0.2")
 
@@ -76,17 +78,17 @@ def test_the_machines_settings_are_not_taken_from_the_checkpoint(tmp_path):
     values = {"dataset": "s3dis", "preset": "paper", "strategy": "ft", "engine": "torch"}
     Learner(live_settings(values)).save(tmp_path / "model")
     file = store.Store(tmp_path / "model", print)
-    settings = file.open(live_settings({}), {}).settings
+    settings = Opener(file, live_settings({}), {}, print).open_on_robot().settings
     file.close()
     # Without the preset's recompute, its network would need several times the memory.
     assert (settings.engine, settings.recompute, settings.strategy) == ("auto", True, "ft")
 
 
 def test_a_version_1_model_is_named_once_and_keeps_its_version_until_a_reset(tmp_path):
-    store, learner = opened(path := released("0.1.0/analytic", tmp_path), warnings := [])
-    store.save(learner)
+    opener, learner = opened(path := released("0.1.0/analytic", tmp_path), warnings := [])
+    opener.store.save(learner.state())
     assert read_model(path).specification.version == 1
-    store.save(learner.blank_copy())
+    opener.store.save(learner.blank_copy().state())
     assert read_model(path).specification.version == 2
     assert len(warnings) == 1 and f"{path} is a version 1 model" in warnings[0]
 

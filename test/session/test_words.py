@@ -34,7 +34,7 @@ def send(session, vocabulary):
 
 def test_a_misspelt_word_leaves_no_class_and_its_late_labels_do_not_count(session):
     old, new = after(session), after(session, "road,lawn=grass,box")
-    assert [info.name for info in session.learner.classes] == ["", "lawn", "road", "box"]
+    assert [info.name for info in session.learner.classes] == ["", "lawn", "", "road", "box"]
     assert Vocabulary.from_json(new.to_json()) == new
     send(session, old)
     after(session)
@@ -47,5 +47,5 @@ def test_a_misspelt_word_leaves_no_class_and_its_late_labels_do_not_count(sessio
 def test_the_words_follow_a_rename_and_outlast_a_reset(session):
     session.rename("raod", "road").result()
     assert str(after(session)) == "road=raod,lawn=grass,bx"
-    assert session.reset().result() == "reset"
+    assert session.reset().result().startswith("reset: ")
     assert str(after(session)) == "road=raod,lawn=grass,bx"

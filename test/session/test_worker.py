@@ -15,21 +15,21 @@ from ocl3dss_ros.session.status import Status
 
 
 def test_a_model_whose_file_was_replaced_is_saved_at_the_end(tmp_path):
-    file, learner = opened(tmp_path / "model")
+    opener, learner = opened(tmp_path / "model")
     learner.teach(SCAN, BOX, "ours")
-    file.save(learner)
+    opener.store.save(learner.state())
     Learner(live_settings(SMALL)).save(tmp_path / "model")
-    session_of(file, learner).stop(save=True)
+    session_of(opener, learner).stop(save=True)
     assert Learner.load(tmp_path / "model.conflict-1").classes[0].name == "ours"
 
 
 def test_reset_keeps_the_classes_of_a_data_set_that_is_gone(tmp_path):
     bag = shutil.copytree(Path(__file__).parents[2] / "bags" / "street", tmp_path / "bag")
-    file, learner = opened(tmp_path / "model", dataset="bag", data=bag)
+    opener, learner = opened(tmp_path / "model", dataset="bag", data=bag)
     classes = learner.classes
     learner.teach(SCAN, BOX, "box")
     shutil.rmtree(bag)
-    session = session_of(file, learner)
+    session = session_of(opener, learner)
     session.reset().result(60)
     session.stop(save=False)
     assert (session.learner.classes, session.learner.learned) == (classes, ())
@@ -38,11 +38,11 @@ def test_reset_keeps_the_classes_of_a_data_set_that_is_gone(tmp_path):
 def test_a_folder_that_cannot_be_written_refuses_save_and_reset_but_not_learning(tmp_path):
     (tmp_path / "file").touch()  # Unlike a folder's permissions, this also stops root.
     warnings = []
-    file, learner = opened(tmp_path / "file" / "model", warnings, label_field="id")
-    session = session_of(file, learner, warnings)
+    opener, learner = opened(tmp_path / "file" / "model", warnings, label_field="id")
+    session = session_of(opener, learner, warnings)
     session.add_cloud(TOPIC, message({**scan_fields(SCAN), "id": TRUTH.astype("u1")}))
     for ask in (session.save, session.reset):
-        with pytest.raises(InputError, match="not saved: cannot write"):
+        with pytest.raises(InputError, match="cannot write"):
             ask().result(60)
     assert session.learner.learned == (0, 1, 2)
     assert "nothing will be saved" in warnings[0]

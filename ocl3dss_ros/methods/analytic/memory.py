@@ -1,141 +1,154 @@
 """All that the learner remembers: for each class, samples from each way of teaching it."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...core.seeds import new_uid
 from ...errors import InputError
 from ..method import State
 from .samples import MAX_SAMPLES, ClassSamples, Samples, Taught, union
 
 MAX_CLICKS = MAX_SAMPLES[0]  # Of a class. With more, some would have no sample in a solve.
-_MAX_OLDER_STARTS = 2  # Of a start's own starts, so that a chain of them stays bounded.
+MAX_DEPTH = 3  # Older starts are joined, so that a chain of them stays bounded.
+MAX_ROBOTS = 16  # Whose scans of a class are kept apart. Any further ones share a source.
+
+SourceKind: TypeAlias = Literal["scans", "clicks", "camera"]
 
 
-class KeptClick(NamedTuple):
-    """A click's class and samples."""
+class Source(NamedTuple):
+    """What can be taken back on its own: a click, or one robot's scans or images of a class."""
 
     class_id: int
+    kind: SourceKind
     samples: ClassSamples
+    robot: str = ""
+    depth: int = 0  # 0 for the model's own, 1 for its start's, 2 for the start of that.
+    click_count: int = 0
 
     @property
-    def identity(self) -> tuple[int, float]:
-        return self.class_id, float(self.samples.positives.ranks[0])
+    def is_own_camera(self) -> bool:
+        return self.kind == "camera" and not self.depth
 
 
 class Memory:
-    """The samples by class. Classes never mix here, so each can be dropped or merged exactly."""
+    """The samples. Sources never mix here, so each can be dropped or merged exactly."""
 
-    def __init__(self) -> None:
-        self._scans: dict[int, ClassSamples] = {}
-        self._camera: dict[int, ClassSamples] = {}
-        self._start: dict[int, Taught] = {}
-        self._clicks: list[KeptClick] = []
+    def __init__(
+        self, clicks: Iterable[Source] = (), sources: Mapping[str, Source] | None = None
+    ) -> None:
+        self.clicks = list(clicks)  # Its own, oldest first.
+        self.sources = dict(sources or {})  # All others, by their identities.
         self._taught: dict[int, Taught] = {}  # Of the classes that have not changed since.
 
     @property
     def nbytes(self) -> int:
-        kept = [*self._scans.values(), *self._camera.values()]
-        kept += [click.samples for click in self._clicks]
-        kept += [source for start in self._start.values() for source in start.sources]
-        kept += [taught.clicks for taught in self._taught.values() if taught.clicks]
-        return sum(samples.nbytes for samples in kept)
+        kept = [source.samples for source in (*self.clicks, *self.sources.values())]
+        joined = [samples for taught in self._taught.values() for samples in taught.sources]
+        return sum({id(samples): samples.nbytes for samples in kept + joined}.values())
 
-    @property
-    def seen_by_camera(self) -> list[int]:
-        return sorted(self._camera)
+    def add_scan(self, class_id: int, samples: ClassSamples, kind: SourceKind, robot: str) -> None:
+        alike = {
+            source.robot: uid
+            for uid, source in self.sources.items()
+            if (source.class_id, source.kind, source.depth) == (class_id, kind, 0)
+        }
+        if robot not in alike and len(alike) >= MAX_ROBOTS:
+            robot = ""
+        if robot in alike:
+            samples = ClassSamples.lowest([self.sources[alike[robot]].samples, samples])
+        self.add_sources({alike.get(robot) or new_uid(): Source(class_id, kind, samples, robot)})
 
-    def add_scan(self, class_id: int, samples: ClassSamples, *, by_camera: bool = False) -> None:
-        kept = self._camera if by_camera else self._scans
-        kept[class_id] = ClassSamples.lowest([kept.get(class_id, samples), samples])
-        self._taught.pop(class_id, None)
+    def add_sources(self, sources: Mapping[str, Source]) -> None:
+        self.sources |= sources
+        for source in sources.values():
+            self._taught.pop(source.class_id, None)
+
+    def drop_sources(self, uids: Iterable[str]) -> None:
+        for uid in [*uids]:
+            self._taught.pop(self.sources.pop(uid).class_id, None)
 
     def add_click(self, class_id: int, samples: ClassSamples, index: int | None = None) -> None:
-        if sum(click.class_id == class_id for click in self._clicks) >= MAX_CLICKS:
+        if sum(click.class_id == class_id for click in self.clicks) >= MAX_CLICKS:
             raise InputError(
                 f"class id {class_id} has the most that a class takes, {MAX_CLICKS:,} clicks: "
                 "delete some, or teach it by labels"
             )
-        index = len(self._clicks) if index is None else index
-        self._clicks.insert(index, KeptClick(class_id, samples))
+        index = len(self.clicks) if index is None else index
+        self.clicks.insert(index, Source(class_id, "clicks", samples, click_count=1))
         self._taught.pop(class_id, None)
 
-    def click(self, index: int) -> ClassSamples:
-        return self._clicks[index].samples
-
     def drop_click(self, index: int) -> None:
-        self._taught.pop(self._clicks.pop(index).class_id, None)
+        self._taught.pop(self.clicks.pop(index).class_id, None)
 
     def drop_class(self, class_id: int) -> None:
-        self._clicks = [click for click in self._clicks if click.class_id != class_id]
-        for kept in (self._scans, self._camera, self._start, self._taught):
-            kept.pop(class_id, None)
-
-    def drop_camera(self) -> None:
-        self._taught = {n: taught for n, taught in self._taught.items() if n not in self._camera}
-        self._camera = {}
-
-    def as_start(self, ids: Mapping[int, int]) -> "Memory":
-        """A new memory that starts from this one, whose classes get `ids`."""
-        known = self.taught() if self._scans or self._camera or self._clicks else self._start
-        memory = Memory()
-        memory._start = {ids[n]: taught.folded(_MAX_OLDER_STARTS) for n, taught in known.items()}
-        return memory
-
-    def merge(self, other: "Memory", ids: Mapping[int, int]) -> list[int]:
-        """Add what only `other` has, whose classes get `ids`. Returns which of its clicks came."""
-        for class_id, samples in other._scans.items():
-            self.add_scan(ids[class_id], samples)
-        for class_id, samples in other._camera.items():
-            self.add_scan(ids[class_id], samples, by_camera=True)
-        for class_id, start in other._start.items():
-            self._start[ids[class_id]] = start.joined(self._start.get(ids[class_id]))
-            self._taught.pop(ids[class_id], None)
-        shared = Counter(click.identity for click in self._clicks)
-        added = []
-        for index, (class_id, samples) in enumerate(other._clicks):
-            click = KeptClick(ids[class_id], samples)
-            shared[click.identity] -= 1
-            if shared[click.identity] < 0:
-                self.add_click(*click)
-                added.append(index)
-        return added
+        self.clicks = [click for click in self.clicks if click.class_id != class_id]
+        self.drop_sources(uid for uid, each in self.sources.items() if each.class_id == class_id)
+        self._taught.pop(class_id, None)
 
     def taught(self) -> dict[int, Taught]:
         """What taught each class, by rising id. One that has not changed keeps the same object."""
-        clicks: dict[int, list[ClassSamples]] = {}
-        for class_id, samples in self._clicks:
-            clicks.setdefault(class_id, []).append(samples)
-        for class_id in {*self._scans, *self._camera, *self._start, *clicks} - {*self._taught}:
-            own = clicks.get(class_id, [])
-            scans = self._scans.get(class_id)
-            camera = self._camera.get(class_id)
-            start = self._start.get(class_id)
-            self._taught[class_id] = Taught(scans, union(*own), len(own), camera, start)
+        of_class: dict[int, list[Source]] = {}
+        for source in (*self.clicks, *self.sources.values()):
+            of_class.setdefault(source.class_id, []).append(source)
+        for class_id in of_class.keys() - self._taught.keys():
+            self._taught[class_id] = _taught_by(of_class[class_id], depth=0)
         return dict(sorted(self._taught.items()))
 
     def state(self) -> State:
+        """The clicks' samples are joined, because thousands of short arrays are slow to write."""
         state: State = {
-            "scans": [[n, self._scans[n].state()] for n in sorted(self._scans)],
-            "camera": [[n, self._camera[n].state()] for n in sorted(self._camera)],
-            "start": [[n, self._start[n].state()] for n in sorted(self._start)],
-            "clicks": [[n, each.positives.size, each.background.size] for n, each in self._clicks],
+            "sources": [
+                {"uid": uid, **source._asdict(), "samples": source.samples.state()}
+                for uid, source in self.sources.items()
+                if source.kind != "clicks"
+            ]
         }
-        if self._clicks:  # As a few long arrays, because thousands of short ones are slow to write.
-            positives = Samples.joined([click.samples.positives for click in self._clicks])
-            background = Samples.joined([click.samples.background for click in self._clicks])
-            state["of_clicks"] = ClassSamples(positives, background).state()
+        of_starts = [(uid, each) for uid, each in self.sources.items() if each.kind == "clicks"]
+        clicks = [(None, click) for click in self.clicks] + of_starts
+        state["clicks"] = [
+            {"uid": uid, **click._asdict(), "samples": [part.size for part in click.samples]}
+            for uid, click in clicks
+        ]
+        if clicks:
+            parts = zip(*(click.samples for _, click in clicks), strict=True)
+            state["of_clicks"] = ClassSamples(*map(Samples.joined, parts)).state()
         return state
 
-    def restore(self, state: State) -> None:
-        self._scans = {n: ClassSamples.restored(saved) for n, saved in state["scans"]}
-        self._camera = {n: ClassSamples.restored(saved) for n, saved in state["camera"]}
-        self._start = {n: Taught.restored(saved) for n, saved in state["start"]}
+    @classmethod
+    def restored(cls, state: State) -> "Memory":
+        memory = cls()
+        for saved in state["sources"]:
+            memory._restore(saved, ClassSamples.restored(saved["samples"]))
         starts = np.zeros(2, int)
-        for class_id, *counts in state["clicks"]:
+        for saved in state["clicks"]:
+            ends = starts + saved["samples"]
             of_all_clicks = ClassSamples.restored(state["of_clicks"])
-            parts = map(Samples.part, of_all_clicks, starts, starts + counts)
-            self._clicks.append(KeptClick(class_id, ClassSamples(*parts)))
-            starts += counts
+            memory._restore(saved, ClassSamples(*map(Samples.part, of_all_clicks, starts, ends)))
+            starts = ends
+        return memory
+
+    def _restore(self, saved: State, samples: ClassSamples) -> None:
+        fields = {**saved, "samples": samples}
+        if uid := fields.pop("uid"):
+            self.sources[uid] = Source(**fields)
+        else:
+            self.clicks.append(Source(**fields))
+
+
+def _taught_by(sources: list[Source], depth: int) -> Taught:
+    """One class's sources, joined by their kinds, from that depth on."""
+    own = [source for source in sources if source.depth == depth]
+    older = [source for source in sources if source.depth > depth]
+
+    def joined(kind: SourceKind) -> ClassSamples | None:
+        return union(*(source.samples for source in own if source.kind == kind))
+
+    return Taught(
+        joined("scans"),
+        joined("clicks"),
+        sum(source.click_count for source in own),
+        joined("camera"),
+        _taught_by(older, depth + 1) if older else None,
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from ...core.scan import OTHER, Labels, Scan
 from ...features.extractor import TiledExtractor
 from ...native.threads import keep_freed_memory
-from ...settings import Settings, thread_count
+from ...settings import Settings, robot_name, thread_count
 from ...settings.presets import FEATURES
 from ..method import Example, ObstaclePriors, State
 from ..specification import SpecificationV2
@@ -39,6 +39,7 @@ class Analytic:
         keep_freed_memory()
         self.memory = Memory()
         self._threads = thread_count(settings)
+        self._robot = robot_name(settings)
         self._rule = specification.decision
         self._extractor = extractor or specification.make_extractor(settings.voxel_size)
         self._sampler = Sampler(self._extractor, settings.voxel_size, settings.seed, self._threads)
@@ -58,12 +59,12 @@ class Analytic:
         for example in batch:
             if (example.labels < OTHER).any():
                 for class_id, samples in self._sampler.of_scan(example.scan, example.labels):
-                    self.memory.add_scan(class_id, samples)
+                    self.memory.add_scan(class_id, samples, "scans", self._robot)
 
     def learn_from_camera(self, scan: Scan, labels: Labels) -> None:
         """As `update`, but kept apart, so that all of it can be taken back."""
         for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=True):
-            self.memory.add_scan(class_id, samples, by_camera=True)
+            self.memory.add_scan(class_id, samples, "camera", self._robot)
 
     def teach(self, example: Example) -> None:
         """Learn a click on one point, which spreads, or a box round several, which does not."""
@@ -75,7 +76,7 @@ class Analytic:
         self.memory.add_click(example.classes[0], samples)
 
     def click(self, index: int) -> ClassSamples:
-        return self.memory.click(index)
+        return self.memory.clicks[index].samples
 
     def redo(self, index: int, click: ClassSamples, class_id: int) -> None:
         self.memory.add_click(class_id, click, index)
@@ -112,7 +113,7 @@ class Analytic:
                 LayerSolver(RandomLayer(**arrays), is_ground, self._extractor.rows(is_ground))
                 for arrays, is_ground in zip(state["layers"], (False, True), strict=True)
             ]
-        self.memory.restore(state)
+        self.memory = Memory.restored(state)
 
     def memory_bytes(self) -> int:
         return self.memory.nbytes + sum(solver.regression.nbytes for solver in self._solvers)

@@ -128,40 +128,6 @@ class Taught(NamedTuple):
     def has_only_clicks(self) -> bool:
         return not (self.scans or self.camera) and (not self.start or self.start.has_only_clicks)
 
-    def joined(self, other: "Taught | None") -> "Taught":
-        """The union of both, in which a sample that they share counts once."""
-        if other is None:
-            return self
-        return Taught(
-            union(self.scans, other.scans),
-            union(self.clicks, other.clicks),
-            max(self.click_count, other.click_count),
-            union(self.camera, other.camera),
-            self.start.joined(other.start) if self.start else other.start,
-        )
-
-    def folded(self, depth: int) -> "Taught":
-        """A copy with a chain of at most `depth` starts. Older ones are joined into the last."""
-        if not self.start:
-            return self
-        if depth:
-            return self._replace(start=self.start.folded(depth - 1))
-        return self._replace(start=None).joined(self.start.folded(0))
-
-    def state(self) -> State:
-        """The state of each field that is not empty."""
-        fields = self._asdict().items()
-        return {name: v if name == "click_count" else v.state() for name, v in fields if v}
-
-    @classmethod
-    def restored(cls, state: State) -> "Taught":
-        scans, clicks, camera = (
-            ClassSamples.restored(state[name]) if name in state else None
-            for name in ("scans", "clicks", "camera")
-        )
-        start = cls.restored(state["start"]) if "start" in state else None
-        return cls(scans, clicks, state.get("click_count", 0), camera, start)
-
 
 def _free_height(heights: Array) -> float:
     """What grows from the ground has every height. A road with a click that slipped has not."""
@@ -173,7 +139,8 @@ def _free_height(heights: Array) -> float:
     return min(round(top + _HEIGHT_MARGIN, 2), MAX_FREE_HEIGHT)
 
 
-def union(*sources: ClassSamples | None) -> ClassSamples | None:
-    """The bounded union of the sources, or None if there is none."""
-    present = [source for source in sources if source]
-    return ClassSamples.lowest(present) if present else None
+def union(*parts: ClassSamples) -> ClassSamples | None:
+    """Their bounded union, or None if there is none."""
+    if len(parts) > 1:
+        return ClassSamples.lowest(parts)
+    return parts[0] if parts else None

@@ -1,8 +1,10 @@
 """The node's services, and its settings as parameters."""
 
+import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -16,7 +18,7 @@ from ...core.classes import name_key
 from ...errors import InputError, cause_of
 from ...session.session import Session
 from ...settings import Settings, comma_list
-from ..parameters import CLICK_NUMBER, declare_settings
+from ..parameters import CLICK_NUMBER, LOAD_PATH, declare_settings
 
 _MAX_CHANGE_WAIT = 0.5  # Seconds. The node takes no cloud meanwhile.
 
@@ -66,6 +68,8 @@ class Parameters:
         self._added = declare_settings(node, session.settings, read_only=False)
         about = ParameterDescriptor(description="The click that the service ~/delete takes back.")
         self._added.append(node.declare_parameter(CLICK_NUMBER, 0, about).name)
+        about = ParameterDescriptor(description="The file for ~/load. Empty is the checkpoint.")
+        self._added.append(node.declare_parameter(LOAD_PATH, "", about).name)
         node.add_on_set_parameters_callback(self._change)
 
     def click_number(self) -> int:
@@ -73,6 +77,10 @@ class Parameters:
         if not number:
             raise InputError("no click is chosen: set the parameter click_number")
         return number
+
+    def load_path(self) -> Path | None:
+        path = self._node.get_parameter_or(LOAD_PATH).value
+        return Path(os.path.expanduser(path)) if path else None
 
     def follow(self) -> None:
         """Take over what the page, or an edit of a class, has changed in the settings."""
@@ -99,16 +107,18 @@ class Parameters:
         try:
             if changes and not self._is_following:
                 self._last_change = self._session.change_settings(changes)
-                self._last_change.add_done_callback(self._warn_of_failure)
+                self._last_change.add_done_callback(self._log_outcome)
                 if changes.keys() - {"teach_class"}:  # So that it holds for the next cloud.
                     wait([self._last_change], _MAX_CHANGE_WAIT)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
-    def _warn_of_failure(self, answer: Future[str]) -> None:
+    def _log_outcome(self, answer: Future[str]) -> None:
         if isinstance(error := answer.exception(), Exception):
             self._session.status.warn(f"a parameter has no effect: {cause_of(error)}")
+        elif answer.result():
+            self._session.status.inform(answer.result())
 
 
 def _items(value: Any) -> set[str]:

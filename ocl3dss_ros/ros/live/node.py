@@ -1,5 +1,6 @@
 """The live node: its life, and the topics and services that it translates for the session."""
 
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -17,6 +18,7 @@ from std_msgs.msg import String
 from ...errors import InputError
 from ...io.pointcloud2 import nanoseconds
 from ...session.live import LiveSession
+from ...session.opening import Opener
 from ...session.startup import live_settings, warm_up
 from ...session.status import Status
 from ...session.store import Store, default_path
@@ -66,9 +68,11 @@ def _run(node: Node, benchmark: Event) -> bool:
     status = Status(log.info, log.warning)
     path = settings.checkpoint or default_path(node.get_namespace(), next(iter(topics)))
     with closing(Store(path, status.warn)) as store, ExitStack() as web:
-        given = {**given, "checkpoint": path}
-        learner = store.open(live_settings(given), given)
-        log.info(store.introduction(learner))
+        robot = f"{socket.gethostname()}{node.get_namespace()}".removesuffix("/")
+        given = {"robot_name": robot, **given, "checkpoint": path}
+        opener = Opener(store, live_settings(given), given, log.info)
+        learner = opener.open_on_robot()
+        log.info(opener.introduction(learner))
         if _joins(benchmark, bool(learner.learned), status):
             return True
         if settings.web:
@@ -77,7 +81,7 @@ def _run(node: Node, benchmark: Event) -> bool:
             listener = web.enter_context(listen(settings.web_port))
         log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
-        session = LiveSession(learner, store, status, list(topics))
+        session = LiveSession(learner, opener, status, list(topics))
         live = _on_executor(node, lambda: LiveNode(node, session, topics))
         joins = False
         try:
@@ -129,6 +133,7 @@ class LiveNode:
             "pause": session.pause,
             "resume": partial(session.pause, False),
             "reset": session.reset,
+            "load": lambda: session.load(self._parameters.load_path()),
             "hold": partial(session.hold, shown_as=held),
             "release": session.release,
             "undo": session.delete_click,

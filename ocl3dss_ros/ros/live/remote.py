@@ -18,7 +18,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ...errors import InputError
-from ..parameters import CLICK_NUMBER
+from ..parameters import CLICK_NUMBER, LOAD_PATH
 from ..profiles import node_environment
 
 _TIMEOUT = 120.0  # In seconds. A node's very first start compiles its kernels.
@@ -48,6 +48,9 @@ class Remote:
 
     def delete(self, number: int) -> str:
         return self.call("delete", Parameter(CLICK_NUMBER, value=number))
+
+    def load(self, path: str) -> str:
+        return self.call("load", Parameter(LOAD_PATH, value=path))
 
     def choose(self, name: str) -> None:
         # Parameters answer while the node warms up, and its own services only afterwards.

@@ -36,9 +36,9 @@ app.renderers.push(({ classes, clicks }) => {
   say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} of the cloud is grey: like no class yet.` : "");
 });
 
-function row({ name, id, color, is_learned, is_free, free_height, place, clicks }) {
+function row({ name, id, color, is_learned, is_free, free_height, made, place, clicks }) {
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
-  const title = id === null ? name : `${name}, which has the label ${id}`;
+  const title = [name, id !== null && `which has the label ${id}`, made && `made ${made}`].filter(Boolean).join(", ");
   const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
   const figures = is_learned
     ? [element("span", { className: "column share" }), element("span", { className: "column" }, `${clicks}`)]
@@ -51,7 +51,7 @@ function row({ name, id, color, is_learned, is_free, free_height, place, clicks 
   });
   const upTo = `up to ${free_height.toFixed(2)} m`;
   const leave = free_height ? `through ${name}, ${upTo} high` : `on ${name}`;
-  const about = `The robot may drive ${leave}. This lasts until ocl3dss ends: --free-classes sets it at the start.`;
+  const about = `The robot may drive ${leave}.`;
   const height = is_free && free_height ? [element("span", { className: "quiet height" }, `free ${upTo}`)] : [];
   return element(
     "li", {}, key, color ? picker(name, color) : element("span", { className: "swatch untaught" }), choose, ...figures,
@@ -81,6 +81,6 @@ async function rename(name) {
 }
 
 async function forget(name) {
-  const text = "Its clicks and all that it has learned go. This cannot be undone.";
+  const text = "Its clicks and all that it has learned go. Undo brings them back.";
   if (await ask({ title: `Forget ${name}?`, text, yes: "Forget" })) app.run("forget", { name });
 }

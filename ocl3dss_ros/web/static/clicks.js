@@ -32,7 +32,7 @@ app.renderers.push(({ classes, clicks, source }) => {
 });
 
 function row({ click, color, names }) {
-  const { number, name, points, wasRight } = click;
+  const { number, name, points, wasRight, made } = click;
   const light = (value) => () => ((lit = value), app.render());
   const options = names.map((each) => element("option", { value: each, selected: each === name }, each));
   const choice = element("select", { className: "name", title: `The class of click ${number}` }, ...options);
@@ -43,7 +43,7 @@ function row({ click, color, names }) {
   const facts = [points > 1 && "box", wasRight && "was right"];
   return element(
     "li",
-    { onpointerenter: light(number), onpointerleave: light(0) },
+    { title: made && `Made ${made}`, onpointerenter: light(number), onpointerleave: light(0) },
     element("span", { className: "figure quiet" }, `${number}\u00a0`),
     swatch(color),
     choice,

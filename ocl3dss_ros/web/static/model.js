@@ -19,7 +19,7 @@ byId("export-stop").onclick = () => app.runNow("stop_export");
 
 byId("reset").onclick = async () => {
   const words = app.state.words ? " The camera keeps its words, and teaches them again." : "";
-  const text = `It forgets every class and click. The last model is kept in a file beside the checkpoint.${words}`;
+  const text = `It forgets every class and click. Undo brings them back, and the model as it is now is kept as a revision.${words}`;
   if (await ask({ title: "Reset the model?", text, yes: "Reset" })) app.run("reset");
 };
 
@@ -33,7 +33,7 @@ byId("export-open").onclick = async () => {
 
 app.renderers.push((state) => {
   showSaved();
-  byId("saved").title = state.checkpoint;
+  byId("saved").title = `${state.checkpoint}, model ${state.content_id}`;
   byId("download").download = state.checkpoint.split("/").pop();
   const { export: job, length } = state.source;
   byId("export").hidden = !job;

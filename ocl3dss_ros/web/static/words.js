@@ -8,7 +8,7 @@ const alt = "The camera's image, with its labels and the lidar's points";
 const [picture, large] = ["picture", "picture-large"].map((id) => element("img", { id, alt }));
 let [shownWords, shownPicture, isLoading] = ["", 0, false];
 
-byId("start").onclick = () => app.run("reset", { from_street: true });
+byId("start").onclick = () => app.run("add_street");
 byId("picture-open").onclick = () => {
   dialog.firstElementChild.prepend(Object.assign(large, { src: picture.src }));
   dialog.showModal();
@@ -20,8 +20,8 @@ byId("words-form").onsubmit = async (event) => {
 };
 
 byId("forget-camera").onclick = async () => {
-  const goesOn = shownWords && app.state.source.kind === "live" ? " It goes on teaching while it has words." : "";
-  const text = `Your clicks and labels stay.${goesOn}`;
+  const words = app.state.source.kind === "live" ? " It goes on teaching while it has words." : " The words go too.";
+  const text = `Your clicks and labels stay.${shownWords ? words : ""}`;
   if (await ask({ title: "Take back all that the camera taught?", text, yes: "Take back" })) app.run("forget_camera");
 };
 
@@ -33,8 +33,8 @@ picture.onload = picture.onerror = () => {
   app.render();
 };
 
-app.renderers.push(({ camera, classes, words, is_taught_by_camera, suits_street }) => {
-  byId("offer").hidden = !suits_street || classes.some((each) => each.is_learned);
+app.renderers.push(({ camera, words, is_taught_by_camera, can_add_street }) => {
+  byId("offer").hidden = !can_add_street;
   byId("camera-section").hidden = !camera.is_there && !words && !is_taught_by_camera;
   byId("words-form").hidden = !camera.is_there && !words;
   byId("forget-camera").hidden = !is_taught_by_camera;

@@ -1,0 +1,111 @@
+"""What a merge has decided, in words: the conflicts, and what each model loses."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from .class_entry import ClassEntry
+from .clicks import saved_clicks
+from .journal import Edit, Field, Journal, prevailing
+from .saved import SavedModel
+from .sources import saved_sources
+
+_TAUGHT_BY = {"scans": "labels", "camera": "camera's labels"}
+_SETTABLE: tuple[Field, ...] = ("is_free", "cost", "descriptions", "color")
+
+
+def losses(model: SavedModel, journal: Journal) -> list[str]:
+    """What the model has that was taken back elsewhere."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for uid, source in saved_sources(model).items():
+        edit = prevailing(journal.latest((uid, "class")))
+        if edit.value is None:
+            name = model.table.of_id[source.class_id].name
+            counts[name, source.kind, edit.robot] += source.click_count
+    lines = []
+    for (name, kind, robot), clicks in counts.items():
+        what = _TAUGHT_BY.get(kind) or f"{clicks:,} click{'s' if clicks > 1 else ''}"
+        lines.append(f"{name}: {what}, which {robot} took back")
+    return lines
+
+
+def conflicts(models: Sequence[SavedModel], merged: SavedModel) -> list[str]:
+    """What robots did differently without knowing of each other, unless it was merged before."""
+    found = [*_of_clicks(models, merged), *_splits(models, merged)]
+    for entry in merged.table.entries:
+        found += _of_class(entry, models, merged)
+    return [*dict.fromkeys(found)]
+
+
+def _of_clicks(models: Sequence[SavedModel], merged: SavedModel) -> Iterator[str]:
+    journal = merged.journal
+    # As the merged model lists it, or else as the first to have it does.
+    records = {
+        click.uid: str(click.record(model.table)) + ("" if model is merged else f" of {model.path}")
+        for model in (*models[::-1], merged)
+        for click in saved_clicks(model.state)
+    }
+    for uid, record in records.items():
+        yield from _disagreement(record, journal.latest((uid, "class")), models, journal)
+
+
+def _of_class(entry: ClassEntry, models: Sequence[SavedModel], merged: SavedModel) -> Iterator[str]:
+    journal = merged.journal
+    for uid in entry.uids:
+        yield from _disagreement(entry.name, journal.latest((uid, "name")), models, journal)
+    for field in _SETTABLE:
+        edits = [edit for uid in entry.uids for edit in journal.latest((uid, field))]
+        yield from _disagreement(entry.name, edits, models, journal)
+    for uid in entry.uids:
+        removals = [edit for edit in journal.latest((uid, "is_listed")) if not edit.value]
+        unaware = [m for m in models if removals and removals[0].uid not in m.journal.edits]
+        if entry.is_started and any(_has_class(model, uid) for model in unaware):
+            yield (
+                f"{entry.name}: {removals[0].robot} removed it, while another robot taught it "
+                "more. It stays, with only that teaching."
+            )
+
+
+def _splits(models: Sequence[SavedModel], merged: SavedModel) -> Iterator[str]:
+    names = {
+        uid: entry.name for entry in merged.table.entries if entry.is_started for uid in entry.uids
+    }
+    for model in models:
+        for entry in model.table.entries:
+            parts = sorted({names[uid] for uid in entry.uids if uid in names})
+            if len(parts) > 1:
+                yield (
+                    f"{entry.name} of {model.path} is now {' and '.join(parts)}, as a robot "
+                    "renamed only its own part. If they are one, give both robots' one name."
+                )
+
+
+def _disagreement(
+    about: str, edits: Sequence[Edit], models: Sequence[SavedModel], journal: Journal
+) -> Iterator[str]:
+    actions = {_action(edit, journal): edit for edit in edits}
+    is_known = any(all(edit.uid in model.journal.edits for edit in edits) for model in models)
+    if len(actions) > 1 and not is_known:
+        winner = _action(prevailing(edits), journal)
+        sides = sorted(actions, key=lambda action: action != winner)
+        done = [f"{actions[action].robot or 'an older model'} {action}" for action in sides]
+        yield f"{about}: {', and '.join(done)}. The first holds."
+
+
+def _action(edit: Edit, journal: Journal) -> str:
+    value = edit.value
+    match edit.field:
+        case "class":
+            return f"gave it to {journal.value((value, 'name'))}" if value else "deleted it"
+        case "name":
+            return f"named it {value}"
+        case "is_free":
+            return "marked it free" if value else "marked it not free"
+        case "cost":
+            return "removed its cost" if value is None else f"gave it the cost {value}"
+        case "descriptions":
+            return f"described it as {'|'.join(value)}" if value else "removed its word"
+    return "coloured it #{:02x}{:02x}{:02x}".format(*value)
+
+
+def _has_class(model: SavedModel, uid: str) -> bool:
+    return any(uid in entry.uids and entry.is_started for entry in model.table.entries)

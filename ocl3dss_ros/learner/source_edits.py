@@ -1,0 +1,108 @@
+"""Edits of the sources of a version 2 model, with what it takes to undo them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core.classes import Word
+from .class_entry import FormerClass
+from .class_table import ClassTable
+from .journal import Journal
+from .learner import ClickCopy, Learner
+from .marks import with_words
+from .saved import SavedModel
+from .start import with_start_classes
+
+if TYPE_CHECKING:
+    from ..methods.analytic.memory import Memory, Source
+
+
+class ClassCopy(NamedTuple):
+    """A class with all that taught it."""
+
+    former: FormerClass
+    sources: Mapping[str, "Source"]
+    clicks: Sequence[ClickCopy]
+
+
+class CameraState(NamedTuple):
+    """The words, what some of them have taught, and their classes in case those have gone."""
+
+    words: Sequence[Word]
+    sources: Mapping[str, "Source"] = {}
+    formers: Sequence[FormerClass] = ()
+
+
+def forget_class(learner: Learner, name: str) -> ClassCopy:
+    """Forget a class, and return what `put_back` needs."""
+    model = learner.snapshot()
+    entry = model.table.get(name)
+    numbers = [click.number for click in model.clicks if click.class_id == entry.id]
+    clicks = [learner.copy_click(number) for number in numbers]
+    with learner.editing_sources() as memory:
+        sources = {uid: each for uid, each in memory.sources.items() if each.class_id == entry.id}
+        learner.forget(name)
+        if learner.settings.label_image:  # Its word stays, as each word's place is a pixel value.
+            learner.edit_classes(partial(with_words, words=[*model.table.words.values()]))
+    return ClassCopy(model.table.former(entry), sources, clicks)
+
+
+def put_back(learner: Learner, copy: ClassCopy) -> None:
+    """Bring a forgotten class back, beside whatever labels have taught it since."""
+    entry = copy.former.entry
+    assert entry.id is not None
+    class_ids = [entry.id]
+    with learner.editing_sources() as memory:
+        learner.edit_classes(lambda table: table.with_former(copy.former))
+        memory.add_sources(copy.sources)
+        for click in copy.clicks:
+            learner.redo(click)
+        learner.edit_classes(lambda table: _in_step(table, memory, class_ids))
+
+
+def swap_camera(
+    learner: Learner, state: CameraState, taken: Collection[int], copied: Collection[int] = ()
+) -> CameraState:
+    """Put `state` in place of the words, and of what the camera taught of the classes `taken`.
+
+    Returns what was there, with what it has taught of the classes `copied`, which stays too.
+    """
+    old = learner.snapshot().table
+
+    def change(table: ClassTable) -> ClassTable:
+        for former in state.formers:
+            if former.entry.id not in table.of_id:
+                table = table.with_former(former)
+        dropped = _in_step(table, memory, {*taken, *(s.class_id for s in state.sources.values())})
+        return with_words(dropped, state.words)
+
+    with learner.editing_sources() as memory:
+        seen = {uid: source for uid, source in memory.sources.items() if source.is_own_camera}
+        sources = {uid: each for uid, each in seen.items() if each.class_id in {*taken, *copied}}
+        memory.drop_sources(uid for uid, source in seen.items() if source.class_id in taken)
+        memory.add_sources(state.sources)
+        learner.edit_classes(change)
+    # A class that goes leaves its marks with its waiting name, where they may change.
+    gone = [old.former(e) for n, e in old.of_id.items() if n not in learner.snapshot().table.of_id]
+    formers = [each._replace(entry=each.entry._replace(is_free=False, cost=None)) for each in gone]
+    return CameraState([*old.words.values()], sources, formers)
+
+
+def add_start(learner: Learner, start: SavedModel) -> None:
+    """Put a version 2 model of the same features beneath all that the learner was taught."""
+    from .sources import as_start  # Only this version needs its imports.
+
+    with learner.editing_sources() as memory:
+        table, ids = with_start_classes(learner.snapshot().table, start)
+        memory.add_sources(as_start(start, ids))
+        learner.journal = Journal.joined([learner.journal, start.journal])
+        learner.edit_classes(lambda _: table)
+
+
+def _in_step(table: ClassTable, memory: "Memory", class_ids: Collection[int]) -> ClassTable:
+    """The table with what the memory has of these classes."""
+    with_sources = {source.class_id for source in memory.sources.values()}
+    taught = with_sources | {click.class_id for click in memory.clicks}
+    table = table.with_changes(class_ids, is_started=False, has_scans=False)
+    table = table.with_taught(taught.intersection(class_ids))
+    return table.with_changes(with_sources.intersection(class_ids), has_scans=True)

@@ -1,0 +1,200 @@
+"""How a start's settings meet a saved model: which come from the file, and which are refused."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..core.classes import name_key, parse_words
+from ..errors import InputError
+from ..io.files import read_text, replacing
+from ..learner import Learner, marks
+from ..learner.class_table import ClassTable
+from ..learner.matching import succeeding
+from ..learner.saved import SavedModel, read_model
+from ..learner.start import (
+    STREET,
+    may_be_from,
+    read_start_file,
+    require_agreement,
+    start_file,
+    suits_street,
+)
+from ..settings import Scope, Settings, mounting_of, names_in
+from ..settings.robot import MOUNTING
+from ..settings.unused import unused_by_live_node, warnings_for, without_unused
+from .store import Store
+
+_MODEL_SETTINGS = frozenset(names_in(Scope.MODEL))
+_NO_MOUNTING = mounting_of(Settings())
+
+
+class Opener:
+    """Opens models with one start's settings. `explicit` has the names that the user set."""
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        explicit: Mapping[str, Any],
+        inform: Callable[[str], object],
+    ) -> None:
+        self.store = store
+        self.explicit = explicit
+        self.settings = settings
+        self._inform = inform
+        # What belongs to this checkpoint's place, and so outlasts a file that is copied over it.
+        self._start_note = store.home.with_name(f".{store.home.name}.json")
+        self._last_start: dict[str, Any] = {}
+        with suppress(InputError, ValueError):
+            self._last_start = json.loads(read_text(self._start_note))
+
+    @property
+    def changes_model(self) -> bool:
+        """Whether the start gives any setting that a model keeps."""
+        return bool({*MOUNTING, *marks.TABLE_SETTINGS, "free_confidence"} & {*self.explicit})
+
+    @property
+    def last_words(self) -> set[str]:
+        """The names of the words that the last start with any gave."""
+        return {name_key(word.name) for word in parse_words(self._last_start.get("words") or "")}
+
+    def open_on_robot(self) -> Learner:
+        """The saved learner or a new one. The robot's last mounting wins over the file's."""
+        learner = self._open(self._last_start.get("mounting", {}))
+        self._note_start(mounting=mounting_of(learner.settings))
+        return learner
+
+    def open_for_page(self) -> Learner:
+        """The saved learner or a new one, for `label`."""
+        learner = self._open({}, takes_start_up=True)
+        self._note_start()
+        return learner
+
+    def open_to_learn(self) -> Learner:
+        """The same for `learn`. The topic stays, because `segment` looks for that one in a bag."""
+        return self._open({}, "topic", takes_start_up=True)
+
+    def read(self, path: Path, running: Learner, *, is_exact: bool) -> Learner:
+        """A learner to take the place of the running one, whose mounting it gets.
+
+        Unless it `is_exact`, it gets the start's marks and words too, where no edit changed them.
+        """
+        table = running.snapshot().table
+        wanted = self.settings.resolved()
+        edited = {
+            name
+            for name in marks.TABLE_SETTINGS
+            if is_exact or _marks(marks.with_settings(table, {name: wanted[name]})) != _marks(table)
+        }
+        if is_exact or running.settings.free_confidence != wanted["free_confidence"]:
+            edited.add("free_confidence")
+        learner = self._load(read_model(path), mounting_of(running.settings), edited)
+        learner.edit_classes(lambda own: succeeding(own, table))
+        return learner
+
+    def introduction(self, learner: Learner) -> str:
+        """A line on what the learner knows, for the log."""
+        table = learner.snapshot().table
+        known = ", ".join(table.of_id[number].name for number in table.learned)
+        nothing = "no class yet"
+        if suits_street(learner.settings):
+            nothing += f": to begin with road, car and others, set start_from to {STREET}"
+        free = f"; free: {', '.join(table.free_names)}" if table.free_names else ""
+        return f"checkpoint {self.store.path} knows {known or nothing}{free}"
+
+    def _open(self, own: Mapping[str, Any], *kept: str, takes_start_up: bool = False) -> Learner:
+        """`own` is a mounting that wins over the file's. The settings in `kept` stay as saved."""
+        start_from = self.settings.start_from
+        path = self.store.path
+        if start_from and start_file(start_from).resolve() == path:
+            raise InputError(f"start_from: {path} is only read: give another checkpoint")
+        if self.store.saved_at is None:
+            self._check({}, path)
+            start = read_start_file(start_from).settings if start_from and takes_start_up else None
+            return self._new({"up": mounting_of(start)["up"]} if start else {}, ClassTable())
+        saved = read_model(path)
+        mounting = self._mounting(saved, own)
+        values = mounting | {name: getattr(saved.settings, name) for name in kept}
+        # Other words may take back what the saved ones taught, which is not done in passing.
+        learner = self._load(saved, values, ignored={"words"})
+        if start_from and not learner.learned:
+            return self._new(mounting, learner.snapshot().table)
+        if start_from and not may_be_from(saved, start_from):
+            self.store.warn(
+                f"start_from is for a new learner, and {path} was taught without one: "
+                "reset it, or give another checkpoint"
+            )
+        return learner
+
+    def _new(self, mounting: Mapping[str, Any], old: ClassTable) -> Learner:
+        """`old` is the table of a saved model that has learned nothing."""
+        values = {
+            n: v for n, v in mounting.items() if n not in self.explicit and v != _NO_MOUNTING[n]
+        }
+        earlier = {name: value for name, value in marks.as_settings(old).items() if value}
+        values |= {name: value for name, value in earlier.items() if name not in self.explicit}
+        learner = Learner(without_unused(self.settings.model_copy(update=values)))
+        if self.settings.start_from:
+            require_agreement(self.settings, learner.settings, self.explicit)
+        learner.edit_classes(lambda table: succeeding(table, old))
+        return learner
+
+    def _load(self, saved: SavedModel, values: Mapping[str, Any], ignored: set[str]) -> Learner:
+        """`values` serve where the user gave none. The user's values of `ignored` do not count."""
+        self._check(saved.state["settings"], saved.path)
+        wanted = self.settings.resolved() | mounting_of(self.settings)
+        # The topic and the hardware belong to this run, not to the model. Empty is the default.
+        changes = dict.fromkeys(names_in(Scope.MACHINE, Scope.PROCESS), "") | dict(values)
+        changes |= {name: wanted[name] for name in {*self.explicit} - _MODEL_SETTINGS - ignored}
+        is_trusted = all(kind in self.explicit for kind in saved.plugins)
+        learner = Learner.from_saved(saved.with_settings(changes), is_trusted)
+        if learner.settings.strategy == "analytic" and saved.specification.version == 1:
+            self.store.warn(
+                f"{saved.path} is a version 1 model, which works as it did but cannot be merged: "
+                "for version 2, call reset or give a new checkpoint, and teach it again"
+            )
+        return learner
+
+    def _mounting(self, saved: SavedModel, own: Mapping[str, Any]) -> dict[str, Any]:
+        """The mounting where the user gave none. The log names it, as no flag shows it."""
+        in_file = mounting_of(saved.settings)
+        mounting = in_file | dict(own)
+        for name in (name for name in MOUNTING if name not in self.explicit):
+            if mounting[name] != in_file[name]:
+                self._inform(
+                    f"{name} stays {mounting[name] or 'unset'}, as at this robot's last start, "
+                    f"though the checkpoint has {in_file[name] or 'none'}"
+                )
+            elif mounting[name] != _NO_MOUNTING[name]:
+                self._inform(f"{name} is {mounting[name]}, as the checkpoint has it")
+        return mounting
+
+    def _check(self, saved: Mapping[str, Any], path: Path) -> None:
+        """Refuse a setting that contradicts the saved model, and warn of one without effect."""
+        wanted = self.settings.resolved()
+        explicit = self.explicit
+        values = {**wanted, **saved, **{name: wanted[name] for name in explicit}}
+        unused = {n: user for n, user in unused_by_live_node(values).items() if n in explicit}
+        fixed = _MODEL_SETTINGS - set(unused)
+        for name in explicit:
+            if name in fixed and saved.get(name, wanted[name]) != wanted[name]:
+                raise InputError(
+                    f"{name}: {path} was learned with {saved[name]}, not {wanted[name]}: "
+                    "leave the setting out, or give another checkpoint"
+                )
+        for warning in warnings_for(values, unused).values():
+            self.store.warn(warning)
+
+    def _note_start(self, **values: Any) -> None:
+        if "words" in self.explicit:
+            values["words"] = self.settings.words
+        if self._last_start | values != self._last_start:
+            # The store has warned of a folder that cannot be written.
+            with suppress(InputError), replacing(self._start_note) as note:
+                note.write_text(json.dumps(self._last_start | values))
+
+
+def _marks(table: ClassTable) -> tuple[object, ...]:
+    return table.free_names, table.costs, table.words
