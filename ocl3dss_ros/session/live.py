@@ -250,8 +250,8 @@ class LiveSession(Session):
         self._drop_unpaired_labels()
         super()._use(learner)
 
-    def _learn_from_camera(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
-        super()._learn_from_camera(scan, labels, is_wanted)
+    def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
+        super()._learn_camera_labels(scan, labels, is_wanted)
         unfound = self.edits.unfound_words()
         self.display.camera.progress = f"Nothing found yet for {unfound}." if unfound else ""
 
@@ -351,7 +351,7 @@ class LiveSession(Session):
             scan = self.pipeline.mounting.preprocess(cloud).scan
             if from_camera:
                 is_wanted = column(cloud.points, CHECKSUM)[0] == self.vocabulary.checksum
-                self._learn_from_camera(scan, ids, is_wanted)
+                self._learn_camera_labels(scan, ids, is_wanted)
             else:
                 self.learner.learn(scan, ids)
                 has_taught |= bool((ids[scan.valid] < OTHER).any())

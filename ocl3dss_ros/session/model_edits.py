@@ -112,6 +112,8 @@ class ModelEdits:
     def forget_camera(self, keeps_words: bool) -> str:
         table = self._table
         seen = sorted(self._learner.snapshot().seen_by_camera)
+        if not seen and self.were_words_given:  # Changing them may have taken it back already.
+            return "nothing is left of what the camera taught"
         if not seen:
             raise InputError(
                 "no camera has taught this model since its start: there is nothing to take back"

@@ -101,8 +101,7 @@ class Opener:
         nothing = "no class yet"
         if suits_street(learner.settings):
             nothing += f": to begin with road, car and others, set start_from to {STREET}"
-        free = f"; free: {', '.join(table.free_names)}" if table.free_names else ""
-        return f"checkpoint {self.store.path} knows {known or nothing}{free}"
+        return f"checkpoint {self.store.path} knows {known or nothing}"
 
     def _open(self, own: Mapping[str, Any], *kept: str, takes_start_up: bool = False) -> Learner:
         """`own` is a mounting that wins over the file's. The settings in `kept` stay as saved."""
@@ -116,6 +115,8 @@ class Opener:
             return self._new({"up": mounting_of(start)["up"]} if start else {}, ClassTable())
         saved = read_model(path)
         mounting = self._mounting(saved, own)
+        if saved.table.free_names and "free_classes" not in self.explicit:
+            self._inform(f"free_classes is {saved.settings.free_classes}, as the checkpoint has it")
         values = mounting | {name: getattr(saved.settings, name) for name in kept}
         # Other words may take back what the saved ones taught, which is not done in passing.
         learner = self._load(saved, values, ignored={"words"})

@@ -122,7 +122,7 @@ class RecordedSession(Session):
         def learn(scan: Scan, labels: Array) -> str:
             # A word's class may have been removed since the pass began.
             labels = np.where(np.isin(labels, self.vocabulary.ids), labels, UNLABELLED)
-            self._learn_from_camera(scan, labels, request is self.edits.words_request)
+            self._learn_camera_labels(scan, labels, request is self.edits.words_request)
             return ""
 
         view = self.display.camera

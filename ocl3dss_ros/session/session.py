@@ -357,7 +357,7 @@ class Session:
 
         return self._edit(click, confirm)
 
-    def _learn_from_camera(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
+    def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
         if not is_wanted:  # They were made for other words, whose ids may mean other classes now.
             self.status.count("labels_dropped")
             return

@@ -39,7 +39,9 @@ def stand(pipeline, steps=4, scan=SCAN):
 
 
 def costs(pipeline, *places, lawn=60):
-    table = with_settings(pipeline.learner.snapshot().table, {"class_costs": f"lawn={lawn}"})
+    table = with_settings(
+        pipeline.learner.snapshot().table, {"class_costs": lawn and f"lawn={lawn}"}
+    )
     grid = cost_grid(pipeline.fusion, np.zeros(3), table, pipeline.settings.max_obstacle_height)
     x, y = ((np.array(places) - grid.corner[:2]) // grid.resolution).astype(int).T
     return grid.costs[y, x].tolist()

@@ -49,3 +49,48 @@ def test_the_words_follow_a_rename_and_outlast_a_reset(session):
     assert str(after(session)) == "road=raod,lawn=grass,bx"
     assert session.reset().result().startswith("reset: ")
     assert str(after(session)) == "road=raod,lawn=grass,bx"
+
+
+def taught(session):
+    return {session.learner.classes[number].name for number in session.learner.learned}
+
+
+def test_a_changed_word_takes_back_what_it_taught_until_that_is_undone(session):
+    send(session, after(session))
+    after(session)
+    before = session.learner.content_id
+    session.change_settings({"words": "road,lawn=grass|meadow,BX"}).result()
+    assert taught(session) == {"bx"}
+    send(session, after(session))
+    after(session)
+    later = session.learner.content_id
+    assert taught(session) == {"road", "lawn", "bx"}
+    assert session.undo().result() == "undid changing the words"
+    assert (session.learner.content_id, taught(session)) == (before, {"raod", "lawn", "bx"})
+    session.redo().result()
+    assert session.learner.content_id == later
+    assert session.store.revisions.get(None).cause == "words took back raod, lawn"
+
+
+def test_words_that_swap_their_pixel_values_take_back_what_they_taught(tmp_path):
+    with running(tmp_path / "model", words="a,b,c", label_image="labels") as session:
+        send(session, after(session))
+        after(session)
+        after(session, "a,c,b")
+        assert taught(session) == {"a"}
+
+
+def test_a_start_takes_back_only_the_words_that_the_last_start_gave(tmp_path):
+    with running(path := tmp_path / "model", words="road,cars") as session:
+        send(session, after(session, "road,cars,box"))
+        after(session)
+    with running(path) as session:
+        assert str(session.vocabulary) == "road,cars,box"
+    with running(path, words="road,car") as session:
+        assert (str(session.vocabulary), taught(session)) == ("road,car", {"road", "box"})
+
+
+def test_a_word_that_finds_nothing_is_named(session):
+    send(session, after(session, "road,lawn,box,unicorn"))
+    after(session)
+    assert session.state()["camera"]["progress"] == "Nothing found yet for unicorn."

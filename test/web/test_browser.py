@@ -157,4 +157,4 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         assert len(client.state()["clicks"]) == 4
         user.presses("Reset")
         other.has_clicks(0)
-    assert len(Learner.load(tmp_path / "model.before-reset-1.safetensors").clicks) == 4
+    assert len(Learner.load(next(tmp_path.glob("*.revisions/*before-reset*"))).clicks) == 4

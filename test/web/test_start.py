@@ -4,6 +4,7 @@ from threading import Event
 
 import filmed
 from nodes import wait_until
+from page_steps import has_rows
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.camera.labelling import Labeller
@@ -39,7 +40,31 @@ def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
         assert filmed.recall(Learner.load(tmp_path / "model.safetensors")) > 0.85
         user.presses("Take back…")
         user.presses("Take back")
-        expect(user.page.locator("#offer")).to_be_visible()
+        user.sees("toast", "Took back")
+        user.presses("Start from the street model")
+        user.sees("classes", "person")
+    page = Client(address)
+    assert (page.state()["words"], page.state()["is_taught_by_camera"]) == ("", False)
+
+
+def test_a_word_is_corrected_and_the_starter_joins_what_words_have_taught(
+    browser, serve, colour_clip, tmp_path
+):
+    bag = filmed.write_bag(tmp_path / "bag")
+    address = serve(bag, camera_model=colour_clip, words="road=blue,boxes=red,cone=pink")
+    with User(browser, address, SIZE) as user:
+        user.sees("camera-message", "Nothing was found for cone")
+        user.page.get_by_label("Words for the camera").fill("road=blue,box=red")
+        user.presses("Look for")
+        user.sees("toast", "took back what the camera taught of boxes")
+        has_rows(user, "road", "box")
+        user.presses("Undo")
+        has_rows(user, "road", "boxes", "cone waiting")
+        user.presses("Start from the street model")
+        user.sees("classes", "person")
+    model = Learner.load(tmp_path / "model.safetensors").snapshot()
+    assert [info.name for info in model.table.by_id[:2]] == ["road", "boxes"]
+    assert model.has_start and model.seen_by_camera == {0, 1}
 
 
 def test_a_word_that_is_removed_during_a_recordings_pass_does_not_end_it(

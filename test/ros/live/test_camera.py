@@ -39,7 +39,8 @@ def test_a_bags_camera_teaches_until_it_is_taken_back(robot, tf2, colour_clip, t
     robot.wait(lambda: robot.count("clicks"))
     assert "comes twice" in robot.set("words", "a,a").reason
     assert robot.set("words", "").successful
-    assert robot.call("forget_camera").message.endswith("taught of road, lawn, box")
+    robot.wait(lambda: "took back what the camera taught of road, lawn, box" in robot.log)
+    assert robot.call("forget_camera").success
     robot.wait(lambda: "the learner has no words" in robot.log)
     learner = saved(robot)
     assert (learner.learned, len(learner.clicks)) == ((0,), 1)

@@ -61,8 +61,8 @@ def test_a_restart_keeps_every_click_and_a_full_disk_loses_none(robot):
     assert 2 in robot.segment(scan)["label"]
     assert path.read_bytes() == saved
     resource.prlimit(robot.process.pid, resource.RLIMIT_FSIZE, limits)
-    robot.wait(lambda: robot.count("saves"))
-    assert Learner.load(path).learned == (0, 1, 2)
+    assert "taught post (click 3), but it is not saved" in robot.log
+    robot.wait(lambda: Learner.load(path).learned == (0, 1, 2))
 
 
 def test_a_damaged_checkpoint_is_refused_and_left_alone(robot):
@@ -106,7 +106,7 @@ def test_a_benchmark_takes_a_live_node_over_only_if_it_knows_nothing(robot):
             node.kill()
     assert (robot.folder / "run" / "results.json").is_file()
     # Only the taught model that reset set aside: the benchmark's is no live checkpoint.
-    models = [Learner.load(path).learned for path in robot.folder.glob("ocl3dss/*.safetensors")]
+    models = [Learner.load(path).learned for path in robot.folder.glob("ocl3dss/**/*.safetensors")]
     assert [learned for learned in models if learned] == [(0,)]
     assert "Traceback" not in robot.log
 
