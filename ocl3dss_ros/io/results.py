@@ -9,6 +9,9 @@ from .files import replacing
 from .migrations import upgrade_results
 
 FORMAT_VERSION = 1
+# The formats of the view.npz beside it. In the open one, OTHER is the answer background.
+CLOSED_VIEW = 1
+OPEN_VIEW = 2
 
 
 def write_results(folder: Path, results: dict[str, Any]) -> None:
