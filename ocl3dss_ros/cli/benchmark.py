@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..errors import InputError
 from ..settings import Group, Settings, comma_list, names_in
 from ..settings.unused import ONLY_OF_ROBOTS
 from .flags import add_settings, flag_of, given_flags
+from .text import print_lines
 
 _STREAM_SETTINGS = ("config", "preset", "dataset", "data", *names_in(Group.PROTOCOL))
 _RECORD_FLAGS = (*_STREAM_SETTINGS, "strategy", "batch_size", "seed")
@@ -127,6 +129,7 @@ def _sweep(options: Namespace) -> int:
     from ..benchmark.folder import RunFolder
     from ..benchmark.sweeps.plan import plan_runs
     from ..benchmark.sweeps.sweep import sweep
+    from ..reports import require_page
 
     if options.jobs < 1:
         raise InputError(f"jobs: give 1 or more, not {options.jobs}")
@@ -138,7 +141,12 @@ def _sweep(options: Namespace) -> int:
         for name, run in runs.items():
             print(f"{name}: {'finished' if RunFolder(run).is_finished() else 'to run'}")
         return 0
-    return 1 if sweep(runs, output, options.scheduler, options.jobs) else 0
+    page = output / "report" / "report.html"
+    require_page(page)
+    failures = sweep(runs, output, options.scheduler, options.jobs)
+    if finished := [output / name for name in runs if name not in failures]:
+        _compare(finished, page, failed=list(failures))
+    return 1 if failures else 0
 
 
 def _add_report(commands: Any) -> None:
@@ -160,14 +168,21 @@ def _add_report(commands: Any) -> None:
 
 
 def _report(options: Namespace) -> int:
-    from ..reports import write_report  # Imported on use, to keep --help quick.
-
     after = comma_list(options.after)
     if not all(task.isdecimal() and int(task) for task in after):
         raise InputError(f"after: give task numbers from 1, such as 3,5,10, not '{options.after}'")
     folders = [folder.expanduser() for folder in options.folders]
     output = (options.output or folders[0] / "report").expanduser()
     page = output if output.suffix.lower() == ".html" else output / "report.html"
-    write_report(folders, page, [int(task) for task in after])
-    print(f"Report: {page}")
+    _compare(folders, page, after=[int(task) for task in after])
     return 0
+
+
+def _compare(
+    folders: Sequence[Path], page: Path, after: Sequence[int] = (), failed: Sequence[str] = ()
+) -> None:
+    """Write the report, and print the result that it opens with."""
+    from ..reports import write_report  # Imported on use, to keep --help quick.
+
+    findings = write_report(folders, page, after, failed)
+    print_lines([*findings, f"Report: {page}"])

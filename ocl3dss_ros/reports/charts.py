@@ -56,8 +56,8 @@ def charts_of(comparison: Comparison, own: dict[str, Any] | None = None) -> dict
         for name, title in _ANYTIME.items():
             charts[name] = curves(title, partial(_anytime, name=name), clouds)
     if own:  # The results of the one run whose page this is.
-        charts["matrix"] = _matrix(comparison.first.scores(is_open=True))
-        seen = comparison.rows[0].curve(lambda _: own["miou_seen"])
+        charts["matrix"] = _matrix(comparison.first.scores(comparison.has_open))
+        seen = mean_curve([zip(comparison.steps, own["miou_seen"], strict=False)])
         charts["miou"]["data"].append(_line("without classes still to come", seen, "gray", "dot"))
     if len(comparison.orders) > 1:
         traces = [
@@ -120,15 +120,15 @@ def _line(name: str, curve: dict[int, Spread], color: str, dash: str = "solid") 
 
 
 def _band(row: Row, curve: dict[int, Spread], color: str) -> list[Chart]:
+    """A row's mean, in a band from its lowest run to its highest, so that no collapse is hidden."""
     line = _line(row.name, curve, color)
-    deviations = [round(point.deviation or 0, 2) for point in curve.values()]
-    if not any(deviations):
+    points = list(curve.values())
+    if not any(point.deviation for point in points):
         return [line]
-    if len(curve) == 1:
-        return [{**line, "error_y": {"array": deviations, "color": color}}]
-    points = list(zip(line["y"], deviations, strict=True))
-    above = [round(min(mean + deviation, 100), 2) for mean, deviation in points]
-    below = [round(max(mean - deviation, 0), 2) for mean, deviation in points]
+    if len(points) == 1:
+        return [{**line, "error_y": _error_bar(points[0], color)}]
+    above = [round(point.highest, 2) for point in points]
+    below = [round(point.lowest, 2) for point in points]
     band = {
         "x": line["x"] + line["x"][::-1],
         "y": above + below[::-1],
@@ -148,8 +148,16 @@ def _point(row: Row, cost: Spread | None, color: str) -> Chart:
     for axis, value in {"x": cost, "y": row.final}.items():
         trace[axis] = [round(value.mean, 2)] if value else []
         if value and value.deviation:
-            trace[f"error_{axis}"] = {"array": [round(value.deviation, 2)], "color": color}
+            trace[f"error_{axis}"] = _error_bar(value, color)
     return trace
+
+
+def _error_bar(value: Spread, color: str) -> Chart:
+    return {
+        "array": [round(value.highest - value.mean, 2)],
+        "arrayminus": [round(value.mean - value.lowest, 2)],
+        "color": color,
+    }
 
 
 def _bars(run: Run, what: str) -> Chart:

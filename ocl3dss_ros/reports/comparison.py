@@ -1,35 +1,44 @@
-"""Groups runs into rows and comparisons, and names each row by what sets it apart."""
+"""Groups runs into rows and comparisons, and ranks the rows."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..settings import DEFAULTS, Group, names_in
-from ..settings.presets import defaults_for, usual_decay
-from .runs import Run, Scores
+from ..settings import DEFAULTS
+from .row_names import as_typed, inputs_of, other_settings, row_names
+from .runs import Fall, Run, Scores
 
-Configuration = Mapping[str, Any]
-# A row that reads one of these differs in it from a row that does not.
-_METHOD_SETTINGS = {"memory_size", "memory_epochs", "replay_from", "method_weight", "hinge"}
-_ALWAYS_NAMED = {"strategy", "variant", "pretrained"}
+_Item = TypeVar("_Item")
 
 
 class Spread(NamedTuple):
-    """The mean and deviation of a value over repeated runs."""
+    """The mean, deviation and range of a value over repeated runs."""
 
     mean: float
     deviation: float | None = None  # The sample standard deviation, which one value does not have.
+    extremes: tuple[float, float] | None = None  # The lowest and the highest, of several values.
+
+    @property
+    def lowest(self) -> float:
+        return self.extremes[0] if self.extremes else self.mean
+
+    @property
+    def highest(self) -> float:
+        return self.extremes[1] if self.extremes else self.mean
 
 
 def spread(values: Iterable[float | None]) -> Spread | None:
-    """The mean and deviation of the values that are defined."""
+    """The spread of the values that are defined."""
     known = [value for value in values if value is not None]
     if not known:
         return None
-    return Spread(float(np.mean(known)), float(np.std(known, ddof=1)) if len(known) > 1 else None)
+    if len(known) == 1:
+        return Spread(float(known[0]))
+    return Spread(float(np.mean(known)), float(np.std(known, ddof=1)), (min(known), max(known)))
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -61,6 +70,15 @@ class Row(NamedTuple):
         return all(run.iou_open for run in self.runs)
 
     @property
+    def is_joint(self) -> bool:
+        return self.runs[0].settings["strategy"] == "joint"
+
+    @property
+    def draws(self) -> frozenset[tuple[str, int]]:
+        """The orders and seeds of its runs."""
+        return frozenset((run.order, run.seed) for run in self.runs)
+
+    @property
     def scores(self) -> list[Scores]:
         if self.is_open and not self.has_open:
             return [run.undefined_scores() for run in self.runs]
@@ -80,6 +98,15 @@ class Row(NamedTuple):
         return spread(scores.miou[-1] for scores in self.scores)
 
     @property
+    def falls(self) -> list[Fall]:
+        """Each class's fall in the run where it fell most, the largest first."""
+        every = [fall for scores in self.scores for fall in scores.falls]
+        largest: dict[str, Fall] = {}
+        for fall in sorted(every, key=lambda fall: -fall.points):
+            largest.setdefault(fall.name, fall)
+        return list(largest.values())
+
+    @property
     def megabytes(self) -> Spread | None:
         return spread(run.memory_bytes / 1e6 for run in self.runs)
 
@@ -92,14 +119,15 @@ class Comparison:
     """Runs that had the same training data and were scored on the same points."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        groups = _grouped(runs, lambda run: json.dumps(run.configuration, sort_keys=True))
-        configurations = [group[0].configuration for group in groups]
-        names = _row_names(configurations)
-        settings = _other_settings(configurations, names)
-        for group in groups:
-            group.sort(key=lambda run: (run.order != "standard", run.order, run.seed))
-        rows = list(map(Row, names, groups, map(_inputs_of, configurations), settings))
-        self.rows = sorted(rows, key=_sort_key)
+        rows = _rows_of(runs)
+        ranked = sorted(rows, key=_rank)
+        streams = [row for row in ranked if not row.is_joint]
+        # Rows that may be ranked against each other, each with its leading kind of scores.
+        self.rankings = _rankings([row._replace(is_open=row.has_open) for row in streams])
+        self.rows = ranked
+        if len(self.rankings) > 1:
+            self.rows = [row for ranking in _rankings(streams) for row in ranking]
+            self.rows += [row for row in ranked if row.is_joint]
         first = runs[0]
         self.first = first
         self.runs = runs
@@ -110,8 +138,8 @@ class Comparison:
         self.orders = list(dict.fromkeys(run.order for row in rows for run in row.runs))
         learned = {name for run in runs for name in run.classes}
         self.classes = [name for name in first.statistics if name in learned]
-        streams = [run for run in runs if run.settings["strategy"] != "joint"] or runs
-        steps_are_tasks = all(run.steps[-1] == len(run.tasks) for run in streams)
+        stepped = [run for row in streams or rows for run in row.runs]
+        steps_are_tasks = all(run.steps[-1] == len(run.tasks) for run in stepped)
         self.unit = "tasks" if steps_are_tasks else "classes"
         self.has_open = any(row.has_open for row in rows)
         self._incremental = [
@@ -122,6 +150,14 @@ class Comparison:
     def rows_with(self, is_open: bool) -> list[Row]:
         """The rows, giving their open scores or their closed ones."""
         return [row._replace(is_open=is_open) for row in self.rows]
+
+    def rank_of(self, name: str) -> int | None:
+        """A row's place among those that it can be compared with. Equal figures share one."""
+        for ranking in self.rankings:
+            finals = {row.name: round(row.final.mean, 1) for row in ranking if row.final}
+            if name in finals:
+                return 1 + sum(final > finals[name] for final in finals.values())
+        return None
 
     def old_classes(self, run: Run) -> frozenset[str]:
         """The first task's classes. A run of one task takes those of the runs in its order."""
@@ -152,10 +188,13 @@ class Comparison:
                 run.pretrained is None for run in self.runs
             },
             "The rows differ in their seeds or orders, so their means are not paired.": {
-                frozenset((run.order, run.seed) for run in row.runs) for row in self.rows
+                row.draws for row in self.rows
             },
-            "The rows end after different tasks, so their final scores cover different classes.": {
-                run.steps[-1] for run in self.runs
+            "The rows end with different classes learned, so their final scores are not alike.": {
+                frozenset(run.classes) for run in self.runs
+            },
+            "The rows had different protocols, so their scores are for different problems.": {
+                str(ranking[0].runs[0].protocol) for ranking in self.rankings
             },
             "The runs had different numbers of threads, which affects their times.": {
                 run.settings["threads"] for run in self.runs
@@ -172,110 +211,40 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
     return [Comparison(group) for group in _grouped(runs, lambda run: run.data_key)]
 
 
-def _grouped(runs: Sequence[Run], key: Callable[[Run], str]) -> list[list[Run]]:
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
+def _grouped(items: Sequence[_Item], key: Callable[[_Item], Any]) -> list[list[_Item]]:
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(json.dumps(key(item), sort_keys=True), []).append(item)
     return list(groups.values())
 
 
-def _sort_key(row: Row) -> tuple[Any, ...]:
-    """Sorts rows from the lower bound to the upper, as in the paper, and 50 before 200."""
-    bound = {"ft": -1, "joint": 1}.get(row.runs[0].settings["strategy"], 0)
+def _rows_of(runs: Sequence[Run]) -> list[Row]:
+    """A row for each configuration, and for each set of classes that its orders stopped at."""
+    groups = _grouped(runs, lambda run: [run.configuration, sorted(run.classes)])
+    configurations = [group[0].configuration for group in groups]
+    names = row_names(configurations)
+    settings = other_settings(configurations, names)
+    rows = []
+    for group, name, others in zip(groups, names, settings, strict=True):
+        group.sort(key=lambda run: (run.order != "standard", run.order, run.seed))
+        if names.count(name) > 1:
+            name += f", order={' or '.join(dict.fromkeys(run.order for run in group))}"
+        rows.append(Row(name, group, inputs_of(group[0].configuration), others))
+    return rows
+
+
+def _rankings(rows: Sequence[Row]) -> list[list[Row]]:
+    """Groups of rows with one kind of score on one problem. Open scores and large groups lead."""
+
+    def terms(row: Row) -> list[Any]:
+        return [row.has_open, sorted(row.runs[0].classes), row.runs[0].protocol]
+
+    return sorted(_grouped(rows, terms), key=lambda group: (not group[0].has_open, -len(group)))
+
+
+def _rank(row: Row) -> tuple[Any, ...]:
+    """Sorts by the open score, then by the closed one, and then by name, with 50 before 200."""
+    finals = [row._replace(is_open=is_open).final for is_open in (True, False)]
     parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d+)?)", row.name)
-    return bound, [float(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
-def as_typed(value: Any) -> str:
-    """A setting's value as a user would type it."""
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def _row_names(configurations: Sequence[Configuration]) -> list[str]:
-    """Name each configuration by its strategy and the settings that were chosen to differ."""
-    chosen = [_chosen(configuration, configurations) for configuration in configurations]
-    weights = {each["pretrained"] for each in configurations if "pretrained" in each}
-    names = []
-    for configuration, own in zip(configurations, chosen, strict=True):
-        strategy = configuration["strategy"]
-        of_its_kind = {
-            name
-            for other, theirs in zip(configurations, chosen, strict=True)
-            for name in theirs
-            if other["strategy"] == strategy
-        }
-        parts = []
-        # Switches come after the settings that have values.
-        for name in sorted(of_its_kind, key=lambda name: (configuration.get(name) is True, name)):
-            if configuration.get(name) or name in own:
-                parts.append(_assignment(name, configuration[name]))
-        if variant := configuration.get("variant"):
-            parts.append(variant)
-        if digest := configuration.get("pretrained"):
-            parts.append(f"pre-trained {digest}" if len(weights) > 1 else "pre-trained")
-        names.append(", ".join([strategy, *parts]))
-    return names
-
-
-def _inputs_of(configuration: Configuration) -> str:
-    """What the method reads of a scan."""
-    if configuration["backbone"] == "geometric":
-        return "descriptors"
-    if configuration["strategy"] != "analytic":
-        return str(configuration["inputs"])
-    beside = " + descriptors" if configuration["with_descriptors"] else ""
-    return f"features of {configuration['inputs']}{beside}"
-
-
-def _other_settings(configurations: Sequence[Configuration], names: Sequence[str]) -> list[str]:
-    """For each, the settings that differ, chosen or not, and that its name and inputs leave out."""
-    effective = [_effective(configuration) for configuration in configurations]
-    of_some = {name for name in _METHOD_SETTINGS if any(name not in each for each in effective)}
-    texts = []
-    for configuration, row_name in zip(effective, names, strict=True):
-        parts = [
-            _assignment(name, value)
-            for name, value in sorted(configuration.items())
-            if name not in {*_ALWAYS_NAMED, "inputs"}
-            and value is not None
-            and (name in of_some or _differs(name, configuration, effective))
-        ]
-        texts.append(", ".join(part for part in parts if f", {part}," not in f"{row_name},"))
-    return texts
-
-
-def _assignment(name: str, value: Any) -> str:
-    return name if value is True else f"{name}={as_typed(value)}"
-
-
-def _effective(configuration: Configuration) -> Configuration:
-    """The configuration with the values that its empty settings stand for."""
-    values = dict(configuration)
-    if values["backbone"] == "geometric":  # A plug-in without a network has their defaults too.
-        return {name: values[name] for name in values if name not in names_in(Group.NETWORK)}
-    if values.get("decoder_learning_rate", 0) is None:
-        values["decoder_learning_rate"] = values["learning_rate"]
-    if values.get("weight_decay", 0) is None:
-        values["weight_decay"] = usual_decay(values["optimizer"])
-    return values
-
-
-def _chosen(configuration: Configuration, others: Sequence[Configuration]) -> set[str]:
-    """The settings that are off their defaults, and that differ among the configurations."""
-    implied = {**DEFAULTS, **defaults_for(configuration)}
-    return {
-        name
-        for name, value in configuration.items()
-        if value != implied.get(name) and _differs(name, configuration, others)
-    } - _ALWAYS_NAMED
-
-
-def _differs(name: str, configuration: Configuration, others: Sequence[Configuration]) -> bool:
-    # A source's hash only tells apart the versions of one plug-in.
-    kind = name.removesuffix("_source")
-    rivals = (each for each in others if kind == name or each.get(kind) == configuration.get(kind))
-    # A setting is left out of a configuration on which it has no effect.
-    rivals = (rival for rival in rivals if name in rival or name not in DEFAULTS)
-    return any(rival.get(name) != configuration[name] for rival in rivals)
+    name = [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    return [-final.mean if final else math.inf for final in finals], name

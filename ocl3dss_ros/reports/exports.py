@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from io import StringIO
 from textwrap import wrap
 from typing import NamedTuple
 
 from .comparison import Spread
+from .runs import Run
 
 Cell = str | int | Spread | None
 Lines = list[list[Cell]]
@@ -38,10 +39,14 @@ class Table(NamedTuple):
     headings: list[str]
     lines: Lines
     settings: Sequence[str] = ()  # What sets each line apart, beyond its name and inputs.
-    floor: int | None = None  # As text, a mean below it is shown only as being so.
+    floor: int | None = None  # As text, a figure below it is shown only as being so.
+    # The headings of signed figures. These show their range, as gains cancel losses in a mean.
+    signed: Collection[str] = ()
+    runs: Sequence[Run] = ()  # If each line is one run, those that the page links to.
 
     def text(self) -> list[list[str]]:
-        return [[self._text(cell) for cell in line] for line in self.lines]
+        is_signed = [heading in self.signed for heading in self.headings]
+        return [list(map(self._text, line, is_signed)) for line in self.lines]
 
     def is_text(self) -> list[bool]:
         """For each column, whether it holds words and not figures."""
@@ -49,35 +54,52 @@ class Table(NamedTuple):
 
     def notes(self) -> list[str]:
         """`settings` as sentences, with the lines that share theirs in one."""
+        firsts = [str(line[0]) for line in self.lines]
         names: dict[str, list[str]] = {}
-        for line, settings in zip(self.lines, self.settings, strict=False):
-            names.setdefault(settings, []).append(str(line[0]))
+        for name, settings in dict(zip(firsts, self.settings, strict=False)).items():
+            names.setdefault(settings, []).append(name)
         return [f"{'; '.join(each)}: {settings}." for settings, each in names.items() if settings]
 
-    def _text(self, cell: Cell) -> str:
+    def _text(self, cell: Cell, is_signed: bool) -> str:
         if not isinstance(cell, Spread):
             return "-" if cell is None else str(cell)
-        if self.floor is not None and cell.mean < self.floor:
-            return f"< {self.floor}"
-        values = [value for value in cell if value is not None]
-        digits = 0 if max(map(abs, values)) >= 100 else 1
-        # Adding zero turns -0.0 into 0.0.
-        return " ± ".join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
+        if not is_signed:
+            return as_text(cell)
+        mean, lowest, highest = map(self._cut, (cell.mean, cell.lowest, cell.highest))
+        return mean if lowest == highest else f"{mean} ({lowest} to {highest})"
+
+    def _cut(self, value: float) -> str:
+        is_cut = self.floor is not None and value < self.floor
+        return f"< {self.floor}" if is_cut else as_text(Spread(value))
+
+
+def as_text(figure: Spread) -> str:
+    """A mean, with its deviation if it has one."""
+    values = [value for value in (figure.mean, figure.deviation) if value is not None]
+    digits = 0 if round(max(map(abs, values)), 1) >= 100 else 1
+    # Adding zero turns -0.0 into 0.0.
+    return " ± ".join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
 
 
 def as_csv(table: Table) -> str:
-    """A table as CSV. A mean and its deviation get a column each, so that both stay numbers."""
+    """A table as CSV. Each figure of a cell gets a column, so that all stay numbers."""
     columns: list[list[str | float | None]] = []
+    ranges: list[list[str | float | None]] = []
     for heading, *cells in zip(table.headings, *table.lines, strict=True):
         columns.append([_csv_cell(cell) for cell in (heading, *cells)])
         if all(cell is None or isinstance(cell, Spread) for cell in cells):
             deviations = [cell.deviation if isinstance(cell, Spread) else None for cell in cells]
             rounded = [None if value is None else round(value, 4) for value in deviations]
             columns.append([_csv_cell(f"{heading} sd"), *rounded])
+        spreads = [cell if isinstance(cell, Spread) else None for cell in cells]
+        if heading in table.signed and any(each.extremes for each in spreads if each):
+            for end in ("lowest", "highest"):
+                values = [round(getattr(each, end), 4) if each else None for each in spreads]
+                ranges.append([_csv_cell(f"{heading} {end}"), *values])
     if table.settings:
         columns.append([_csv_cell(cell) for cell in ("settings", *table.settings)])
     text = StringIO()
-    csv.writer(text).writerows(zip(*columns, strict=True))
+    csv.writer(text).writerows(zip(*columns, *ranges, strict=True))
     return text.getvalue()
 
 
@@ -109,7 +131,7 @@ def as_latex(table: Table) -> str:
     """A table as a LaTeX tabular with its notes. It uses booktabs and graphicx only if loaded."""
 
     def escaped(text: str) -> str:
-        return re.sub(r"(^|(?<= ))-(?=\d)", "$-$", _one_line(text).translate(_LATEX))
+        return re.sub(r"(^|(?<=[ (]))-(?=\d)", "$-$", _one_line(text).translate(_LATEX))
 
     def line(cells: Iterable[str]) -> str:
         return " & ".join(cells) + r" \\"
@@ -123,7 +145,8 @@ def as_latex(table: Table) -> str:
         return r"\shortstack[r]{" + r"\\".join(parts) + "}" if len(parts) > 1 else escaped(text)
 
     # Turning the headings saves room only over narrow cells.
-    has_deviations = any("±" in cell for cells in table.text() for cell in cells)
+    spreads = (cell for cells in table.lines for cell in cells if isinstance(cell, Spread))
+    has_deviations = any(cell.deviation is not None for cell in spreads)
     is_rotated = len(table.headings) > _MAX_HORIZONTAL_HEADINGS and not has_deviations
     notes = [rf"\par {escaped(note)}" for note in table.notes()]
     return "\n".join(

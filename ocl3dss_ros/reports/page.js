@@ -2,6 +2,8 @@
 
 const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, typesetMath: false };
 const NOT_SCORED = 65535;
+const BACKGROUND = 65534;
+const [RIGHT, WRONG, TO_COME] = [0, 1, 2];
 const element = (id) => document.getElementById(id);
 
 function drawChart(place) {
@@ -49,10 +51,19 @@ async function drawCloud({ views, arrays }) {
   const xyz = await unpack(arrays[view.xyz], Float32Array);
   const truth = await unpack(arrays[view.truth], Uint16Array);
   const predicted = (await unpack(arrays[view.predicted], Uint16Array)).subarray(task * truth.length);
-  const wrong = (i) => (predicted[i] === NOT_SCORED ? NOT_SCORED : Number(predicted[i] !== truth[i]));
+  const isToCome = (i) => view.firstTasks?.[truth[i]] > task;
+  const expected = (i) => (view.isOpen && isToCome(i) ? BACKGROUND : truth[i]);
+  const verdicts = truth.map((_, i) => {
+    if (predicted[i] === NOT_SCORED) return NOT_SCORED;
+    // No closed answer can be right for these, so they say nothing about the learner.
+    if (!view.isOpen && isToCome(i)) return TO_COME;
+    return predicted[i] === expected(i) ? RIGHT : WRONG;
+  });
+  const names = { ...view.names, [BACKGROUND]: "background or unknown" };
+  const colors = { ...view.colors, [BACKGROUND]: "#2b2e34" };
   const data = show === "errors"
-    ? traces(xyz, wrong, ["right", "wrong"], ["#67a9cf", "#ff5533"])
-    : traces(xyz, (i) => (show === "truth" ? truth : predicted)[i], view.names, view.colors);
+    ? traces(xyz, (i) => verdicts[i], ["right", "wrong", "class still to come"], ["#67a9cf", "#ff5533", "#2b2e34"])
+    : traces(xyz, show === "truth" ? expected : (i) => predicted[i], names, colors);
   const hidden = { visible: false };
   await Plotly.react("cloud", data, {
     uirevision: view.xyz, // Keeps the camera while the scene stays the same.
@@ -63,7 +74,28 @@ async function drawCloud({ views, arrays }) {
     legend: { itemsizing: "constant", x: 0, y: 1 },
     scene: { ...proportions(xyz), xaxis: hidden, yaxis: hidden, zaxis: hidden },
   }, CONFIG);
+  if (view.mious) element("cloud-score").textContent = describe(view, task, verdicts);
   element("cloud-step").textContent = `${task + 1} of ${view.tasks.length}: ${view.tasks[task]}`;
+}
+
+// Which answers the scene shows, with the score of the same answers.
+function describe(view, task, verdicts) {
+  const count = (verdict) => verdicts.filter((each) => each === verdict).length;
+  const judged = count(RIGHT) + count(WRONG);
+  const share = `${((100 * count(WRONG)) / (judged || 1)).toFixed(1)}%`;
+  const score = `mIoU on all validation scenes is ${view.mious[task]}.`;
+  if (view.isOpen) {
+    return `These are the open answers: a class still to come is background. ${share} of the scored points here are wrong, and the open ${score}`;
+  }
+  return `This run stored only its closed answers, which give every point a learned class, so the scene does not show the open scores. ${share} of the learned classes' points here are wrong. With those of classes still to come as errors too, the closed ${score}`;
+}
+
+// From another place, the way to the runs' own folders may be lost, so the links stay beside the page.
+async function mendLinks(place) {
+  const path = Uint8Array.from(unescape(location.pathname), (character) => character.charCodeAt(0));
+  const digest = new Uint8Array(await crypto.subtle?.digest("SHA-256", path));
+  if (place === [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("")) return;
+  document.querySelectorAll("a[data-beside]").forEach((link) => (link.href = link.dataset.beside));
 }
 
 // Plotly's own "data" mode goes by each trace's extent, which changes from task to task.
@@ -76,6 +108,7 @@ function proportions(xyz) {
   return { aspectmode: "manual", aspectratio: { x, y, z } };
 }
 
+if (element("place")) mendLinks(JSON.parse(element("place").textContent));
 document.querySelectorAll(".chart").forEach(drawChart);
 if (element("cloud")) {
   const clouds = JSON.parse(element("clouds").textContent);

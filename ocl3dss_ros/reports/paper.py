@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..settings import Settings
-from .comparison import Row, as_typed
+from .comparison import Row
+from .row_names import as_typed
 from .runs import Run, result_settings
 
 Figures = tuple[float | None, ...]

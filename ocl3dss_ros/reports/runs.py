@@ -1,7 +1,7 @@
 """Finding finished runs, and reading what a comparison needs of each."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +12,15 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from ..errors import InputError
 from ..io.files import walk
 from ..io.results import read_results
-from ..settings import DEFAULTS, Scope, names_in
+from ..settings import DEFAULTS, Group, Scope, names_in
 from ..settings.fields import flattened
 from ..settings.unused import unused_by_benchmark
 
 # Where the files were, and on how many threads, does not make another experiment.
 _INCIDENTAL = ("config", "backbone_weights", *names_in(Scope.USE, Scope.PROCESS))
+# The other settings of the protocol change nothing that is learned, or show in the data or classes.
+_NOT_OF_THE_PROBLEM = ("train_split", "val_split", "val_scenes", "order", "tasks", "score_every")
+_PROBLEM = [name for name in names_in(Group.PROTOCOL) if name not in _NOT_OF_THE_PROBLEM]
 
 
 class _Task(BaseModel):
@@ -63,8 +66,11 @@ class Run(BaseModel):
     confusion: list[list[list[int]]]
     iou: list[list[float | None]]
     miou: list[float | None]
+    miou_seen: list[float | None]
+    accuracy: list[list[float | None]]
     forgetting: dict[str, float | None]
     metrics: dict[str, float | None]
+    counts: dict[str, int]
     memory_bytes: int
     seconds: float
     scenes: _SplitSizes
@@ -74,6 +80,7 @@ class Run(BaseModel):
     # A run may lack the open scores, and those within the tasks.
     iou_open: list[list[float | None]] = []
     miou_open: list[float | None] = []
+    accuracy_open: list[list[float | None]] = []
     forgetting_open: dict[str, float | None] = {}
     metrics_open: dict[str, float | None] = {}
     anytime: _Anytime | None = None
@@ -86,7 +93,8 @@ class Run(BaseModel):
             rounds |= {len(self.iou_open), len(self.miou_open)}
         widths = {len(self.classes), *map(len, self.iou + self.iou_open)}
         curves = {len(values) for _, values in self.anytime or ()}
-        if max(len(rounds), len(widths), len(curves)) > 1:
+        columns = {*map(len, self.accuracy + self.accuracy_open)}
+        if max(len(rounds), len(widths), len(curves), len(columns)) > 1:
             raise ValueError("the scores do not fit the tasks and classes")
         return self
 
@@ -119,6 +127,16 @@ class Run(BaseModel):
             values["variant"] = self.variant
         return values
 
+    @cached_property
+    def protocol(self) -> dict[str, Any]:
+        """The settings that make the problem easier or harder, whatever the method."""
+        return {name: self.configuration.get(name) for name in _PROBLEM}
+
+    @property
+    def label(self) -> str:
+        """What tells it from the other runs of its row."""
+        return f"order {self.order}, seed {self.seed}"
+
     @property
     def order(self) -> str:
         return self.settings["order"]
@@ -129,15 +147,30 @@ class Run(BaseModel):
 
     def scores(self, is_open: bool) -> "Scores":
         """The open scores, which it must have, or the closed ones."""
-        if is_open:
-            return Scores(
-                self, self.iou_open, self.miou_open, self.forgetting_open, self.metrics_open
-            )
-        return Scores(self, self.iou, self.miou, self.forgetting, self.metrics)
+        kind = "_open" if is_open else ""
+        return Scores(self, *(getattr(self, key + kind) for key in Scores._fields[1:]))
 
     def undefined_scores(self) -> "Scores":
         tasks = len(self.tasks)
-        return Scores(self, [[None] * len(self.classes)] * tasks, [None] * tasks, {}, {})
+        return Scores(self, [[None] * len(self.classes)] * tasks, [None] * tasks, [], {}, {})
+
+
+class Fall(NamedTuple):
+    """How far a class or a domain ended below its best score in one run. No gain offsets it."""
+
+    name: str
+    best: float
+    final: float
+    run: Run
+
+    @property
+    def points(self) -> float:
+        return self.best - self.final
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether it shows in a figure of one decimal."""
+        return round(self.points, 1) > 0
 
 
 class Scores(NamedTuple):
@@ -146,12 +179,34 @@ class Scores(NamedTuple):
     run: Run
     iou: list[list[float | None]]
     miou: list[float | None]
+    accuracy: list[list[float | None]]
     forgetting: dict[str, float | None]
     metrics: dict[str, float | None]
 
     @property
     def final_iou(self) -> dict[str, float | None]:
         return dict(zip(self.run.classes, self.iou[-1], strict=True))
+
+    @property
+    def falls(self) -> list[Fall]:
+        """Each class's fall, and each domain's, which gains on other domains hide in a class's."""
+        falls = self._falls(zip(self.run.classes, zip(*self.iou, strict=True), strict=True))
+        if self.run.settings["scenario"] == "domain":
+            falls += [fall._replace(name=f"domain {fall.name}") for fall in self.task_falls]
+        return falls
+
+    @property
+    def task_falls(self) -> list[Fall]:
+        """Each task's fall in `accuracy`, from the end of its own training on."""
+        columns = enumerate(zip(self.run.tasks, zip(*self.accuracy, strict=True), strict=False))
+        return self._falls((task.name, column[number:]) for number, (task, column) in columns)
+
+    def _falls(self, histories: Iterable[tuple[str, Sequence[float | None]]]) -> list[Fall]:
+        return [
+            Fall(name, max(score for score in history if score is not None), final, self.run)
+            for name, history in histories
+            if history and (final := history[-1]) is not None
+        ]
 
     def mean_iou(self, new: bool) -> list[float | None]:
         """After each task, the mean IoU of its own classes, or that of the earlier ones."""
@@ -170,13 +225,14 @@ def result_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return flattened({name: value for name, value in settings.items() if name not in left_out})
 
 
-def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
-    """The finished runs at any depth, and a sentence on each run that is left out."""
+def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[Path], list[str]]:
+    """The finished runs at any depth, the unfinished ones, and a sentence on each repeat."""
     runs: dict[str, Run] = {}
-    left_out = []
+    unfinished = []
+    repeats = []
     for folder in _run_folders(folders):
         if not (folder / "results.json").exists():
-            left_out.append(f"{folder} is not finished.")
+            unfinished.append(folder)
             continue
         run = _read(folder)
         key = json.dumps([run.data_key, run.configuration, run.order, run.seed], sort_keys=True)
@@ -186,10 +242,10 @@ def find_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
         if run.iou_open and not kept.iou_open:
             runs[key] = run
             run = kept
-        left_out.append(f"{run.folder} repeats {runs[key].folder}, with the same seed and order.")
+        repeats.append(f"{run.folder} repeats {runs[key].folder}, with the same seed and order.")
     if not runs:
         raise InputError(f"no run in {folders[0]} is finished: run its command again to go on")
-    return list(runs.values()), left_out
+    return list(runs.values()), unfinished, repeats
 
 
 def _run_folders(folders: Sequence[Path]) -> list[Path]:
@@ -197,7 +253,12 @@ def _run_folders(folders: Sequence[Path]) -> list[Path]:
     for top in folders:
         if not top.is_dir():
             raise InputError(f"{top} is not a folder: give the output of a benchmark or a sweep")
-        inside = [path for path, _, files in walk(top) if {"results.json", "run.json"} & {*files}]
+        inside = [
+            path
+            for path, children, files in walk(top)
+            # A sweep's run that failed as it started has left only its log.
+            if {"results.json", "run.json"} & {*files} or [*children, *files] == ["run.log"]
+        ]
         if not inside:
             raise InputError(f"{top} holds no run: give the output of a benchmark or a sweep")
         found.update({folder.resolve(): folder for folder in inside})

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from .comparison import Comparison, Row, mean, spread
+from .comparison import Comparison, Row, Spread, mean, spread
 from .exports import Cell, Lines, Table
 from .paper import PAPER, Figures, Verdict
 
 _Entries = Sequence[tuple[Row, Sequence[Cell]]]
 # The paper's forgetting divides by a class's first IoU, which may be next to nothing.
 _FORGETTING_FLOOR = -100
+_SIGNED_METRICS = ("backward transfer", "forward transfer", "forgetting measure")
+_LARGEST_FALL = ["largest fall", "of"]
 
 
 def tables_of(
@@ -41,6 +43,9 @@ class _Tables:
 
     def all(self, after: Sequence[int]) -> dict[str, Table]:
         tables = {
+            "summary": self._summary(),
+            "runs": self._runs(),
+            "falls": self._falls(),
             "miou": self._miou(after),
             "iou": self._iou(),
             "forgetting": self._forgetting(),
@@ -67,6 +72,42 @@ class _Tables:
         caption = f"{caption}, on {self._comparison.title}: {kind}"
         return Table(caption, columns, lines, [row.settings for row, _ in entries])
 
+    def _across_orders(self, what: str) -> str:
+        """For a caption, the warning that a mean is over unlike classes."""
+        is_mixed = any(len({run.order for run in row.runs}) > 1 for row in self._rows)
+        return f" (each order has other {what})" if is_mixed else ""
+
+    def _summary(self) -> Table:
+        entries = []
+        for row in self._rows:
+            lowest = Spread(row.final.lowest) if row.final else None
+            # A row is ranked by its open score if it has one.
+            rank = self._comparison.rank_of(row.name) if row.has_open == self._is_open else None
+            entries.append((row, [rank, len(row.runs), row.final, lowest, *_largest_fall(row)]))
+        headings = ["rank", "runs", self._final, "lowest run", *_LARGEST_FALL]
+        return self._table("Final mIoU (%), and the largest fall in any run", headings, entries)
+
+    def _runs(self) -> Table:
+        entries = []
+        for row in self._rows:
+            for run in row.runs:
+                alone = row._replace(runs=[run])
+                entries.append((alone, [run.order, run.seed, alone.final, *_largest_fall(alone)]))
+        headings = ["order", "seed", self._final, *_LARGEST_FALL]
+        table = self._table("Each run", headings, entries)
+        return table._replace(runs=[row.runs[0] for row, _ in entries])
+
+    def _falls(self) -> Table:
+        lost = [{fall.name: Spread(fall.points) for fall in row.falls} for row in self._rows]
+        domains = sorted(set().union(*lost) - set(self._comparison.classes))
+        names = [*domains, *self._comparison.classes]
+        entries = [
+            (row, [*map(falls.get, names), row.final])
+            for row, falls in zip(self._rows, lost, strict=True)
+        ]
+        caption = "Fall (IoU points) from the best score to the final one, in the worst run"
+        return self._table(caption, [*names, self._final], entries)
+
     def _miou(self, after: Sequence[int]) -> Table:
         comparison = self._comparison
         paper = PAPER.get(comparison.first.settings["dataset"])
@@ -81,7 +122,10 @@ class _Tables:
                 entries.append((_published_row(row, published.table), [None, *theirs]))
         prefix = "open after" if self._is_open else "after"
         headings = ["runs", *(f"{prefix} {step}" for step in steps)]
-        return self._table(f"mIoU (%) after a number of {comparison.unit}", headings, entries)
+        aside = self._across_orders("classes until the end")
+        return self._table(
+            f"mIoU (%) after a number of {comparison.unit}{aside}", headings, entries
+        )
 
     def _iou(self) -> Table:
         classes = self._comparison.classes
@@ -111,7 +155,8 @@ class _Tables:
             entries.append((row, [spread(values) for values in zip(*runs, strict=True)]))
         headings = ["old (first task)", "new (later tasks)", self._final]
         headings += ["earlier (mean over tasks)", "just learned (mean over tasks)"]
-        return self._table("Mean IoU (%) of old and new classes", headings, entries)
+        aside = self._across_orders("old classes")
+        return self._table(f"Mean IoU (%) of old and new classes{aside}", headings, entries)
 
     def _forgetting(self) -> Table:
         classes = self._comparison.classes
@@ -127,19 +172,23 @@ class _Tables:
         table = self._table(f"Forgetting ({unit}) by class", [*classes, self._final], entries)
         # Beside the paper's own figures, which run to -1467, ours are given in full too.
         is_alone = len(entries) == len(self._rows)
-        return table._replace(floor=_FORGETTING_FLOOR if is_alone and not self._is_open else None)
+        floor = _FORGETTING_FLOOR if is_alone and not self._is_open else None
+        return table._replace(floor=floor, signed=classes)
 
     def _metrics(self) -> Table:
         every = [scores.metrics for row in self._rows for scores in row.scores]
         known = dict.fromkeys(name for metrics in every for name in metrics)
         names = [name for name in known if any(each.get(name) is not None for each in every)]
-        entries = [
-            (row, [spread(scores.metrics.get(name) for scores in row.scores) for name in names])
-            for row in self._rows
-        ]
-        headings = [name.replace("_", " ") for name in names]
+        entries = []
+        for row in self._rows:
+            means = [spread(scores.metrics.get(name) for scores in row.scores) for name in names]
+            # In each metric, the gains of some tasks offset the losses of others.
+            falls = [fall.points for scores in row.scores for fall in scores.task_falls]
+            entries.append((row, [*means, spread([max(falls, default=None)])]))
+        headings = [*(name.replace("_", " ") for name in names), "largest fall of a task"]
         aside = "" if self._is_open else " without the points of classes still to come"
-        return self._table(f"Continual learning metrics (%){aside}", headings, entries)
+        table = self._table(f"Continual learning metrics (%){aside}", headings, entries)
+        return table._replace(signed=_SIGNED_METRICS)
 
     def _cost(self) -> Table:
         entries = [(row, [row.final, row.megabytes, row.seconds]) for row in self._rows]
@@ -150,6 +199,13 @@ class _Tables:
         orders = self._comparison.orders
         entries = [(row, [row.in_order(each).final for each in orders]) for row in self._rows]
         return self._table("Final mIoU (%) in each order", orders, entries)
+
+
+def _largest_fall(row: Row) -> list[Cell]:
+    """Its size, and the class that fell if any did."""
+    if not (falls := row.falls):
+        return [None, ""]
+    return [Spread(falls[0].points), falls[0].name if falls[0].is_loss else ""]
 
 
 def _published_row(row: Row, number: int) -> Row:

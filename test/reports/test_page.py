@@ -3,14 +3,18 @@
 import json
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from ocl3dss_ros import UNLABELLED
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.reports import write_run_report
 
+RELEASED = Path(__file__).parents[1] / "released" / "second" / "run"
 NAMES = ["<b>a&b_%</b>", "=1+1"]
 DRAWN = "Object.fromEntries(cloud.data.map((trace) => [trace.uid, trace.x.length]))"
 EYE = "cloud.layout.scene.camera?.eye"
@@ -82,6 +86,53 @@ def test_the_cloud_turns_and_steps_through_the_tasks(page, run):
     see_task(page, f"1 of 2: {NAMES[0]}")
     assert page.evaluate(DRAWN) == counts(predicted[0]) != counts(predicted[1])
     assert page.evaluate(EYE) == pytest.approx(turned, abs=0.1)
+
+
+def errors_after_the_first_task(page):
+    page.locator("#cloud-show").select_option("errors")
+    page.locator("#cloud-task").fill("1")
+    page.wait_for_function("cloud.data[0].name === 'right'")
+    expect(page.locator("#cloud-step")).to_contain_text("1 of 2", timeout=200_000)
+    return page.evaluate("Object.fromEntries(cloud.data.map((each) => [each.name, each.x.length]))")
+
+
+def test_the_errors_are_those_of_the_open_score(page, run):
+    with np.load(run / "view.npz") as view:
+        is_scored = view["truth"] != UNLABELLED
+        wrong = np.sum(((view["truth"] == 0) != (view["predicted"][0] == 0))[is_scored])
+    drawn = errors_after_the_first_task(page)
+    assert drawn["right"] == is_scored.sum() - wrong > 0.9 * is_scored.sum()
+    score = json.loads((run / "results.json").read_bytes())["miou_open"][0]
+    caption = page.locator("#cloud-score").text_content()
+    assert f" {100 * wrong / is_scored.sum():.1f}% " in caption and f"is {score:.1f}." in caption
+
+
+def test_links_lead_to_each_runs_report_wherever_the_page_is_moved(browser, run, tmp_path):
+    """A released run has no page, and its scene has closed answers."""
+    odd = shutil.copytree(run, tmp_path / "all" / "a #1 %20?é'&" / "run")
+    shutil.rmtree(odd / "report")
+    assert main(["report", str(odd), str(RELEASED), "--output", str(tmp_path / "all" / "b")]) == 0
+    page = browser.new_page(offline=True)
+    page.set_default_timeout(200_000)
+
+    def linked(folder):
+        page.goto((folder / "report.html").as_uri())
+        page.evaluate("mendLinks(JSON.parse(place.textContent))")  # To wait for it.
+        addresses = page.locator(".runs_open a").evaluate_all("(all) => all.map((a) => a.pathname)")
+        return [Path(unquote(address)) for address in addresses]
+
+    assert linked(tmp_path / "all" / "b")[0] == odd / "report.html"
+    moved = (tmp_path / "all" / "b").rename(tmp_path / "moved")
+    assert "<h1>analytic on Trouble" in linked(moved)[0].read_text("utf-8")
+    page.locator(".runs_open a").last.click()
+    expect(page.locator("h1")).to_have_text("analytic on bag (synthetic)", timeout=200_000)
+    see_task(page, "2 of 2: car")
+    drawn = errors_after_the_first_task(page)
+    assert (drawn["right"], drawn["class still to come"]) == (427, 143) and "wrong" not in drawn
+    expect(page.locator("#cloud-score")).to_contain_text(
+        "closed mIoU on all validation scenes is 74.9"
+    )
+    page.close()
 
 
 def test_a_runs_own_page_needs_no_other_file(browser, run, tmp_path):

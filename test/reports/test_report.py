@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -43,11 +44,11 @@ def test_seeds_and_orders_make_one_row_with_mean_and_deviation(add_run, report):
     lines, page = report("--after", "1")
     assert [line[:-2] for line in lines] == [
         ["method", "runs", "after 1", "after 1 sd", "after 2", "after 2 sd"],
-        ["ft", "1", "5.0", "", "6.0", ""],
         ["analytic", "3", "20.0", "17.3205", "30.0", "10.0"],
+        ["ft", "1", "5.0", "", "6.0", ""],
     ]
     assert "<td>30.0 ± 10.0</td>" in page and "differ in their seeds or orders" in page
-    assert report(table="orders")[0][2][:-2] == ["analytic", "25.0", "7.0711", "40.0", ""]
+    assert report(table="orders")[0][1][:-2] == ["analytic", "25.0", "7.0711", "40.0", ""]
 
 
 def test_rows_are_named_by_what_was_chosen_to_differ(add_run, tmp_path):
@@ -59,7 +60,6 @@ def test_rows_are_named_by_what_was_chosen_to_differ(add_run, tmp_path):
         mine = {"strategy": "a/b.py:Mine", "options": {"alpha": alpha}, "scenes_per_task": 2}
         add_run(mine, plugins={"strategy": "c0de"})
     assert [row.name for row in comparisons(tmp_path)[0].rows] == [
-        "ft",
         "Mine, options.alpha=0.1",
         "Mine, options.alpha=0.5",
         "analytic",
@@ -67,6 +67,7 @@ def test_rows_are_named_by_what_was_chosen_to_differ(add_run, tmp_path):
         "er, memory_size=8, dice",
         "er, memory_size=50",
         "er, memory_size=200",
+        "ft",
         "joint",
     ]
 
@@ -180,6 +181,7 @@ def test_the_clouds_keep_to_their_budget_best_first(add_run, tmp_path, monkeypat
         ("results.json", {"iou_open": [[1], [1]]}, [], "do not fit the tasks"),
         ("results.json", {"seconds": "long"}, [], "results.json is damaged (seconds"),
         ("results.json", {"format_version": 99}, [], "upgrade"),
+        ("results.json", {"accuracy": [[1], [1, 2]]}, [], "do not fit the tasks"),
         ("view.npz", "PK\3\4", [], "view.npz is damaged"),
         ("results.json", {}, ["--after", "x"], "after: give task numbers"),
         ("results.json", {}, ["--after", "3"], "no run was scored after 3"),
@@ -240,6 +242,18 @@ def test_a_setting_without_effect_sets_no_runs_apart(add_run, tmp_path):
     (comparison,) = comparisons(tmp_path)
     assert {row.name: len(row.runs) for row in comparison.rows} == {"ft": 2, "analytic": 2, "er": 1}
     assert comparison.shared["memory_size"] == "50"
+
+
+def test_only_the_compared_runs_have_pages_beside_the_report(add_run, report, tmp_path, capsys):
+    runs = [add_run({"seed": seed}) for seed in (0, 1)]
+    report()
+    shutil.rmtree(runs[0])
+    report()
+    (page,) = (tmp_path / "runs" / "report" / "report_runs").glob("*.html")
+    assert "Seeds: 1." in page.read_text("utf-8")
+    page.write_text("my own")
+    assert main(["report", str(tmp_path / "runs")]) == 2
+    assert "some other file" in capsys.readouterr().err and page.read_text() == "my own"
 
 
 def test_a_foreign_page_is_not_overwritten(add_run, tmp_path, capsys):

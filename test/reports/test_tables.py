@@ -77,8 +77,8 @@ def test_tables_by_class_and_of_old_against_new(add_run, finished, report):
     add_run({"strategy": "joint"}, **once, tasks=tasks, iou_open=[[90, 70]], miou_open=[80])
     lines = report(table="old_new_open")[0]
     assert [line[2:-1:2] for line in lines[1:]] == [
-        ["60.0", "30.0", "45.0", "60.0", "30.0", "44.0"],
         ["90.0", "70.0", "80.0", "", "", "1.0"],
+        ["60.0", "30.0", "45.0", "60.0", "30.0", "44.0"],
     ]
     assert column(report(table="iou_open")[0], names[0]) == {"analytic": "60.0", "joint": "90.0"}
 

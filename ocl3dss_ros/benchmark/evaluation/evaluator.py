@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...core.classes import ClassInfo
-from ...core.scan import UNLABELLED, Array, Labels, Scan
+from ...core.scan import OTHER, UNLABELLED, Array, Labels, Scan
 from ...io import checkpoint
 from ...io.files import replacing
-from ...io.results import FORMAT_VERSION, write_results
+from ...io.results import CLOSED_VIEW, FORMAT_VERSION, OPEN_VIEW, write_results
 from ...methods import classifier_of
 from ...settings import Settings
 from ..folder import RunFolder
@@ -22,7 +22,6 @@ from .console import Display
 from .tally import Tally
 from .tensorboard import log_scores
 
-_VIEW_FORMAT_VERSION = 1
 _VIEW_POINTS = 20_000
 
 
@@ -42,7 +41,7 @@ class Evaluator:
         if tasks_done:
             state = checkpoint.read(self._folder.saved("scores", tasks_done))
             self._tally.restore(state["tally"])
-            self._view = View(**state["view"])
+            self._view = View(**{"format_version": CLOSED_VIEW, **state["view"]})
             self._sent = state["sent"]
             self._began -= state["seconds"]
             display.resumed(tasks_done, self._sent + self._tally.scored)
@@ -59,7 +58,7 @@ class Evaluator:
             assert scan is not None and truth is not None and predicted is not None
             self._tally.add(truth, predicted, unknown, step.domain)
             if step.task != BEFORE_TRAINING:
-                self._view.add(step.task, scan, truth, predicted)
+                self._view.add(step.task, scan, truth, predicted, unknown)
         elif step.kind == "score_within":
             self._tally.close(step.task, self._sent, within=True)
         elif step.kind == "score":
@@ -114,13 +113,18 @@ class Evaluator:
 
 @dataclass
 class View:
-    """The content of view.npz: the last validation scene, thinned, with each task's prediction."""
+    """The content of view.npz: the last validation scene, thinned, with each task's answers."""
 
     xyz: Array = field(default_factory=lambda: np.zeros((0, 3), np.float32))
     truth: Array = field(default_factory=lambda: np.zeros(0, np.uint16))
     predicted: list[Array] = field(default_factory=list)
+    format_version: int = OPEN_VIEW  # A run that began with closed answers goes on with them.
 
-    def add(self, task: int, scan: Scan, truth: Labels, predicted: Labels) -> None:
+    def add(
+        self, task: int, scan: Scan, truth: Labels, predicted: Labels, unknown: Array | None
+    ) -> None:
+        if unknown is not None and self.format_version == OPEN_VIEW:
+            predicted = np.where(unknown, OTHER, predicted)
         valid = np.flatnonzero(scan.valid)
         points = valid[np.linspace(0, len(valid) - 1, min(len(valid), _VIEW_POINTS)).astype(int)]
         xyz = scan.xyz[points].astype(np.float32)
@@ -138,7 +142,7 @@ class View:
         with replacing(path) as partial:
             np.savez_compressed(
                 partial,
-                format_version=_VIEW_FORMAT_VERSION,
+                format_version=self.format_version,
                 xyz=self.xyz,
                 truth=self.truth,
                 predicted=np.array(self.predicted),

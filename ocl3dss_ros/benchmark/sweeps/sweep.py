@@ -1,4 +1,4 @@
-"""Run what is left of a study, and compare its finished runs."""
+"""Run what is left of a study."""
 
 import sys
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...io.results import read_results
-from ...reports import require_page, write_report
 from ...settings import Settings
 from ..evaluation.console import headline
 from ..folder import RunFolder
@@ -18,9 +17,7 @@ from .process import LOG, Outcomes, run_locally
 def sweep(
     runs: Mapping[str, Settings], output: Path, scheduler: str | None = None, jobs: int = 1
 ) -> dict[str, str]:
-    """Make the unfinished runs and the report. Returns each failure's cause, by the run's name."""
-    page = output / "report" / "report.html"
-    require_page(page)
+    """Make the unfinished runs. Returns each failure's cause, by the run's name."""
     left = {name: run for name, run in runs.items() if not RunFolder(run).is_finished()}
     print(f"{len(runs)} runs: {len(runs) - len(left)} finished, {len(left)} to go", flush=True)
     failures = {}
@@ -36,10 +33,6 @@ def sweep(
                 print(f"[{number}/{len(left)}] {name}: {outcome}", flush=True)
     for name, cause in failures.items():
         print(f"{name} failed: {cause} (see {output / name / LOG})", file=sys.stderr)
-    if len(failures) < len(runs):
-        finished = [output / name for name in runs if name not in failures]
-        write_report(finished, page, failed=list(failures))
-        print(f"Report: {page}")
     return failures
 
 

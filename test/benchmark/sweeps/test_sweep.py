@@ -1,5 +1,7 @@
+import re
 import shutil
 import signal
+from urllib.parse import unquote
 
 import pytest
 
@@ -13,6 +15,12 @@ def test_each_run_has_its_results_and_log_and_the_study_a_report(finished):
         assert finished.results(seed)["settings"]["seed"] == seed
         assert "task 2/2" in (finished.folder(seed) / "run.log").read_text()
     assert "| analytic | 2 |" in (finished.output / "report/tables/miou.md").read_text()
+
+
+def test_the_report_links_each_runs_own(finished):
+    page = finished.output / "report" / "report.html"
+    links = re.findall(r'<a href="([^"]+)" data-beside', page.read_text("utf-8"))
+    assert {unquote(link) for link in links} == {f"../seed={n}/report.html" for n in (0, 1)}
 
 
 def test_a_finished_sweep_trains_nothing(finished, capsys):
