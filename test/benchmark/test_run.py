@@ -9,9 +9,11 @@ from toys import SHORT, as_flags
 
 from ocl3dss_ros import OTHER, InputError, Learner, Settings
 from ocl3dss_ros.benchmark.dry_run import estimate
+from ocl3dss_ros.benchmark.evaluation.console import Display
 from ocl3dss_ros.benchmark.folder import RunFolder
 from ocl3dss_ros.benchmark.run import run
 from ocl3dss_ros.cli import main
+from ocl3dss_ros.io import checkpoint
 from ocl3dss_ros.methods.analytic.method import Analytic
 
 
@@ -132,7 +134,40 @@ def test_a_finished_run_prints_its_table_again(toy, capsys):
     results = run(settings := toy(tasks=2, scenes_per_task=1))
     assert run(settings, quiet=False) == results
     last_line = ["mIoU", *(f"{results[key][-1]:.1f}" for key in ("miou_open", "miou"))]
-    assert last_line in map(str.split, capsys.readouterr().out.splitlines())
+    printed = capsys.readouterr().out
+    assert last_line in map(str.split, printed.splitlines())
+    (first, _), (final, _) = results["iou_open"]
+    loss = f"It forgot {first - final:.1f} points of open IoU on car"
+    assert (loss if first - final > 0.05 else "every class at its best open IoU") in printed
+
+
+@pytest.mark.parametrize("values", [{}, {"scenario": "task", "classes_per_task": 2}], ids=str)
+def test_the_scene_holds_the_answers_of_the_open_scores(values, tmp_path):
+    results = run(Settings(**SHORT, **values, features=64, output=tmp_path))
+    with np.load(tmp_path / "view.npz") as view:
+        truth, answers, names = view["truth"], view["predicted"], [*view["names"]]
+    for predicted, scores in zip(answers, results["iou_open"], strict=True):
+        for name, score in zip(results["classes"], scores, strict=True):
+            is_true, is_given = truth == names.index(name), predicted == names.index(name)
+            if score is not None:  # The scene is thinned.
+                iou = 100 * np.sum(is_true & is_given) / np.sum(is_true | is_given)
+                assert iou == pytest.approx(score, abs=2)
+
+
+def test_a_run_that_began_with_closed_answers_keeps_to_them(toy, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Display, "task_scored", interrupt)
+        run(toy(tasks=2, scenes_per_task=1))
+    saved = RunFolder(toy()).saved("scores", 1)
+    state = checkpoint.read(saved)
+    del state["view"]["format_version"]
+    checkpoint.write(saved, state)
+    run(toy(tasks=2, scenes_per_task=1))
+    with np.load(toy().output / "view.npz") as view:
+        assert view["format_version"] == 1 and OTHER not in view["predicted"][1]
 
 
 def test_a_run_of_another_version_is_refused(toy, monkeypatch):

@@ -38,6 +38,8 @@ def _console(quiet: bool = False) -> Console:
 
 
 def _print_summary(console: Console, results: dict[str, Any], output: Path) -> None:
+    from ...reports import what_it_forgot  # Plotly is slow to import.
+
     title = "{strategy} on {dataset}".format(**results["settings"])
     if results["synthetic"]:
         title += " (synthetic)"
@@ -62,6 +64,7 @@ def _print_summary(console: Console, results: dict[str, Any], output: Path) -> N
     open_miou, closed_miou = _final_mious(results)
     table.add_row("mIoU", "", open_miou, "", "", closed_miou, style="bold")
     console.print(table)
+    console.print(what_it_forgot(output, results), soft_wrap=True)
     if "anytime" in results:
         metrics = results["metrics_open"]
         console.print(
