@@ -8,7 +8,8 @@ from sensor_msgs.msg import PointCloud2
 
 from ..benchmark.driver import Driver
 from ..benchmark.protocol import Event
-from ..io.output_fields import segmented_fields
+from ..core.scan import UNLABELLED
+from ..io.output_fields import labelled_fields, segmented_fields
 from ..io.pointcloud2 import fields_of, scan_of
 from ..native.threads import share_one_heap
 from .lockstep import FRAME, KEPT, LEARNER, Lockstep
@@ -53,6 +54,9 @@ def _follow_player(node: Node) -> None:
                 fields["unknown"] = np.zeros(len(scan), np.uint32)
                 if prediction._unknown is not None:
                     fields["unknown"][prediction._unknown] = 1
+                    # RViz shows the open answers, as the leading scores are of those.
+                    shown = np.where(prediction._unknown, UNLABELLED, prediction.labels)
+                    fields["rgb"] = labelled_fields(scan, shown, table)["rgb"]
                 segmented.publish(to_cloud(cloud.header, fields))
         lockstep.finish(summary=driver.finish())
 

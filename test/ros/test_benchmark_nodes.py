@@ -6,17 +6,21 @@ import time
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 import pytest
 import rclpy
 from nodes import ending, freezing_at_exit, node_pid, start, start_benchmark, wait_until
 from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 from toys import SHORT
 
 from ocl3dss_ros import Learner, Settings
 from ocl3dss_ros.benchmark.run import run
+from ocl3dss_ros.io.pointcloud2 import fields_of
 from ocl3dss_ros.io.results import read_results
 from ocl3dss_ros.ros.launching import BENCHMARK_NODES
+from ocl3dss_ros.ros.lockstep import KEPT
 from ocl3dss_ros.ros.messages import LATCHED
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "der.py"
@@ -105,6 +109,9 @@ def test_nodes_started_by_hand_in_any_order_with_their_own_settings(toy_kitti, t
         watcher.create_subscription(
             String, topic, lambda text, t=topic: heard.update({t: json.loads(text.data)}), LATCHED
         )
+    clouds = []
+    if first == 0:  # A viewer makes the learner segment the training clouds too.
+        watcher.create_subscription(PointCloud2, "segmented", clouds.append, KEPT)
     nodes, learners_topics = [], set()
     try:
         for name in BENCHMARK_NODES[first:] + BENCHMARK_NODES[:first]:
@@ -133,6 +140,10 @@ def test_nodes_started_by_hand_in_any_order_with_their_own_settings(toy_kitti, t
     assert learners_topics == {"points"}
     assert heard["metrics"]["classes"] == ["car", "road", "building"]
     assert heard["classes"][0] == {"id": 0, "name": "car", "color": [100, 150, 245]}
+    if first == 0:
+        points = np.concatenate([fields_of(cloud) for cloud in clouds])
+        is_grey = points["rgb"].view(np.uint32) & 0xFFFFFF == 0x808080
+        assert is_grey.any() and np.array_equal(is_grey, points["unknown"] == 1)
 
 
 def test_one_nodes_error_stops_the_others_with_its_message(tmp_path):
