@@ -1,14 +1,13 @@
 """Counts predictions against the truth, and derives the scores of results.json."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.scan import UNLABELLED, Array, Labels
+from ...core import metrics
+from ...core.scan import Array, Labels
 from ..protocol import Plan
 from ..protocol.stream import BEFORE_TRAINING
-from . import metrics
 
 
 class Round(NamedTuple):
@@ -22,13 +21,12 @@ class Round(NamedTuple):
     @property
     def closed(self) -> Array:
         """Each domain's confusion matrix, with a learned class for every point."""
-        return self.counts.sum(axis=3)
+        return metrics.closed_confusion(self.counts)
 
     @property
     def open(self) -> Array:
         """Each domain's confusion matrix, with a last column for the answer unknown."""
-        unknown = self.counts[..., 1].sum(axis=2, keepdims=True)
-        return np.dstack([self.counts[..., 0], unknown])
+        return metrics.open_confusion(self.counts)
 
 
 class Tally:
@@ -37,8 +35,7 @@ class Tally:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         # The order lists the classes as they are learned, then those that the run does not reach.
-        self._index_of = np.full(UNLABELLED + 1, -1)
-        self._index_of[list(plan.order)] = range(len(plan.order))
+        self._index_of = metrics.places_of(plan.order)
         self._names = [plan.table[class_id].name for class_id in plan.order]
         self._columns = [self._index_of[list(task.classes)] for task in plan.tasks]
         self._learned = [int(columns.max()) + 1 for columns in self._columns]
@@ -52,14 +49,13 @@ class Tally:
         self, truth: Labels, predicted: Labels, unknown: Array | None = None, domain: int = 0
     ) -> None:
         """Count one cloud. `unknown` marks the points whose open answer is none of the classes."""
-        scored = self._index_of[truth] >= 0
-        rows = self._index_of[truth[scored]]
-        columns = self._index_of[predicted[scored]]
-        if len(columns) and not 0 <= columns.min() <= columns.max() < self._classes:
+        rows = self._index_of[truth]
+        columns = self._index_of[predicted]
+        scored = columns[rows >= 0]
+        if len(scored) and not 0 <= scored.min() <= scored.max() < self._classes:
             raise ValueError("the learner left a validation point without a learned class")
-        cells = 2 * (rows * self._classes + columns) + (0 if unknown is None else unknown[scored])
         counts = self._counts[domain]
-        counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
+        counts += metrics.count_points(rows, columns, counts.shape[:2], unknown)
         self.scored += 1
 
     def close(self, task: int, clouds: int = 0, within: bool = False) -> None:
@@ -96,7 +92,7 @@ class Tally:
             scores["anytime"] = anytime
         else:
             scores["metrics_open"] |= dict.fromkeys(anytime_metrics)
-        return _as_json(scores)
+        return metrics.as_json(scores)
 
     def _closed_scores(self, ends: list[Round], untrained: Round | None) -> dict[str, Any]:
         iou = np.array([self._iou(end.task, end.closed) for end in ends])
@@ -172,14 +168,3 @@ class Tally:
 
     def _by_name(self, values: Array) -> dict[str, float]:
         return dict(zip(self._names, values, strict=False))
-
-
-def _as_json(value: Any) -> Any:
-    """The value in plain lists and numbers, with None for NaN."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _as_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_json(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value

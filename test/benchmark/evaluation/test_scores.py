@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ocl3dss_ros import UNLABELLED
-from ocl3dss_ros.benchmark.evaluation import metrics
 from ocl3dss_ros.benchmark.evaluation.tally import Tally
 from ocl3dss_ros.benchmark.protocol import Plan, Task
+from ocl3dss_ros.core import metrics
 from ocl3dss_ros.core.classes import new_class
 
 

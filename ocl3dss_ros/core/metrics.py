@@ -1,15 +1,49 @@
 """Scores from point counts, in percent. NaN stands for what is undefined."""
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from ...core.scan import Array
+from .scan import UNLABELLED, Array
+
+
+def places_of(ids: Sequence[int], others: int = -1) -> Array:
+    """A lookup from a label to its place in `ids`. Any other label gets `others`."""
+    places = np.full(UNLABELLED + 1, others)
+    places[list(ids)] = range(len(ids))
+    return places
+
+
+def count_points(
+    rows: Array, columns: Array, shape: Sequence[int], unknown: Array | None = None
+) -> Array:
+    """The points by true class, predicted class, and whether their open answer is unknown.
+
+    A point whose row is negative is not scored.
+    """
+    height, width = shape
+    cells = 2 * (rows * width + columns) + (0 if unknown is None else unknown)
+    return np.bincount(cells[rows >= 0], minlength=2 * height * width).reshape(height, width, 2)
+
+
+def closed_confusion(counts: Array) -> Array:
+    """Those counts as a confusion matrix, with a learned class for every point."""
+    return counts.sum(axis=-1)
+
+
+def open_confusion(counts: Array) -> Array:
+    """Those counts as a confusion matrix, with a last column for the answer unknown."""
+    unknown = counts[..., 1].sum(axis=-1, keepdims=True)
+    return np.concatenate([counts[..., 0], unknown], axis=-1)
 
 
 def iou(confusion: Array, learned: int, seen_only: bool = False) -> Array:
     """Each class's IoU. Rows are truth and columns predictions, both in the order learned.
 
     The rows from `learned` on are classes still to come, which `seen_only` leaves out.
-    A further column for the answer unknown adds to the misses, and has no IoU.
+    A further column, as for the answer unknown, adds to the misses and has no IoU.
     """
     counts = np.asarray(confusion, np.float64)
     hits = np.diag(counts)[:learned]
@@ -70,6 +104,17 @@ def worst_case_accuracies(accuracy: Array, tasks: Array) -> Array:
     """In each round, that mean with each earlier task at its lowest score so far."""
     is_current = np.arange(accuracy.shape[1]) == tasks[:, None]
     return average_accuracies(np.where(is_current, accuracy, _lowest(accuracy, tasks)), tasks)
+
+
+def as_json(value: Any) -> Any:
+    """The value in plain lists and numbers, with None for NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _lowest(accuracy: Array, tasks: Array) -> Array:
