@@ -31,12 +31,17 @@ class LabelledFile(NamedTuple):
     read: Callable[[], tuple[CloudFile, Labels]]
 
 
-def labelled_files(source: Path, files: Sequence[Path], settings: Settings) -> list[LabelledFile]:
-    """The cloud `files` of a source, without a folder's validation split."""
+def labelled_files(
+    source: Path, files: Sequence[Path], settings: Settings, for_scoring: bool = False
+) -> list[LabelledFile]:
+    """The cloud `files` of a source. A folder's validation split is for scoring, and only that."""
     clouds = sorted(files, key=lambda file: (file.parent, natural_key(file)))
     if source.is_dir():
         held_out = _validation_folders(source)
-        clouds = _without(clouds, held_out, "is for validation: name it to learn it")
+        if for_scoring:
+            clouds = _only(clouds, held_out)
+        else:
+            clouds = _without(clouds, held_out, "is for validation: name it to learn it")
         scans = {cloud.parent for cloud in clouds if cloud.parent.name == "velodyne"}
         unlabelled = [each for each in sorted(scans) if not each.with_name("labels").is_dir()]
         clouds = _without(clouds, unlabelled, "has no labels beside it")
@@ -62,6 +67,15 @@ def _validation_folders(source: Path) -> list[Path]:
         parents = (source, source / "sequences", source / "dataset/sequences")
         held_out += [parent / _VALIDATION_SEQUENCE for parent in parents]
     return held_out
+
+
+def _only(clouds: list[Path], folders: list[Path]) -> list[Path]:
+    for folder in folders:
+        if inside := [cloud for cloud in clouds if folder in cloud.parents]:
+            if len(inside) < len(clouds):
+                logger.warning("Scoring only on %s, which is for validation.", folder)
+            return inside
+    return clouds
 
 
 def _without(clouds: list[Path], folders: list[Path], reason: str) -> list[Path]:

@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from ..errors import InputError
 from ..io.files import read_text
 from ..settings import Settings, comma_list
 from .base import Scene
 
+T = TypeVar("T")
 _HELD_OUT_SHARE = 0.2
+NO_SCENES = ""
+"""The value of a split that is not needed. No user can give it, as an empty setting is unset."""
 
 Spelling = Callable[[str], str]
 """Gives a name its one spelling, or raises ValueError that says what a name looks like."""
@@ -35,10 +39,12 @@ def read_splits(
     settings: Settings, spelling: Spelling, default: Callable[[str], str]
 ) -> dict[str, list[str]]:
     """The sorted names in each split. `default` gives the text of a setting that is not set."""
-    splits = {
-        setting: split_names(setting, getattr(settings, setting) or default(setting), spelling)
-        for setting in ("train_split", "val_split")
-    }
+
+    def names_in(setting: str) -> list[str]:
+        text = getattr(settings, setting)
+        return [] if text == NO_SCENES else split_names(setting, text or default(setting), spelling)
+
+    splits = {setting: names_in(setting) for setting in ("train_split", "val_split")}
     shared = sorted(set(splits["train_split"]) & set(splits["val_split"]))
     if shared:
         unset = [name for name in splits if not getattr(settings, name)]
@@ -54,6 +60,12 @@ def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
     """Split off the last fifth. A random share would have neighbours among the rest."""
     kept = len(scenes) - max(1, round(_HELD_OUT_SHARE * len(scenes)))
     return scenes[:kept], scenes[kept:]
+
+
+def evenly(items: Sequence[T], count: int | None) -> list[T]:
+    """At most `count` of the items, evenly spread."""
+    count = min(count or len(items), len(items))
+    return [items[i * len(items) // count] for i in range(count)]
 
 
 def split_names(setting: str, text: str, spelling: Spelling) -> list[str]:

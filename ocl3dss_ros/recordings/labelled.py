@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,20 @@ from ..camera.words import is_from_camera
 from ..core.classes import SKIPPED, ClassInfo
 from ..core.scan import Array, Scan
 from ..datasets import open_dataset
-from ..datasets.base import Dataset
+from ..datasets.base import Dataset, Scene
+from ..datasets.folder import CLASS_LIST
 from ..datasets.labelled_files import LabelledFile, labelled_files
+from ..datasets.semantickitti import own_classes
+from ..datasets.splits import NO_SCENES, evenly
 from ..errors import InputError
 from ..frames.mounting import Mounting
 from ..frames.tf import Frames
 from ..io.bags.messages import CLOUD, TEXT
+from ..io.bags.opening import GROUND_TRUTH, POINTS, STREAM, last_scoring
 from ..io.bags.reading import Bag, is_bag
 from ..io.bags.writing import CLASSES
-from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
-from ..io.pointcloud2 import SECOND, Cloud, fields_of, find_field
+from ..io.labels import Pair, Pairing, ids_in, labels_in_clouds, stamp_of
+from ..io.pointcloud2 import SECOND, Cloud, decode, fields_of, find_field
 from ..settings import Settings
 from .bag import BagRecording
 from .files import FileRecording
@@ -34,7 +38,7 @@ FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
 class LabelledScan(NamedTuple):
     """A preprocessed scan with its labels, which are places in `table`."""
 
-    where: Path
+    where: str
     scan: Scan
     labels: Array
     table: Sequence[ClassInfo] | None  # None where the data does not name its classes.
@@ -42,37 +46,62 @@ class LabelledScan(NamedTuple):
 
 @contextmanager
 def labelled_scans(
-    source: Path, settings: Settings, warn: Warn
+    source: Path | None, settings: Settings, warn: Warn, for_scoring: bool = False
 ) -> Iterator[tuple[int, Iterator[LabelledScan]]]:
     """About how many scans there are, and each in turn.
 
-    `source` is a bag, a folder, a cloud's file, or the data set that `settings` name.
+    `source` is a bag, a folder, a cloud's file, or the data set that `settings` name. It is None
+    for a data set without files. A data set gives its training split, or `for_scoring` the other.
     """
-    has_split = settings.train_split or settings.val_split
+    has_split = bool(settings.train_split or settings.val_split)
     if settings.dataset == "none" and has_split:
         raise InputError("dataset: a split is of a data set: name that, or give its parts as DATA")
     is_dataset = settings.dataset not in FILE_DATASETS or has_split
+    is_dataset |= for_scoring and _splits_itself(source, settings.dataset)
     mounting = Mounting(settings, warn)
-    if is_dataset and not is_bag(source) and not settings.topic:
-        data = open_dataset(settings.model_copy(update={"data": source}))
-        yield len(data.train), _of_dataset(source, data, mounting)
+    if source is None or (is_dataset and not is_bag(source) and not settings.topic):
+        update: dict[str, object] = {"data": source}
+        if for_scoring and not settings.train_split:  # It need not be on this machine.
+            update["train_split"] = NO_SCENES
+        data = open_dataset(settings.model_copy(update=update))
+        scenes = evenly(data.val, settings.val_scenes) if for_scoring else data.train
+        yield len(scenes), _of_dataset(data, scenes, mounting)
         return
     with open_recording(source, settings, warn) as recording:
         if isinstance(recording, FileRecording):
-            files = labelled_files(source, recording.files, settings)
+            files = labelled_files(source, recording.files, settings, for_scoring)
+            files = evenly(files, settings.val_scenes) if for_scoring else files
             yield len(files), _of_files(recording, files, mounting)
+            return
+        assert isinstance(recording, BagRecording)
+        bag = recording.bag
+        if for_scoring and settings.val_scenes:
+            raise InputError(f"val_scenes: {source} is a bag, which is scored whole: leave it out")
+        if for_scoring and {STREAM, GROUND_TRUTH} <= bag.types.keys():
+            start, count = last_scoring(bag)
+            yield count, _of_benchmark(recording, start, mounting)
         else:
-            assert isinstance(recording, BagRecording)
             topic = _label_topic(recording, settings)
-            count = sum(map(recording.bag.count, [topic] if topic else recording.lidars))
+            count = sum(map(bag.count, [topic] if topic else recording.lidars))
             yield count, _of_bag(recording, topic, mounting, settings, warn)
 
 
-def _of_dataset(source: Path, data: Dataset, mounting: Mounting) -> Iterator[LabelledScan]:
-    for scene in data.train:
+def _splits_itself(source: Path | None, dataset: str) -> bool:
+    """Whether it is a user's own data set, whose reader may hold out its last scenes."""
+    if dataset == "folder":
+        return source is not None and (source / CLASS_LIST).exists()
+    return dataset == "semantickitti" and bool(own_classes(source))
+
+
+def _of_dataset(
+    data: Dataset, scenes: Sequence[Scene], mounting: Mounting
+) -> Iterator[LabelledScan]:
+    for scene in scenes:
         scan, labels = data.read(scene)
         scan = mounting.preprocess(Cloud(np.empty(0), scan)).scan
-        yield LabelledScan(source / scene.name, scan, labels, data.classes)
+        is_whole = scene.domain == "." or scene.name.startswith(scene.domain)
+        where = scene.name if is_whole else f"{scene.domain}/{scene.name}"
+        yield LabelledScan(where, scan, labels, data.classes)
 
 
 def _of_files(
@@ -81,7 +110,7 @@ def _of_files(
     for file, table, read in files:
         content, labels = read()
         scan = mounting.preprocess(recording.cloud_of(file, content)).scan
-        yield LabelledScan(file, scan, labels, table)
+        yield LabelledScan(str(file), scan, labels, table)
 
 
 def _label_topic(recording: BagRecording, settings: Settings) -> str | None:
@@ -114,7 +143,7 @@ def _of_bag(
         elif is_ambiguous or not messages:
             unmatched += 1
         else:
-            where = Path("{} at {}.{:09d}".format(path, *stamp_of(messages[0])))
+            where = _place_in(path, messages[0])
             pose_in = mounting.frames.pose_in
             with naming(where):
                 found = labels_in_clouds(labels, messages, pose_in, settings.voxel_size)
@@ -122,6 +151,26 @@ def _of_bag(
                 yield LabelledScan(where, mounting.preprocess(cloud).scan, ids, table)
     if unmatched:
         warn(f"{path}: left out {unmatched} message(s) of labels, whose stamp is not one cloud's")
+
+
+def _of_benchmark(
+    recording: BagRecording, start: int, mounting: Mounting
+) -> Iterator[LabelledScan]:
+    """A recorded benchmark's validation scenes from that time on. Each precedes its truth."""
+    table = _classes_in(recording.bag)
+    messages = recording.bag.messages(POINTS, GROUND_TRUTH, start=start)
+    for points, truth in zip(messages, messages, strict=False):
+        where = _place_in(recording.path, points.content)
+        with naming(where):
+            if (points.topic, truth.topic) != (POINTS, GROUND_TRUTH):
+                raise InputError("a cloud or its truth is missing: copy or record the bag again")
+            cloud = decode(points.content)
+            labels = ids_in(fields_of(truth.content), "label")
+        yield LabelledScan(where, mounting.preprocess(cloud).scan, labels, table)
+
+
+def _place_in(bag: Path, message: Any) -> str:
+    return "{} at {}.{:09d}".format(bag, *stamp_of(message))
 
 
 def _pairs(

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...io.bags import messages
-from ...io.bags.opening import STREAM, BenchmarkHeader, read_opening
+from ...io.bags.opening import GROUND_TRUTH, POINTS, STREAM, BenchmarkHeader, read_opening
 from ...io.bags.reading import Bag, Message
 from ...io.bags.writing import new_bag
 from ...io.output_fields import labelled_fields
@@ -22,8 +22,7 @@ from ...settings.presets import defaults_for
 from ...settings.unused import schedules_by_task, unused_by_learner
 from .stream import Event, Plan, Step
 
-_POINTS = "/points"
-_LABELS_OF = {"train": "/labels", "validate": "/ground_truth"}
+_LABELS_OF = {"train": "/labels", "validate": GROUND_TRUTH}
 _FRAME = "lidar"
 _PERIOD_NS = 100_000_000  # Between steps: a lidar's pace, for when the bag is played as a robot's.
 _FIXED = names_in(Group.PROTOCOL)
@@ -52,7 +51,7 @@ def record(path: Path, settings: Settings, plan: Plan, events: Iterable[Event]) 
             else:
                 fields = labelled_fields(scan, labels, plan.table)
             # A nanosecond apart, since tools keep no order among messages of the same time.
-            bag.write(_POINTS, time + 1, messages.cloud(header, scan_fields(scan)))
+            bag.write(POINTS, time + 1, messages.cloud(header, scan_fields(scan)))
             bag.write(_LABELS_OF[step.kind], time + 2, messages.cloud(header, fields))
 
 
@@ -79,7 +78,7 @@ class RecordedStream:
             raise self._damaged("its plan cannot be read") from None
         self.fingerprint = sha256(opening.model_dump_json().encode()).hexdigest()
         expected = {
-            _POINTS: self.plan.training_clouds + self.plan.validation_clouds,
+            POINTS: self.plan.training_clouds + self.plan.validation_clouds,
             _LABELS_OF["train"]: self.plan.training_clouds,
             _LABELS_OF["validate"]: self.plan.validation_clouds,
         }
@@ -100,7 +99,7 @@ class RecordedStream:
             return
         with Bag(self._path) as bag:
             number, start, _ = self._find_start(bag, first_task)
-            rest = bag.messages(STREAM, _POINTS, *_LABELS_OF.values(), start=start)
+            rest = bag.messages(STREAM, POINTS, *_LABELS_OF.values(), start=start)
             for message in rest:
                 event = self._event(number, message, rest)
                 yield event
@@ -132,7 +131,7 @@ class RecordedStream:
         if step.kind in _LABELS_OF:
             clouds = {found.topic: found.content for found in islice(rest, 2)}
             try:
-                scan = scan_of(fields_of(clouds[_POINTS]))
+                scan = scan_of(fields_of(clouds[POINTS]))
                 labels = column(fields_of(clouds[_LABELS_OF[step.kind]]), "label")
             except (KeyError, InputError):
                 raise self._damaged(f"step {number} lacks its clouds") from None

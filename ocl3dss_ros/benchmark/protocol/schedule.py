@@ -13,6 +13,7 @@ from ...core.classes import ClassInfo, class_id
 from ...core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, keep_points
 from ...core.seeds import keyed_rng
 from ...datasets import Dataset, Scene
+from ...datasets.splits import evenly
 from ...errors import InputError, suggestion
 from ...settings import Settings, comma_list
 from ...settings.names import BUILT_IN
@@ -39,7 +40,7 @@ class Schedule:
         self._order = _class_order(settings.order, dataset.classes, self._counts.sum(axis=0))
         domains = settings.scenario == "domain"
         self._tasks, scenes, held_out = self._by_domain() if domains else self._by_class()
-        self._held_out = [_evenly(group, settings.val_scenes) for group in held_out]
+        self._held_out = [evenly(group, settings.val_scenes) for group in held_out]
         scored = np.concatenate([dataset.point_counts(part) for part in self._held_out])
         if not scored[:, self._order].any():
             raise InputError("val_split: no point in it has one of the classes: choose another")
@@ -216,12 +217,6 @@ def _one_pass(pool: Sequence[Scene], count: int, seed: int, *key: int) -> list[S
     extra = rng.integers(len(pool), size=max(count - len(pool), 0))
     drawn = rng.permutation(np.concatenate([np.arange(len(pool)), extra]))
     return [pool[i] for i in drawn[:count]]
-
-
-def _evenly(items: Sequence[Scene], count: int | None) -> list[Scene]:
-    """At most `count` of the items, evenly spread."""
-    count = min(count or len(items), len(items))
-    return [items[i * len(items) // count] for i in range(count)]
 
 
 def _blurred(tasks: Sequence[Sequence[Draw]], share: float, seed: int) -> list[list[Draw]]:

@@ -1,18 +1,21 @@
-"""The first message of a recorded benchmark, which says what follows."""
+"""The outline of a recorded benchmark: its topics, and its first message, which has the plan."""
 
 import json
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ...core.classes import ClassInfo
-from ...errors import InputError
+from ...errors import InputError, naming_damage
 from .messages import TEXT
 from .reading import Bag
 
 FORMAT_VERSION = 1
 STREAM = "/stream"
+POINTS = "/points"
+GROUND_TRUTH = "/ground_truth"
 
 
 class BenchmarkHeader(BaseModel):
@@ -45,3 +48,18 @@ def read_opening(path: Path | None) -> BenchmarkHeader:
         f"data: {path} has format {version}, and this release reads up to {FORMAT_VERSION}: "
         "upgrade ocl3dss_ros"
     )
+
+
+def last_scoring(bag: Bag) -> tuple[int, int]:
+    """When a recorded benchmark's last round of scoring starts, and how many clouds it has."""
+    times = []
+    with naming_damage(lambda cause: f"{bag.path} is damaged ({cause}): copy or record it again"):
+        for message in islice(bag.messages(STREAM), 1, None):  # They follow the opening.
+            kind = json.loads(message.content.data)["step"]["kind"]
+            if kind == "validate":
+                times.append(message.time)
+            elif kind != "score":
+                times.clear()
+    if not times:
+        raise InputError(f"{bag.path} ends before its validation scenes: copy or record it again")
+    return times[0], len(times)
