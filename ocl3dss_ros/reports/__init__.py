@@ -72,12 +72,17 @@ def _write_page(
         charts = charts_of(comparison, context.get("own"))
         tables = tables_of(comparison, verdicts, after)
         sections.append(_Section(comparison, differences, tables, charts))
+    context |= {"sections": sections, "clouds": pack_clouds(comparisons)}
+    _write(page, render("page.html", **context))
+    return sections
+
+
+def render(template: str, **context: Any) -> str:
+    """A page from page.html, or from a template that extends it."""
     environment = Environment(
         loader=PackageLoader(__name__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    context |= {"sections": sections, "clouds": pack_clouds(comparisons), "plotly": get_plotlyjs()}
-    _write(page, environment.get_template("page.html").render(context))
-    return sections
+    return environment.get_template(template).render(context, plotly=get_plotlyjs())
 
 
 def _write(path: Path, text: str) -> None:
