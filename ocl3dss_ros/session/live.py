@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..camera.words import CHECKSUM, is_from_camera
-from ..core.scan import OTHER, Array, Position, checked_position
+from ..core.scan import OTHER, Array, Position, checked_labels, checked_position
 from ..errors import InputError
 from ..frames.tf import ESTIMATED
 from ..geometry.rigid import transformed
@@ -22,6 +22,7 @@ from .clicks import ClickedCloud, find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
 from .live_maps import LiveMaps, no_points
+from .scores import RunningScores
 from .segmenter import Segmenter
 from .session import Session
 from .status import Status
@@ -67,6 +68,7 @@ class LiveSession(Session):
         self._drops = 0
         super().__init__(learner, store, status)
         self.maps = LiveMaps(self.pipeline)
+        self.scores = RunningScores(lambda: self.learner)
         now = time.monotonic()
         self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
         self._segmenter = Segmenter(self.pipeline, status, self._lidars, self._show)
@@ -335,14 +337,18 @@ class LiveSession(Session):
 
     def _learn(self, clouds: Sequence[Any], labels: Any, from_camera: bool) -> None:
         pose_in = self.pipeline.frames.pose_in
-        has_taught = False
+        labelled = []
         for cloud, ids in labels_in_clouds(labels, clouds, pose_in, self.settings.voxel_size):
             scan = self.pipeline.mounting.preprocess(cloud).scan
             if from_camera:
                 is_wanted = column(cloud.points, CHECKSUM)[0] == self.vocabulary.checksum
                 self._learn_from_camera(scan, ids, is_wanted)
             else:
-                self.learner.learn(scan, ids)
-                has_taught |= bool((ids[scan.valid] < OTHER).any())
-        if has_taught:
-            self._count_update()
+                ids = checked_labels(ids, len(scan))
+                if (ids[scan.valid] < OTHER).any():
+                    labelled.append((scan, ids))
+        if labelled:
+            with self.scores.scoring(labelled):
+                for scan, ids in labelled:
+                    self.learner.learn(scan, ids)
+                self._count_update()

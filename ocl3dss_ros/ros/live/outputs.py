@@ -1,5 +1,6 @@
-"""What the live node publishes: the results, its diagnostics, and the words for its camera."""
+"""What the live node publishes: results, diagnostics, scores, and the words for its camera."""
 
+import json
 import math
 import time
 from array import array
@@ -116,17 +117,23 @@ class Outputs:
 
 
 class Diagnostics:
-    """The publisher of the node's state, counts and latencies."""
+    """The publishers of the node's state, counts and latencies, and of its scores."""
 
     def __init__(self, node: Node, session: LiveSession) -> None:
         self._node = node
         self._session = session
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 5)
+        self._scores = node.create_publisher(String, "scores", LATCHED)
+        self._sent_scores: dict[str, Any] = {}
         self._sent_at = -math.inf
         self._sent_for: tuple[object, ...] = ()
 
     def poll(self) -> None:
         """Publish once a second, and at once when the state changes or a click is answered."""
+        scores = self._session.scores.summary()
+        if scores != self._sent_scores:
+            self._scores.publish(String(data=json.dumps(scores)))
+            self._sent_scores = scores
         level, message = self._summary()
         counts = self._session.status.counts
         news = level, fault_in(message), counts["clicks"] + counts["clicks_refused"]
@@ -138,6 +145,7 @@ class Diagnostics:
 
     def close(self) -> None:
         self._node.destroy_publisher(self._publisher)
+        self._node.destroy_publisher(self._scores)
 
     def _summary(self) -> tuple[Any, str]:
         """The level, and all that is wrong, so that no lasting fault hides another."""
@@ -169,6 +177,8 @@ class Diagnostics:
             **status.counts,
             "classes": len(learned),
             "class_names": ",".join(learned),
+            "miou": _figure(self._sent_scores["miou"]),
+            "mean_forgetting": _figure(self._sent_scores["mean_forgetting"]),
             "last_click": session.last_click,
             "paused": str(session.is_paused).lower(),
             "topic": topic,
@@ -187,6 +197,10 @@ class Diagnostics:
         report = DiagnosticArray(status=[entry])
         report.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(report)
+
+
+def _figure(score: float | None) -> str:
+    return "" if score is None else f"{score:.1f}"
 
 
 class CameraLink:
