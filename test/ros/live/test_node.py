@@ -1,5 +1,6 @@
 """One running node, which every test finds reset."""
 
+import json
 from array import array
 from functools import partial
 
@@ -11,6 +12,7 @@ from nodes import ending, start
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import String
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from visualization_msgs.msg import MarkerArray
 
@@ -318,3 +320,26 @@ def test_teach_reaches_this_node_by_a_topic_of_its_own(robot):
     name, place = f"{robot.namespace}/learner_node", ",".join(map(str, BOX))
     status, printed = ending(start("-m", "ocl3dss_ros", "teach", "box", place, "--node", name))
     assert status == 0 and "taught box" in printed and not rviz, printed
+
+
+def test_labels_are_scored_before_they_are_learned(robot, twin):
+    def latest(messages):
+        robot.wait(lambda: inbox and json.loads(inbox[-1].data)["messages"] == messages)
+        return json.loads(inbox[-1].data)
+
+    for labels in (TRUTH, np.minimum(TRUTH, 1)):  # Then the post is called a box.
+        cloud = robot.cloud(SCAN)
+        robot.segment(cloud)
+        robot.label(cloud, labels)
+    robot.wait(lambda: robot.facts["miou"])
+    twin.learn(SCAN, TRUTH)
+    is_box = twin.predict(SCAN).labels == 1
+    inbox = robot.listen("scores", LATCHED, String)
+    scores = latest(2)
+    expected = 100 * (is_box & (TRUTH > 0)).sum() / (is_box | (TRUTH > 0)).sum()
+    assert scores["iou"]["box"] == pytest.approx(expected) and scores["iou"]["post"] is None
+    for key in ("miou", "mean_forgetting"):
+        robot.wait(lambda key=key: robot.facts[key] == f"{latest(2)[key]:.1f}")
+    robot.call("reset")
+    assert latest(0)["iou"] == {}
+    robot.wait(lambda: robot.facts["miou"] == "")
