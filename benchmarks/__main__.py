@@ -27,6 +27,7 @@ PARTS = {
     "learner maps": ("learner.speed", "Time and memory on 2 and 20 million points"),
     "live speed": ("live", "A running node's rate and latency"),
     "live accuracy": ("live", "What clicks teach a running node"),
+    "live scoring": ("live", "The time that scoring adds to learning a message of labels"),
     "live faults": ("live", "How soon a running node reports a failing lidar"),
     "robot obstacles": ("robot", "The points marked as obstacles, beside Patchwork++'s"),
     "robot boxes": ("robot", "The smallest obstacles that are seen"),

@@ -14,6 +14,8 @@ from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.io.output_fields import segmented_fields
 from ocl3dss_ros.io.pointcloud2 import SECOND, fields_of, scan_fields, scan_of
 from ocl3dss_ros.ros.messages import to_cloud
+from ocl3dss_ros.session.scores import RunningScores
+from ocl3dss_ros.session.startup import live_settings
 from tools.drives import Frame, frames, is_of, nine_ids
 from tools.live_robot import FRAME, Robot, header_at
 from tools.scoring import count_pairs, miou
@@ -21,7 +23,7 @@ from tools.scoring import count_pairs, miou
 from .common.driving import RATE, clicks_on
 from .common.measuring import SEEDS, Seeds, percent, report, seconds_of, sgemm_rate, timed
 from .common.node import STRETCHES, Monitor, new_robot, sleep_until, teach_scan
-from .common.sample import CAR, LATER_FRAMES, NAMES
+from .common.sample import CAR, LATER_FRAMES, NAMES, TRAINING
 
 WRONG_MESSAGES = 100
 OVERLOAD = 10  # Times a scan's points.
@@ -37,6 +39,26 @@ def speed(folder: Path, seconds: int = 60) -> None:
         _time_clicks(robot, frame)
         _time_restart(robot, frame.scan)
     print(f"sgemm: {sgemm_rate():.0f} GFLOP/s")
+
+
+def scoring(folder: Path) -> None:
+    """Each scan of the training sequences is one message of dense labels."""
+    learner = Learner(live_settings({"classes": ",".join(NAMES), "threads": 1}))
+    scores = RunningScores(lambda: learner)
+    ratios = []
+    for sequence in TRAINING:
+        for scan, raw, _ in frames(folder / "semantickitti", sequence).values():
+            labels = nine_ids(raw).astype(np.uint16)
+            start = time.process_time()
+            with scores.scoring([(scan, labels)]):
+                scored = time.process_time()
+                learner.learn(scan, labels)
+                learning = time.process_time() - scored
+            ratios.append((time.process_time() - start) / learning)
+    print(f"a scored update takes {np.median(ratios):.2f} times as long as its learning alone")
+    summary = scores.summary()
+    report("running mIoU", summary["miou"])
+    report("mean forgetting", summary["mean_forgetting"])
 
 
 def stream(robot: Robot, folder: Path, seconds: int, restarts: bool = False) -> None:
