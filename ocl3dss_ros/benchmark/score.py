@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import metrics
-from ..core.classes import ClassInfo, name_key, new_class
+from ..core.classes import ClassInfo, find_class, name_key, new_class
 from ..core.scan import OTHER, UNLABELLED, Array, Labels, Scan, checked_labels, valid_sample
 from ..errors import InputError, WarnOnce
 from ..io.progress import with_bar
 from ..learner import Learner
-from ..learner.matching import ids_in, merged_table, renumbered, similar_names
+from ..learner.matching import renumbered, similar_names
 from ..pipeline import settings_beside
 from ..recordings.labelled import FILE_DATASETS, LabelledScan, labelled_scans
 from ..recordings.recording import naming
 from ..settings import DEFAULTS, Settings, comma_list
+from ..settings.robot import MOUNTING
 from ..version import __version__
 from .evaluation.by_name import CloudErrors, NamedTally
 
@@ -26,7 +27,6 @@ _WORST_CLOUDS = 5
 _VIEW_POINTS = 20_000
 _LEAST_LOSS = 0.05  # IoU points. A smaller one would be shown as 0.0.
 _SYNTHETIC = ("street", "rooms")
-_MOUNTING = ("up", "min_range", "body_box")
 
 
 class NamedModel(NamedTuple):
@@ -185,7 +185,8 @@ def _scans(sources: Sequence[Path | None], settings: Settings) -> Iterator[Label
 
 
 def _identity(model: NamedModel) -> dict[str, Any]:
-    return {"model": model.name, "unknown": model.learner.settings.unknown}
+    name, learner = model
+    return {"model": name, "content_id": learner.content_id, "unknown": learner.settings.unknown}
 
 
 def _require_match(scores: Mapping[str, Any]) -> None:
@@ -226,12 +227,12 @@ def _notes_on_input(
     models: Sequence[NamedModel], settings: Settings, given: Collection[str]
 ) -> Iterator[str]:
     """What was taken from a model, and what was not."""
-    for setting in (name for name in _MOUNTING if name not in given):
+    for setting in (name for name in MOUNTING if name not in given):
         used = getattr(settings, setting)
         if used != DEFAULTS[setting]:
             yield f"{setting} is {used}, as {models[0].name} has it."
         for name, learner in models:
-            saved = getattr(settings_beside(learner, {}), setting)
+            saved = getattr(learner.settings, setting)
             if saved not in (used, DEFAULTS[setting]):
                 yield f"{name} has {setting} {saved}, which is not applied to this data."
     for name, learner in models:
@@ -251,8 +252,15 @@ def _view(
     worst: Sequence[ScoredCloud], table: Sequence[ClassInfo], models: Sequence[NamedModel]
 ) -> dict[str, Any]:
     """The worst clouds, with every label as a place in one table."""
-    joined = merged_table([table, *(model.learner.classes for model in models)])
-    ids = [ids_in(joined, model.learner.classes) for model in models]
+    joined = list(table)
+
+    def place_of(name: str) -> int:
+        if (place := find_class(joined, name)) is not None:
+            return place
+        joined.append(new_class(name, len(joined)))
+        return len(joined) - 1
+
+    ids = [{n: place_of(each.classes[n].name) for n in each.learned} for _, each in models]
     clouds = []
     for cloud in worst:
         predicted = np.array([*map(renumbered, cloud.predicted, ids)])

@@ -52,7 +52,7 @@ def summary_of(scores: _Scores) -> Iterator[str]:
     counted = [n for n, iou in scores["iou"].items() if iou is not None]
     learned = [name for name in counted if name not in scores["not_learned"]]
     yield (
-        f"{scores['model']} has an mIoU of {scores['miou']:.1f} on {clouds} of "
+        f"{_title(scores)} has an mIoU of {scores['miou']:.1f} on {clouds} of "
         f"{', '.join(scores['data'])}, over {len(learned)} of the data's {len(counted)} classes."
     )
     against = scores.get("against")
@@ -62,7 +62,7 @@ def summary_of(scores: _Scores) -> Iterator[str]:
         return
     yield (
         f"Over the {len(present)} that have points, it has {scores['miou_present']:.1f}, and "
-        f"{against['model']} has {against['miou_present']:.1f}."
+        f"{_title(against)} has {against['miou_present']:.1f}."
     )
     if scores["miou_shared"] is not None and _lacking(scores) + _lacking(against):
         yield (
@@ -226,6 +226,10 @@ def _clouds(scores: _Scores, view: Mapping[str, Any]) -> dict[str, Any]:
 
 def _sides(scores: _Scores) -> list[_Scores]:
     return [scores, scores["against"]] if "against" in scores else [scores]
+
+
+def _title(side: _Scores) -> str:
+    return "{model} ({content_id})".format(**side)
 
 
 def _present(scores: _Scores) -> list[str]:

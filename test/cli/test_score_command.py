@@ -19,6 +19,7 @@ from ocl3dss_ros.cli import main
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.cloud_files import write_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
+from ocl3dss_ros.learner.saved import read_model
 
 SCAN, TRUTH = toy_scan()
 SCAN = Scan(SCAN.xyz, SCAN.intensity.clip(0, 1).astype(np.float32))
@@ -123,7 +124,9 @@ def test_classes_are_matched_by_name_and_errors_are_counted(capsys):
         assert scores["iou_open"][name] == plain_iou(mine, truth, name.lower(), unknown=True)
     assert scores["iou"]["never seen"] is None
     assert scores["miou"] == pytest.approx(np.mean([*filter(None, scores["iou"].values())]))
-    assert f"mine has an mIoU of {scores['miou']:.1f} on 1 cloud" in capsys.readouterr().out
+    assert scores["content_id"] == read_model(mine).content_id
+    headline = "mine ({content_id}) has an mIoU of {miou:.1f} on 1 cloud".format(**scores)
+    assert headline in capsys.readouterr().out
     # Other ids in a second source, whose cars are all called road.
     write("more/b.pcd", np.where(TRUTH == BUILDING, 0, 1), ["building", "road"])
     scores = scored(mine, "data", "more")
@@ -182,6 +185,9 @@ def test_the_saved_mounting_applies_but_not_to_a_public_data_set():
     scores = scored(model("mounted", up="-y"), data)
     assert scores["iou"] == scored(model("plain"), data, "--up=-y")["iou"]
     assert scores["miou"] > 99 > scored("mounted", data, "--up=z")["miou"]
+    far = scored(model("far", min_range=3), write("near/a.ply"))
+    assert sum(far["points"].values()) == (np.linalg.norm(SCAN.xyz, axis=1) >= 3).sum()
+    assert far["notes"] == ["min_range is 3.0, as far has it."]
     room = Scan(SCAN.xyz, rgb=np.zeros((len(SCAN), 3), np.uint8))
     write_s3dis(Path("s3dis"), {5: {"hall_1": (room, np.choose(TRUTH, [7, 1, 0, 2]))}})
     names = "wall", "floor", "table"
