@@ -57,8 +57,10 @@ def _of_class(entry: ClassEntry, models: Sequence[SavedModel], merged: SavedMode
         yield from _disagreement(entry.name, edits, models, journal)
     for uid in entry.uids:
         removals = [edit for edit in journal.latest((uid, "is_listed")) if not edit.value]
-        unaware = [m for m in models if removals and removals[0].uid not in m.journal.edits]
-        if entry.is_started and any(_has_class(model, uid) for model in unaware):
+        if not (removals and entry.is_started):
+            continue
+        teachers = [model for model in models if _has_class(model, uid)]
+        if teachers and not any(removals[0].uid in model.journal.edits for model in teachers):
             yield (
                 f"{entry.name}: {removals[0].robot} removed it, while another robot taught it "
                 "more. It stays, with only that teaching."

@@ -22,6 +22,7 @@ from ..pipeline import Result
 from .clicks import ClickedCloud, find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
+from .label_ids import learn_from_stream
 from .live_maps import LiveMaps, no_points
 from .opening import Opener
 from .scores import RunningScores
@@ -360,5 +361,5 @@ class LiveSession(Session):
         if labelled:
             with self.scores.scoring(labelled):
                 for scan, ids in labelled:
-                    self.learner.learn(scan, ids)
+                    learn_from_stream(self.learner, scan, ids, self.status.warn)
                 self._count_update()

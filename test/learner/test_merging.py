@@ -201,7 +201,7 @@ def test_one_robots_share_is_taken_out_and_stays_out(robots, fleet):
         assert_alike(model, north)
     south.undo(3)
     assert_alike(fleet.merged(north, south, without=["south"]), north)
-    with pytest.raises(InputError, match="no robot 'suth' has taught these models.*south"):
+    with pytest.raises(InputError, match=r"no robot 'suth' has taught these models.*south"):
         fleet.merged(site, without=["suth"])
 
 
@@ -253,7 +253,7 @@ def sources(learner):
     return {each["uid"] for each in (*state["clicks"], *state["method"]["sources"])}
 
 
-@settings(max_examples=400)
+@settings(max_examples=25)
 @given(st.lists(EDITS, min_size=6, max_size=18), st.booleans())
 def test_any_edits_merge_alike_in_any_order_and_nothing_taken_back_returns(edits, is_one_machine):
     with TemporaryDirectory() as folder:

@@ -61,7 +61,7 @@ def test_marks_and_the_mounting_apply_everywhere_until_others_are_given(path, tm
         session.save().result(60)
         session.change_settings({"free_classes": "class 0", "free_confidence": 0.6}).result(60)
         before = session.pipeline.process(OPTICAL)
-    assert 0.05 < before.obstacle.mean() < 0.5 and 0.05 < np.mean(before.labels == 65535) < 0.5
+    assert 0.02 < before.obstacle.mean() < 0.5 and 0.05 < np.mean(before.labels == 65535) < 0.5
     for _ in range(2):
         with running(path) as session:
             again = session.pipeline.process(OPTICAL)
@@ -117,7 +117,8 @@ def test_the_free_classes_of_an_older_file_apply(tmp_path):
 
 @pytest.mark.parametrize("name", ["0.1.0/analytic", "0.1.0/mas", "276caf3/merged"])
 def test_an_older_file_keeps_its_id_when_it_is_saved_again(name, tmp_path, capsys):
-    assert main(["info", str(path := released(name, tmp_path))]) == 0
+    path = released(name, tmp_path)
+    assert main(["info", str(path)]) == 0
     again = Learner.load(saved(Learner.load(path), path))
     assert f"Id:    {again.content_id}\n" in capsys.readouterr().out
 

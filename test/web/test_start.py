@@ -51,20 +51,20 @@ def test_a_word_is_corrected_and_the_starter_joins_what_words_have_taught(
     browser, serve, colour_clip, tmp_path
 ):
     bag = filmed.write_bag(tmp_path / "bag")
-    address = serve(bag, camera_model=colour_clip, words="road=blue,boxes=red,cone=pink")
+    address = serve(bag, camera_model=colour_clip, words="road=blue,boxes=red,lawn=green,cone")
     with User(browser, address, SIZE) as user:
         user.sees("camera-message", "Nothing was found for cone")
-        user.page.get_by_label("Words for the camera").fill("road=blue,box=red")
+        user.page.get_by_label("Words for the camera").fill("road=blue,box=red,lawn=green")
         user.presses("Look for")
         user.sees("toast", "took back what the camera taught of boxes")
-        has_rows(user, "road", "box")
+        has_rows(user, "road", "lawn", "box")
         user.presses("Undo")
-        has_rows(user, "road", "boxes", "cone waiting")
+        has_rows(user, "road", "boxes", "lawn", "cone waiting")
         user.presses("Start from the street model")
         user.sees("classes", "person")
     model = Learner.load(tmp_path / "model.safetensors").snapshot()
     assert [info.name for info in model.table.by_id[:2]] == ["road", "boxes"]
-    assert model.has_start and model.seen_by_camera == {0, 1}
+    assert model.has_start and model.seen_by_camera == {0, 1, 2}
 
 
 def test_a_word_that_is_removed_during_a_recordings_pass_does_not_end_it(

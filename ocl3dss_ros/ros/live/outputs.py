@@ -185,7 +185,8 @@ class Diagnostics:
             "frame": session.frame,
             "fixed_frame": session.fixed_frame,
             "map_voxels": session.map_voxels,
-            "checkpoint": session.state()["checkpoint"],
+            "checkpoint": session.store.path,
+            "content_id": session.store.content_id,
         }
         entry = DiagnosticStatus(
             name=self._node.get_fully_qualified_name(),

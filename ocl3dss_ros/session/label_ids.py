@@ -1,0 +1,28 @@
+"""Keeps the ids of a live node's own classes out of the way of those that its labels bring."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.scan import OTHER, Labels, Scan
+from ..learner import Learner
+
+_FIRST_OWN_ID = 1000  # Above those of label images, and of the usual data sets.
+
+
+def learn_from_stream(
+    learner: Learner, scan: Scan, labels: Labels, warn: Callable[[str], object]
+) -> None:
+    """Learn a message of labels, whose source may number its classes without asking the node."""
+    before = learner.snapshot().table.of_id
+    ids = np.flatnonzero(np.bincount(labels)[:OTHER]).tolist()
+    learner.learn(scan, labels)
+    if not all(number in before for number in ids):
+        learner.edit_classes(lambda table: replace(table, first_new_id=_FIRST_OWN_ID))
+    for entry in (before[number] for number in ids if number in before):
+        if entry.origin == "clicks" and not entry.has_scans:
+            warn(
+                f"labels with the id {entry.id} now teach {entry.name}, which clicks made: if they "
+                "mean another class, forget it, and name the labels' ids in classes"
+            )
