@@ -1,6 +1,7 @@
 """What it costs a running node to keep each click, and to take another model."""
 
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -8,9 +9,15 @@ from threading import Thread
 import numpy as np
 
 from ocl3dss_ros import Learner
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
+from ocl3dss_ros.ros.messages import to_cloud
+from ocl3dss_ros.session.live import LiveSession
+from ocl3dss_ros.session.opening import Opener
+from ocl3dss_ros.session.startup import live_settings
+from ocl3dss_ros.session.status import Status
 from ocl3dss_ros.session.store import Store
 from tools.drives import Frame, frames, is_of, nine_ids
-from tools.live_robot import Robot
+from tools.live_robot import FRAME, Robot, header_at
 
 from .common.driving import RATE, live_learner
 from .common.measuring import seconds_of
@@ -18,6 +25,7 @@ from .common.node import new_robot, sleep_until
 from .common.sample import NAMES
 
 KILLS = 40
+MANY_CLICKS = 1000
 LOADS = 10
 CLOUDS_A_LOAD = 30
 
@@ -40,35 +48,46 @@ def kills(folder: Path) -> None:
 
 
 def saving(folder: Path) -> None:
-    """The time of a click, and of the save that follows it, in models of three sizes."""
+    """The time of a click in a session, which saves it, beside that of one that is not saved."""
     sequence = [*frames(folder / "semantickitti", "00").values()]
     frame = sequence[0]
     with TemporaryDirectory() as scratch:
-        store = Store(Path(scratch, "model"), print)
-        learner = live_learner()
-        _time_saves("clicks alone", learner, store, frame)
-        learner = live_learner(start_from="street")
-        _time_saves("the starter", learner, store, frame)
+        path = Path(scratch, "model")
+        live_learner(start_from="street").save(path)
+        _time_clicks("the starter", path, frame)
         for robot, (scan, raw, _) in enumerate(sequence[:3]):
-            learner = Learner.load(store.path, robot_name=f"robot {robot}")
+            learner = Learner.load(path, robot_name=f"robot {robot}")
             ids = np.array([learner.snapshot().table.ids_of(name)[0] for name in NAMES])
             labels = nine_ids(raw)
             learner.learn(scan, np.where(labels < len(ids), ids[labels % len(ids)], labels))
-            store.save(learner.state())
-        _time_saves("the starter and three robots' labels", learner, store, frame)
-        store.close()
+            learner.save(path)
+        _time_clicks("the starter and three robots' labels", path, frame)
+        learner = live_learner()
+        sparse = frame.scan[::60]
+        with learner.open_task():
+            for number in range(MANY_CLICKS):
+                learner.teach(sparse, sparse.xyz[number], NAMES[number % len(NAMES)])
+        learner.save(path)
+        _time_clicks(f"{MANY_CLICKS} clicks", path, frame)
 
 
-def _time_saves(about: str, learner: Learner, store: Store, frame: Frame) -> None:
-    rows = []
-    for position in frame.scan.xyz[is_of(frame.raw, "road")][::100][:KILLS]:
-        teaching = seconds_of(learner.teach, frame.scan, position, "road")
-        rows.append((teaching, seconds_of(lambda: store.save(learner.state()))))
-    teaching, saving = 1000 * np.median(rows, axis=0)
-    slowest = 1000 * max(saving for _, saving in rows)
+def _time_clicks(about: str, path: Path, frame: Frame) -> None:
+    unsaved = Learner.load(path)
+    status = Status(lambda _: None, print)
+    with closing(Store(path, print)) as store:
+        opener = Opener(store, live_settings({}), {}, print)
+        session = LiveSession(opener.open_on_robot(), opener, status, ["points"])
+        session.recent.add(decode(to_cloud(header_at(1, FRAME), scan_fields(frame.scan))))
+        session.teach_class = "road"
+        rows = []
+        for position in frame.scan.xyz[is_of(frame.raw, "road")][::100][:KILLS]:
+            plain = seconds_of(unsaved.teach, frame.scan, position, "road")
+            rows.append((plain, seconds_of(lambda at=position: session.click(at).result())))
+        session.stop(save=False)
+    plain, saved = 1000 * np.median(rows, axis=0)
     print(
-        f"{about}, {store.path.stat().st_size / 1e6:.1f} MB: a click takes {teaching:.0f} ms, "
-        f"and its save {saving:.0f} ms (the slowest {slowest:.0f})"
+        f"{about}, {path.stat().st_size / 1e6:.0f} MB: a click takes {plain:.0f} ms, "
+        f"and {saved:.0f} ms with its save"
     )
 
 

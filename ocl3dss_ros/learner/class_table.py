@@ -19,7 +19,7 @@ from ..core.classes import (
     name_key,
     new_class,
 )
-from ..core.scan import OTHER, UNLABELLED, Classes
+from ..core.scan import OTHER, UNLABELLED, Classes, Labels
 from ..errors import InputError, suggestion
 from ..methods.method import State
 from .class_entry import ClassEntry, FormerClass, Origin
@@ -108,6 +108,16 @@ class ClassTable:
                 raise InputError(f"class id {number} was forgotten, and is never used again")
             ids.add(number)
         return tuple(sorted(ids))
+
+    def task_ids(self, labels: Labels, classes: Classes | None) -> tuple[int, ...]:
+        """The checked ids of a task: those of `classes`, or else those in its labels."""
+        ids = self.ids_of(np.unique(labels[labels < OTHER]).tolist())
+        if classes is None:
+            return ids
+        named = self.ids_of(classes)
+        if stray := set(ids) - set(named):
+            raise InputError(f"labels: class {min(stray)} is not in classes={named}")
+        return named
 
     def used_ids(self) -> set[int]:
         return {*self.of_id, *self.forgotten, *self.retired}

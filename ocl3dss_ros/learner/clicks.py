@@ -15,7 +15,7 @@ from ..core.scan import UNLABELLED, Array, Labels, Position, Scan
 from ..errors import InputError
 from ..methods.method import Example, Method, State, relabelled, state_bytes
 from ..methods.specification import AnySpecification, SpecificationV2
-from .class_entry import ClassEntry
+from .class_entry import ClassEntry, FormerClass
 from .class_table import ClassTable
 
 _CLICK_RADIUS = 2.5  # In voxels.
@@ -51,6 +51,14 @@ class StoredClick(NamedTuple):
 
     def record(self, table: ClassTable) -> ClickRecord:
         return ClickRecord(self.number, table.of_id[self.class_id].name, self.position)
+
+
+class ClickCopy(NamedTuple):
+    """All that it takes to learn a click again, also after its class has gone with it."""
+
+    click: StoredClick
+    content: Any
+    former: FormerClass
 
 
 def saved_clicks(state: State) -> list[StoredClick]:

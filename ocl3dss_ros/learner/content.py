@@ -31,18 +31,19 @@ def content_id(state: State) -> str:
 
 
 def _in_any_order(method: State) -> list[Any]:
-    """Merges in different orders list the same sources differently."""
-    from ..methods.analytic.memory import Memory  # Only this version needs its imports.
+    """Merges in different orders list the same sources differently.
 
-    memory = Memory.restored(method)
+    A sample's rank is drawn from its cloud and labels, so the ranks stand for the samples.
+    """
+    parts = [(source, source["samples"]["own"]["ranks"]) for source in method["sources"]]
+    start = 0
+    for click in method["clicks"]:
+        end = start + click["samples"][0]
+        parts.append((click, method["of_clicks"]["own"]["ranks"][start:end]))
+        start = end
     sources = [
-        (
-            source.class_id,
-            source.kind,
-            source.depth,
-            sha256(source.samples.positives.ranks.data).hexdigest(),
-        )
-        for source in (*memory.clicks, *memory.sources.values())
+        (source["class_id"], source["kind"], source["depth"], sha256(ranks.data).hexdigest())
+        for source, ranks in parts
     ]
     return [sorted(sources), method["layers"], method.get("backbone")]
 

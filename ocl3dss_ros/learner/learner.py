@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -38,11 +38,18 @@ from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, with
 from . import marks
 from .class_entry import FormerClass
 from .class_table import ClassTable
-from .clicks import ClickHistory, ClickRecord, NetworkClickHistory, StoredClick, clicked_points
+from .clicks import (
+    ClickCopy,
+    ClickHistory,
+    ClickRecord,
+    NetworkClickHistory,
+    StoredClick,
+    clicked_points,
+)
 from .content import content_id
 from .facts import facts_of, with_identities
 from .journal import Facts, Journal
-from .matching import with_matched
+from .matching import with_adopted
 from .saved import SavedModel, read_model
 from .snapshot import Snapshot
 from .start import read_start
@@ -51,14 +58,6 @@ if TYPE_CHECKING:
     from ..methods.analytic.memory import Memory, Source
 
 _updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
-
-
-class ClickCopy(NamedTuple):
-    """All that it takes to learn a click again, also after its class has gone with it."""
-
-    click: StoredClick
-    content: Any
-    former: FormerClass
 
 
 class Learner:
@@ -75,7 +74,8 @@ class Learner:
         for warning in warnings_for(values, unused_by_learner(values)).values():
             warnings.warn(warning, stacklevel=2)
         if settings.start_from:
-            self._resume(read_start(settings))
+            start = read_start(settings)
+            self._build(start.settings, start.specification, start.table, start)
         else:
             table = ClassTable().with_classes(classes_of(settings), "dataset")
             self._build(settings, new_specification(settings.strategy), table)
@@ -83,9 +83,6 @@ class Learner:
         if not self.keeps_sources:
             given.pop("words", None)
         self.edit_classes(lambda table: marks.with_settings(table, given))
-
-    def _resume(self, saved: SavedModel, facts: Facts | None = None) -> None:
-        self._build(saved.settings, saved.specification, saved.table, saved, facts)
 
     def _build(
         self,
@@ -114,6 +111,7 @@ class Learner:
         self._key = (OTHER, 0)  # Of the next scan's random draws.
         self._is_in_task = False
         self._is_editing = False
+        self._is_stale = False  # The snapshot, within `editing`.
         self._lock = RLock()
         if saved:
             self._history.restore(saved.state)
@@ -201,7 +199,7 @@ class Learner:
         # Taking these copies them, so a waiting scan is safe from a caller who reuses the arrays.
         valid = np.flatnonzero(scan.valid)
         with self._lock:
-            ids = self._task_ids(labels[valid] if source == "camera" else labels, classes)
+            ids = self._table.task_ids(labels[valid] if source == "camera" else labels, classes)
             if not ids or (labels[valid] == UNLABELLED).all():
                 return
             if source == "camera":
@@ -249,16 +247,25 @@ class Learner:
             )
 
     @contextmanager
-    def editing_sources(self) -> Iterator["Memory"]:
-        """Yield the memory of a model that keeps sources. Readers get all changes at the end."""
+    def editing(self) -> Iterator[None]:
+        """The edits within it are solved for at its end, and readers get them all at once."""
         with self._lock:
-            self._learn_batch()
             self._is_editing = True
+            self._is_stale = False
             try:
-                yield self._history.method.memory
+                yield
             finally:
                 self._is_editing = False
-                self._publish(is_edit=True)
+                if self._is_stale:
+                    self._publish(is_edit=True)
+
+    @contextmanager
+    def editing_sources(self) -> Iterator["Memory"]:
+        """The same, with the memory of a model that keeps sources."""
+        with self.editing():
+            self._learn_batch()
+            self._is_stale = True
+            yield self._history.method.memory
 
     # Clicks.
 
@@ -344,20 +351,18 @@ class Learner:
         """Change the table in a way that leaves the weights as they are, such as a new name."""
         with self._lock:
             self._table = change(self._table)
-            if self._table.learned != self.learned:  # A refused edit may have learned a batch.
+            # A refused edit may have learned a batch.
+            if self._is_editing or self._table.learned != self.learned:
                 self._publish()
-            elif self._table != self._snapshot.table and not self._is_editing:
+            elif self._table != self._snapshot.table:
                 self._record()
                 self._snapshot = replace(self._snapshot, table=self._table)
 
     def adopt_classes(self, classes: Sequence[ClassInfo]) -> dict[int, int]:
         """Add the classes of another list by name. Returns the learner's id for each of its ids."""
         with self._lock:
-            table, ids = with_matched(self._table, classes, "labels")
-            table = table.with_changes({*ids.values()}, is_listed=True)
-            # A class that clicks made now has another source, so it outlasts its last click.
-            clicked = [n for n in ids.values() if table.of_id[n].origin == "clicks"]
-            self.edit_classes(lambda _: table.with_changes(clicked, origin="labels"))
+            table, ids = with_adopted(self._table, classes)
+            self.edit_classes(lambda _: table)
             return ids
 
     # Files and copies.
@@ -401,7 +406,7 @@ class Learner:
                     "its code: if you trust it, allow plug-ins"
                 )
         learner = cls.__new__(cls)
-        learner._resume(saved, saved.facts())
+        learner._build(saved.settings, saved.specification, saved.table, saved, saved.facts())
         return learner
 
     def blank_copy(self) -> "Learner":
@@ -409,7 +414,8 @@ class Learner:
         settings = self.settings
         copy = Learner.__new__(Learner)
         if settings.start_from:
-            copy._resume(read_start(without_unused(settings)))
+            start = read_start(without_unused(settings))
+            copy._build(start.settings, start.specification, start.table, start)
             return copy
         if (weights := settings.backbone_weights) and not weights.is_file():
             raise InputError(f"backbone_weights: {weights} is not a file: put it back for a reset")
@@ -420,15 +426,6 @@ class Learner:
         return copy
 
     # The steps of learning. Each runs under the lock.
-
-    def _task_ids(self, labels: Labels, classes: Classes | None) -> tuple[int, ...]:
-        ids = self._table.ids_of(np.unique(labels[labels < OTHER]).tolist())
-        if classes is None:
-            return ids
-        named = self._table.ids_of(classes)
-        if stray := set(ids) - set(named):
-            raise InputError(f"labels: class {min(stray)} is not in classes={named}")
-        return named
 
     def _learn_from_labels(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
         known = self._table.of_id
@@ -507,6 +504,7 @@ class Learner:
     def _publish(self, is_edit: bool = False) -> None:
         """Swap in the snapshot that readers get."""
         if self._is_editing:
+            self._is_stale = True
             return
         self._record()
         # The weights cost a solve or a copy, and within a task few are read.

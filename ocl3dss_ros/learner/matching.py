@@ -49,6 +49,15 @@ def with_matched(
     return table.with_classes(by_id, origin), dict(sorted(ids.items()))
 
 
+def with_adopted(table: ClassTable, classes: Table) -> tuple[ClassTable, dict[int, int]]:
+    """The same, for the classes of labels that are about to be learned."""
+    table, ids = with_matched(table, classes, "labels")
+    # A class that clicks made now has another source, so it outlasts its last click.
+    clicked = [number for number in ids.values() if table.of_id[number].origin == "clicks"]
+    table = table.with_changes(clicked, origin="labels")
+    return table.with_changes({*ids.values()}, is_listed=True), ids
+
+
 def succeeding(table: ClassTable, old: ClassTable) -> ClassTable:
     """The table of a model that takes another's place. No new class gets an id of the old one."""
     names = {number: name_key(entry.name) for number, entry in old.of_id.items()}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..core.classes import Word
 from .class_entry import FormerClass
 from .class_table import ClassTable
+from .clicks import ClickCopy
 from .journal import Journal
-from .learner import ClickCopy, Learner
+from .learner import Learner
 from .marks import with_words
 from .saved import SavedModel
 from .start import with_start_classes

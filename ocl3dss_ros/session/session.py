@@ -1,8 +1,9 @@
 """The session: all that a person or a program can do to a running learner."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,7 @@ from ..learner import marks
 from ..learner.class_entry import ClassEntry
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
+from ..methods.method import State
 from ..pipeline import Pipeline
 from ..settings import Settings
 from .clicks import ClickedCloud, click_note
@@ -110,7 +112,7 @@ class Session:
         return {}
 
     def model_file(self) -> bytes:
-        """The model as it is now, which its checkpoint may not be yet."""
+        """The model as it is now, with the labels that its checkpoint may still lack."""
         with TemporaryDirectory() as folder:
             file = Path(folder, "model.safetensors")
             self.learner.save(file)
@@ -240,8 +242,8 @@ class Session:
         return self._worker.request_save()
 
     def poll(self) -> None:
-        """Call it often, from one thread. It warns once of each mark on a name that is no class."""
-        if self.store.has_vanished() and not self._worker.is_unsaved:
+        """Call it often, from one thread. It sees to a vanished file, and to marks on no class."""
+        if self.store.has_vanished() and not self._worker.save_error:
             self._worker.request(self._save_again)
         warnings = marks.unknown_marks(self.snapshot().table)
         for mark in warnings.keys() - self._unknown_marks.keys():
@@ -266,32 +268,26 @@ class Session:
     def _between_clouds(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _edit(
-        self, change: Callable[[], str], confirm: Callable[[str], None] | None = None
-    ) -> Future[str]:
-        """`confirm` gets the answer once the edit is saved."""
-
+    def _edit(self, change: Callable[[], str]) -> Future[str]:
         def edit() -> str:
             before = self.snapshot(), self.learner.settings
             basis = self.basis
             answer = change()
-            if (self.snapshot(), self.learner.settings) != before and (fault := self._save_edit()):
-                answer += f", but it is {fault}"
-            if confirm:
-                confirm(answer)
+            if (self.snapshot(), self.learner.settings) != before:
+                answer += self._save_edit()
             if self.basis != basis:
                 self._after_edit()
             return answer
 
         return self._worker.request(edit)
 
-    def _save_edit(self) -> str:
-        """Returns why it could not be saved, if so. The worker then tries again."""
+    def _save_edit(self, state: State | None = None) -> str:
+        """Returns what to add to the edit's answer. After a failure, the worker tries again."""
         self._worker.mark_unsaved()
         try:
-            self._worker.save_now()
+            self._worker.save_now(partial(self._write, state))
         except InputError as error:
-            return str(error)
+            return f", but it is {error}"
         return ""
 
     def _save_again(self) -> str:
@@ -341,21 +337,23 @@ class Session:
 
         def click() -> str:
             try:
-                number = learn()
+                # The disk works while the weights are solved for.
+                with ThreadPoolExecutor(1) as saver, self.learner.editing():
+                    number = learn()
+                    saving = saver.submit(self._save_edit, self.learner.state())
             except Exception as error:
                 self.last_click = f"click refused: {cause_of(error)}"
                 self.status.warn(self.last_click, throttle=False)
                 self.status.count("clicks_refused")
                 raise
             self._undo.add_click()
-            return f"taught {name} (click {number})"
-
-        def confirm(answer: str) -> None:
-            self.last_click = answer
+            self.last_click = f"taught {name} (click {number}){saving.result()}"
             self.status.count("clicks")
-            self.status.inform(answer)
+            self.status.inform(self.last_click)
+            self._after_edit()
+            return self.last_click
 
-        return self._edit(click, confirm)
+        return self._worker.request(click)
 
     def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
         if not is_wanted:  # They were made for other words, whose ids may mean other classes now.
@@ -387,8 +385,8 @@ class Session:
         if name_key(self.teach_class or "") == name_key(old):
             self.teach_class = new
 
-    def _write(self) -> str:
-        self.store.save(self.learner.state())
+    def _write(self, state: State | None = None) -> str:
+        self.store.save(state or self.learner.state())
         return f"saved {self.store.path}"
 
 

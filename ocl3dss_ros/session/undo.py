@@ -9,8 +9,8 @@ from ..core.classes import Color, require_name
 from ..errors import InputError
 from ..learner.class_entry import ClassEntry
 from ..learner.class_table import ClassTable
-from ..learner.clicks import ClickRecord
-from ..learner.learner import ClickCopy, Learner
+from ..learner.clicks import ClickCopy, ClickRecord
+from ..learner.learner import Learner
 
 _MAX_EDITS = 100
 

@@ -94,10 +94,10 @@ class Worker:
         if is_urgent or self._save_at is None:
             self._save_at = time.monotonic() + (0 if is_urgent else self._save_period)
 
-    def save_now(self) -> str:
+    def save_now(self, write: Callable[[], str] | None = None) -> str:
         """Save from within a request, or once the thread has stopped."""
         try:
-            answer = self._write()
+            answer = (write or self._write)()
         except Exception as error:
             self.save_error = f"not saved: {cause_of(error)}"
             raise InputError(self.save_error) from None
