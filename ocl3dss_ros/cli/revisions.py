@@ -8,6 +8,8 @@ from ..errors import InputError
 from .flags import path_argument
 from .text import columns, print_lines
 
+_HEADINGS = "N", "time", "model", "classes", "clicks", "kept before", "file"
+
 
 def add_to(commands: Any) -> None:
     """Add these commands."""
@@ -41,9 +43,10 @@ def _list(options: Namespace) -> int:
         read_model(options.model)  # A mistyped name is an error.
         print_lines([f"{options.model} has no revision yet."])
         return 0
-    rows: list[tuple[object, ...]] = [("N", "time", "model", "classes", "clicks", "kept before")]
-    rows += [(r.number, local_time(r.time), *_summary(r.path), r.cause) for r in revisions]
-    rows.append(("now", "", *_summary(options.model), ""))
+    rows: list[tuple[object, ...]] = [_HEADINGS]
+    for number, time, cause, path in revisions:
+        rows.append((number, local_time(time), *_summary(path), cause, path.name))
+    rows.append(("now", "", *_summary(options.model), "", ""))
     print_lines([f"The revisions of {options.model} are in {store.folder}:", *columns(rows)])
     return 0
 

@@ -93,8 +93,8 @@ def test_learn_and_restore_keep_revisions_that_are_listed(path, tmp_path, capsys
     assert main(["revisions", str(path)]) == 0
     rows = [re.split("  +", line.strip()) for line in capsys.readouterr().out.splitlines()[2:]]
     assert [[number, *rest] for number, _, *rest in rows[:2]] == [
-        ["1", first, "1", "1", "learn scan.npy"],
-        ["2", second, "4", "1", "restore 1"],
+        ["1", first, "1", "1", "learn scan.npy", "model.before-learn-1.safetensors"],
+        ["2", second, "4", "1", "restore 1", "model.before-restore-2.safetensors"],
     ]
     assert re.fullmatch(r"\d{4}-\d\d-\d\d [\d:]{8}", rows[0][1]) and rows[2][:2] == ["now", first]
     path.write_bytes(b"damaged")
