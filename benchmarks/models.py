@@ -1,10 +1,11 @@
 """What it costs a running node to keep each click, and to take another model."""
 
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
+from unittest.mock import patch
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def kills(folder: Path) -> None:
 
 
 def saving(folder: Path) -> None:
-    """The time of a click in a session, which saves it, beside that of one that is not saved."""
+    """The time of a click in a session, which saves it, and with the saving left out."""
     sequence = [*frames(folder / "semantickitti", "00").values()]
     frame = sequence[0]
     with TemporaryDirectory() as scratch:
@@ -72,19 +73,18 @@ def saving(folder: Path) -> None:
 
 
 def _time_clicks(about: str, path: Path, frame: Frame) -> None:
-    unsaved = Learner.load(path)
     status = Status(lambda _: None, print)
     with closing(Store(path, print)) as store:
         opener = Opener(store, live_settings({}), {}, print)
         session = LiveSession(opener.open_on_robot(), opener, status, ["points"])
         session.recent.add(decode(to_cloud(header_at(1, FRAME), scan_fields(frame.scan))))
         session.teach_class = "road"
-        rows = []
-        for position in frame.scan.xyz[is_of(frame.raw, "road")][::100][:KILLS]:
-            plain = seconds_of(unsaved.teach, frame.scan, position, "road")
-            rows.append((plain, seconds_of(lambda at=position: session.click(at).result())))
+        times = []
+        for number, at in enumerate(frame.scan.xyz[is_of(frame.raw, "road")][::50][: 2 * KILLS]):
+            with nullcontext() if number % 2 else patch.object(session, "_save_edit"):
+                times.append(seconds_of(lambda at=at: session.click(at).result()))
         session.stop(save=False)
-    plain, saved = 1000 * np.median(rows, axis=0)
+    plain, saved = 1000 * np.median(np.reshape(times, (-1, 2)), axis=0)
     print(
         f"{about}, {path.stat().st_size / 1e6:.0f} MB: a click takes {plain:.0f} ms, "
         f"and {saved:.0f} ms with its save"

@@ -79,8 +79,6 @@ class Result:
 class Pipeline:
     """Labels one robot's scans in their order, fuses them, and finds their obstacles."""
 
-    _own_marks: dict[str, Any]  # Those that replace the model's.
-
     def __init__(self, learner: Learner, **settings: Any) -> None:
         """`settings` are the robot's, such as `fuse` and `free_classes`."""
         if not isinstance(learner, Learner):
@@ -90,9 +88,10 @@ class Pipeline:
             raise InputError(f"{min(stray)} is no setting of the robot: give it to the Learner")
         for name in sorted(set(given) - set(_READ_IN_PYTHON)):
             warnings.warn(f"{name} has no effect on a Pipeline: leave it out", stacklevel=2)
-        self._build(learner, settings_beside(learner, given), WarnOnce())
-        if "free_classes" in given:  # Also None, which frees no class.
-            self._own_marks = {"free_classes": self.settings.free_classes}
+        own = settings_beside(learner, given)
+        if "free_classes" in given and not own.free_classes:  # Not even the model's.
+            own = own.model_copy(update={"free_classes": ""})
+        self._build(learner, own, WarnOnce())
         for name in {"deskew", "fuse", "min_obstacle_height"} - set(given):
             if getattr(learner.settings, name) != getattr(self.settings, name):
                 self._warn(f"the learner's {name} has no effect here: give it to the Pipeline")
@@ -120,7 +119,6 @@ class Pipeline:
         self._needs_poses = settings.fuse or needs_poses
         self._keeps_map = keeps_map
         self._next_stamp = 0
-        self._own_marks = {"free_classes": settings.free_classes} if settings.free_classes else {}
         self.restart()
 
     def restart(self, drive: str = "") -> None:
@@ -202,8 +200,9 @@ class Pipeline:
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
         table = model.table
-        if self._own_marks:  # They leave the learner as it is, as others may share it.
-            table = marks.with_settings(table, self._own_marks)
+        # They leave the learner as it is, as others may share it.
+        if self.settings.free_classes is not None:
+            table = marks.with_settings(table, {"free_classes": self.settings.free_classes})
         rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 

@@ -3,8 +3,7 @@
 from ..core.scan import Prediction
 from ..io import checkpoint
 from ..learner import Learner
-from ..settings import Settings
-from ..settings.robot import AUTOMATIC_UP
+from ..settings import Settings, mounting_of
 from ..settings.unused import without_unused
 from .folder import RunFolder
 from .protocol import Event
@@ -23,8 +22,8 @@ class Driver:
             self.learner = Learner.load(saved, allow_plugins=True, **changes)
             self._trained = checkpoint.read(self._folder.saved("trained", tasks_done))["clouds"]
         else:
-            if settings.up == "z":  # As a node's parameter, it would count as given, and be saved.
-                settings = Settings(**{**settings.resolved(), "up": AUTOMATIC_UP})
+            # No mounting applies to a benchmark's scans, so its model must not keep one.
+            settings = Settings(**settings.resolved() | mounting_of(Settings()))
             self.learner = Learner(without_unused(settings))
             self._trained = 0
 

@@ -110,7 +110,8 @@ class _DataClasses:
         present = np.flatnonzero(np.bincount(labels)[:OTHER]).tolist()
         named = {n: info for n, info in enumerate(table or self._given) if info.name}
         if not named:
-            named = {number: self._of_model(number) for number in present}
+            learned = self._models[0].learner.learned
+            named = {number: self._of_model(number) for number in sorted({*present, *learned})}
         if stray := set(present) - set(named):
             raise InputError(
                 f"the label {min(stray)} has no name: name it in classes, or give its points "

@@ -198,5 +198,5 @@ def _merge_lines(outcome: "MergeOutcome", models: Sequence[Path], output: Path) 
             yield from ("", f"These ids change for the users of {model}:", *columns(changed))
         elif place:
             yield from ("", f"No id changes for the users of {model}.")
-        if lost := outcome.losses[place]:
-            yield from ("", f"This is left out of {model}:", *(f"  {line}" for line in lost))
+        if lines := outcome.changes[place]:
+            yield from ("", f"Others' edits change {model}:", *(f"  {line}" for line in lines))

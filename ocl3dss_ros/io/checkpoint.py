@@ -26,8 +26,8 @@ def write(path: Path, state: dict[str, Any]) -> None:
     overwrite(path, state)
 
 
-def overwrite(path: Path, state: dict[str, Any]) -> None:
-    """The same, for a writer that knows the file there to be its own."""
+def overwrite(path: Path, state: dict[str, Any]) -> str:
+    """The same, for a writer that knows the file there to be its own. Returns the checksum."""
     arrays: dict[str, Array] = {}
 
     def set_aside(value: Array | np.generic) -> Any:
@@ -48,6 +48,16 @@ def overwrite(path: Path, state: dict[str, Any]) -> None:
             save_file(arrays, partial, header)
         except SafetensorError as error:
             raise InputError(f"cannot write {path}: {error}") from None
+    return header["sha256"]
+
+
+def stated_checksum(path: Path) -> str | None:
+    """The checksum in a file's header, if it has one."""
+    try:
+        with safe_open(path, "np") as file:
+            return (file.metadata() or {}).get("sha256")
+    except (OSError, SafetensorError):
+        return None
 
 
 def require_replaceable(path: Path) -> None:

@@ -78,7 +78,7 @@ class Journal:
         """Add an edit that replaces all of that key's."""
         replaces = tuple(sorted(edit.uid for edit in self.latest(key)))
         # Robots that make a class of the same identity, as from one data set, make the same edit.
-        is_shared = key[1] in ("name", "is_listed") and not replaces
+        is_shared = key[1] == "name" and not replaces
         content = [key, value, replaces, None if is_shared else [robot, at]]
         uid = sha256(json.dumps(content).encode()).hexdigest()[:16]
         self._add(Edit(uid, *key, value, robot, at, replaces))
@@ -126,6 +126,8 @@ def _caution(edit: Edit) -> int:
     """What was taken back stays so, a doubt leaves a class not free, and the higher cost holds."""
     if edit.field == "cost":
         return -1 if edit.value is None else edit.value
+    if edit.field == "is_listed":  # No robot removes a class that another has made on its own.
+        return edit.value
     return edit.field in ABSENT and edit.value == ABSENT[edit.field]
 
 

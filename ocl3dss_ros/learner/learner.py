@@ -79,7 +79,7 @@ class Learner:
         else:
             table = ClassTable().with_classes(classes_of(settings), "dataset")
             self._build(settings, new_specification(settings.strategy), table)
-        given = {name: values[name] for name in marks.TABLE_SETTINGS if values[name]}
+        given = {name: values[name] for name in settings.model_fields_set & {*marks.TABLE_SETTINGS}}
         if not self.keeps_sources:
             given.pop("words", None)
         self.edit_classes(lambda table: marks.with_settings(table, given))

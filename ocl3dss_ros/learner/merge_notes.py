@@ -3,18 +3,45 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..core.classes import name_key
 from .class_entry import ClassEntry
 from .clicks import saved_clicks
 from .journal import Edit, Field, Journal, prevailing
 from .saved import SavedModel
 from .sources import saved_sources
 
-_TAUGHT_BY = {"scans": "labels", "camera": "camera's labels"}
+_TAUGHT_BY = {"scans": "labels", "camera": "a camera's labels"}
 _SETTABLE: tuple[Field, ...] = ("is_free", "cost", "descriptions", "color")
 
 
-def losses(model: SavedModel, journal: Journal) -> list[str]:
-    """What the model has that was taken back elsewhere."""
+def changes(model: SavedModel, merged: SavedModel) -> list[str]:
+    """What others' edits do to the teaching and the classes that a model has."""
+    lines = _losses(model, merged.journal)
+    for entry, now in _counterparts(model, merged):
+        if name_key(now.name) != name_key(entry.name):
+            lines.append(f"{entry.name} is now {now.name}")
+        if now.is_free != entry.is_free:
+            lines.append(f"{now.name} is {'now' if now.is_free else 'no longer'} free")
+        if now.cost != entry.cost:
+            lines.append(
+                f"{now.name} has {'no cost' if now.cost is None else f'the cost {now.cost}'}"
+            )
+        if entry.descriptions and now.descriptions != entry.descriptions:
+            lines.append(f"{now.name} has {'another' if now.descriptions else 'no'} word")
+    return lines
+
+
+def _counterparts(model: SavedModel, merged: SavedModel) -> Iterator[tuple[ClassEntry, ClassEntry]]:
+    """Each of a model's taught classes that is left, with what it has become."""
+    taught = {uid: e for e in merged.table.entries if e.is_started for uid in e.uids}
+    for entry in model.table.entries:
+        if entry.is_started:
+            yield from (
+                (entry, now) for now in dict.fromkeys(filter(None, map(taught.get, entry.uids)))
+            )
+
+
+def _losses(model: SavedModel, journal: Journal) -> list[str]:
     counts: Counter[tuple[str, str, str]] = Counter()
     for uid, source in saved_sources(model).items():
         edit = prevailing(journal.latest((uid, "class")))
@@ -24,13 +51,15 @@ def losses(model: SavedModel, journal: Journal) -> list[str]:
     lines = []
     for (name, kind, robot), clicks in counts.items():
         what = _TAUGHT_BY.get(kind) or f"{clicks:,} click{'s' if clicks > 1 else ''}"
-        lines.append(f"{name}: {what}, which {robot} took back")
+        lines.append(f"{name} loses {what}, which {robot} took back")
     return lines
 
 
 def conflicts(models: Sequence[SavedModel], merged: SavedModel) -> list[str]:
     """What robots did differently without knowing of each other, unless it was merged before."""
     found = [*_of_clicks(models, merged), *_splits(models, merged)]
+    for model in models:
+        found += _old_words(model, merged)
     for entry in merged.table.entries:
         found += _of_class(entry, models, merged)
     return [*dict.fromkeys(found)]
@@ -52,6 +81,7 @@ def _of_class(entry: ClassEntry, models: Sequence[SavedModel], merged: SavedMode
     journal = merged.journal
     for uid in entry.uids:
         yield from _disagreement(entry.name, journal.latest((uid, "name")), models, journal)
+    yield from _joins(entry, models, journal)
     for field in _SETTABLE:
         edits = [edit for uid in entry.uids for edit in journal.latest((uid, field))]
         yield from _disagreement(entry.name, edits, models, journal)
@@ -62,18 +92,46 @@ def _of_class(entry: ClassEntry, models: Sequence[SavedModel], merged: SavedMode
         teachers = [model for model in models if _has_class(model, uid)]
         if teachers and not any(removals[0].uid in model.journal.edits for model in teachers):
             yield (
-                f"{entry.name}: {removals[0].robot} removed it, while another robot taught it "
-                "more. It stays, with only that teaching."
+                f"{entry.name}: {removals[0].robot} removed it, but another model has other "
+                "teaching of it. It stays, with only that."
+            )
+
+
+def _joins(entry: ClassEntry, models: Sequence[SavedModel], journal: Journal) -> Iterator[str]:
+    """A renaming onto a name that another model has for a class of its own."""
+    own = [each for model in models for each in model.table.entries if each.is_started]
+    parts = [set(each.uids) for each in own if set(each.uids) & set(entry.uids)]
+    if not parts or any(part >= set().union(*parts) for part in parts):
+        return
+    for uid in entry.uids:
+        named = prevailing(journal.latest((uid, "name")))
+        if named.replaces:
+            old = journal.edits[named.replaces[0]].value
+            yield (
+                f"{entry.name}: {named.robot} renamed {old} to that, and another model has a class "
+                f"of that name. They are one now{', and free' if entry.is_free else ''}."
+            )
+
+
+def _old_words(model: SavedModel, merged: SavedModel) -> Iterator[str]:
+    """A camera's teaching under a word that another robot has changed."""
+    sources = saved_sources(model).items()
+    seen = {
+        s.class_id for uid, s in sources if s.is_own_camera and merged.journal.value((uid, "class"))
+    }
+    for entry, now in _counterparts(model, merged):
+        if entry.id in seen and entry.descriptions and now.descriptions != entry.descriptions:
+            yield (
+                f"{now.name}: a camera has taught it to {model.path} as "
+                f"{'|'.join(entry.descriptions)}, which is no longer its word. That teaching stays."
             )
 
 
 def _splits(models: Sequence[SavedModel], merged: SavedModel) -> Iterator[str]:
-    names = {
-        uid: entry.name for entry in merged.table.entries if entry.is_started for uid in entry.uids
-    }
     for model in models:
-        for entry in model.table.entries:
-            parts = sorted({names[uid] for uid in entry.uids if uid in names})
+        pairs = [*_counterparts(model, merged)]
+        for entry in dict(pairs):
+            parts = sorted(now.name for was, now in pairs if was == entry)
             if len(parts) > 1:
                 yield (
                     f"{entry.name} of {model.path} is now {' and '.join(parts)}, as a robot "

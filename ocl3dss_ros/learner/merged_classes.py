@@ -69,8 +69,13 @@ def _entry(
     numbered = [entry for entry in earlier if entry.id is not None]
     like = (numbered or earlier or [ClassEntry(name)])[0]
     # A class goes with its last click only if no model has it for another reason.
-    lasting = [entry.origin for entry in numbered if entry.origin != "clicks"]
-    origin = "labels" if lasting and like.origin == "clicks" else like.origin
+    lasting = {entry.origin for entry in numbered} - {"clicks"}
+    origin = like.origin
+    if lasting and origin in ("clicks", "words"):
+        origin = "words" if lasting == {"words"} else "labels"
+    is_wanted = (
+        bool(sources or value("is_free") or value("descriptions")) or value("cost") is not None
+    )
     return ClassEntry(
         name,
         like.id,
@@ -78,7 +83,7 @@ def _entry(
         is_free=value("is_free"),
         cost=value("cost"),
         origin=origin,
-        is_listed=bool(sources) or any(journal.value((uid, "is_listed")) for uid in uids),
+        is_listed=is_wanted or any(journal.value((uid, "is_listed")) for uid in uids),
         is_started=bool(sources),
         has_scans=any(source.kind != "clicks" or source.depth for source in sources),
         descriptions=value("descriptions"),

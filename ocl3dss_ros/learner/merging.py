@@ -16,14 +16,14 @@ from ..methods.analytic import memory
 from ..methods.analytic.memory import Memory, Source
 from ..methods.analytic.samples import ClassSamples
 from ..methods.method import State
-from ..settings import Settings, comma_list, robot_name
+from ..settings import comma_list
 from ..settings.names import BUILT_IN
 from .class_table import ClassTable
 from .clicks import StoredClick, saved_clicks
 from .journal import Journal
 from .learner import Learner
 from .matching import similar_names
-from .merge_notes import conflicts, losses
+from .merge_notes import changes, conflicts
 from .merged_classes import merged_table
 from .saved import SavedModel, model_of, read_model
 from .shares import take_out
@@ -35,7 +35,7 @@ class MergeOutcome(NamedTuple):
 
     model: SavedModel
     new_ids: list[dict[int, int]]  # For each model, the merged id of each class that is left.
-    losses: list[list[str]]  # For each model, what of it was taken back elsewhere.
+    changes: list[list[str]]  # For each model, what others' edits do to what it has.
     conflicts: list[str]
     similar_names: list[tuple[str, str]]
 
@@ -54,7 +54,8 @@ def merge_models(paths: Sequence[Path], output: Path, without: Sequence[str] = (
         _require_same_features(first, other)
     journal = Journal.joined(model.journal for model in models)
     sources = _joined_sources(models)
-    take_out(without, journal, sources, robot_name(Settings()))
+    for robot in without:
+        take_out(robot, journal, sources)
     sources = {uid: source for uid, source in sources.items() if journal.value((uid, "class"))}
     table = merged_table(models, journal, sources)
     ids = {uid: number for number, entry in table.of_id.items() for uid in entry.uids}
@@ -76,7 +77,7 @@ def merge_models(paths: Sequence[Path], output: Path, without: Sequence[str] = (
     return MergeOutcome(
         merged,
         [_new_ids(model.table, ids) for model in models],
-        [losses(model, journal) for model in models],
+        [changes(model, merged) for model in models],
         conflicts(models, merged),
         [*similar_names([_names_in(table, model.table, ids) for model in models])],
     )
@@ -102,7 +103,9 @@ def _read_mergeable(path: Path) -> SavedModel:
             f"cannot merge {path}: scans wait for their batch, and only its backbone can "
             "learn them: load it, call finish_task and save it, or teach with batch_size 1"
         )
-    learner = Learner.from_saved(model, allow_plugins=False)
+    newest = max(model.journal.edits.values(), key=lambda edit: edit.time)
+    own = model.with_settings({"robot_name": newest.robot})  # It has probably sent those scans.
+    learner = Learner.from_saved(own, allow_plugins=False)
     learner.finish_task()
     return model_of(learner.state(), model.path, model.format)
 

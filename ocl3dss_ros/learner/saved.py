@@ -1,6 +1,6 @@
 """The one way to open a model's file. It builds no method, and imports no plug-in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ class SavedModel(NamedTuple):
     table: ClassTable
     journal: Journal
     state: State
+    overridden: ClassTable | None = None  # The file's table after settings that are no edits.
 
     @property
     def plugins(self) -> dict[str, str]:
@@ -39,15 +40,29 @@ class SavedModel(NamedTuple):
         return content_id(self.state)
 
     def facts(self) -> Facts:
-        """Those of the file, before any setting changed its table."""
+        """Those from which the journal goes on. What differs from them is an edit."""
         class_ids = {click.uid: click.class_id for click in saved_clicks(self.state)}
         if self.specification.version == 2:
             sources = (*self.state["method"]["sources"], *self.state["method"]["clicks"])
             class_ids |= {source["uid"]: source["class_id"] for source in sources if source["uid"]}
-        return facts_of(ClassTable.restored(self.state), class_ids, self.journal)
+        in_file = facts_of(ClassTable.restored(self.state), class_ids, self.journal)
+        if not self.overridden:
+            return in_file
+        # Where no robot has set anything yet, even a standing flag has a say.
+        now = facts_of(self.overridden, class_ids, self.journal)
+        return {
+            key: (now if self.journal.latest(key) else in_file)[key]
+            for key in in_file
+            if key in now
+        }
 
-    def with_settings(self, changes: Mapping[str, Any]) -> "SavedModel":
-        """The model with other values of settings that leave it as it is."""
+    def with_settings(
+        self, changes: Mapping[str, Any], standing: Collection[str] = ()
+    ) -> "SavedModel":
+        """The model with other values of settings that leave it as it is.
+
+        Marks and words in `standing` are one robot's own, which no merge passes on to others.
+        """
         changeable = names_in(Scope.USE, Scope.MACHINE, Scope.PROCESS)
         if fixed := set(changes) - set(changeable):
             raise InputError(
@@ -56,7 +71,10 @@ class SavedModel(NamedTuple):
         settings = _settings(self.state["settings"], changes)
         given = {name: getattr(settings, name) for name in changes}
         table = marks.with_settings(self.table, given)
-        return self._replace(settings=_with_marks(settings, table), table=table)
+        overridden = marks.with_settings(self.table, {n: given[n] for n in given if n in standing})
+        return self._replace(
+            settings=_with_marks(settings, table), table=table, overridden=overridden
+        )
 
 
 def read_model(path: str | Path) -> SavedModel:

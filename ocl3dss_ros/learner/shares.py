@@ -1,47 +1,66 @@
 """One robot's share of a model: what it has taught, and its edits of what others have."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from ..errors import InputError, suggestion
 from ..methods.analytic.memory import Source
-from .journal import ABSENT, Edit, Journal, prevailing
+from .journal import ABSENT, Edit, Journal, Key, prevailing
+
+_WITHOUT = "--without "  # With a robot's name, the maker of the edits that take its share out.
 
 
-def take_out(
-    robots: Collection[str], journal: Journal, sources: Mapping[str, Source], by: str
-) -> None:
-    """Take these robots' shares back. That is an edit, so no later merge brings them again."""
-    known = sorted({edit.robot for edit in journal.edits.values()} - {""})
-    for robot in sorted(set(robots).difference(known)):
+def robots_in(journal: Journal) -> list[str]:
+    """The names of those that have taught or edited, sorted."""
+    names = {edit.robot for edit in journal.edits.values()}
+    return sorted(name for name in names if name and not name.startswith(_WITHOUT))
+
+
+def take_out(robot: str, journal: Journal, sources: Mapping[str, Source]) -> None:
+    """Take a robot's share back. That is an edit, so no later merge brings it again."""
+    known = robots_in(journal)
+    if robot not in known:
         hint = suggestion(robot, known) if known else "they name none"
         raise InputError(f"without: no robot '{robot}' has taught these models: {hint}")
     now = time.time()
-    for key in [*journal.keys()] if robots else ():
+    makers = (edit.robot for edit in journal.edits.values())
+    earlier = {name.removeprefix(_WITHOUT) for name in makers if name.startswith(_WITHOUT)}
+    for key in [*journal.keys()]:
         subject, field = key
         made = journal.first(key)
         assert made
         maker = sources[subject].robot if subject in sources else made.robot
-        if field == "class" and maker in robots:
+        if field == "class" and maker == robot:
             value = None
-        elif edits := _of_others(journal.latest(key), robots, journal):
+        elif not _has_a_say(robot, earlier, key, journal):
+            continue
+        elif field == "class" and maker in earlier and not journal.value(key):
+            value = None
+        elif edits := _latest_without({robot, *earlier}, key, journal):
             value = prevailing(edits).value
         elif field in ("is_free", "cost", "descriptions"):
             value = ABSENT[field]
         else:  # Others may have taught a class that the robot made.
             value = made.value
         if value != journal.value(key):
-            journal.write(key, value, by, now)
+            journal.write(key, value, _WITHOUT + robot, now)
+    # So that taking out another robot falls back on none of this one's edits.
+    journal.write((_WITHOUT + robot, "is_listed"), True, _WITHOUT + robot, now)
 
 
-def _of_others(edits: list[Edit], robots: Collection[str], journal: Journal) -> list[Edit]:
-    """The edits, with those that they replaced in place of these robots' own."""
-    others = []
-    waiting = {edit.uid for edit in edits}
+def _has_a_say(robot: str, earlier: set[str], key: Key, journal: Journal) -> bool:
+    """Whether an edit of that robot holds, once those that were taken out earlier are left out."""
+    return any(edit.robot == robot for edit in _latest_without(earlier - {robot}, key, journal))
+
+
+def _latest_without(robots: set[str], key: Key, journal: Journal) -> list[Edit]:
+    """The latest edits, with those that they replaced in place of these robots'."""
+    edits = []
+    waiting = {edit.uid for edit in journal.latest(key)}
     while waiting:
         edit = journal.edits[waiting.pop()]
-        if edit.robot in robots:
+        if edit.robot in robots or edit.robot.startswith(_WITHOUT):
             waiting.update(edit.replaces)
         else:
-            others.append(edit)
-    return others
+            edits.append(edit)
+    return edits

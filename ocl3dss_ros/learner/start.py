@@ -99,6 +99,8 @@ def _inherited(settings: Settings, start: SavedModel) -> Settings:
     values = {name: getattr(start.settings, name) for name in _INHERITED}
     if "dataset" not in settings.model_fields_set:  # Its classes would displace the start's.
         values["dataset"] = "none"
+    if "free_confidence" not in settings.model_fields_set:  # It goes with the free marks.
+        values["free_confidence"] = start.settings.free_confidence
     return settings.model_copy(update=values)
 
 

@@ -61,14 +61,17 @@ def class_makers(model: SavedModel) -> list[tuple[str, str]]:
 
 def robot_shares(model: SavedModel) -> list[tuple[str, int, int, str]]:
     """Each robot's name, its clicks and its classes from scans that stand, and its last edit."""
+    from .shares import robots_in  # Its imports are slow.
+
     edits = sorted(model.journal.edits.values(), key=lambda edit: edit.time)
-    last_edits = {edit.robot: local_time(edit.time) for edit in edits if edit.robot}
+    last_edits = {edit.robot: local_time(edit.time) for edit in edits}
     made = (model.journal.first((click.uid, "class")) for click in saved_clicks(model.state))
     clicks = Counter(edit.robot for edit in made if edit)
     sources = model.state["method"]["sources"] if model.specification.version == 2 else ()
     taught = {(source["robot"], source["class_id"]) for source in sources}
     classes = Counter(robot for robot, _ in taught)
-    return [(name, clicks[name], classes[name], last_edits[name]) for name in sorted(last_edits)]
+    robots = robots_in(model.journal)
+    return [(name, clicks[name], classes[name], last_edits[name]) for name in robots]
 
 
 def kept_settings(model: SavedModel) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def write_report(
         for name, table in section.tables.items():
             stem = name if len(sections) == 1 else f"{name}-{number}"
             for suffix, export in FORMATS.items():
-                _write(page.parent / "tables" / f"{stem}.{suffix}", export(table))
+                write_text(page.parent / "tables" / f"{stem}.{suffix}", export(table))
     return opening
 
 
@@ -108,7 +108,7 @@ def _write_linked_pages(page: Path, runs: Sequence[Run]) -> dict[Path, _Link]:
         require_own(file, b"<h2>IoU of each class after each task</h2>")
     for file in set(earlier) - set(files):
         file.unlink()
-    _write(folder / _SHARED_PLOTLY, get_plotlyjs())
+    write_text(folder / _SHARED_PLOTLY, get_plotlyjs())
     links = {}
     for run, file in zip(runs, files, strict=True):
         _write_run_page(file, run, read_results(run.folder), plotly_file=_SHARED_PLOTLY)
@@ -143,7 +143,7 @@ def _write_page(
         tables = tables_of(comparison, verdicts, after)
         sections.append(_Section(comparison, differences, tables, charts))
     context |= {"sections": sections, "clouds": pack_clouds(comparisons)}
-    _write(page, render("page.html", **context))
+    write_text(page, render("page.html", **context))
     return sections
 
 
@@ -152,6 +152,7 @@ def render(template: str, **context: Any) -> str:
     return _TEMPLATES.get_template(template).render(context, plotly=get_plotlyjs)
 
 
-def _write(path: Path, text: str) -> None:
+def write_text(path: Path, text: str) -> None:
+    """Write a file whole or not at all."""
     with replacing(path) as partial:
         partial.write_bytes(text.encode(errors="replace"))

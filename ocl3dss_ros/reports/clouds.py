@@ -71,9 +71,9 @@ def _view(name: str, run: Run) -> tuple[dict[str, Any], dict[str, str]]:
         colors = stored["colors"].tolist()
         packed = {
             # Centred, since a GPU draws in float32 and map coordinates run to millions.
-            "xyz": _packed((xyz - np.median(xyz, axis=0) if len(xyz) else xyz).astype("<f4")),
-            "truth": _packed(stored["truth"].astype("<u2")),
-            "predicted": _packed(stored["predicted"].astype("<u2")),
+            "xyz": packed_array((xyz - np.median(xyz, axis=0) if len(xyz) else xyz).astype("<f4")),
+            "truth": packed_array(stored["truth"].astype("<u2")),
+            "predicted": packed_array(stored["predicted"].astype("<u2")),
         }
     # Runs on one scene share its points and its truth.
     keys = {part: hashlib.sha256(text.encode()).hexdigest()[:16] for part, text in packed.items()}
@@ -97,5 +97,6 @@ def _first_task(run: Run, name: str) -> int:
     return next(bringing, len(run.tasks))
 
 
-def _packed(array: Array) -> str:
+def packed_array(array: Array) -> str:
+    """An array as text, which page.js unpacks."""
     return b64encode(zlib.compress(array.tobytes(), _COMPRESSION_LEVEL)).decode()

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.files import require_own, require_writable
-from . import _write, render
+from . import render, write_text
 from .charts import Chart, escape
-from .clouds import _packed
+from .clouds import packed_array
 from .comparison import Spread, spread
 from .exports import Lines, Table
 
@@ -42,7 +42,7 @@ def write_scores(path: Path, scores: _Scores, view: Mapping[str, Any]) -> None:
             charts={"iou": _iou_chart(scores), "confusion": _confusion_chart(scores)},
             clouds=_clouds(scores, view),
         )
-    _write(path, text)
+    write_text(path, text)
 
 
 def summary_of(scores: _Scores) -> Iterator[str]:
@@ -218,7 +218,7 @@ def _clouds(scores: _Scores, view: Mapping[str, Any]) -> dict[str, Any]:
             "truth": cloud["truth"].astype("<u2"),
             "predicted": cloud["predicted"][::-1].astype("<u2"),
         }
-        arrays |= {f"{part}{number}": _packed(array) for part, array in parts.items()}
+        arrays |= {f"{part}{number}": packed_array(array) for part, array in parts.items()}
         name = scores["worst_clouds"][number]["cloud"]
         views.append({**shared, **{part: f"{part}{number}" for part in parts}, "name": name})
     return {"views": views, "arrays": arrays}

@@ -11,6 +11,12 @@ from ..learner import Learner
 _FIRST_OWN_ID = 1000  # Above those of label images, and of the usual data sets.
 
 
+def mind_numbered_classes(learner: Learner) -> None:
+    """A class such as `class 7` shows a source of labels, which may bring more ids."""
+    if any(entry.name == f"class {n}" for n, entry in learner.snapshot().table.of_id.items()):
+        _make_room(learner)
+
+
 def learn_from_stream(
     learner: Learner, scan: Scan, labels: Labels, warn: Callable[[str], object]
 ) -> None:
@@ -18,11 +24,16 @@ def learn_from_stream(
     before = learner.snapshot().table.of_id
     ids = np.flatnonzero(np.bincount(labels)[:OTHER]).tolist()
     learner.learn(scan, labels)
-    if not all(number in before for number in ids):
-        learner.edit_classes(lambda table: replace(table, first_new_id=_FIRST_OWN_ID))
+    if any(number not in before or before[number].origin == "labels" for number in ids):
+        _make_room(learner)
     for entry in (before[number] for number in ids if number in before):
         if entry.origin == "clicks" and not entry.has_scans:
             warn(
                 f"labels with the id {entry.id} now teach {entry.name}, which clicks made: if they "
                 "mean another class, forget it, and name the labels' ids in classes"
             )
+
+
+def _make_room(learner: Learner) -> None:
+    if learner.snapshot().table.is_open:
+        learner.edit_classes(lambda table: replace(table, first_new_id=_FIRST_OWN_ID))

@@ -53,7 +53,8 @@ def learn_recordings(
     clouds: Counter[int] = Counter()
     points: Counter[int] = Counter()
     with closing(Store(path, warn)) as store:
-        learner = Opener(store, live_settings(of_model), of_model, print).open_to_learn()
+        opener = Opener(store, live_settings(of_model), of_model, print)
+        learner = opener.open_for_recordings("topic")  # `segment` looks for that one in a bag.
         # The saved one is that of the user's own lidar, and other data sets have z up.
         if settings.dataset in (*FILE_DATASETS, "bag"):
             settings = live_settings({**given, **mounting_of(learner.settings)})
@@ -79,6 +80,7 @@ def learn_recordings(
             raise InputError(f"{cause} in {', '.join(map(str, sources))}: nothing was learned")
         store.keep_file(f"learn {', '.join(source.name for source in sources)}")
         store.save(learner.state())
+        opener.note_mounting()
     table = learner.classes
     return store.path, [ClassCounts(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
 

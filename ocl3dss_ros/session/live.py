@@ -22,7 +22,7 @@ from ..pipeline import Result
 from .clicks import ClickedCloud, find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
-from .label_ids import learn_from_stream
+from .label_ids import learn_from_stream, mind_numbered_classes
 from .live_maps import LiveMaps, no_points
 from .opening import Opener
 from .scores import RunningScores
@@ -68,6 +68,7 @@ class LiveSession(Session):
         self._segmented_for: tuple[object, ...] = ()
         self._page_period = _MIN_PAGE_PERIOD
         self._drops = 0
+        mind_numbered_classes(learner)
         super().__init__(learner, opener, status)
         self.maps = LiveMaps(self.pipeline)
         self.scores = RunningScores(lambda: self.learner)
@@ -251,6 +252,7 @@ class LiveSession(Session):
 
     def _use(self, learner: Learner) -> None:
         self._drop_unpaired_labels()
+        mind_numbered_classes(learner)
         super()._use(learner)
 
     def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:

@@ -16,7 +16,9 @@ from ..learner.class_table import ClassTable
 from ..learner.matching import changed_meanings, succeeding
 from ..learner.source_edits import CameraState, add_start, forget_class, put_back, swap_camera
 from ..learner.start import STREET, read_start_file, suits_street
+from ..settings import Group, names_in
 from .opening import Opener
+from .revisions import Revision
 from .startup import warm_up
 from .store import file_stat
 from .undo import UndoStack
@@ -41,7 +43,8 @@ class ModelEdits:
         use: Callable[[Learner], None],
     ) -> None:
         self.words_request = object()  # New whenever the camera should look again.
-        self.were_words_given = False  # In this run. Saved ones may be another robot's.
+        # Saved words alone ask for no camera, as they may be another robot's.
+        self.is_camera_wanted = any(opener.explicit.get(name) for name in names_in(Group.CAMERA))
         self._opener = opener
         self._store = opener.store
         self._undo = undo
@@ -70,21 +73,22 @@ class ModelEdits:
             except InputError:
                 self._store.revisions.remove(revision)
                 raise
-            self._add_swap(about, revision.path)
+            self._add_swap(about, revision)
             return f"forgot {name}"
         copies = [forget_class(self._learner, name)]
-        self._undo.add(
-            about,
-            redo=lambda: copies.append(forget_class(self._learner, name)),
-            undo=lambda: put_back(self._learner, copies.pop()),
-        )
+
+        def redo() -> None:
+            self._store.keep(self._learner, f"forget {name}")
+            copies.append(forget_class(self._learner, name))
+
+        self._undo.add(about, redo, lambda: put_back(self._learner, copies.pop()))
         return f"forgot {name}"
 
     def set_words(self, words: Sequence[Word], may_take_back: Collection[str] | None = None) -> str:
         """Take back what the changed words taught, unless `may_take_back` lacks their names."""
         if words:
             self._learner.require_camera()
-        self.were_words_given = True
+        self.is_camera_wanted = True
         self._look_again()
         old = self._table
         new = marks.with_words(old, words)
@@ -112,7 +116,7 @@ class ModelEdits:
     def forget_camera(self, keeps_words: bool) -> str:
         table = self._table
         seen = sorted(self._learner.snapshot().seen_by_camera)
-        if not seen and self.were_words_given:  # Changing them may have taken it back already.
+        if not seen and self.is_camera_wanted:  # Changing them may have taken it back already.
             return "nothing is left of what the camera taught"
         if not seen:
             raise InputError(
@@ -141,7 +145,7 @@ class ModelEdits:
         start = read_start_file(STREET)
         revision = self._store.keep(self._learner, f"start from {STREET}")
         add_start(self._learner, start)
-        self._add_swap(f"starting from {STREET}", revision.path)
+        self._add_swap(f"starting from {STREET}", revision)
         return f"started from {STREET}"
 
     def reset(self) -> str:
@@ -152,12 +156,13 @@ class ModelEdits:
 
     def load(self, path: Path | None) -> str:
         path = path or self._store.home
-        stat = file_stat(path)
+        stat = file_stat(self._store.home)
         learner = self._read(path, is_exact=False)
+        if path.resolve() != self._store.home:
+            self._store.keep_foreign_file()
         answer = f"loaded {path}, model {learner.content_id}"
         answer = self._replace(learner, f"load {path.name}", f"loading {path.name}", answer)
-        if path.resolve() == self._store.home:
-            self._store.return_home(stat)
+        self._store.return_home(stat)
         return answer
 
     def _read(self, path: Path, is_exact: bool) -> Learner:
@@ -174,18 +179,18 @@ class ModelEdits:
         revision = self._store.keep(self._learner, cause)
         self._use(learner)
         self._look_again()
-        self._add_swap(about, revision.path)
+        self._add_swap(about, revision)
         return f"{'; '.join([answer, *changed])}: the last model is kept as {revision.path}"
 
-    def _add_swap(self, about: str, kept: Path) -> None:
+    def _add_swap(self, about: str, kept: Revision) -> None:
         """An undo or a redo swaps the model with the one that it keeps."""
 
         def swap(cause: str) -> None:
             nonlocal kept
-            if not kept.is_file():
+            if kept not in self._store.revisions.all():
                 raise InputError(f"{about} is too long ago to undo: its revision has gone")
-            learner = self._read(kept, is_exact=True)
-            kept = self._store.keep(self._learner, f"{cause} {about}").path
+            learner = self._read(kept.path, is_exact=True)
+            kept = self._store.keep(self._learner, f"{cause} {about}")
             self._use(learner)
             self._look_again()
 
@@ -197,13 +202,15 @@ class ModelEdits:
         """An undo also takes back what the words that were `added` have taught meanwhile."""
         other = swap_camera(self._learner, CameraState(words), taken, copied=added)
 
-        def swap() -> None:
+        def swap(cause: str) -> None:
             nonlocal other
+            if self._learner.snapshot().seen_by_camera & {*taken, *added}:
+                self._store.keep(self._learner, f"{cause} {about}")
             other = swap_camera(self._learner, other, {*taken, *added})
             self._look_again()
 
         self._look_again()
-        self._undo.add(about, swap, swap)
+        self._undo.add(about, partial(swap, "redo"), partial(swap, "undo"))
 
     def _look_again(self) -> None:
         self.words_request = object()

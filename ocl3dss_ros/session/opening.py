@@ -1,7 +1,7 @@
 """How a start's settings meet a saved model: which come from the file, and which are refused."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -63,18 +63,22 @@ class Opener:
     def open_on_robot(self) -> Learner:
         """The saved learner or a new one. The robot's last mounting wins over the file's."""
         learner = self._open(self._last_start.get("mounting", {}))
-        self._note_start(mounting=mounting_of(learner.settings))
+        self._note(mounting=mounting_of(learner.settings))
         return learner
 
-    def open_for_page(self) -> Learner:
-        """The saved learner or a new one, for `label`."""
-        learner = self._open({}, takes_start_up=True)
-        self._note_start()
-        return learner
+    def open_for_recordings(self, *kept: str) -> Learner:
+        """The saved learner or a new one. The settings in `kept` stay as the file has them."""
+        return self._open({}, *kept, takes_start_up=True)
 
-    def open_to_learn(self) -> Learner:
-        """The same for `learn`. The topic stays, because `segment` looks for that one in a bag."""
-        return self._open({}, "topic", takes_start_up=True)
+    def note_mounting(self) -> None:
+        """Call it once the model is saved, so that a robot with this checkpoint follows too."""
+        if "mounting" in self._last_start:
+            given = {n: v for n, v in mounting_of(self.settings).items() if n in self.explicit}
+            self._note(mounting=self._last_start["mounting"] | given)
+
+    def note_marks(self) -> None:
+        """Call it once the model is saved with the start's marks and words."""
+        self._note(**self._given_marks())
 
     def read(self, path: Path, running: Learner, *, is_exact: bool) -> Learner:
         """A learner to take the place of the running one, whose mounting it gets.
@@ -83,14 +87,18 @@ class Opener:
         """
         table = running.snapshot().table
         wanted = self.settings.resolved()
-        edited = {
-            name
-            for name in marks.TABLE_SETTINGS
-            if is_exact or _marks(marks.with_settings(table, {name: wanted[name]})) != _marks(table)
-        }
+        edited = {*marks.TABLE_SETTINGS} if is_exact else set()
+        for name in marks.TABLE_SETTINGS if table.learned else ():
+            if _marks(marks.with_settings(table, {name: wanted[name]})) != _marks(table):
+                edited.add(name)
         if is_exact or running.settings.free_confidence != wanted["free_confidence"]:
             edited.add("free_confidence")
-        learner = self._load(read_model(path), mounting_of(running.settings), edited)
+        saved = read_model(path)
+        values = mounting_of(running.settings)
+        if self.settings.label_image and saved.specification.version == 2 and not is_exact:
+            # Their places are the pixel values of this robot's segmenter.
+            values["words"] = marks.as_settings(table)["words"]
+        learner = self._load(saved, values, edited, standing=marks.TABLE_SETTINGS)
         learner.edit_classes(lambda own: succeeding(own, table))
         return learner
 
@@ -112,14 +120,24 @@ class Opener:
         if self.store.saved_at is None:
             self._check({}, path)
             start = read_start_file(start_from).settings if start_from and takes_start_up else None
-            return self._new({"up": mounting_of(start)["up"]} if start else {}, ClassTable())
+            mounting = self._mounting(_NO_MOUNTING, own)
+            return self._new({"up": mounting_of(start)["up"]} if start else mounting, ClassTable())
         saved = read_model(path)
-        mounting = self._mounting(saved, own)
+        mounting = self._mounting(mounting_of(saved.settings), own)
+        if self.settings.label_image and "words" not in self.explicit:
+            _require_pixel_values(saved)
+        for conflict in self.store.later_conflicts():
+            self.store.warn(f"{conflict} has teaching that {path} may lack: merge or load it")
         if saved.table.free_names and "free_classes" not in self.explicit:
             self._inform(f"free_classes is {saved.settings.free_classes}, as the checkpoint has it")
         values = mounting | {name: getattr(saved.settings, name) for name in kept}
-        # Other words may take back what the saved ones taught, which is not done in passing.
-        learner = self._load(saved, values, ignored={"words"})
+        # A flag is a person's edit only if it has changed since the last start.
+        given = self._given_marks()
+        last = self._last_start or given
+        standing = [name for name in given if name in last and last[name] == given[name]]
+        # New words may take back what the saved ones taught, which is not done in passing.
+        is_repeated = "words" in standing and "words" in self._last_start
+        learner = self._load(saved, values, set() if is_repeated else {"words"}, standing)
         if start_from and not learner.learned:
             return self._new(mounting, learner.snapshot().table)
         if start_from and not may_be_from(saved, start_from):
@@ -142,7 +160,13 @@ class Opener:
         learner.edit_classes(lambda table: succeeding(table, old))
         return learner
 
-    def _load(self, saved: SavedModel, values: Mapping[str, Any], ignored: set[str]) -> Learner:
+    def _load(
+        self,
+        saved: SavedModel,
+        values: Mapping[str, Any],
+        ignored: set[str],
+        standing: Collection[str],
+    ) -> Learner:
         """`values` serve where the user gave none. The user's values of `ignored` do not count."""
         self._check(saved.state["settings"], saved.path)
         wanted = self.settings.resolved() | mounting_of(self.settings)
@@ -150,7 +174,7 @@ class Opener:
         changes = dict.fromkeys(names_in(Scope.MACHINE, Scope.PROCESS), "") | dict(values)
         changes |= {name: wanted[name] for name in {*self.explicit} - _MODEL_SETTINGS - ignored}
         is_trusted = all(kind in self.explicit for kind in saved.plugins)
-        learner = Learner.from_saved(saved.with_settings(changes), is_trusted)
+        learner = Learner.from_saved(saved.with_settings(changes, standing), is_trusted)
         if learner.settings.strategy == "analytic" and saved.specification.version == 1:
             self.store.warn(
                 f"{saved.path} is a version 1 model, which works as it did but cannot be merged: "
@@ -158,16 +182,16 @@ class Opener:
             )
         return learner
 
-    def _mounting(self, saved: SavedModel, own: Mapping[str, Any]) -> dict[str, Any]:
+    def _mounting(self, in_file: dict[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
         """The mounting where the user gave none. The log names it, as no flag shows it."""
-        in_file = mounting_of(saved.settings)
         mounting = in_file | dict(own)
         for name in (name for name in MOUNTING if name not in self.explicit):
             if mounting[name] != in_file[name]:
-                self._inform(
-                    f"{name} stays {mounting[name] or 'unset'}, as at this robot's last start, "
-                    f"though the checkpoint has {in_file[name] or 'none'}"
-                )
+                kept = f"{name} stays {mounting[name] or 'unset'}, as at this robot's last start"
+                if in_file[name] == _NO_MOUNTING[name]:
+                    self._inform(kept)
+                else:
+                    self.store.warn(f"{kept}: to take the checkpoint's, give it {in_file[name]}")
             elif mounting[name] != _NO_MOUNTING[name]:
                 self._inform(f"{name} is {mounting[name]}, as the checkpoint has it")
         return mounting
@@ -188,13 +212,25 @@ class Opener:
         for warning in warnings_for(values, unused).values():
             self.store.warn(warning)
 
-    def _note_start(self, **values: Any) -> None:
-        if "words" in self.explicit:
-            values["words"] = self.settings.words
+    def _given_marks(self) -> dict[str, Any]:
+        names = (name for name in marks.TABLE_SETTINGS if name in self.explicit)
+        return {name: getattr(self.settings, name) for name in names}
+
+    def _note(self, **values: Any) -> None:
         if self._last_start | values != self._last_start:
+            self._last_start = self._last_start | values
             # The store has warned of a folder that cannot be written.
             with suppress(InputError), replacing(self._start_note) as note:
-                note.write_text(json.dumps(self._last_start | values))
+                note.write_text(json.dumps(self._last_start))
+
+
+def _require_pixel_values(saved: SavedModel) -> None:
+    places = [saved.table.of_id[number].word_place for number in saved.table.words]
+    if places != [*range(len(places))]:
+        raise InputError(
+            f"words: a merge or a forgotten class has moved those in {saved.path}, whose places "
+            "are the values in label_image: give them again"
+        )
 
 
 def _marks(table: ClassTable) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from ..camera.labelling import Labeller
+from ..camera.words import Vocabulary
 from ..core.scan import UNLABELLED, Array, Scan
 from ..errors import cause_of
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
@@ -36,6 +37,7 @@ from .store import Store, models_folder
 _PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
 _POLL_PERIOD = 0.01
 _MAX_WALK = 3  # Steps ahead that are played through, keeping the map. Beyond, it jumps.
+_OFFER = "To learn these words from this recording too, press Look for."
 _MAX_AGE = 10  # For so many steps, a slower lidar's last cloud is still shown.
 
 
@@ -126,7 +128,8 @@ class RecordedSession(Session):
             return ""
 
         view = self.display.camera
-        vocabulary = self.vocabulary
+        # Saved words may be those of another segmenter, or of a recording that is learned already.
+        vocabulary = self.vocabulary if self.edits.is_camera_wanted else Vocabulary()
         warn = self.status.warn
         with open_recording(self._path, self.settings, warn, self._bin_width) as recording:
             count, frames = camera_frames(recording, self.settings, MAX_IMAGES, warn)
@@ -137,6 +140,7 @@ class RecordedSession(Session):
                     return
                 view.show(found.preview())
                 if not vocabulary.words:
+                    view.progress = _OFFER if self.vocabulary.words else ""
                     return
                 for (_, visible), labels in zip(frame.views, found.labels, strict=True):
                     self._worker.request(partial(learn, visible.scan, labels)).result()
@@ -165,7 +169,7 @@ def recorded_session(
         len(recording)  # A bag whose index is damaged is refused before the model is claimed.
         store = stack.enter_context(closing(Store(path, status.warn)))
         opener = Opener(store, live_settings(given), given, status.inform)
-        learner = opener.open_for_page()
+        learner = opener.open_for_recordings()
         status.inform(opener.introduction(learner))
         session = RecordedSession(learner, opener, status, recording, name, bin_width)
         stack.callback(session.stop, save=True)

@@ -311,9 +311,17 @@ class Session:
                 self.status.inform(answer)
         self._list_name(self.teach_class)
         self.store.content_id = self.learner.content_id
-        # Without teaching there is nothing to keep, and a file would fix the model's settings.
-        if opener.changes_model and (self.store.saved_at or self.learner.learned):
-            self._worker.request(self._save_edit)
+
+        def save() -> str:
+            # Without teaching there is nothing to keep, and a file would fix the model's settings.
+            has_file = self.store.saved_at or self.learner.learned
+            if not (has_file and self._save_edit()):
+                opener.note_mounting()
+                opener.note_marks()
+            return ""
+
+        if opener.changes_model:
+            self._worker.request(save)
 
     def _click(
         self, name: str | None, locate: Callable[[], tuple[ClickedCloud, Array, Array, Position]]

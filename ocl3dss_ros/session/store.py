@@ -1,6 +1,7 @@
 """A session's checkpoint. Nothing in it that this session did not read is overwritten."""
 
 import fcntl
+import glob
 import os
 import shutil
 import time
@@ -63,6 +64,7 @@ class Store:
         except OSError as error:
             warn(f"cannot write in {self.home.parent}: {error.strerror}: nothing will be saved")
         self._file_stat = file_stat(self.path)
+        self._checksum = checkpoint.stated_checksum(self.path)
 
     @property
     def saved_at(self) -> float | None:
@@ -70,7 +72,10 @@ class Store:
         return self._file_stat[2] / 1e9 if self._file_stat else None
 
     def was_replaced(self) -> bool:
-        return file_stat(self.path) not in (self._file_stat, None)
+        """A backup tool may have touched the file, or put the same content back."""
+        if file_stat(self.path) in (self._file_stat, None):
+            return False
+        return not self._checksum or checkpoint.stated_checksum(self.path) != self._checksum
 
     def has_vanished(self) -> bool:
         return self._file_stat is not None and file_stat(self.path) is None
@@ -87,13 +92,24 @@ class Store:
         if self._lock and not self._lock_file().exists():  # Its folder was moved or deleted.
             with suppress(OSError):
                 self._claim("give each its own")
-        checkpoint.overwrite(self.path, state)
+        self._checksum = checkpoint.overwrite(self.path, state)
         self._file_stat = file_stat(self.path)
 
     def return_home(self, stat: FileStat) -> None:
-        """Save to the checkpoint again, whose file of that `file_stat` has been read."""
+        """Save to the checkpoint again, whose file of that `file_stat` has been read or kept."""
         self.path = self.home
         self._file_stat = stat
+
+    def later_conflicts(self) -> list[Path]:
+        """The files that an earlier run saved to, after another program had changed this one."""
+        pattern = f"{glob.escape(self.home.stem)}.conflict-*{glob.escape(self.home.suffix)}"
+        files = sorted(self.home.parent.glob(pattern))
+        return [file for file in files if file.stat().st_mtime > (self.saved_at or 0)]
+
+    def keep_foreign_file(self) -> None:
+        """Keep what another program has put in the checkpoint's place, if anything."""
+        if self.home.is_file() and (self.path != self.home or self.was_replaced()):
+            self._add_revision("load over another program's file", partial(_copy, self.home))
 
     def keep(self, learner: Learner, cause: str) -> Revision:
         """Keep a running model as a revision."""

@@ -88,11 +88,11 @@ class Worker:
             self._backlog_bytes = 0
             self._wake.notify()
 
-    def mark_unsaved(self, is_urgent: bool = False) -> None:
+    def mark_unsaved(self) -> None:
         """Note a change of the model, from within a request or an update."""
         self.changes += 1
-        if is_urgent or self._save_at is None:
-            self._save_at = time.monotonic() + (0 if is_urgent else self._save_period)
+        if self._save_at is None:
+            self._save_at = time.monotonic() + self._save_period
 
     def save_now(self, write: Callable[[], str] | None = None) -> str:
         """Save from within a request, or once the thread has stopped."""

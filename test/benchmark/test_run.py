@@ -74,6 +74,8 @@ def test_validation_labels_do_not_change_the_learner(toy, toy_kitti, tmp_path, s
         saved = tmp_path / f"{name}.safetensors"
         scores.append(run(toy(name, data=data, strategy=strategy, checkpoint=saved))["confusion"])
         states.append(Learner.load(saved)._history.method.state())
+        for source in states[-1].get("sources", ()):
+            del source["uid"]
     assert scores[0] != scores[1]
     np.testing.assert_equal(*states)
 

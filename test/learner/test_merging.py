@@ -126,7 +126,7 @@ def test_forgotten_labels_stay_out_when_the_class_is_learned_anew(fleet):
         learner.forget("box")
         learner.learn(SCAN[::2], np.where(TRUTH == 1, 1, OTHER)[::2])
     assert_alike(fleet.merged(south, north), anew)
-    assert fleet.outcome.losses == [["box: labels, which north took back"], []]
+    assert fleet.outcome.changes == [["box loses labels, which north took back"], []]
 
 
 def test_a_model_counts_its_start_once(robots, fleet):
@@ -168,8 +168,8 @@ def test_real_conflicts_are_named_once_and_decided_with_caution(robots, fleet, c
         "crate. The first holds.",
         "lane: south named it lane, and north named it street. The first holds.",
         "lane: north gave it the cost 60, and south gave it the cost 10. The first holds.",
-        "box: north removed it, while another robot taught it more. It stays, with only that "
-        "teaching.",
+        "box: north removed it, but another model has other teaching of it. It stays, with only "
+        "that.",
     }
     site = Learner.load(tmp_path / "site")
     assert clicks(site) == [("box", (2.5, 2.5, -0.5)), ("lane", GROUND)]
@@ -203,6 +203,47 @@ def test_one_robots_share_is_taken_out_and_stays_out(robots, fleet):
     assert_alike(fleet.merged(north, south, without=["south"]), north)
     with pytest.raises(InputError, match=r"no robot 'suth' has taught these models.*south"):
         fleet.merged(site, without=["suth"])
+
+
+def test_shares_are_taken_out_one_after_another(robots, fleet):
+    north, south = robots
+    base = fleet.merged(north, south)
+    mark(north, free_classes="road,box")
+    rename(north, "box", "crate")
+    (south,) = fleet.copies(north, "south")
+    rename(south, "crate", "thing")
+    south.teach(SCAN, POST, "post")
+    for first, second in ("south", "north"), ("north", "south"):
+        half = fleet.merged(south, without=[first])
+        assert_alike(fleet.merged(half, south, without=[second]), base)
+
+
+def test_a_robots_removal_leaves_what_an_unrelated_one_has_named(fleet):
+    north, south = small(words="road", free_classes="road"), small(classes="road")
+    south.learn(SCAN, np.where(TRUTH == 0, 0, OTHER))
+    south.forget("road")
+    for models in (north, south), (south, north):
+        entry = fleet.merged(*models).snapshot().table.get("road")
+        assert (entry.is_listed, entry.is_free, entry.descriptions) == (True, True, ("road",))
+
+
+def test_a_renaming_onto_anothers_class_and_a_word_that_it_has_taught_are_named(robots, fleet):
+    north, south = robots
+    mark(north, words="road=tar")
+    north, south = fleet.copies(north, "north", "south")
+    south.learn(SCAN, np.where(TRUTH == 0, 0, OTHER), source="camera")
+    south.teach(SCAN, GROUND, "floor")
+    mark(south, free_classes="road,floor")
+    rename(north, "box", "floor")
+    mark(north, words="road=asphalt")
+    fleet.merged(north, south)
+    word, name = fleet.outcome.conflicts
+    assert word.endswith("as tar, which is no longer its word. That teaching stays.")
+    assert name.startswith("floor: north renamed box") and name.endswith("one now, and free.")
+    assert fleet.outcome.changes == [
+        ["floor is now free"],
+        ["road has another word", "box is now floor", "floor is now free"],
+    ]
 
 
 NAMES = st.sampled_from("abc")

@@ -28,7 +28,7 @@ from ocl3dss_ros.io.cloud_files import read_cloud
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("learner") / "saved", free_classes="road")
+    return save_model(tmp_path_factory.mktemp("learner") / "saved")
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def points_of(name):
 
 
 @pytest.mark.parametrize("kind", ["ply", "pcd", "npy", "laz"])
-def test_only_given_free_classes_add_obstacles(segment, kind):
+def test_only_free_classes_add_obstacles(segment, kind):
     assert segment(f"07/velodyne/000000.bin --output a.{kind}") == 0
     assert segment(f"07/velodyne/000000.bin --output b.{kind} --free-classes ROAD") == 0
     assert "obstacle" not in points_of(f"a.{kind}").dtype.names

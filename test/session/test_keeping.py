@@ -12,6 +12,7 @@ from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from ocl3dss_ros import InputError, Learner, Pipeline, Scan
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
+from ocl3dss_ros.learner.merging import merge_models
 from ocl3dss_ros.settings import mounting_of
 
 CLOUD = decode(message(scan_fields(SCAN)))
@@ -176,3 +177,68 @@ def test_a_click_takes_no_id_that_a_stream_of_labels_may_bring(path):
         assert not warnings
         send(session, np.where(TRUTH == 1, 1000, 65535))
         assert "labels with the id 1000 now teach bench, which clicks made" in warnings[0]
+
+
+def test_numbered_classes_show_a_source_of_labels_before_it_sends_any(path):
+    learner = small()
+    learner.learn(SCAN, TRUTH)
+    with running(saved(learner, path)) as session:
+        teach(session, bench=BOX)
+        assert ids(session.learner)["bench"] == 1000
+
+
+def test_a_mounting_that_learn_is_given_becomes_the_robots_and_outlasts_its_file(path, tmp_path):
+    with running(path):
+        pass
+    data = tmp_path / "scan.npy"
+    np.save(data, np.column_stack([OPTICAL.xyz, OPTICAL.intensity, TRUTH]))
+    assert main(["learn", str(data), "--checkpoint", str(path), "--up", "-y"]) == 0
+    for _ in range(2):
+        with running(path) as session:
+            assert mounting_of(session.settings)["up"] == "-y"
+        path.unlink(missing_ok=True)
+
+
+def test_a_start_brings_its_marks_unless_they_are_cleared(tmp_path):
+    start = small(free_classes="ground", free_confidence=0.95)
+    start.teach(SCAN, GROUND, "ground")
+    given = {"start_from": saved(start, tmp_path / "start")}
+    assert small(**given).content_id == small(**given, free_classes="ground").content_id
+    assert small(**given).settings.free_confidence == 0.95
+    assert not small(**given, free_classes=None).snapshot().table.free_names
+
+
+def test_a_standing_flag_is_the_robots_own_but_a_changed_one_is_an_edit(path, tmp_path):
+    def free_after_merging(name):
+        merge_models([path, site], tmp_path / name)
+        return Learner.load(tmp_path / name).snapshot().table.free_names
+
+    with running(path, free_classes="ground") as session:
+        teach(session, ground=GROUND, box=BOX)
+        site = saved(Learner.load(path, free_classes="ground,box"), tmp_path / "site")
+        session.load(site).result(60)
+        assert session.snapshot().table.free_names == ["ground"]
+    assert free_after_merging("loaded") == ["ground", "box"]
+    shutil.copy(site, path)
+    with running(path, free_classes="ground"):
+        pass
+    assert free_after_merging("copied") == ["ground", "box"]
+    with running(path, free_classes="box"):
+        pass
+    assert free_after_merging("changed") == ["box"]
+
+
+def test_only_other_content_is_a_conflict_and_a_load_ends_that(path, tmp_path):
+    with running(path, warnings := []) as session:
+        teach(session, box=BOX)
+        path.touch()
+        teach(session, post=POST)
+        assert not warnings and len(Learner.load(path).clicks) == 2
+        shutil.copy(other := saved(small(), tmp_path / "other"), path)
+        teach(session, ground=GROUND)
+    with running(path, warnings := []) as session:
+        assert "model.conflict-1.safetensors has teaching" in warnings[0]
+        shutil.copy(tmp_path / "model.conflict-1.safetensors", path)
+        session.load(other).result(60)
+        assert session.store.path == path and not Learner.load(path).clicks
+        assert len(Learner.load(session.store.revisions.get(1).path).clicks) == 3

@@ -159,3 +159,13 @@ def test_a_file_that_was_copied_over_the_checkpoint_is_loaded(path, tmp_path):
     assert [info.name for info in learner.classes] == ["post", "", "bench"]
     assert learner.settings.free_classes == "post"
     assert len(Learner.load(revisions.Revisions(path).get(None).path).clicks) == 2
+
+
+def test_an_undo_whose_revision_has_gone_takes_no_other_for_it(path):
+    with running(path) as session:
+        session.reset().result(60)
+        shutil.rmtree(session.store.revisions.folder)
+        session.reset().result(60)
+        session.undo().result(60)
+        with pytest.raises(InputError, match="its revision has gone"):
+            session.undo().result(60)

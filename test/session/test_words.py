@@ -4,7 +4,9 @@ import lidar
 import numpy as np
 import pytest
 from live_parts import running
+from model_files import saved, small
 
+from ocl3dss_ros import InputError
 from ocl3dss_ros.camera.words import CHECKSUM, Vocabulary
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.pointcloud2 import scan_fields
@@ -69,7 +71,11 @@ def test_a_changed_word_takes_back_what_it_taught_until_that_is_undone(session):
     assert (session.learner.content_id, taught(session)) == (before, {"raod", "lawn", "bx"})
     session.redo().result()
     assert session.learner.content_id == later
-    assert session.store.revisions.get(None).cause == "words took back raod, lawn"
+    assert [revision.cause for revision in session.store.revisions.all()] == [
+        "words took back raod, lawn",
+        "undo changing the words",
+        "redo changing the words",
+    ]
 
 
 def test_words_that_swap_their_pixel_values_take_back_what_they_taught(tmp_path):
@@ -94,3 +100,13 @@ def test_a_word_that_finds_nothing_is_named(session):
     send(session, after(session, "road,lawn,box,unicorn"))
     after(session)
     assert session.state()["camera"]["progress"] == "Nothing found yet for unicorn."
+
+
+def test_a_segmenters_pixel_values_never_shift_by_themselves(tmp_path):
+    with running(path := tmp_path / "model", words="a,b,c", label_image="labels") as session:
+        session.load(saved(small(words="c,d"), tmp_path / "other")).result()
+        assert str(session.vocabulary) == "a,b,c"
+    with running(path) as session:
+        session.forget("a").result()
+    with pytest.raises(InputError, match="give them again"), running(path, label_image="labels"):
+        pass

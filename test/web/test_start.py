@@ -3,6 +3,7 @@
 from threading import Event
 
 import filmed
+from model_files import small
 from nodes import wait_until
 from page_steps import has_rows
 
@@ -98,3 +99,11 @@ def test_taking_back_ends_a_recordings_pass(serve, colour_clip, tmp_path):
     assert not page.state()["is_taught_by_camera"]
     page.act("set_words", words="box=red")
     assert [each["name"] for each in page.state()["classes"]] == ["box"]
+
+
+def test_saved_words_teach_nothing_until_a_camera_is_asked_for(serve, tmp_path):
+    before = small(words=filmed.WORDS, unknown=True, features=256)
+    before.save(tmp_path / "model.safetensors")
+    page = Client(serve(filmed.write_bag(tmp_path / "bag")))
+    wait_until(lambda: "press Look for" in page.state()["camera"]["progress"])
+    assert (page.state()["words"], page.state()["content_id"]) == (filmed.WORDS, before.content_id)

@@ -17,10 +17,11 @@ from std_srvs.srv import Trigger
 from ...core.classes import name_key
 from ...errors import InputError, cause_of
 from ...session.session import Session
-from ...settings import Settings, comma_list
+from ...settings import Group, Settings, comma_list, names_in
 from ..parameters import CLICK_NUMBER, LOAD_PATH, declare_settings
 
 _MAX_CHANGE_WAIT = 0.5  # Seconds. The node takes no cloud meanwhile.
+_OF_THE_MODEL = names_in(Group.MODEL, Group.NETWORK)
 
 
 class Services:
@@ -63,6 +64,7 @@ class Parameters:
     def __init__(self, node: Node, session: Session) -> None:
         self._node = node
         self._session = session
+        self._learner = session.learner
         self._last_change: Future[str] | None = None
         self._is_following = False
         self._added = declare_settings(node, session.settings, read_only=False)
@@ -86,9 +88,14 @@ class Parameters:
         """Take over what the page, or an edit of a class, has changed in the settings."""
         if self._last_change and not self._last_change.done():
             return  # The session still has the value from before it.
+        values = self._session.run_time_settings()
+        if self._learner is not self._session.learner:  # A loaded model has settings of its own.
+            self._learner = self._session.learner
+            own = self._learner.settings.resolved()
+            values |= {n: "" if own[n] is None else own[n] for n in _OF_THE_MODEL}
         changed = [
             Parameter(name, value=value)
-            for name, value in self._session.run_time_settings().items()
+            for name, value in values.items()
             if self._node.has_parameter(name)
             if _items(value) != _items(self._node.get_parameter(name).value)
         ]

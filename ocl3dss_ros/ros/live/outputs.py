@@ -229,7 +229,7 @@ class CameraLink:
             self._words.publish(String(data=text))
             self._sent = text
         view.is_there = self._node.count_publishers(self._node.resolve_topic_name(STATUS)) > 0
-        if view.is_there or not vocabulary.words:
+        if view.is_there or not (vocabulary.words and self._session.edits.is_camera_wanted):
             self._heard_at = time.monotonic()
         elif time.monotonic() - self._heard_at > _STARTUP_TIME:
             warning = "words: no camera's node is running: set camera to the images' topic"
