@@ -57,6 +57,8 @@ def _losses(model: SavedModel, journal: Journal) -> list[str]:
 
 def conflicts(models: Sequence[SavedModel], merged: SavedModel) -> list[str]:
     """What robots did differently without knowing of each other, unless it was merged before."""
+    if any(model.journal.edits.keys() == merged.journal.edits.keys() for model in models):
+        return []
     found = [*_of_clicks(models, merged), *_splits(models, merged)]
     for model in models:
         found += _old_words(model, merged)
@@ -105,8 +107,8 @@ def _joins(entry: ClassEntry, models: Sequence[SavedModel], journal: Journal) ->
         return
     for uid in entry.uids:
         named = prevailing(journal.latest((uid, "name")))
-        if named.replaces:
-            old = journal.edits[named.replaces[0]].value
+        old = journal.edits[named.replaces[0]].value if named.replaces else entry.name
+        if name_key(old) != name_key(entry.name):
             yield (
                 f"{entry.name}: {named.robot} renamed {old} to that, and another model has a class "
                 f"of that name. They are one now{', and free' if entry.is_free else ''}."
@@ -135,7 +137,7 @@ def _splits(models: Sequence[SavedModel], merged: SavedModel) -> Iterator[str]:
             if len(parts) > 1:
                 yield (
                     f"{entry.name} of {model.path} is now {' and '.join(parts)}, as a robot "
-                    "renamed only its own part. If they are one, give both robots' one name."
+                    "renamed only its own part. If they are one, rename the other part too."
                 )
 
 

@@ -159,7 +159,8 @@ def test_a_bags_other_is_wrong_only_for_the_classes_that_it_labels():
 def test_ids_without_names_are_the_models():
     scores = scored(model("mine"), write("data/a.ply", np.choose(TRUTH, [7, 1, 0, 0]), None))
     assert [*scores["iou"]] == ["building", "road", "car", "class 7"]
-    assert scores["miou"] > 99 and "ids are taken as those of mine" in scores["notes"][0]
+    assert scores["iou"]["car"] == 0  # As with names: it is given, where the data has none.
+    assert scores["iou"]["road"] > 99 and "ids are taken as those of mine" in scores["notes"][0]
 
 
 def test_a_lost_class_is_worse_and_the_means_stay_comparable(capsys):
