@@ -109,7 +109,8 @@ def _run(options: Namespace) -> int:
     _require_sense(options, given, bags)
     changes = given_flags(options, (*_LEARNER_SETTINGS, "free_classes"))
     learner = Learner.load(options.saved, allow_plugins=options.allow_plugins, **changes)
-    _check_free_classes(given, learner)
+    if given.free_classes:
+        _check_free_classes(learner)
     values = learner.settings.resolved()
     for name, warning in warnings_for(values, unused_by_learner(values)).items():
         if name in changes:
@@ -122,6 +123,7 @@ def _run(options: Namespace) -> int:
     if is_folder and output.suffix:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
     chosen = explicit_values(given_flags(options, INPUT_SETTINGS)) | {"fuse": given.fuse}
+    chosen.pop("free_classes", None)  # The learner has them.
     export = Export(learner.snapshot(), settings_beside(learner, chosen), options.map)
     kept = comma_list(options.keep_topics or "")
     count = write_labelled(export, options.sources, output, options.format, options.bin_width, kept)
@@ -149,9 +151,9 @@ def _require_sense(options: Namespace, given: Settings, bags: list[Path]) -> Non
         raise InputError(f"topic: {options.sources[0]} is not a bag: leave it out")
 
 
-def _check_free_classes(given: Settings, learner: "Learner") -> None:
+def _check_free_classes(learner: "Learner") -> None:
     """Live, a class may be taught later. Here, a misspelt one would make all an obstacle."""
-    for name in comma_list(given.free_classes or ""):
+    for name in comma_list(learner.settings.free_classes or ""):
         try:
             number = class_id(learner.classes, name)
         except InputError as error:

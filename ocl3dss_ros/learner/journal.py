@@ -59,6 +59,10 @@ class Journal:
         """The edit that made a click or a class."""
         return next((edit for edit in self._of_key.get(key, ()) if not edit.replaces), None)
 
+    def values(self, key: Key) -> list[Any]:
+        """All that it has ever been."""
+        return [edit.value for edit in self._of_key.get(key, ())]
+
     def maker(self, *keys: Key) -> str:
         """Who made the first of these edits, and when, as a phrase. Empty if nobody knows."""
         edit = min(filter(None, map(self.first, keys)), key=_age, default=None)

@@ -1,6 +1,6 @@
 """The settings free_classes, class_costs and words, which only write into the class table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from ..errors import suggestion
 from ..settings import comma_list
 from ..settings.robot import costs_by_name
 from .class_table import ClassTable
+from .journal import Journal
 
 TABLE_SETTINGS = ("free_classes", "class_costs", "words")
 
@@ -27,6 +28,30 @@ def with_settings(table: ClassTable, values: Mapping[str, Any]) -> ClassTable:
         kept = (entry for entry in table.entries if entry.origin != "marks" or entry.is_marked)
         table = replace(table, entries=tuple(kept))
     return table
+
+
+def following_renames(
+    values: Mapping[str, Any], table: ClassTable, journal: Journal
+) -> dict[str, Any]:
+    """The values with today's name for each marked class that they give by an earlier one.
+
+    A launch file outlasts a renaming. An unmarked class may have had that name by mistake.
+    """
+
+    def now(name: str, marked: Collection[str]) -> str:
+        for entry in map(table.get, () if table.find(name) else marked):
+            earlier = (value for uid in entry.uids for value in journal.values((uid, "name")))
+            if name_key(name) in map(name_key, earlier):
+                return entry.name
+        return name
+
+    changed = dict(values)
+    if free := values.get("free_classes"):
+        changed["free_classes"] = ",".join(now(name, table.free_names) for name in comma_list(free))
+    if costs := values.get("class_costs"):
+        renamed = {now(name, table.costs): cost for name, cost in costs_by_name(costs).items()}
+        changed["class_costs"] = ",".join(f"{name}={cost}" for name, cost in renamed.items())
+    return changed
 
 
 def as_settings(table: ClassTable) -> dict[str, str]:

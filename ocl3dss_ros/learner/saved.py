@@ -70,6 +70,7 @@ class SavedModel(NamedTuple):
             )
         settings = _settings(self.state["settings"], changes)
         given = {name: getattr(settings, name) for name in changes}
+        given = marks.following_renames(given, self.table, self.journal)
         table = marks.with_settings(self.table, given)
         overridden = marks.with_settings(self.table, {n: given[n] for n in given if n in standing})
         return self._replace(

@@ -86,7 +86,7 @@ class Opener:
         Unless it `is_exact`, it gets the start's marks and words too, where no edit changed them.
         """
         table = running.snapshot().table
-        wanted = self.settings.resolved()
+        wanted = marks.following_renames(self.settings.resolved(), table, running.journal)
         edited = {*marks.TABLE_SETTINGS} if is_exact else set()
         for name in marks.TABLE_SETTINGS if table.learned else ():
             if _marks(marks.with_settings(table, {name: wanted[name]})) != _marks(table):

@@ -242,3 +242,14 @@ def test_only_other_content_is_a_conflict_and_a_load_ends_that(path, tmp_path):
         session.load(other).result(60)
         assert session.store.path == path and not Learner.load(path).clicks
         assert len(Learner.load(session.store.revisions.get(1).path).clicks) == 3
+
+
+@pytest.mark.parametrize("is_a_slip", [False, True])
+def test_a_flag_follows_a_renaming_only_while_the_class_is_marked(is_a_slip, path):
+    with running(path, free_classes="road", class_costs="road=5") as session:
+        teach(session, road=GROUND)
+        session.rename("road", "street").result(60)
+        session.set_free("street", not is_a_slip).result(60)
+    with running(path, free_classes="road", class_costs="road=9") as session:
+        entry = session.snapshot().table.get("street")
+        assert (entry.is_free, entry.cost) == (not is_a_slip, 9)
