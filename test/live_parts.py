@@ -2,7 +2,10 @@
 
 from contextlib import closing, contextmanager
 
+from teaching_scene import SCAN
+
 from ocl3dss_ros.io.bags import messages
+from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.session.live import LiveSession
 from ocl3dss_ros.session.opening import Opener
 from ocl3dss_ros.session.startup import live_settings
@@ -17,6 +20,9 @@ STORES = []  # Those that `opened` has made.
 def message(fields, second=1, frame="sensor", height=1):
     """A PointCloud2 as a bag has it."""
     return messages.cloud(messages.header(second * 10**9, frame), fields, height)
+
+
+CLOUD = decode(message(scan_fields(SCAN)))
 
 
 def opened(path, warnings=None, **given):
@@ -47,3 +53,10 @@ def click(session, name, position, *frame_and_stamp):
     """Choose a class and click, as RViz does. Returns the answer's future."""
     session.change_settings({"teach_class": name})
     return session.click(position, *frame_and_stamp)
+
+
+def teach(session, **positions):
+    """Click each class at its position in the teaching scene."""
+    session.recent.add(CLOUD)
+    for name, position in positions.items():
+        click(session, name, position).result(60)

@@ -1,7 +1,6 @@
 """`ocl3dss score`: saved models answer labelled clouds, in one pass. They learn nothing."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +8,21 @@ import numpy as np
 
 from ..core import metrics
 from ..core.classes import ClassInfo, find_class, name_key, new_class
-from ..core.scan import OTHER, UNLABELLED, Array, Labels, Scan, checked_labels, valid_sample
+from ..core.scan import (
+    OTHER,
+    UNLABELLED,
+    Array,
+    Labels,
+    Scan,
+    checked_labels,
+    class_ids_in,
+    valid_sample,
+)
 from ..errors import InputError, WarnOnce
-from ..io.progress import with_bar
 from ..learner import Learner
 from ..learner.matching import renumbered, similar_names
 from ..pipeline import settings_beside
-from ..recordings.labelled import FILE_DATASETS, LabelledScan, labelled_scans
+from ..recordings.labelled import given_classes, is_own_lidar, labelled_scans, require_named
 from ..recordings.recording import naming
 from ..settings import DEFAULTS, Settings, comma_list
 from ..settings.robot import MOUNTING
@@ -60,7 +67,9 @@ def score_models(
     tallies = [NamedTally(snapshot) for snapshot in snapshots]
     worst: list[ScoredCloud] = []
     clouds = 0
-    for where, scan, labels, table in _scans(sources, settings):
+    for where, scan, labels, table in labelled_scans(
+        sources, settings, WarnOnce(), for_scoring=True
+    ):
         with naming(where):
             truth = classes.truth_of(scan, labels, table)
             if not (truth < OTHER).any():
@@ -98,7 +107,7 @@ class _DataClasses:
         self.table: list[ClassInfo] = []
         self._models = models
         self._ids: dict[str, int] = {}
-        self._given = [new_class(n, i) for i, n in enumerate(comma_list(settings.classes or ""))]
+        self._given = given_classes(settings)
         # Both models are scored on the same points.
         self._ignored = set.intersection(*(_outside_protocol(model.learner) for model in models))
         self._left_out: dict[str, str] = {}
@@ -107,16 +116,11 @@ class _DataClasses:
     def truth_of(self, scan: Scan, labels: Array, table: Sequence[ClassInfo] | None) -> Labels:
         """The labels with these ids, and UNLABELLED for each point that is not scored."""
         labels = checked_labels(labels, len(scan))
-        present = np.flatnonzero(np.bincount(labels)[:OTHER]).tolist()
         named = {n: info for n, info in enumerate(table or self._given) if info.name}
         if not named:
-            learned = self._models[0].learner.learned
-            named = {number: self._of_model(number) for number in sorted({*present, *learned})}
-        if stray := set(present) - set(named):
-            raise InputError(
-                f"the label {min(stray)} has no name: name it in classes, or give its points "
-                f"{UNLABELLED} for unlabelled"
-            )
+            ids = {*class_ids_in(labels), *self._models[0].learner.learned}
+            named = {number: self._of_model(number) for number in sorted(ids)}
+        require_named(labels, named)
         truth = renumbered(labels, {number: self._id_of(info) for number, info in named.items()})
         truth[~scan.valid] = UNLABELLED
         return truth
@@ -170,19 +174,9 @@ def _outside_protocol(learner: Learner) -> set[str]:
 def _input_settings(learner: Learner, given: Mapping[str, Any]) -> Settings:
     values = {"dataset": "none", **given}
     settings = settings_beside(learner, values)
-    if settings.dataset in (*FILE_DATASETS, "bag"):
+    if is_own_lidar(settings):
         return settings
-    # The saved mounting is that of the user's own lidar, and other data sets have their own axes.
     return Settings(voxel_size=settings.voxel_size, **values)
-
-
-def _scans(sources: Sequence[Path | None], settings: Settings) -> Iterator[LabelledScan]:
-    warn = WarnOnce()
-    with ExitStack() as stack:
-        # All are opened first, so that a bad last one wastes no work.
-        readers = (labelled_scans(each, settings, warn, for_scoring=True) for each in sources)
-        for count, scans in [*map(stack.enter_context, readers)]:
-            yield from with_bar(scans, count, "scoring")
 
 
 def _identity(model: NamedModel) -> dict[str, Any]:

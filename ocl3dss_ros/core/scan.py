@@ -155,6 +155,11 @@ class Prediction:
         return self._probabilities(classes)
 
 
+def class_ids_in(labels: Labels) -> list[int]:
+    """The ids of the classes that have a point, rising."""
+    return np.flatnonzero(np.bincount(labels[labels < OTHER])).tolist()
+
+
 def keep_points(labels: Labels, count: int, rng: np.random.Generator) -> Labels:
     """Keep `count` points of each label, OTHER included. The rest become UNLABELLED."""
     kept = np.full_like(labels, UNLABELLED)

@@ -19,7 +19,7 @@ from ..core.classes import (
     name_key,
     new_class,
 )
-from ..core.scan import OTHER, UNLABELLED, Classes, Labels
+from ..core.scan import OTHER, UNLABELLED, Classes, Labels, class_ids_in
 from ..errors import InputError, suggestion
 from ..methods.method import State
 from .class_entry import ClassEntry, FormerClass, Origin
@@ -32,9 +32,8 @@ class ClassTable:
     """Every class, taught yet or not, in the order that a person sees. Changes give a new table."""
 
     entries: tuple[ClassEntry, ...] = ()
-    forgotten: frozenset[int] = (
-        frozenset()
-    )  # The ids of forgotten classes. Labels may not use them.
+    forgotten: frozenset[int] = frozenset()
+    """The ids of forgotten classes. Labels may not use them."""
     retired: dict[int, str] = field(default_factory=dict)
     """The ids of classes that went in another way. Only that name gets one again."""
     first_new_id: int = 0  # For a class that is made by its name.
@@ -111,7 +110,7 @@ class ClassTable:
 
     def task_ids(self, labels: Labels, classes: Classes | None) -> tuple[int, ...]:
         """The checked ids of a task: those of `classes`, or else those in its labels."""
-        ids = self.ids_of(np.unique(labels[labels < OTHER]).tolist())
+        ids = self.ids_of(class_ids_in(labels))
         if classes is None:
             return ids
         named = self.ids_of(classes)

@@ -8,7 +8,7 @@ from ..core.seeds import new_uid
 from .class_table import ClassTable
 from .journal import Facts, Field, Journal
 
-CLASS_FIELDS: tuple[Field, ...] = ("name", "is_listed", "color", "is_free", "cost", "descriptions")
+_CLASS_FIELDS: tuple[Field, ...] = ("name", "is_listed", "color", "is_free", "cost", "descriptions")
 
 
 def with_identities(table: ClassTable, journal: Journal) -> ClassTable:
@@ -24,10 +24,10 @@ def with_identities(table: ClassTable, journal: Journal) -> ClassTable:
     for entry in table.entries:
         if not entry.uids:
             uid = name_key(entry.name)
-            is_free = uid not in taken and name_key(journal.value((uid, "name")) or uid) == uid
-            entry = entry._replace(
-                uids=(uid if is_free and entry.origin != "clicks" else new_uid(),)
-            )
+            is_vacant = uid not in taken and name_key(journal.value((uid, "name")) or uid) == uid
+            if not is_vacant or entry.origin == "clicks":
+                uid = new_uid()
+            entry = entry._replace(uids=(uid,))
             taken.update(entry.uids)
         entries.append(entry)
     return replace(table, entries=tuple(entries))
@@ -39,7 +39,7 @@ def facts_of(table: ClassTable, class_ids: Mapping[str, int], journal: Journal) 
         (uid, field): getattr(entry, field)
         for entry in table.entries
         for uid in entry.uids
-        for field in CLASS_FIELDS
+        for field in _CLASS_FIELDS
         if field != "color" or entry.color
     }
     for uid, class_id in class_ids.items():

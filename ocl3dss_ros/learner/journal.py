@@ -25,6 +25,8 @@ ABSENT: dict[Field, Any] = {
     "descriptions": (),
 }
 """What holds before the first edit, and for what has left a model."""
+WITHOUT = "--without "
+"""With a robot's name, the maker of the edits that take its share out."""
 
 
 class Edit(NamedTuple):
@@ -63,8 +65,9 @@ class Journal:
         """All that it has ever been."""
         return [edit.value for edit in self._of_key.get(key, ())]
 
-    def maker(self, *keys: Key) -> str:
-        """Who made the first of these edits, and when, as a phrase. Empty if nobody knows."""
+    def maker(self, subjects: Iterable[str], field: Field) -> str:
+        """Who first set that field of any of these, and when, as a phrase. Empty if unknown."""
+        keys = ((subject, field) for subject in subjects)
         edit = min(filter(None, map(self.first, keys)), key=_age, default=None)
         return f"by {edit.robot} on {local_time(edit.time)}" if edit and edit.robot else ""
 
@@ -73,6 +76,15 @@ class Journal:
         edits = self._of_key.get(key, ())
         replaced = {uid for edit in edits for uid in edit.replaces}
         return [edit for edit in edits if edit.uid not in replaced]
+
+    def latest_among(self, subjects: Iterable[str], field: Field) -> list[Edit]:
+        """The same for all the identities of a merged class."""
+        return [edit for subject in subjects for edit in self.latest((subject, field))]
+
+    def robots(self) -> list[str]:
+        """The names of those that have taught or edited, sorted."""
+        names = {edit.robot for edit in self.edits.values()}
+        return sorted(name for name in names if name and not name.startswith(WITHOUT))
 
     def value(self, key: Key) -> Any:
         edits = self.latest(key)

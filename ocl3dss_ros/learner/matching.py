@@ -10,7 +10,6 @@ import numpy as np
 
 from ..core.classes import SKIPPED, ClassInfo, name_key, new_class
 from ..core.scan import UNLABELLED, Labels
-from .class_entry import Origin
 from .class_table import ClassTable
 
 Table: TypeAlias = Sequence[ClassInfo]
@@ -19,9 +18,7 @@ _ALIKE = 0.75
 """The least similarity of two spellings. At difflib's default, bench would pass for fence."""
 
 
-def with_matched(
-    table: ClassTable, classes: Table, origin: Origin
-) -> tuple[ClassTable, dict[int, int]]:
+def with_matched(table: ClassTable, classes: Table) -> tuple[ClassTable, dict[int, int]]:
     """The table with every class of a list by id, and for each id of the list, the table's."""
     # An exact spelling wins, as in find_class, which is too slow for thousands of names.
     exact = {entry.name: number for number, entry in table.of_id.items()}
@@ -46,12 +43,12 @@ def with_matched(
             added[new_id] = info if is_chosen else new_class(info.name, new_id)
         ids[number] = exact.get(info.name, loose[key])
     by_id = [added.get(number, SKIPPED) for number in range(max(added, default=-1) + 1)]
-    return table.with_classes(by_id, origin), dict(sorted(ids.items()))
+    return table.with_classes(by_id, "labels"), dict(sorted(ids.items()))
 
 
 def with_adopted(table: ClassTable, classes: Table) -> tuple[ClassTable, dict[int, int]]:
     """The same, for the classes of labels that are about to be learned."""
-    table, ids = with_matched(table, classes, "labels")
+    table, ids = with_matched(table, classes)
     # A class that clicks made now has another source, so it outlasts its last click.
     clicked = [number for number in ids.values() if table.of_id[number].origin == "clicks"]
     table = table.with_changes(clicked, origin="labels")

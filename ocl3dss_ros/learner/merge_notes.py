@@ -85,7 +85,7 @@ def _of_class(entry: ClassEntry, models: Sequence[SavedModel], merged: SavedMode
         yield from _disagreement(entry.name, journal.latest((uid, "name")), models, journal)
     yield from _joins(entry, models, journal)
     for field in _SETTABLE:
-        edits = [edit for uid in entry.uids for edit in journal.latest((uid, field))]
+        edits = journal.latest_among(entry.uids, field)
         yield from _disagreement(entry.name, edits, models, journal)
     for uid in entry.uids:
         removals = [edit for edit in journal.latest((uid, "is_listed")) if not edit.value]

@@ -40,9 +40,8 @@ def merged_table(
             entry = entry._replace(is_started=True, has_scans=True)
         if not entry.is_started and entry.origin == "clicks":  # It goes with its last click.
             is_waiting = entry.is_marked or all(each.id is None for each in earlier)
-            entries += (
-                [entry._replace(id=None, color=None)] if is_waiting and entry.is_listed else []
-            )
+            if is_waiting and entry.is_listed:
+                entries.append(entry._replace(id=None, color=None))
         elif entry.is_listed or not entry.is_removable:
             entries.append(entry)
     return _numbered(entries, [model.table for model in models], journal)
@@ -50,8 +49,7 @@ def merged_table(
 
 def _declared(model: SavedModel) -> list[str]:
     """The classes that a task has declared, and that have had no label yet."""
-    method = model.state["method"]
-    taught = {source["class_id"] for source in (*method["sources"], *method["clicks"])}
+    taught = {source["class_id"] for source in model.source_headers}
     entries = [e for n, e in model.table.of_id.items() if e.is_started and n not in taught]
     return [uid for entry in entries for uid in entry.uids]
 
@@ -62,7 +60,7 @@ def _entry(
     """A merged class, with the id and the colour that it has in the first model to give it any."""
 
     def value(field: Field) -> Any:
-        edits = [edit for uid in uids for edit in journal.latest((uid, field))]
+        edits = journal.latest_among(uids, field)
         return prevailing(edits).value if edits else ABSENT[field]
 
     name = journal.value((uids[0], "name"))
@@ -106,7 +104,7 @@ def _numbered(entries: list[ClassEntry], tables: list[ClassTable], journal: Jour
         entry = entries[place]
         was = entry.id or 0
         info = ClassInfo(entry.name, entry.color) if entry.color else new_class(entry.name, was)
-        table, ids = with_matched(table, [*[SKIPPED] * was, info], "labels")
+        table, ids = with_matched(table, [*[SKIPPED] * was, info])
         origin = "labels" if entry.origin in ("setting", "dataset") else entry.origin
         kept[place] = entry._replace(id=ids[was], color=table.of_id[ids[was]].color, origin=origin)
     merged = (_recoloured(kept.get(place, entry), journal) for place, entry in enumerate(entries))
@@ -131,5 +129,5 @@ def _kept_ids(entries: list[ClassEntry], first: ClassTable) -> dict[int, ClassEn
 
 
 def _recoloured(entry: ClassEntry, journal: Journal) -> ClassEntry:
-    edits = [edit for uid in entry.uids for edit in journal.latest((uid, "color"))]
+    edits = journal.latest_among(entry.uids, "color")
     return entry._replace(color=prevailing(edits).value) if edits and entry.color else entry

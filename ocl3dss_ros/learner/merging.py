@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.classes import ClassInfo, name_key
+from ..core.classes import name_key
 from ..errors import InputError
 from ..io import checkpoint
 from ..io.files import require_writable
@@ -74,12 +74,14 @@ def merge_models(paths: Sequence[Path], output: Path, without: Sequence[str] = (
     require_writable("output", output)
     checkpoint.write(output, state)
     merged = read_model(output)
+    new_ids = [_new_ids(model.table, ids) for model in models]
+    classes = [[table.by_id[number] for number in each.values()] for each in new_ids]
     return MergeOutcome(
         merged,
-        [_new_ids(model.table, ids) for model in models],
+        new_ids,
         [changes(model, merged) for model in models],
         conflicts(models, merged),
-        [*similar_names([_names_in(table, model.table, ids) for model in models])],
+        [*similar_names(classes)],
     )
 
 
@@ -192,16 +194,11 @@ def _settings_for(first: SavedModel, table: ClassTable) -> State:
     """The first model's, without its `classes` if another robot has renamed one of those."""
     names = comma_list(first.settings.classes or "")
     now = [info.name for info in table.by_id[: len(names)]]
-    is_true = [*map(name_key, names)] == [*map(name_key, now)]
-    return first.state["settings"] | ({} if is_true else {"classes": None})
+    still_holds = [*map(name_key, names)] == [*map(name_key, now)]
+    return first.state["settings"] | ({} if still_holds else {"classes": None})
 
 
 def _new_ids(table: ClassTable, ids: Mapping[str, int]) -> dict[int, int]:
     return {
         n: ids[uid] for n, entry in table.of_id.items() for uid in entry.uids[::-1] if uid in ids
     }
-
-
-def _names_in(merged: ClassTable, table: ClassTable, ids: Mapping[str, int]) -> list[ClassInfo]:
-    """A model's classes, as the merged one names them."""
-    return [merged.by_id[number] for number in _new_ids(table, ids).values()]

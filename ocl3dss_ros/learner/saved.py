@@ -39,12 +39,17 @@ class SavedModel(NamedTuple):
     def content_id(self) -> str:
         return content_id(self.state)
 
+    @property
+    def source_headers(self) -> list[State]:
+        """The method's record of each click and other source. Only version 2 has any."""
+        if self.specification.version != 2:
+            return []
+        return [*self.state["method"]["sources"], *self.state["method"]["clicks"]]
+
     def facts(self) -> Facts:
         """Those from which the journal goes on. What differs from them is an edit."""
         class_ids = {click.uid: click.class_id for click in saved_clicks(self.state)}
-        if self.specification.version == 2:
-            sources = (*self.state["method"]["sources"], *self.state["method"]["clicks"])
-            class_ids |= {source["uid"]: source["class_id"] for source in sources if source["uid"]}
+        class_ids |= {each["uid"]: each["class_id"] for each in self.source_headers if each["uid"]}
         in_file = facts_of(ClassTable.restored(self.state), class_ids, self.journal)
         if not self.overridden:
             return in_file

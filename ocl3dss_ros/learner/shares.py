@@ -5,26 +5,18 @@ from collections.abc import Mapping
 
 from ..errors import InputError, suggestion
 from ..methods.analytic.memory import Source
-from .journal import ABSENT, Edit, Journal, Key, prevailing
-
-_WITHOUT = "--without "  # With a robot's name, the maker of the edits that take its share out.
-
-
-def robots_in(journal: Journal) -> list[str]:
-    """The names of those that have taught or edited, sorted."""
-    names = {edit.robot for edit in journal.edits.values()}
-    return sorted(name for name in names if name and not name.startswith(_WITHOUT))
+from .journal import ABSENT, WITHOUT, Edit, Journal, Key, prevailing
 
 
 def take_out(robot: str, journal: Journal, sources: Mapping[str, Source]) -> None:
     """Take a robot's share back. That is an edit, so no later merge brings it again."""
-    known = robots_in(journal)
+    known = journal.robots()
     if robot not in known:
         hint = suggestion(robot, known) if known else "they name none"
         raise InputError(f"without: no robot '{robot}' has taught these models: {hint}")
     now = time.time()
     makers = (edit.robot for edit in journal.edits.values())
-    earlier = {name.removeprefix(_WITHOUT) for name in makers if name.startswith(_WITHOUT)}
+    earlier = {name.removeprefix(WITHOUT) for name in makers if name.startswith(WITHOUT)}
     for key in [*journal.keys()]:
         subject, field = key
         made = journal.first(key)
@@ -43,9 +35,9 @@ def take_out(robot: str, journal: Journal, sources: Mapping[str, Source]) -> Non
         else:  # Others may have taught a class that the robot made.
             value = made.value
         if value != journal.value(key):
-            journal.write(key, value, _WITHOUT + robot, now)
+            journal.write(key, value, WITHOUT + robot, now)
     # So that taking out another robot falls back on none of this one's edits.
-    journal.write((_WITHOUT + robot, "is_listed"), True, _WITHOUT + robot, now)
+    journal.write((WITHOUT + robot, "is_listed"), True, WITHOUT + robot, now)
 
 
 def _has_a_say(robot: str, earlier: set[str], key: Key, journal: Journal) -> bool:
@@ -59,7 +51,7 @@ def _latest_without(robots: set[str], key: Key, journal: Journal) -> list[Edit]:
     waiting = {edit.uid for edit in journal.latest(key)}
     while waiting:
         edit = journal.edits[waiting.pop()]
-        if edit.robot in robots or edit.robot.startswith(_WITHOUT):
+        if edit.robot in robots or edit.robot.startswith(WITHOUT):
             waiting.update(edit.replaces)
         else:
             edits.append(edit)

@@ -36,8 +36,7 @@ def suits_street(settings: Settings) -> bool:
 def may_be_from(saved: SavedModel, start_from: str) -> bool:
     """Whether a saved learner may have had that start. Only version 2 keeps one apart."""
     if saved.specification.version == 2:
-        method = saved.state["method"]
-        return any(source["depth"] for source in (*method["sources"], *method["clicks"]))
+        return any(source["depth"] for source in saved.source_headers)
     return start_from.lower() != STREET
 
 
@@ -107,7 +106,7 @@ def _inherited(settings: Settings, start: SavedModel) -> Settings:
 def with_start_classes(own: ClassTable, start: SavedModel) -> tuple[ClassTable, dict[int, int]]:
     """A table followed by a start's classes, and the new id of each of those."""
     if own.used_ids():
-        table, ids = with_matched(own, start.table.by_id, "labels")
+        table, ids = with_matched(own, start.table.by_id)
     else:
         table = replace(own.with_classes(start.table.by_id), retired=start.table.retired)
         ids = {number: number for number in start.table.of_id}
@@ -118,12 +117,11 @@ def with_start_classes(own: ClassTable, start: SavedModel) -> tuple[ClassTable, 
         is_own = ours.id in own.of_id
         marked = ours if ours.is_marked else theirs
         described = ours if own.words else theirs
+        is_clicked = keeps_clicks and theirs.origin == "clicks" and not is_own
         entries[ours.id] = ours._replace(
             is_free=marked.is_free,
             cost=marked.cost,
-            origin="clicks"
-            if keeps_clicks and theirs.origin == "clicks" and not is_own
-            else ours.origin,
+            origin="clicks" if is_clicked else ours.origin,
             is_listed=theirs.is_listed or is_own,
             is_started=theirs.is_started or ours.is_started,
             is_pending=theirs.is_pending,

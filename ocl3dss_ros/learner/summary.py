@@ -49,20 +49,18 @@ def summarise_classes(model: SavedModel) -> list[ClassSummary]:
 def click_records(model: SavedModel) -> list[tuple[ClickRecord, str]]:
     """The clicks, oldest first, each with who made it and when."""
     clicks = saved_clicks(model.state)
-    return [(c.record(model.table), model.journal.maker((c.uid, "class"))) for c in clicks]
+    return [(c.record(model.table), model.journal.maker([c.uid], "class")) for c in clicks]
 
 
 def class_makers(model: SavedModel) -> list[tuple[str, str]]:
     """Each taught class's name with who made it and when, where that is known."""
     entries = [entry for entry in model.table.of_id.values() if entry.is_started]
-    makers = [(e.name, model.journal.maker(*((uid, "name") for uid in e.uids))) for e in entries]
+    makers = [(e.name, model.journal.maker(e.uids, "name")) for e in entries]
     return [(name, maker) for name, maker in makers if maker]
 
 
 def robot_shares(model: SavedModel) -> list[tuple[str, int, int, str]]:
     """Each robot's name, its clicks and its classes from scans that stand, and its last edit."""
-    from .shares import robots_in  # Its imports are slow.
-
     edits = sorted(model.journal.edits.values(), key=lambda edit: edit.time)
     last_edits = {edit.robot: local_time(edit.time) for edit in edits}
     made = (model.journal.first((click.uid, "class")) for click in saved_clicks(model.state))
@@ -70,7 +68,7 @@ def robot_shares(model: SavedModel) -> list[tuple[str, int, int, str]]:
     sources = model.state["method"]["sources"] if model.specification.version == 2 else ()
     taught = {(source["robot"], source["class_id"]) for source in sources}
     classes = Counter(robot for robot, _ in taught)
-    robots = robots_in(model.journal)
+    robots = model.journal.robots()
     return [(name, clicks[name], classes[name], last_edits[name]) for name in robots]
 
 

@@ -1,16 +1,16 @@
 """A recording's clouds with the labels that it has for them."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..camera.words import is_from_camera
-from ..core.classes import SKIPPED, ClassInfo
-from ..core.scan import Array, Scan
+from ..core.classes import SKIPPED, ClassInfo, new_class
+from ..core.scan import UNLABELLED, Array, Labels, Scan, class_ids_in
 from ..datasets import open_dataset
 from ..datasets.base import Dataset, Scene
 from ..datasets.folder import CLASS_LIST
@@ -26,12 +26,13 @@ from ..io.bags.reading import Bag, is_bag
 from ..io.bags.writing import CLASSES
 from ..io.labels import Pair, Pairing, ids_in, labels_in_clouds, stamp_of
 from ..io.pointcloud2 import SECOND, Cloud, decode, fields_of, find_field
-from ..settings import Settings
+from ..io.progress import with_bar
+from ..settings import Settings, comma_list
 from .bag import BagRecording
 from .files import FileRecording
 from .recording import Warn, naming, open_recording
 
-FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
+_FILE_DATASETS = ("none", "folder", "semantickitti", "semantickitti19")
 """The data sets whose files are found without a split."""
 
 
@@ -44,9 +45,39 @@ class LabelledScan(NamedTuple):
     table: Sequence[ClassInfo] | None  # None where the data does not name its classes.
 
 
-@contextmanager
 def labelled_scans(
-    source: Path | None, settings: Settings, warn: Warn, for_scoring: bool = False
+    sources: Sequence[Path | None], settings: Settings, warn: Warn, for_scoring: bool = False
+) -> Iterator[LabelledScan]:
+    """The scans of each source in turn, with a progress bar."""
+    with ExitStack() as stack:
+        # All are opened first, so that a bad last one wastes no work.
+        readers = (_opened(source, settings, warn, for_scoring) for source in sources)
+        for count, scans in [*map(stack.enter_context, readers)]:
+            yield from with_bar(scans, count, "scoring" if for_scoring else "learning")
+
+
+def is_own_lidar(settings: Settings) -> bool:
+    """Whether a model's saved mounting applies to the data. Other data sets have their own axes."""
+    return settings.dataset in (*_FILE_DATASETS, "bag")
+
+
+def given_classes(settings: Settings) -> list[ClassInfo]:
+    """The table that the setting `classes` gives to data without one."""
+    return [new_class(name, n) for n, name in enumerate(comma_list(settings.classes or ""))]
+
+
+def require_named(labels: Labels, named: Collection[int]) -> None:
+    """Refuse a label that is none of these ids."""
+    if stray := set(class_ids_in(labels)) - set(named):
+        raise InputError(
+            f"the label {min(stray)} has no name: name it in classes, or give its points "
+            f"{UNLABELLED} for unlabelled"
+        )
+
+
+@contextmanager
+def _opened(
+    source: Path | None, settings: Settings, warn: Warn, for_scoring: bool
 ) -> Iterator[tuple[int, Iterator[LabelledScan]]]:
     """About how many scans there are, and each in turn.
 
@@ -56,7 +87,7 @@ def labelled_scans(
     has_split = bool(settings.train_split or settings.val_split)
     if settings.dataset == "none" and has_split:
         raise InputError("dataset: a split is of a data set: name that, or give its parts as DATA")
-    is_dataset = settings.dataset not in FILE_DATASETS or has_split
+    is_dataset = settings.dataset not in _FILE_DATASETS or has_split
     is_dataset |= for_scoring and _splits_itself(source, settings.dataset)
     mounting = Mounting(settings, warn)
     if source is None or (is_dataset and not is_bag(source) and not settings.topic):

@@ -59,7 +59,11 @@ def write_run_report(folder: Path, results: dict[str, Any]) -> None:
 def what_it_forgot(folder: Path, results: dict[str, Any]) -> str:
     """The sentence of a run's own report on the classes that fell."""
     (comparison,) = compare([Run.model_validate({**results, "folder": folder})])
-    (row,) = comparison.rows_with(comparison.has_open)
+    return _forgetting(comparison)
+
+
+def _forgetting(of_one_run: Comparison) -> str:
+    (row,) = of_one_run.rows_with(of_one_run.has_open)
     return f"It {forgot(row)}."
 
 
@@ -125,8 +129,8 @@ def _address(file: Path, start: Path) -> str:
 
 
 def _write_run_page(page: Path, run: Run, results: dict[str, Any], **context: Any) -> None:
-    forgotten = what_it_forgot(run.folder, results)
-    _write_page(page, compare([run]), own=results, forgotten=forgotten, **context)
+    (comparison,) = compare([run])
+    _write_page(page, [comparison], own=results, forgotten=_forgetting(comparison), **context)
 
 
 def _write_page(

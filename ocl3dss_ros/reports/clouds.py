@@ -66,15 +66,9 @@ def _stored_view(run: Run) -> Iterator[Any]:
 def _view(name: str, run: Run) -> tuple[dict[str, Any], dict[str, str]]:
     with _stored_view(run) as stored:
         is_open = bool(stored["format_version"] == OPEN_VIEW)
-        xyz = stored["xyz"]
         names = stored["names"].tolist()
         colors = stored["colors"].tolist()
-        packed = {
-            # Centred, since a GPU draws in float32 and map coordinates run to millions.
-            "xyz": packed_array((xyz - np.median(xyz, axis=0) if len(xyz) else xyz).astype("<f4")),
-            "truth": packed_array(stored["truth"].astype("<u2")),
-            "predicted": packed_array(stored["predicted"].astype("<u2")),
-        }
+        packed = packed_cloud(stored["xyz"], stored["truth"], stored["predicted"])
     # Runs on one scene share its points and its truth.
     keys = {part: hashlib.sha256(text.encode()).hexdigest()[:16] for part, text in packed.items()}
     mious = [spread([miou]) for miou in run.scores(is_open).miou]
@@ -97,6 +91,16 @@ def _first_task(run: Run, name: str) -> int:
     return next(bringing, len(run.tasks))
 
 
-def packed_array(array: Array) -> str:
-    """An array as text, which page.js unpacks."""
+def packed_cloud(xyz: Array, truth: Array, predicted: Array) -> dict[str, str]:
+    """The arrays as text, which page.js unpacks."""
+    # A GPU draws in float32, and map coordinates run to millions.
+    centred = xyz - np.median(xyz, axis=0) if len(xyz) else xyz
+    return {
+        "xyz": _packed(centred.astype("<f4")),
+        "truth": _packed(truth.astype("<u2")),
+        "predicted": _packed(predicted.astype("<u2")),
+    }
+
+
+def _packed(array: Array) -> str:
     return b64encode(zlib.compress(array.tobytes(), _COMPRESSION_LEVEL)).decode()

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..io.files import require_own, require_writable
 from . import render, write_text
 from .charts import Chart, escape
-from .clouds import packed_array
+from .clouds import packed_cloud
 from .comparison import Spread, spread
 from .exports import Lines, Table
 
@@ -212,13 +212,8 @@ def _clouds(scores: _Scores, view: Mapping[str, Any]) -> dict[str, Any]:
     views = []
     arrays: dict[str, str] = {}
     for number, cloud in enumerate(view["clouds"]):
-        xyz = cloud["xyz"]
-        parts = {
-            "xyz": (xyz - np.median(xyz, axis=0) if len(xyz) else xyz).astype("<f4"),
-            "truth": cloud["truth"].astype("<u2"),
-            "predicted": cloud["predicted"][::-1].astype("<u2"),
-        }
-        arrays |= {f"{part}{number}": packed_array(array) for part, array in parts.items()}
+        parts = packed_cloud(cloud["xyz"], cloud["truth"], cloud["predicted"][::-1])
+        arrays |= {f"{part}{number}": text for part, text in parts.items()}
         name = scores["worst_clouds"][number]["cloud"]
         views.append({**shared, **{part: f"{part}{number}" for part in parts}, "name": name})
     return {"views": views, "arrays": arrays}

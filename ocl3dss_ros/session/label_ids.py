@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
-from ..core.scan import OTHER, Labels, Scan
+from ..core.scan import Labels, Scan, class_ids_in
 from ..learner import Learner
 
 _FIRST_OWN_ID = 1000  # Above those of label images, and of the usual data sets.
@@ -22,7 +20,7 @@ def learn_from_stream(
 ) -> None:
     """Learn a message of labels, whose source may number its classes without asking the node."""
     before = learner.snapshot().table.of_id
-    ids = np.flatnonzero(np.bincount(labels)[:OTHER]).tolist()
+    ids = class_ids_in(labels)
     learner.learn(scan, labels)
     if any(number not in before or before[number].origin == "labels" for number in ids):
         _make_room(learner)

@@ -11,17 +11,17 @@ import numpy as np
 
 from ..camera.labelling import Labeller
 from ..camera.words import Vocabulary
-from ..core.classes import ClassInfo, new_class, parse_words
-from ..core.scan import OTHER, UNLABELLED, Array, Labels, checked_labels
+from ..core.classes import parse_words
+from ..core.scan import OTHER, Labels, checked_labels
 from ..errors import InputError, WarnOnce
 from ..io.files import require_writable
 from ..io.progress import with_bar
 from ..learner import Learner, marks
 from ..learner.matching import renumbered
 from ..recordings.images import camera_frames
-from ..recordings.labelled import FILE_DATASETS, labelled_scans
+from ..recordings.labelled import given_classes, is_own_lidar, labelled_scans, require_named
 from ..recordings.recording import naming, open_recording
-from ..settings import Settings, comma_list, mounting_of, thread_count
+from ..settings import Settings, mounting_of, thread_count
 from .opening import Opener
 from .startup import live_settings
 from .store import Store
@@ -55,11 +55,10 @@ def learn_recordings(
     with closing(Store(path, warn)) as store:
         opener = Opener(store, live_settings(of_model), of_model, print)
         learner = opener.open_for_recordings("topic")  # `segment` looks for that one in a bag.
-        # The saved one is that of the user's own lidar, and other data sets have z up.
-        if settings.dataset in (*FILE_DATASETS, "bag"):
+        if is_own_lidar(settings):
             settings = live_settings({**given, **mounting_of(learner.settings)})
         with learner.open_task():
-            learner.adopt_classes(_named(settings))
+            learner.adopt_classes(given_classes(settings))
             if settings.words:
                 learner.require_camera()
                 words = parse_words(settings.words)
@@ -108,31 +107,15 @@ def _by_words(
 def _by_labels(
     learner: Learner, sources: Sequence[Path], settings: Settings, warn: WarnOnce
 ) -> Iterator[Labels]:
-    with ExitStack() as stack:
-        opened = [stack.enter_context(labelled_scans(each, settings, warn)) for each in sources]
-        for count, scans in opened:
-            for where, scan, labels, table in with_bar(scans, count, "learning"):
-                table = table or _named(settings)
-                if not table:
-                    warn(
-                        "Nothing names the labels' classes, so their ids are taken as the model's."
-                    )
-                with naming(where):
-                    labels = checked_labels(labels, len(scan))
-                    if table:
-                        labels = _with_model_ids(labels, learner.adopt_classes(table))
-                    learner.learn(scan, labels)
-                yield labels[scan.valid]
-
-
-def _named(settings: Settings) -> list[ClassInfo]:
-    return [new_class(name, n) for n, name in enumerate(comma_list(settings.classes or ""))]
-
-
-def _with_model_ids(labels: Labels, ids: Mapping[int, int]) -> Array:
-    if stray := set(np.unique(labels[labels < OTHER]).tolist()) - set(ids):
-        raise InputError(
-            f"the label {min(stray)} has no name: name it in classes, or give its points "
-            f"{UNLABELLED} for unlabelled"
-        )
-    return renumbered(labels, ids)
+    for where, scan, labels, table in labelled_scans(sources, settings, warn):
+        table = table or given_classes(settings)
+        if not table:
+            warn("Nothing names the labels' classes, so their ids are taken as the model's.")
+        with naming(where):
+            labels = checked_labels(labels, len(scan))
+            if table:
+                ids = learner.adopt_classes(table)
+                require_named(labels, ids)
+                labels = renumbered(labels, ids)
+            learner.learn(scan, labels)
+        yield labels[scan.valid]

@@ -85,7 +85,7 @@ class RecordedSession(Session):
             super().stop(save)
 
     def forget_camera(self) -> Future[str]:
-        """The words go too, or the same images would teach the same again at the next start."""
+        """The words go too, or the same images would teach the same again."""
         return self._edit(lambda: self.edits.forget_camera(keeps_words=False))
 
     def source_actions(self) -> dict[str, Callable[..., Any]]:

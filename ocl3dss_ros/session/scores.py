@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import metrics
-from ..core.scan import OTHER, Array, Labels, Scan
+from ..core.scan import OTHER, Array, Labels, Scan, class_ids_in
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
 
@@ -147,7 +147,7 @@ def _count(model: Snapshot, clouds: Labelled) -> ClassCounts:
 
 def _count_cloud(model: Snapshot, scan: Scan, labels: Labels) -> ClassCounts:
     """The counts of the learned classes that it labels. Any other may be among OTHER's points."""
-    present = np.flatnonzero(np.bincount(labels[scan.valid], minlength=OTHER)[:OTHER]).tolist()
+    present = class_ids_in(labels[scan.valid])
     ids = [number for number in present if number in model.table.learned]
     if not ids:
         return {}

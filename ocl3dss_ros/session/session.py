@@ -76,6 +76,11 @@ class Session:
         marks = model.table.free_names, model.table.costs
         return model.update, model.table.by_id, marks, self.pipeline.settings.free_confidence
 
+    @property
+    def save_error(self) -> str:
+        """Why the last save failed, if it did."""
+        return self._worker.save_error
+
     def snapshot(self) -> Snapshot:
         return self.learner.snapshot()
 
@@ -98,7 +103,7 @@ class Session:
             "checkpoint": str(self.store.path),
             "saved_at": self.store.saved_at,
             "is_unsaved": self._worker.is_unsaved,
-            "save_error": self._worker.save_error,
+            "save_error": self.save_error,
             "content_id": self.store.content_id,
             "can_add_street": can_add_street(self.learner),
             "words": str(self.vocabulary),
@@ -243,7 +248,7 @@ class Session:
 
     def poll(self) -> None:
         """Call it often, from one thread. It sees to a vanished file, and to marks on no class."""
-        if self.store.has_vanished() and not self._worker.save_error:
+        if self.store.has_vanished() and not self.save_error:
             self._worker.request(self._save_again)
         warnings = marks.unknown_marks(self.snapshot().table)
         for mark in warnings.keys() - self._unknown_marks.keys():

@@ -9,6 +9,7 @@ from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
 _OF_A_RUN = ("start_from", *names_in(Group.ROBOT, Group.CAMERA))
+# They say how a model began or describe a robot, so a checkpoint has only those that its use needs.
 NEVER_SAVED = tuple(name for name in _OF_A_RUN if name not in names_in(Scope.USE))
 # The data set `folder` reads label_field too.
 ONLY_OF_ROBOTS = tuple(name for name in names_in(Group.LIVE) + _OF_A_RUN if name != "label_field")

@@ -32,7 +32,7 @@ def state(session: Session) -> dict[str, Any]:
             "color": entry.color,
             "is_learned": entry.is_learned,
             "is_free": entry.is_free,
-            "made": session.learner.journal.maker(*((uid, "name") for uid in entry.uids)),
+            "made": session.learner.journal.maker(entry.uids, "name"),
             "free_height": free_heights.get(entry.id, 0) if entry.id is not None else 0,
         }
         for entry in model.table.entries
@@ -42,7 +42,7 @@ def state(session: Session) -> dict[str, Any]:
         {
             "number": click.number,
             "name": click.record(model.table).name,
-            "made": session.learner.journal.maker((click.uid, "class")),
+            "made": session.learner.journal.maker([click.uid], "class"),
             **(click.note or {}),
         }
         for click in model.clicks

@@ -91,9 +91,9 @@ def test_a_bags_wall_is_as_thin_as_a_standing_one(model, driver, tmp_path):
 def test_files_are_deskewed_by_their_poses_for_a_map_and_for_learning(model, tmp_path):
     folder = write_folder(tmp_path / "drive", ROBOT, DRIVERS["Hesai"], 3)
     assert wall_thickness(mapped(model, folder)) < standing_thickness() + 0.03
-    with labelled_scans(folder, Settings(dataset="none"), print) as (_, scans):
-        for found, sweep in zip(scans, SWEEPS[:3], strict=True):
-            np.testing.assert_allclose(found.scan.xyz, straight(sweep), atol=0.02)
+    scans = labelled_scans([folder], Settings(dataset="none"), print)
+    for found, sweep in zip(scans, SWEEPS[:3], strict=True):
+        np.testing.assert_allclose(found.scan.xyz, straight(sweep), atol=0.02)
 
 
 @pytest.mark.parametrize("deskew", [True, False])

@@ -8,3 +8,8 @@ def closed_stores():
     yield
     while STORES:
         STORES.pop().close()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"

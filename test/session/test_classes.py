@@ -1,26 +1,12 @@
 """The rules for a class's name, place, free mark and cost, as a session keeps them."""
 
 import pytest
-from live_parts import click, message, running
+from live_parts import CLOUD, running, teach
 from model_files import saved, small
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError
-from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.learner.snapshot import Snapshot
-
-CLOUD = decode(message(scan_fields(SCAN)))
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model"
-
-
-def teach(session, **positions):
-    session.recent.add(CLOUD)
-    for name, position in positions.items():
-        click(session, name, position).result(60)
 
 
 def change(session, **settings):

@@ -4,31 +4,19 @@ import shutil
 
 import numpy as np
 import pytest
-from live_parts import click, message, running
+from live_parts import CLOUD, click, message, running, teach
 from model_files import released, saved, small
 from nodes import wait_until
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner, Pipeline, Scan
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
+from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.learner.merging import merge_models
 from ocl3dss_ros.settings import mounting_of
 
-CLOUD = decode(message(scan_fields(SCAN)))
 MOUNTED = {"up": "-y", "min_range": 2.5, "body_box": "2,-2,2,4,2,4"}
 OPTICAL = Scan(SCAN.xyz[:, [0, 2, 1]] * np.float32([1, -1, 1]), SCAN.intensity)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.safetensors"
-
-
-def teach(session, **positions):
-    session.recent.add(CLOUD)
-    for name, position in positions.items():
-        click(session, name, position).result(60)
 
 
 def ids(learner):

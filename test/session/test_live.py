@@ -4,14 +4,13 @@ from threading import Event
 import live_parts
 import numpy as np
 import pytest
-from live_parts import SMALL, TOPIC, message, opened, running, session_of
+from live_parts import CLOUD, SMALL, TOPIC, message, opened, running, session_of
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner, Scan
 from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.session.startup import live_settings
 
-CLOUD = decode(message(scan_fields(SCAN)))
 LABELS = {"label": TRUTH.astype("u4")}
 
 

@@ -5,27 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
-from live_parts import click, message, running
+from live_parts import CLOUD, running, teach
 from model_files import released, saved, small
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import InputError, Learner
 from ocl3dss_ros.cli import main
-from ocl3dss_ros.io.pointcloud2 import decode, scan_fields
 from ocl3dss_ros.session import revisions
-
-CLOUD = decode(message(scan_fields(SCAN)))
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.safetensors"
-
-
-def teach(session, **positions):
-    session.recent.add(CLOUD)
-    for name, position in positions.items():
-        click(session, name, position).result(60)
 
 
 def outcome(session):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import metrics
 from ...core.classes import SKIPPED, ClassInfo, find_class
-from ...core.scan import OTHER, Array, Labels, Prediction
+from ...core.scan import OTHER, Array, Labels, Prediction, class_ids_in
 from ...learner.snapshot import Snapshot
 
 _MAIN_CONFUSIONS = 10
@@ -50,7 +50,7 @@ class NamedTally:
         self, truth: Labels, prediction: Prediction, classes: Sequence[ClassInfo]
     ) -> CloudErrors:
         """Count a cloud that has a point of one of `classes`, which its labels index."""
-        present = np.flatnonzero(np.bincount(truth)[:OTHER]).tolist()
+        present = class_ids_in(truth)
         rows = metrics.places_of([*present, OTHER])[truth]
         columns = self._column_of[prediction.labels]
         shape = len(present) + 1, len(self._names)

@@ -121,10 +121,12 @@ class Memory:
         memory = cls()
         for saved in state["sources"]:
             memory._restore(saved, ClassSamples.restored(saved["samples"]))
+        if not state["clicks"]:
+            return memory
+        of_all_clicks = ClassSamples.restored(state["of_clicks"])
         starts = np.zeros(2, int)
         for saved in state["clicks"]:
             ends = starts + saved["samples"]
-            of_all_clicks = ClassSamples.restored(state["of_clicks"])
             memory._restore(saved, ClassSamples(*map(Samples.part, of_all_clicks, starts, ends)))
             starts = ends
         return memory

@@ -6,7 +6,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ...core.scan import OTHER, Array, Labels, Scan
+from ...core.scan import OTHER, Array, Labels, Scan, class_ids_in
 from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from ...features.surface import columns_of, heights_of
@@ -64,7 +64,7 @@ class Sampler:
                 in_view = _probably_in_view(scan.xyz, labels < OTHER)[tile.points][: tile.own]
                 is_seen = _voxel_counts(region, np.flatnonzero(in_view)) > 0
                 is_labelled = _voxel_counts(region, np.flatnonzero(own < OTHER)) > 0
-            for class_id in np.flatnonzero(np.bincount(own[own < OTHER])).tolist():
+            for class_id in class_ids_in(own):
                 points = np.flatnonzero(own == class_id)
                 counts = _voxel_counts(region, points)
                 rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))

@@ -150,7 +150,7 @@ class Diagnostics:
     def _summary(self) -> tuple[Any, str]:
         """The level, and all that is wrong, so that no lasting fault hides another."""
         session = self._session
-        save_error = session.state()["save_error"]
+        save_error = session.save_error
         other = save_error or session.status.recent_warning(_WINDOW)
         message = "; ".join(filter(None, (session.fault, other)))
         if save_error or any(fault.is_blind for fault in session.faults):
