@@ -25,13 +25,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     # Imported on use, so that a Ctrl-C in the meantime is quiet.
-    from . import benchmark, label, learn, live, models, revisions, score, segment
+    from . import benchmark, label, learn, live, models, revisions, rewriting, score, segment
     from .flags import Parser
 
     parser = Parser(prog="ocl3dss", description="Online continual 3D semantic segmentation.")
     parser.add_argument("--version", action="version", version=f"ocl3dss {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (label, live, learn, segment, score, models, revisions, benchmark):
+    for module in (label, live, learn, segment, score, models, revisions, rewriting, benchmark):
         module.add_to(commands)
     options = parser.parse_args(sys.argv[1:] if arguments is None else arguments)
     if "run" not in options:

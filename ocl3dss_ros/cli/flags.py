@@ -86,6 +86,15 @@ def add_settings(
             )
 
 
+def add_allow_plugins(parser: Parser) -> None:
+    """Add the flag --allow-plugins."""
+    parser.add_argument(
+        "--allow-plugins",
+        action="store_true",
+        help="Import the strategy or backbone that a checkpoint names. That runs its code.",
+    )
+
+
 def add_bin_width(parser: Parser) -> None:
     """Add the flag --bin-width."""
 

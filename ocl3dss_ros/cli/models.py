@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..learner.saved import SavedModel
     from ..learner.summary import ClassSummary
 
-_MAX_EXACT_COUNT = 100  # Version 2 infers its scans from its samples, beyond this only roughly.
+_MAX_EXACT_COUNT = 100  # Scans are inferred from the samples, beyond this only roughly.
 logger = logging.getLogger(__name__)
 
 
@@ -58,6 +58,8 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
         yield f"It reads the features of the frozen backbone {model.settings.backbone}, {read}."
     if strategy == "analytic" and version == 1:
         yield "It works as it did, but cannot be merged."
+    if version == 2:
+        yield "It works as it did. ocl3dss upgrade moves it to version 3, which forgets less."
     yield ""
     yield from _classes(summarise_classes(model), version)
     if forgotten := sorted(model.table.forgotten):
@@ -89,12 +91,16 @@ def _kept_settings(model: "SavedModel") -> Iterator[str]:
 
 
 def _makers(model: "SavedModel") -> Iterator[str]:
-    from ..learner.summary import class_makers, robot_shares
+    from ..learner.summary import class_makers, label_sources, robot_shares
 
     if makers := class_makers(model):
         yield ""
         yield "The classes were made:"
         yield from columns(makers)
+    if sources := label_sources(model):
+        yield ""
+        yield "Sources, which unlearn takes back:"
+        yield from columns((name, counted(n, "class", "classes")) for name, n in sources.items())
     if shares := robot_shares(model):
         yield ""
         yield "Robots:"

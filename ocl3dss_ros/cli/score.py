@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings, explicit_values
-from .flags import add_settings, given_flags, model_argument, path_argument
+from .flags import add_allow_plugins, add_settings, given_flags, model_argument, path_argument
 from .segment import INPUT_HELP
 from .text import columns, print_lines
 
@@ -57,11 +57,7 @@ def add_to(commands: Any) -> None:
         metavar="FILE",
         help="Also write the scores as .json, or a report as .html. Give it twice for both.",
     )
-    parser.add_argument(
-        "--allow-plugins",
-        action="store_true",
-        help="Import the strategy or backbone that a checkpoint names. That runs its code.",
-    )
+    add_allow_plugins(parser)
     names = ("config", *_DATA_SETTINGS, *_HIDDEN, *_HARDWARE)
     add_settings(parser, names, hidden=_HIDDEN, about=_ABOUT)
     parser.set_defaults(run=_run)

@@ -11,7 +11,15 @@ from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
 from ..io.files import require_writable
 from ..settings import Settings, comma_list, explicit_values
 from ..settings.unused import unused_by_learner, warnings_for
-from .flags import add_bin_width, add_settings, flag_of, given_flags, model_argument, path_argument
+from .flags import (
+    add_allow_plugins,
+    add_bin_width,
+    add_settings,
+    flag_of,
+    given_flags,
+    model_argument,
+    path_argument,
+)
 
 if TYPE_CHECKING:
     from ..learner import Learner
@@ -88,11 +96,7 @@ def add_to(commands: Any) -> None:
         help="A bag's topics to carry along: a comma list, or all. TF is always kept.",
     )
     add_bin_width(parser)
-    parser.add_argument(
-        "--allow-plugins",
-        action="store_true",
-        help="Import the strategy or backbone that the checkpoint names. That runs its code.",
-    )
+    add_allow_plugins(parser)
     add_settings(parser, (*INPUT_SETTINGS, *_LEARNER_SETTINGS), about=INPUT_HELP)
     parser.set_defaults(run=_run)
 

@@ -38,6 +38,8 @@ class LayerFeatures(NamedTuple):
     values: Array  # A column a voxel, from about -1 to 1. The rows of a missing channel are zero.
     smooth: Callable[[Array, float, float], Array]
     """Blends scores with shares of their segment's and window's means. Rows become columns."""
+    smooth_sparse: Callable[[Array, Array, float, float], Array] | None = None
+    """The same for some classes of each voxel and their scores, as columns. All others score 0."""
 
 
 class Features(Protocol):

@@ -143,7 +143,7 @@ def _upgrade_method(state: State) -> None:
     if state["settings"]["strategy"] == "analytic":
         method.pop("design", None)
         if state["specification"]["version"] == 2:
-            _add_sample_heights(method)
+            _add_unmeasured(method)
             _upgrade_sources(state)
     elif isinstance(method, dict) and method.keys() >= _FIRST_NETWORK_KEYS:
         _upgrade_network(method)
@@ -197,13 +197,14 @@ def _numbered(names: list[str]) -> list[str]:
     return numbered
 
 
-def _add_sample_heights(part: Any) -> None:
-    """Samples had no heights, so they are marked as not measured."""
+def _add_unmeasured(part: Any) -> None:
+    """Samples had no heights and no amounts, so they are marked as not measured."""
     if isinstance(part, dict) and "ranks" in part:
-        part["heights"] = np.full(len(part["ranks"]), -1, np.float16)
+        for name in ("heights", "amounts"):
+            part[name] = np.full(len(part["ranks"]), -1, np.float16)
     elif isinstance(part, dict | list):
         for inner in part.values() if isinstance(part, dict) else part:
-            _add_sample_heights(inner)
+            _add_unmeasured(inner)
 
 
 def _upgrade_network(method: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ from ..methods.analytic.likeness import descriptor_rows, distance_from_taught, s
 from ..methods.analytic.linear_algebra import in_parallel, squared_distances
 from ..methods.analytic.predictor import AnalyticPredictor, PiecedProbabilities
 from ..methods.analytic.samples import Samples
-from ..methods.specification import SpecificationV2
+from ..methods.specification import SampledSpecification
 from .snapshot import Snapshot
 
 UNFAMILIAR = 0.5
@@ -49,7 +49,7 @@ def suggest(model: Snapshot, scan: Scan, prediction: Prediction, avoided: Array)
         extractor = model.predictor.extractor
         samples = model.predictor.samples
     else:
-        extractor = SpecificationV2().make_extractor(size)
+        extractor = SampledSpecification().make_extractor(size)
         samples = ()
     ids = range(len(model.table.by_id) or 1)
     counts = Counter(click.class_id for click in model.clicks)

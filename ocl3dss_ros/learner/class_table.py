@@ -21,6 +21,7 @@ from ..core.classes import (
 )
 from ..core.scan import OTHER, UNLABELLED, Classes, Labels, class_ids_in
 from ..errors import InputError, suggestion
+from ..methods.analytic.memory import Memory
 from ..methods.method import State
 from .class_entry import ClassEntry, FormerClass, Origin
 
@@ -228,6 +229,14 @@ class ClassTable:
 
     def with_taught(self, ids: Collection[int]) -> ClassTable:
         return self.with_changes(ids, is_listed=True, is_started=True, is_pending=False)
+
+    def in_step_with(self, memory: Memory, ids: Collection[int]) -> ClassTable:
+        """The table with what the memory has of these classes."""
+        with_sources = {source.class_id for source in memory.sources.values()}
+        taught = with_sources | {click.class_id for click in memory.clicks}
+        table = self.with_changes(ids, is_started=False, has_scans=False)
+        table = table.with_taught(taught.intersection(ids))
+        return table.with_changes(with_sources.intersection(ids), has_scans=True)
 
     def with_new_name(self, entry: ClassEntry, name: str) -> ClassTable:
         """Rename a class. An untaught one of that name goes, and leaves it its marks."""

@@ -14,7 +14,7 @@ from ..core.classes import MAX_CLASSES
 from ..core.scan import UNLABELLED, Array, Labels, Position, Scan
 from ..errors import InputError
 from ..methods.method import Example, Method, State, relabelled, state_bytes
-from ..methods.specification import AnySpecification, SpecificationV2
+from ..methods.specification import AnySpecification, WithSamples
 from .class_entry import ClassEntry, FormerClass
 from .class_table import ClassTable
 
@@ -72,7 +72,7 @@ def clicked_points(
 ) -> Array:
     """The points that a click labels, in a scan that has only valid ones.
 
-    Version 2 gets the nearest point, and spreads it by itself. Any other model gets a ball of
+    A model with samples gets the nearest point, and spreads it. Any other model gets a ball of
     points, on the nearest one's side of the line between ground and objects.
     """
     if not len(scan):
@@ -86,7 +86,7 @@ def clicked_points(
             f"the click is {distances[nearest]:.3g} m from the nearest point: "
             f"click within {reach:g} m of one"
         )
-    if isinstance(specification, SpecificationV2):
+    if isinstance(specification, WithSamples):
         return np.array([nearest])
     points = np.flatnonzero(_distances(scan.xyz, scan.xyz[nearest]) <= radius)
     voxels = specification.make_extractor(voxel_size)(scan)

@@ -25,7 +25,7 @@ def content_id(state: State) -> str:
     ]
     settings = [state["settings"][name] for name in _SETTINGS]
     method = state["method"]
-    if state["specification"]["version"] == 2:
+    if state["specification"]["version"] > 1:
         method = _in_any_order(method)
     return _digest([sorted(classes), settings, method, state["waiting"]])[:_LENGTH]
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,8 @@ from ..datasets import classes_of
 from ..errors import InputError
 from ..io import checkpoint
 from ..methods import make_method
-from ..methods.method import Example, State, state_bytes
+from ..methods.analytic.memory import Memory, Source
+from ..methods.method import CAMERA, LABELS, Example, State, state_bytes
 from ..methods.specification import AnySpecification, new_specification
 from ..settings import Settings, comma_list, mounting_of, robot_name
 from ..settings.unused import NEVER_SAVED, unused_by_learner, warnings_for, without_unused
@@ -53,9 +54,6 @@ from .matching import with_adopted
 from .saved import SavedModel, read_model
 from .snapshot import Snapshot
 from .start import read_start
-
-if TYPE_CHECKING:
-    from ..methods.analytic.memory import Memory, Source
 
 _updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
 
@@ -157,7 +155,7 @@ class Learner:
     @property
     def keeps_sources(self) -> bool:
         """Whether it keeps apart what each click, robot, camera and start has taught."""
-        return self._specification.version == 2
+        return self._specification.version > 1
 
     def snapshot(self) -> Snapshot:
         """The model as it is now, frozen."""
@@ -186,26 +184,43 @@ class Learner:
         labels: Any,
         classes: Classes | None = None,
         *,
-        source: Literal["labels", "camera"] = "labels",
+        source: str = LABELS,
     ) -> None:
         """Learn from a label for each point: a class id, OTHER or UNLABELLED.
 
         OTHER means none of `classes`, given by id or name; by default, those in `labels`.
-        The first label of a new class starts a task. A camera's labels are kept apart from the
-        rest, so that all of them can be taken back.
+        The first label of a new class starts a task. `source` names where the labels are from,
+        so that `unlearn` can take them back.
         """
+        if not isinstance(source, str) or not source.strip():
+            raise InputError(f"source: give a name for where the labels are from, not {source!r}")
         labels = checked_labels(labels, len(scan))
         warn_if_coarse(scan, self.settings.voxel_size, stacklevel=3)
         # Taking these copies them, so a waiting scan is safe from a caller who reuses the arrays.
         valid = np.flatnonzero(scan.valid)
         with self._lock:
-            ids = self._table.task_ids(labels[valid] if source == "camera" else labels, classes)
+            ids = self._table.task_ids(labels[valid] if source == CAMERA else labels, classes)
             if not ids or (labels[valid] == UNLABELLED).all():
                 return
-            if source == "camera":
-                self._learn_from_camera(scan[valid], labels[valid], ids)
+            if source == CAMERA:
+                self.require_camera()
+            if source != LABELS and self.keeps_sources:
+                self._learn_apart(scan[valid], labels[valid], ids, source)
             else:
                 self._learn_from_labels(scan[valid], labels[valid], ids)
+
+    def unlearn(self, source: str) -> None:
+        """Take back exactly all that `learn` was given from that source."""
+        if not self.keeps_sources:
+            raise InputError("source: a network or a version 1 model cannot take labels back")
+        with self.editing_sources() as memory:
+            known = sorted({each.label for each in memory.sources.values()} - {""})
+            if source not in known:
+                hint = f"choose from {', '.join(known)}" if known else "it has none"
+                raise InputError(f"source: the model keeps no '{source}' apart: {hint}")
+            taken = memory.labelled(source)
+            memory.drop_sources(taken)
+            self._table = self._table.in_step_with(memory, {s.class_id for s in taken.values()})
 
     def start_task(self, classes: Classes, clouds: int | None = None) -> None:
         """Declare a task. Optional: it saves work, and marks a task without new classes.
@@ -260,7 +275,7 @@ class Learner:
                     self._publish(is_edit=True)
 
     @contextmanager
-    def editing_sources(self) -> Iterator["Memory"]:
+    def editing_sources(self) -> Iterator[Memory]:
         """The same, with the memory of a model that keeps sources."""
         with self.editing():
             self._learn_batch()
@@ -441,10 +456,9 @@ class Learner:
         if new or not self._batch:
             self._publish()
 
-    def _learn_from_camera(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
-        self.require_camera()
+    def _learn_apart(self, scan: Scan, labels: Labels, ids: tuple[int, ...], source: str) -> None:
         table = self._table.with_label_ids(ids)
-        self._history.method.learn_from_camera(scan, labels)
+        self._history.method.learn_apart(scan, labels, source)
         self._table = table.with_taught(ids).with_changes(ids, has_scans=True)
         self._publish()
 
@@ -498,7 +512,7 @@ class Learner:
         self.journal.record(self._facts, facts, robot_name(self.settings))
         self._facts = facts
 
-    def _sources(self) -> dict[str, "Source"]:
+    def _sources(self) -> dict[str, Source]:
         return self._history.method.memory.sources if self.keeps_sources else {}
 
     def _publish(self, is_edit: bool = False) -> None:

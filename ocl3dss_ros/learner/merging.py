@@ -96,7 +96,7 @@ def _read_mergeable(path: Path) -> SavedModel:
     if model.specification.version == 1:
         raise InputError(
             f"cannot merge {path}: it is a version 1 model, which kept no samples of its scans: "
-            "for version 2, teach it again after ~/reset or with a new checkpoint path"
+            "teach it again after ~/reset or with a new checkpoint path"
         )
     if not model.state["waiting"]:
         return model

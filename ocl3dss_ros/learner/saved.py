@@ -41,8 +41,8 @@ class SavedModel(NamedTuple):
 
     @property
     def source_headers(self) -> list[State]:
-        """The method's record of each click and other source. Only version 2 has any."""
-        if self.specification.version != 2:
+        """The method's record of each click and other source. Version 1 has none."""
+        if self.specification.version == 1:
             return []
         return [*self.state["method"]["sources"], *self.state["method"]["clicks"]]
 

@@ -1,10 +1,11 @@
-"""Edits of the sources of a version 2 model, with what it takes to undo them."""
+"""Edits of the sources of a model that keeps them, with what it takes to undo them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..core.classes import Word
+from ..methods.analytic.memory import Source
 from .class_entry import FormerClass
 from .class_table import ClassTable
 from .clicks import ClickCopy
@@ -12,17 +13,15 @@ from .journal import Journal
 from .learner import Learner
 from .marks import with_words
 from .saved import SavedModel
+from .sources import as_start
 from .start import with_start_classes
-
-if TYPE_CHECKING:
-    from ..methods.analytic.memory import Memory, Source
 
 
 class ClassCopy(NamedTuple):
     """A class with all that taught it."""
 
     former: FormerClass
-    sources: Mapping[str, "Source"]
+    sources: Mapping[str, Source]
     clicks: Sequence[ClickCopy]
 
 
@@ -30,7 +29,7 @@ class CameraState(NamedTuple):
     """The words, what some of them have taught, and their classes in case those have gone."""
 
     words: Sequence[Word]
-    sources: Mapping[str, "Source"] = {}
+    sources: Mapping[str, Source] = {}
     formers: Sequence[FormerClass] = ()
 
 
@@ -58,7 +57,7 @@ def put_back(learner: Learner, copy: ClassCopy) -> None:
         memory.add_sources(copy.sources)
         for click in copy.clicks:
             learner.redo(click)
-        learner.edit_classes(lambda table: _in_step(table, memory, class_ids))
+        learner.edit_classes(lambda table: table.in_step_with(memory, class_ids))
 
 
 def swap_camera(
@@ -74,8 +73,8 @@ def swap_camera(
         for former in state.formers:
             if former.entry.id not in table.of_id:
                 table = table.with_former(former)
-        dropped = _in_step(table, memory, {*taken, *(s.class_id for s in state.sources.values())})
-        return with_words(dropped, state.words)
+        changed = {*taken, *(source.class_id for source in state.sources.values())}
+        return with_words(table.in_step_with(memory, changed), state.words)
 
     with learner.editing_sources() as memory:
         seen = {uid: source for uid, source in memory.sources.items() if source.is_own_camera}
@@ -90,20 +89,9 @@ def swap_camera(
 
 
 def add_start(learner: Learner, start: SavedModel) -> None:
-    """Put a version 2 model of the same features beneath all that the learner was taught."""
-    from .sources import as_start  # Only this version needs its imports.
-
+    """Put a model of the same features beneath all that the learner was taught."""
     with learner.editing_sources() as memory:
         table, ids = with_start_classes(learner.snapshot().table, start)
         memory.add_sources(as_start(start, ids))
         learner.journal = Journal.joined([learner.journal, start.journal])
         learner.edit_classes(lambda _: table)
-
-
-def _in_step(table: ClassTable, memory: "Memory", class_ids: Collection[int]) -> ClassTable:
-    """The table with what the memory has of these classes."""
-    with_sources = {source.class_id for source in memory.sources.values()}
-    taught = with_sources | {click.class_id for click in memory.clicks}
-    table = table.with_changes(class_ids, is_started=False, has_scans=False)
-    table = table.with_taught(taught.intersection(class_ids))
-    return table.with_changes(with_sources.intersection(class_ids), has_scans=True)

@@ -1,4 +1,4 @@
-"""The sources of a saved version 2 model."""
+"""The sources of a saved model that keeps samples."""
 
 from collections.abc import Mapping
 from hashlib import sha256

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..datasets import classes_of
 from ..errors import InputError
+from ..methods.analytic.memory import Memory
 from ..methods.method import State
 from ..settings import Group, Scope, Settings, comma_list, names_in
 from ..settings.presets import FEATURES
@@ -13,6 +14,7 @@ from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
 from .matching import renumbered, with_matched
 from .saved import SavedModel, read_model
+from .sources import as_start
 
 STREET = "street"
 _STREET_MODEL = "analytic", "geometric", Settings().voxel_size
@@ -34,8 +36,8 @@ def suits_street(settings: Settings) -> bool:
 
 
 def may_be_from(saved: SavedModel, start_from: str) -> bool:
-    """Whether a saved learner may have had that start. Only version 2 keeps one apart."""
-    if saved.specification.version == 2:
+    """Whether a saved learner may have had that start. Version 1 keeps none apart."""
+    if saved.specification.version > 1:
         return any(source["depth"] for source in saved.source_headers)
     return start_from.lower() != STREET
 
@@ -52,20 +54,20 @@ def read_start_file(start_from: str) -> SavedModel:
 def read_start(settings: Settings) -> SavedModel:
     """What to build the new learner from. The file is only read."""
     saved = read_start_file(str(settings.start_from))
-    is_version_2 = saved.specification.version == 2
-    if is_version_2 and settings.features not in (FEATURES, saved.settings.features):
+    keeps_sources = saved.specification.version > 1
+    if keeps_sources and settings.features not in (FEATURES, saved.settings.features):
         del saved.state["method"]["layers"]  # Its samples serve a random layer of any size.
         resized = saved.settings.model_copy(update={"features": settings.features})
         saved = saved._replace(settings=resized)
     settings = _inherited(settings, saved)
     own = ClassTable().with_classes(classes_of(settings), "dataset")
     table, ids = with_start_classes(own.with_setting(comma_list(settings.classes or "")), saved)
-    if is_version_2:
+    if keeps_sources:
         return saved._replace(settings=settings, table=table, state=_as_start(saved, ids))
     if moved := [old for old, new in ids.items() if old != new]:
         raise InputError(
             f"start_from: {settings.start_from} has {saved.table.of_id[moved[0]].name} at id "
-            f"{moved[0]}, and only a version 2 model of analytic can change its ids: list its "
+            f"{moved[0]}, and a network or a version 1 model cannot change its ids: list its "
             "classes first"
         )
     return saved._replace(settings=settings, table=table)
@@ -135,9 +137,6 @@ def with_start_classes(own: ClassTable, start: SavedModel) -> tuple[ClassTable, 
 
 def _as_start(start: SavedModel, ids: dict[int, int]) -> State:
     """All that it was taught becomes the start, with new ids. Its clicks are no longer listed."""
-    from ..methods.analytic.memory import Memory  # Only this version needs their imports.
-    from .sources import as_start
-
     state = start.state
     for example in state["waiting"]:
         example["labels"] = renumbered(example["labels"], ids)

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from ..features.extractor import COLOUR, INTENSITY
+from ..methods.analytic.memory import Memory
 from ..settings import DEFAULTS, Scope, mounting_of, names_in
 from ..settings.robot import AUTOMATIC_UP
 from ..settings.unused import ONLY_OF_BENCHMARKS, unused_by_learner
@@ -65,11 +66,20 @@ def robot_shares(model: SavedModel) -> list[tuple[str, int, int, str]]:
     last_edits = {edit.robot: local_time(edit.time) for edit in edits}
     made = (model.journal.first((click.uid, "class")) for click in saved_clicks(model.state))
     clicks = Counter(edit.robot for edit in made if edit)
-    sources = model.state["method"]["sources"] if model.specification.version == 2 else ()
+    sources = model.state["method"]["sources"] if model.specification.version > 1 else ()
     taught = {(source["robot"], source["class_id"]) for source in sources}
     classes = Counter(robot for robot, _ in taught)
     robots = model.journal.robots()
     return [(name, clicks[name], classes[name], last_edits[name]) for name in robots]
+
+
+def label_sources(model: SavedModel) -> dict[str, int]:
+    """The sources that can be taken back, each with its number of classes."""
+    if model.specification.version == 1:
+        return {}
+    sources = Memory.restored(model.state["method"]).sources.values()
+    taught = dict.fromkeys((source.label, source.class_id) for source in sources if source.label)
+    return Counter(label for label, _ in taught)
 
 
 def kept_settings(model: SavedModel) -> dict[str, Any]:
@@ -95,9 +105,6 @@ def _taught_by(model: SavedModel) -> dict[int, dict[str, Any]]:
         return {n: {"scans": None} for n in model.table.learned if entries[n].has_scans}
     if model.specification.version == 1:
         return {n: {"scans": round(mass)} for n, mass in model.state["method"]["scans"]["mass"]}
-    from ..methods.analytic.memory import Memory  # Only this version needs its imports.
-
-    memory = Memory.restored(model.state["method"])
     return {
         number: {
             "scans": taught.scan_count,
@@ -106,5 +113,5 @@ def _taught_by(model: SavedModel) -> dict[int, dict[str, Any]]:
             "has_start": taught.start is not None,
             "free_height": taught.free_height,
         }
-        for number, taught in memory.taught().items()
+        for number, taught in Memory.restored(model.state["method"]).taught().items()
     }

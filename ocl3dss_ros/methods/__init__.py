@@ -18,7 +18,7 @@ from ..settings import Settings
 from ..settings.names import BUILT_IN
 from .classifier import Classifier, ClassifierMethod
 from .method import Method
-from .specification import AnySpecification, SpecificationV2
+from .specification import AnySpecification, WithSamples
 
 _GRADIENT = {
     "ft": ("strategies.ft", "FineTuning"),
@@ -42,12 +42,12 @@ def make_method(
 ) -> Method:
     """Make a method that has learned nothing. `names` are of the classes that it may learn."""
     # Imported on use: analytic needs no torch.
-    if isinstance(specification, SpecificationV2) and settings.backbone != "geometric":
+    if isinstance(specification, WithSamples) and settings.backbone != "geometric":
         require_torch(settings.strategy, settings.backbone)
         from .analytic.backbone import AnalyticOnBackbone
 
         return AnalyticOnBackbone(settings, specification)
-    if isinstance(specification, SpecificationV2):
+    if isinstance(specification, WithSamples):
         from .analytic.method import Analytic
 
         return Analytic(settings, specification)

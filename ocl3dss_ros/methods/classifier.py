@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..features.extractor import UNIT, channels_of
 from ..settings import Settings
 from .method import Example, Predictor, State, state_bytes
-from .specification import SpecificationV2
+from .specification import SampledSpecification
 
 
 class Classifier(ABC):
@@ -44,7 +44,7 @@ class Classifier(ABC):
 
         Raised voxels and those of the ground have columns of their own.
         """
-        extractor = SpecificationV2().make_extractor(self.settings.voxel_size)
+        extractor = SampledSpecification().make_extractor(self.settings.voxel_size)
         voxels = extractor(scan, channels_of(scan))
         raised_width, ground_width = (extractor.rows(is_ground).size for is_ground in (False, True))
         rows = np.zeros((len(voxels.on_ground), raised_width + ground_width), np.float32)

@@ -34,22 +34,13 @@ class DecisionRule(BaseModel, frozen=True, extra="forbid"):
     confidence_sharpness: float = 7  # The inverse temperature of the softmax for the confidence.
 
 
-class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
-    """The constants by which version 2 gets from its samples to probabilities."""
+class SharedRule(BaseModel, frozen=True, extra="forbid"):
+    """The constants that versions 2 and 3 have in common, with the values of version 2."""
 
-    least_penalty: float = 5e-6  # The ridge penalty for each feature and class.
-    added_penalty: float = 4e-4  # What is added to it, divided by a class's mean number of clicks.
-    clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
-    overruling_clicks: float = 3  # The clicks that weigh as much as all scans. More share that.
-    camera_beside_scans: float = 0.25  # The weight of a camera's samples beside labels or a start.
-    start_least_weight: float = 0.5  # The start's weight once a class has been taught much here.
-    start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.
-    start_halfway_clicks: float = 8  # The clicks that have half their final weight beside that.
     click_reach: float = 0.75
     """The quantile of the gaps between clicked samples, within which another is near them."""
     overruled_share: float = 0.1
-    """If more of a camera's or a start's samples are near another class's clicks, those go."""
-    own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
+    """If more of a class's samples are near another class's clicks, those are left out."""
     background_weight: float = 4  # The most that it weighs in a detector, whose class weighs 1.
     detector_penalty: tuple[float, float] = (3e-5, 3e-3)  # The least, and what is added.
     detector_noise: float = 0.2  # Taken from each detector's score, so that many do not add up.
@@ -64,8 +55,38 @@ class DecisionRuleV2(BaseModel, frozen=True, extra="forbid"):
     known_sharpness: tuple[float, float] = (20, 7)
     """The slope of the logistic that says how known it is. Untaught objects' feet mimic ground."""
     added_caution: float = 6
-    """`prior_weight` and `least_known` grow by this over a class's mean number of clicks."""
+    """`prior_weight` and `least_known` grow by this over a class's number of clicks."""
     most_caution: float = 1.6  # The most that they are multiplied by.
+
+
+class DecisionRuleV2(SharedRule, frozen=True):
+    """The constants by which version 2 gets from its samples to probabilities."""
+
+    least_penalty: float = 5e-6  # The ridge penalty for each feature and class.
+    added_penalty: float = 4e-4  # What is added to it, divided by a class's mean number of clicks.
+    clicks_a_scan: float = 10  # What a labelled scan counts as, in that number.
+    overruling_clicks: float = 3  # The clicks that weigh as much as all scans. More share that.
+    camera_beside_scans: float = 0.25  # The weight of a camera's samples beside labels or a start.
+    start_least_weight: float = 0.5  # The start's weight once a class has been taught much here.
+    start_broad_evidence: float = 500  # A start is broad if it was taught as much, in clicks.
+    start_halfway_clicks: float = 8  # The clicks that have half their final weight beside that.
+    own_score: float = 0.8  # What each class's score on its own samples is scaled towards.
+
+
+class DecisionRuleV3(SharedRule, frozen=True):
+    """The constants by which version 3 does. Evidence is counted in clicks."""
+
+    least_penalty: float = 1e-5  # The ridge penalty for each feature and class.
+    added_penalty: float = 3e-4  # What is added to it, divided by the lesser evidence of a pair.
+    clicks_an_amount: float = 0.33  # The evidence of a scan in which one point has the class.
+    most_evidence: float = 40  # That any one source of a class has.
+    camera_trust: float = 0.25  # The share of its evidence that a camera gets.
+    shortlist: int = 9  # The most classes that compete for a voxel.
+    contested_gap: float = 0.6  # How far under the best detector's score theirs may lie.
+    adaptation: float = 1.5  # The weight of the ridge that is fitted to the cloud's own votes.
+    adaptation_penalty: float = 0.03
+    prior_weight: tuple[float, float] = (0.13, 0.08)
+    sharpness: tuple[float, float] = (2, 2)
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):
@@ -81,12 +102,10 @@ class Specification(BaseModel, frozen=True, extra="forbid"):
         return GeometricExtractor(voxel_size)
 
 
-class SpecificationV2(BaseModel, frozen=True, extra="forbid"):
-    """Version 2: of a new analytic model."""
+class SampledSpecification(BaseModel, frozen=True, extra="forbid"):
+    """Of an analytic model that keeps samples. Its versions have the same descriptors."""
 
     extractor: Literal["geometric"] = "geometric"
-    version: Literal[2] = 2
-    decision: DecisionRuleV2 = DecisionRuleV2()
     saved_backbone: dict[str, Any] | None = Field(default=None, exclude=True, repr=False)
     """The weights of a loaded model's backbone, which the file has in its method's state."""
 
@@ -96,17 +115,33 @@ class SpecificationV2(BaseModel, frozen=True, extra="forbid"):
         return GeometricExtractorV2(voxel_size)
 
 
-AnySpecification: TypeAlias = Specification | SpecificationV2
+class SpecificationV2(SampledSpecification, frozen=True):
+    """Version 2: one ridge for all classes."""
+
+    version: Literal[2] = 2
+    decision: DecisionRuleV2 = DecisionRuleV2()
+
+
+class SpecificationV3(SampledSpecification, frozen=True):
+    """Version 3, of a new analytic model: a ridge for each pair of classes."""
+
+    version: Literal[3] = 3
+    decision: DecisionRuleV3 = DecisionRuleV3()
+
+
+WithSamples: TypeAlias = SpecificationV2 | SpecificationV3
+AnySpecification: TypeAlias = Specification | WithSamples
 
 
 def new_specification(strategy: str) -> AnySpecification:
     """The specification of a new model."""
-    return SpecificationV2() if strategy == "analytic" else Specification()
+    return SpecificationV3() if strategy == "analytic" else Specification()
 
 
 def saved_specification(state: Mapping[str, Any]) -> AnySpecification:
     """The specification in a learner's state. Raises ValueError for an unknown one."""
     saved = state["specification"]
-    if saved.get("version") != 2:
+    if saved.get("version") not in (2, 3):
         return Specification(**saved)
-    return SpecificationV2(**saved, saved_backbone=state["method"].get("backbone"))
+    kind = SpecificationV2 if saved["version"] == 2 else SpecificationV3
+    return kind(**saved, saved_backbone=state["method"].get("backbone"))

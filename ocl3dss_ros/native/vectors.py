@@ -122,6 +122,53 @@ def gated(typing: Any, value: Any, gate: Any) -> Any:
     return _vector(_vector, _vector), _lowered(emit)
 
 
+def _emit_shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    return builder.shuffle_vector(first, second, mask)
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """The sum of a vector's lanes."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        while (half := value.type.count // 2) > 0:
+            low = _emit_shuffle(builder, value, value, [*range(half)])
+            high = _emit_shuffle(builder, value, value, [*range(half, 2 * half)])
+            value = builder.fadd(low, high)
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return types.float32(_vector), _lowered(emit)
+
+
+@intrinsic
+def transpose(
+    typing: Any, source: Any, start: Any, step: Any, target: Any, at: Any, stride: Any
+) -> Any:
+    """Copy a square of LANES rows, transposed. Each matrix has its first index and row length."""
+
+    def emit(builder: Any, source: Any, start: Any, step: Any, *to: Any) -> None:
+        target, at, stride = to
+
+        def index(first: Any, length: Any, row: int) -> Any:
+            return builder.add(first, builder.mul(length, length.type(row)))
+
+        rows = [emit_load(builder, source, index(start, step, row)) for row in range(LANES)]
+        # Each round swaps one bit of the row's number with that bit of the lane's.
+        for bit in (1 << power for power in range(LANES.bit_length() - 1)):
+            low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
+            high = [lane + bit for lane in low]
+            for row in (row for row in range(LANES) if not row & bit):
+                pair = rows[row], rows[row + bit]
+                rows[row] = _emit_shuffle(builder, *pair, low)
+                rows[row + bit] = _emit_shuffle(builder, *pair, high)
+        for row, value in enumerate(rows):
+            emit_store(builder, target, index(at, stride, row), value)
+
+    whole = types.int64
+    return types.void(source, whole, whole, target, whole, whole), _lowered(emit)
+
+
 @intrinsic
 def given(typing: Any, pointer: Any) -> Any:
     """Whether the caller passed a tensor rather than None."""

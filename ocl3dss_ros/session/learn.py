@@ -84,6 +84,12 @@ def learn_recordings(
     return store.path, [ClassCounts(n, table[n].name, clouds[n], points[n]) for n in sorted(clouds)]
 
 
+def source_name(data: Sequence[Path]) -> str:
+    """The name of what one `learn` teaches. Two folders may have one name, but not one path."""
+    first, *others = sorted({os.path.abspath(path) for path in data})
+    return f"{first} and {len(others)} more" if others else first
+
+
 def _by_words(
     learner: Learner,
     vocabulary: Vocabulary,
@@ -107,6 +113,7 @@ def _by_words(
 def _by_labels(
     learner: Learner, sources: Sequence[Path], settings: Settings, warn: WarnOnce
 ) -> Iterator[Labels]:
+    name = source_name(sources)
     for where, scan, labels, table in labelled_scans(sources, settings, warn):
         table = table or given_classes(settings)
         if not table:
@@ -117,5 +124,5 @@ def _by_labels(
                 ids = learner.adopt_classes(table)
                 require_named(labels, ids)
                 labels = renumbered(labels, ids)
-            learner.learn(scan, labels)
+            learner.learn(scan, labels, source=name)
         yield labels[scan.valid]

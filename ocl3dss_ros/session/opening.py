@@ -95,7 +95,7 @@ class Opener:
             edited.add("free_confidence")
         saved = read_model(path)
         values = mounting_of(running.settings)
-        if self.settings.label_image and saved.specification.version == 2 and not is_exact:
+        if self.settings.label_image and saved.specification.version > 1 and not is_exact:
             # Their places are the pixel values of this robot's segmenter.
             values["words"] = marks.as_settings(table)["words"]
         learner = self._load(saved, values, edited, standing=marks.TABLE_SETTINGS)
@@ -178,7 +178,7 @@ class Opener:
         if learner.settings.strategy == "analytic" and saved.specification.version == 1:
             self.store.warn(
                 f"{saved.path} is a version 1 model, which works as it did but cannot be merged: "
-                "for version 2, call reset or give a new checkpoint, and teach it again"
+                "for the newest version, call reset or give a new checkpoint, and teach it again"
             )
         return learner
 

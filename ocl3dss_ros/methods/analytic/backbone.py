@@ -18,7 +18,7 @@ from ...settings.names import BUILT_IN
 from ..gradient.batch import thinned_to_predict
 from ..gradient.seeding import seeded
 from ..method import State
-from ..specification import Specification, SpecificationV2
+from ..specification import Specification, WithSamples
 from .method import Analytic
 
 
@@ -75,7 +75,7 @@ class FrozenBackbone:
 class AnalyticOnBackbone(Analytic):
     """The learner on a backbone. Its state holds the weights, so a model needs no other file."""
 
-    def __init__(self, settings: Settings, specification: SpecificationV2) -> None:
+    def __init__(self, settings: Settings, specification: WithSamples) -> None:
         self._backbone = backbone = FrozenBackbone(settings, specification.saved_backbone)
         if backbone.width < LEAST_WIDTH:
             raise InputError(

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...core.seeds import new_uid
 from ...errors import InputError
-from ..method import State
+from ..method import CAMERA, LABELS, State
 from .samples import MAX_SAMPLES, ClassSamples, Samples, Taught, union
 
 MAX_CLICKS = MAX_SAMPLES[0]  # Of a class. With more, some would have no sample in a solve.
 MAX_DEPTH = 3  # Older starts are joined, so that a chain of them stays bounded.
 MAX_ROBOTS = 16  # Whose scans of a class are kept apart. Any further ones share a source.
+MAX_NAMES = 4  # Of a robot's sources for a class. Older ones join its plain labels.
 
 SourceKind: TypeAlias = Literal["scans", "clicks", "camera"]
 
@@ -26,6 +27,14 @@ class Source(NamedTuple):
     robot: str = ""
     depth: int = 0  # 0 for the model's own, 1 for its start's, 2 for the start of that.
     click_count: int = 0
+    name: str = ""  # What `learn` was told of these scans. Empty for plain labels.
+
+    @property
+    def label(self) -> str:
+        """The name by which it is taken back. Empty for a click, and for a start's."""
+        if self.depth or self.kind == "clicks":
+            return ""
+        return self.name or (CAMERA if self.kind == "camera" else LABELS)
 
     @property
     def is_own_camera(self) -> bool:
@@ -48,17 +57,24 @@ class Memory:
         joined = [samples for taught in self._taught.values() for samples in taught.sources]
         return sum({id(samples): samples.nbytes for samples in kept + joined}.values())
 
-    def add_scan(self, class_id: int, samples: ClassSamples, kind: SourceKind, robot: str) -> None:
-        alike = {
-            source.robot: uid
-            for uid, source in self.sources.items()
-            if (source.class_id, source.kind, source.depth) == (class_id, kind, 0)
-        }
-        if robot not in alike and len(alike) >= MAX_ROBOTS:
-            robot = ""
-        if robot in alike:
-            samples = ClassSamples.lowest([self.sources[alike[robot]].samples, samples])
-        self.add_sources({alike.get(robot) or new_uid(): Source(class_id, kind, samples, robot)})
+    def add_scan(self, scan: Source) -> None:
+        """Join one scan's samples of a class to its source."""
+        alike = {uid: each for uid, each in self.sources.items() if _is_alike(each, scan)}
+        robots = {each.robot for each in alike.values()}
+        if scan.robot not in robots and len(robots) >= MAX_ROBOTS:
+            scan = scan._replace(robot="")
+        of_robot = {each.name: uid for uid, each in alike.items() if each.robot == scan.robot}
+        uid = of_robot.get(scan.name) or new_uid()
+        if known := self.sources.get(uid):
+            scan = scan._replace(samples=ClassSamples.lowest([known.samples, scan.samples]))
+        self.add_sources({uid: scan})
+        names = [name for name in of_robot | {scan.name: uid} if name]
+        if len(names) > MAX_NAMES:
+            self._drop_name(next(name for name in names if name != scan.name))
+
+    def labelled(self, label: str) -> dict[str, Source]:
+        """The sources that are taken back by that name."""
+        return {uid: source for uid, source in self.sources.items() if source.label == label}
 
     def add_sources(self, sources: Mapping[str, Source]) -> None:
         self.sources |= sources
@@ -131,12 +147,24 @@ class Memory:
             starts = ends
         return memory
 
+    def _drop_name(self, name: str) -> None:
+        """In all classes at once, so that no source can be taken back in part."""
+        named = self.labelled(name)
+        self.drop_sources(named)
+        for source in named.values():
+            self.add_scan(source._replace(name=""))
+
     def _restore(self, saved: State, samples: ClassSamples) -> None:
         fields = {**saved, "samples": samples}
         if uid := fields.pop("uid"):
             self.sources[uid] = Source(**fields)
         else:
             self.clicks.append(Source(**fields))
+
+
+def _is_alike(first: Source, second: Source) -> bool:
+    is_of_one_kind = first.kind == second.kind and first.depth == second.depth
+    return is_of_one_kind and first.class_id == second.class_id
 
 
 def _taught_by(sources: list[Source], depth: int) -> Taught:

@@ -1,10 +1,9 @@
-"""Class-balanced ridge regression on fixed features, solved from a bounded sample of each class.
+"""Ridge regression on fixed features for each pair of classes, from a bounded sample of each.
 
 The sample does not depend on order, so nothing is forgotten. See docs/reference/learner.md.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,16 +12,15 @@ from ...features.extractor import TiledExtractor
 from ...native.threads import keep_freed_memory
 from ...settings import Settings, robot_name, thread_count
 from ...settings.presets import FEATURES
-from ..method import Example, ObstaclePriors, State
-from ..specification import SpecificationV2
-from .linear_algebra import in_parallel
-from .memory import Memory
+from ..method import CAMERA, LABELS, Example, ObstaclePriors, State
+from ..specification import DecisionRuleV2, WithSamples
+from .memory import Memory, Source, SourceKind
 from .predictor import AnalyticPredictor, known_probability
 from .projection import RandomLayer
 from .samples import ClassSamples
 from .sampling import Sampler
-from .solver import LayerSolver, calibrated, cautious
-from .weighing import overruled
+from .solver import PairSolver
+from .v2.solver import SolverV2
 
 _FEWEST_UNITS = 256  # Of a layer, unless `features` is lower still.
 
@@ -33,7 +31,7 @@ class Analytic:
     def __init__(
         self,
         settings: Settings,
-        specification: SpecificationV2,
+        specification: WithSamples,
         extractor: TiledExtractor | None = None,
     ) -> None:
         keep_freed_memory()
@@ -43,14 +41,8 @@ class Analytic:
         self._rule = specification.decision
         self._extractor = extractor or specification.make_extractor(settings.voxel_size)
         self._sampler = Sampler(self._extractor, settings.voxel_size, settings.seed, self._threads)
-        self._solvers = []
-        total = settings.features or FEATURES
-        # The ground has fewer descriptors and fewer classes, so a quarter of the units serves it.
-        for is_ground, share in ((False, total - total // 4), (True, total // 4)):
-            rows = self._extractor.rows(is_ground)
-            size = max(share, min(total, _FEWEST_UNITS))
-            layer = RandomLayer.draw(settings.seed, is_ground, rows, size)
-            self._solvers.append(LayerSolver(layer, is_ground, rows))
+        layers = _draw_layers(settings, self._extractor, specification.version)
+        self._solver = self._solver_for(layers)
 
     def start_task(self, classes: Mapping[int, str]) -> None:
         """A class needs no room until its first label."""
@@ -58,13 +50,14 @@ class Analytic:
     def update(self, batch: Sequence[Example]) -> None:
         for example in batch:
             if (example.labels < OTHER).any():
-                for class_id, samples in self._sampler.of_scan(example.scan, example.labels):
-                    self.memory.add_scan(class_id, samples, "scans", self._robot)
+                self.learn_apart(example.scan, example.labels, LABELS)
 
-    def learn_from_camera(self, scan: Scan, labels: Labels) -> None:
-        """As `update`, but kept apart, so that all of it can be taken back."""
-        for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=True):
-            self.memory.add_scan(class_id, samples, "camera", self._robot)
+    def learn_apart(self, scan: Scan, labels: Labels, source: str) -> None:
+        """Learn a scan into a source, all of which can be taken back."""
+        kind: SourceKind = "camera" if source == CAMERA else "scans"
+        name = "" if source in (LABELS, CAMERA) else source
+        for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=source == CAMERA):
+            self.memory.add_scan(Source(class_id, kind, samples, self._robot, name=name))
 
     def teach(self, example: Example) -> None:
         """Learn a click on one point, which spreads, or a box round several, which does not."""
@@ -89,31 +82,42 @@ class Analytic:
 
     def snapshot(self) -> AnalyticPredictor:
         taught = self.memory.taught()
-        left_out = overruled(taught, self._extractor, self._rule)
-        solve = partial(LayerSolver.solve, taught=taught, left_out=left_out, rule=self._rule)
-        layers = in_parallel(solve, self._solvers if taught else [], self._threads)
-        layers = calibrated(layers, taught, self._rule)
-        rule = cautious(self._rule, taught)
+        solution = self._solver.solve(taught)
         priors = ObstaclePriors(
             free_heights={class_id: each.free_height for class_id, each in taught.items()},
-            untaught_probability=float(known_probability(np.zeros(1), True, rule)[0]),
+            untaught_probability=float(known_probability(np.zeros(1), True, solution.rule)[0]),
         )
         positives = [source.positives for each in taught.values() for source in each.sources]
         return AnalyticPredictor(
-            self._extractor, rule, self._threads, [*taught], layers, priors, positives
+            self._extractor, solution, self._threads, [*taught], priors, positives
         )
 
     def state(self) -> State:
         # The layers are saved because another NumPy may draw other numbers from the same seed.
-        return {"layers": [s.layer._asdict() for s in self._solvers], **self.memory.state()}
+        layers = [layer._asdict() for layer in self._solver.layers]
+        return {"layers": layers, **self.memory.state()}
 
     def restore(self, state: State) -> None:
-        if "layers" in state:  # A start with other `features` has none.
-            self._solvers = [
-                LayerSolver(RandomLayer(**arrays), is_ground, self._extractor.rows(is_ground))
-                for arrays, is_ground in zip(state["layers"], (False, True), strict=True)
-            ]
+        if "layers" in state:  # An upgrade has none, nor a start with other `features`.
+            self._solver = self._solver_for([RandomLayer(**each) for each in state["layers"]])
         self.memory = Memory.restored(state)
 
     def memory_bytes(self) -> int:
-        return self.memory.nbytes + sum(solver.regression.nbytes for solver in self._solvers)
+        return self.memory.nbytes + self._solver.nbytes
+
+    def _solver_for(self, layers: Sequence[RandomLayer]) -> PairSolver | SolverV2:
+        if isinstance(self._rule, DecisionRuleV2):
+            return SolverV2(layers, self._extractor, self._rule, self._threads)
+        return PairSolver(layers, self._extractor, self._rule, self._threads)
+
+
+def _draw_layers(settings: Settings, extractor: TiledExtractor, version: int) -> list[RandomLayer]:
+    """The random units of the raised layer, and of the ground, which has fewer descriptors."""
+    total = settings.features or FEATURES
+    # A ridge for two classes needs half as many as one for all, if each reads more.
+    raised, width = (total - total // 4, 4) if version == 2 else (3 * total // 8, 6)
+    sizes = [max(size, min(total, _FEWEST_UNITS)) for size in (raised, total // 4)]
+    return [
+        RandomLayer.draw(settings.seed, is_ground, extractor.rows(is_ground), size, width)
+        for is_ground, size in zip((False, True), sizes, strict=True)
+    ]

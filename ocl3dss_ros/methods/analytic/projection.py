@@ -1,6 +1,6 @@
 """The seeded random layer of rectified units, each of which reads a few descriptors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from ...core.seeds import keyed_rng
 from ...features.extractor import COLOUR, INTENSITY, UNIT, FeatureRows
 from ...native.kernels import kernel
 from ...native.threads import each
-from ...native.vectors import LANES, Floats, floats_at, gated, ints_at, load, spread, store
+from ...native.vectors import LANES, Floats, Ints, floats_at, gated, ints_at, load, spread, store
 
 SCALE = 16  # What stands for 1 in a unit's output. Learning rounds it, so that sums are exact.
 HIGHEST_OUTPUT = 127
@@ -19,7 +19,7 @@ _LEARNED_SHARE = 0.5  # Of the inputs for geometry that read a backbone instead,
 _VOXELS_A_THREAD = 4096
 
 # Three registers of voxels by three classes leave AVX2 enough registers for the factors.
-_TILE = 3 * LANES
+TILE = 3 * LANES
 _CLASSES_AT_ONCE = 3
 _UNITS_AT_ONCE = 128
 
@@ -27,7 +27,7 @@ _UNITS_AT_ONCE = 128
 class Projection(NamedTuple):
     """The random weights of one layer's units."""
 
-    inputs: Array  # Six descriptors a unit. The last two are for colour.
+    inputs: Array  # Six descriptors a unit.
     gains: Array  # Their six weights, and a bias.
 
     def features(self, values: Array) -> Array:
@@ -36,12 +36,14 @@ class Projection(NamedTuple):
         _features(np.ascontiguousarray(values), self.inputs, self.gains, features)
         return features
 
-    def scores(
-        self, values: Array, heads: Sequence[Array], threads: int, coloured: bool = False
-    ) -> Array:
+    def for_tiles(self) -> tuple[Array, Array]:
+        """Where each input lies in a tile, and the gains."""
+        return (self.inputs * TILE).astype(np.int32), np.ascontiguousarray(self.gains)
+
+    def scores(self, values: Array, heads: Sequence[Array], threads: int, width: int = 4) -> Array:
         """The stacked `head.T @ features` of all heads, without holding the features.
 
-        A short head reads only the first units.
+        A short head reads only the first units. A unit reads its first `width` inputs: 4 or 6.
         """
         step = _CLASSES_AT_ONCE
         blocks = [head[:, k : k + step] for head in heads for k in range(0, head.shape[1], step)]
@@ -51,20 +53,25 @@ class Projection(NamedTuple):
         for number, block in enumerate(blocks):
             padded[number, : len(block), : block.shape[1]] = block
             class_rows += range(number * step, number * step + block.shape[1])
-        reads_colour = (self.gains[:, 4:6] != 0).any(axis=1) & coloured
-        offsets = (self.inputs * _TILE).astype(np.int32)
-        layer = offsets, np.ascontiguousarray(self.gains), reads_colour
-        # The two layers are seldom the same size, so each may use every thread for this step.
-        parts = min(threads, values.shape[1] // _VOXELS_A_THREAD + 1)
+        layer = *self.for_tiles(), self.gains[:, 4:width].any(axis=1)
 
-        def score(part: int) -> Array:
-            start, stop = (values.shape[1] * end // parts for end in (part, part + 1))
-            scores = np.empty((len(class_rows), stop - start), np.float32)
-            buffers = _buffer(len(values)), _buffer(_UNITS_AT_ONCE), _buffer(len(blocks) * step)
-            _scores(values, start, layer, (padded, depths, np.array(class_rows)), buffers, scores)
-            return scores
+        scores = np.empty((len(class_rows), values.shape[1]), np.float32)
 
-        return np.hstack(each(score, range(parts), parts))
+        def score(start: int, stop: int) -> None:
+            buffers = tuple(map(tile_buffer, (len(values), _UNITS_AT_ONCE, len(blocks) * step)))
+            stacked = padded, depths, np.array(class_rows)
+            _scores(values, start, stop, layer, stacked, buffers, scores)
+
+        in_parts(score, values.shape[1], threads)
+        return scores
+
+
+def in_parts(work: Callable[[int, int], None], count: int, threads: int) -> None:
+    """Work on ranges of that many voxels, side by side."""
+    # The two layers are seldom the same size, so each may use every thread for this step.
+    parts = min(threads, count // _VOXELS_A_THREAD + 1)
+    ends = [count * part // parts for part in range(parts + 1)]
+    each(lambda part: work(ends[part], ends[part + 1]), range(parts), parts)
 
 
 class Units(NamedTuple):
@@ -90,33 +97,38 @@ class Units(NamedTuple):
 class RandomLayer(NamedTuple):
     """One layer's draws. Which of them its units use depends on the channels that were learned."""
 
-    inputs: Array  # For each unit: four descriptors of geometry, one of intensity, two of colour.
-    gains: Array  # The four weights, and a bias.
+    inputs: Array  # For each unit: its descriptors of geometry, one of intensity, two of colour.
+    gains: Array  # A weight for each of the first, and a bias.
 
     @classmethod
-    def draw(cls, seed: int, is_ground: bool, rows: FeatureRows, size: int) -> "RandomLayer":
+    def draw(
+        cls, seed: int, is_ground: bool, rows: FeatureRows, size: int, width: int
+    ) -> "RandomLayer":
+        """That many units, each of which reads `width` descriptors."""
         rng = keyed_rng(seed, "projection", is_ground)
-        kinds = [rows.geometry] * 4 + [rows.intensity] + [rows.colour] * 2
+        kinds = [rows.geometry] * width + [rows.intensity] + [rows.colour] * 2
         kinds = [kind or rows.learned for kind in kinds]  # Without descriptors, all are empty.
         inputs = np.stack([rng.integers(kind.start, kind.stop, size) for kind in kinds], axis=1)
-        gains = rng.normal(0, GAIN_DEVIATION, (size, 5))
+        gains = rng.normal(0, [width**-0.5] * width + [GAIN_DEVIATION], (size, width + 1))
         if rows.learned:
-            learned = rng.integers(rows.learned.start, rows.learned.stop, (size, 4))
-            np.copyto(inputs[:, :4], learned, where=rng.random((size, 4)) < _LEARNED_SHARE)
-        gains[0] = 0, 0, 0, 0, 3  # The intercept.
+            shape = size, width
+            learned = rng.integers(rows.learned.start, rows.learned.stop, shape)
+            np.copyto(inputs[:, :width], learned, where=rng.random(shape) < _LEARNED_SHARE)
+        gains[0] = [0] * width + [3]  # The intercept.
         # Few binary digits, so that no processor rounds a unit's sum.
-        return cls(inputs, (np.rint(gains * SCALE) / [UNIT, UNIT, UNIT, UNIT, 1]).astype("f4"))
+        return cls(inputs, (np.rint(gains * SCALE) / ([UNIT] * width + [1])).astype("f4"))
 
     def units(self, channels: int) -> Units:
         """The units for these channels. Every other one reads geometry alone."""
         known = [channel for channel in (INTENSITY, COLOUR) if channel & channels] or [0]
         needs = np.resize(np.array([0, known[0], 0, known[-1]], np.uint8), len(self.inputs))
         inputs = np.zeros((len(needs), 6), np.intp)
-        inputs[:, :4] = self.inputs[:, :4]
-        inputs[needs == INTENSITY, :1] = self.inputs[needs == INTENSITY, 4:5]
-        inputs[needs == COLOUR, :2] = self.inputs[needs == COLOUR, 5:]
+        width = self.gains.shape[1] - 1
+        inputs[:, :width] = self.inputs[:, :width]
+        inputs[needs == INTENSITY, 0] = self.inputs[needs == INTENSITY, width]
+        inputs[needs == COLOUR, :2] = self.inputs[needs == COLOUR, width + 1 :]
         gains = np.zeros((len(needs), 7), np.float32)
-        gains[:, [0, 1, 2, 3, 6]] = self.gains
+        gains[:, [*range(width), 6]] = self.gains
         return Units(Projection(inputs, gains), needs)
 
 
@@ -134,10 +146,10 @@ def _features(values: Array, inputs: Array, gains: Array, out: Array) -> None:
             out[n, i] = max(total, np.float32(0))
 
 
-def _buffer(rows: int) -> Array:
+def tile_buffer(rows: int) -> Array:
     """The memory for a tile. It starts on a cache line, so that no load straddles two."""
-    buffer = np.zeros(rows * _TILE + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * _TILE].reshape(rows, _TILE)
+    buffer = np.zeros(rows * TILE + 16, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * TILE].reshape(rows, TILE)
 
 
 @kernel
@@ -158,9 +170,26 @@ def _add_scaled(sums: Any, factor: float, row: Any) -> Any:
 
 
 @kernel
-def _scores(values: Array, start: int, layer: Any, heads: Any, buffers: Any, out: Array) -> None:
+def store_unit(
+    tile: Floats, offsets: Ints, gains: Floats, n: int, is_wide: bool, units: Floats, row: int
+) -> None:
+    """Write the outputs of unit `n` for a tile's voxels into that row of `units`."""
+    bias = spread(gains[7 * n + 6])
+    x = bias, bias, bias
+    for j in range(4):
+        x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
+    if is_wide:
+        for j in range(4, 6):
+            x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
+    _store_row(units, row * TILE, (gated(x[0], x[0]), gated(x[1], x[1]), gated(x[2], x[2])))
+
+
+@kernel
+def _scores(
+    values: Array, start: int, stop: int, layer: Any, heads: Any, buffers: Any, out: Array
+) -> None:
     """Score a tile of voxels at a time, with its features in the first-level cache."""
-    offset_array, gain_array, reads_colour = layer
+    offset_array, gain_array, is_wide = layer
     padded, depths, class_rows = heads
     # The inner loops go by pointers, as an array's index is tested for being negative.
     offsets = ints_at(offset_array.ctypes.data)
@@ -169,39 +198,31 @@ def _scores(values: Array, start: int, layer: Any, heads: Any, buffers: Any, out
     tile = floats_at(buffers[0].ctypes.data)
     units = floats_at(buffers[1].ctypes.data)
     sums = floats_at(buffers[2].ctypes.data)
-    for done in range(0, out.shape[1], _TILE):
-        width = min(_TILE, out.shape[1] - done)
+    for done in range(start, stop, TILE):
+        width = min(TILE, stop - done)
         for row in range(len(values)):
             for i in range(width):
-                tile[row * _TILE + i] = values[row, np.uint64(start + done + i)]
+                tile[row * TILE + i] = values[row, np.uint64(done + i)]
         buffers[2][:] = 0
         for first in range(0, padded.shape[1], _UNITS_AT_ONCE):
             for n in range(first, min(first + _UNITS_AT_ONCE, padded.shape[1])):
-                bias = spread(gains[7 * n + 6])
-                x = bias, bias, bias
-                for j in range(4):
-                    x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
-                if reads_colour[np.uint64(n)]:
-                    for j in range(4, 6):
-                        x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
-                x = gated(x[0], x[0]), gated(x[1], x[1]), gated(x[2], x[2])
-                _store_row(units, (n - first) * _TILE, x)
+                store_unit(tile, offsets, gains, n, is_wide[np.uint64(n)], units, n - first)
             for k in range(len(depths)):
                 if depths[k] <= first:
                     continue
-                at = k * _CLASSES_AT_ONCE * _TILE
+                at = k * _CLASSES_AT_ONCE * TILE
                 block = (k * padded.shape[1] + first) * _CLASSES_AT_ONCE
                 a = _load_row(sums, at)
-                b = _load_row(sums, at + _TILE)
-                c = _load_row(sums, at + 2 * _TILE)
+                b = _load_row(sums, at + TILE)
+                c = _load_row(sums, at + 2 * TILE)
                 for n in range(min(_UNITS_AT_ONCE, depths[k] - first)):
-                    x = _load_row(units, n * _TILE)
+                    x = _load_row(units, n * TILE)
                     a = _add_scaled(a, weights[block + 3 * n], x)
                     b = _add_scaled(b, weights[block + 3 * n + 1], x)
                     c = _add_scaled(c, weights[block + 3 * n + 2], x)
                 _store_row(sums, at, a)
-                _store_row(sums, at + _TILE, b)
-                _store_row(sums, at + 2 * _TILE, c)
+                _store_row(sums, at + TILE, b)
+                _store_row(sums, at + 2 * TILE, c)
         for k in range(len(class_rows)):
             for i in range(width):
-                out[k, np.uint64(done + i)] = sums[class_rows[k] * _TILE + i]
+                out[k, np.uint64(done + i)] = sums[class_rows[k] * TILE + i]

@@ -1,7 +1,7 @@
 """Samples: the descriptors of single voxels, which are all that is kept of what was taught."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...core.scan import Array
 from ..method import MAX_FREE_HEIGHT, State
 
 MAX_SAMPLES = (4096, 1024)  # Positives and background, that a class keeps from each source.
+CLICK_SAMPLES = (64, 32)
 _MIN_BUMP_HEIGHT = 0.05
 _MAX_FLAT_HEIGHT = 0.15  # A pavement's kerb is as high.
 _MIN_ROUGH_SHARE = 0.03  # Fewer may be wrong labels at the class's rim.
@@ -28,6 +29,7 @@ class Samples(NamedTuple):
     on_ground: Array
     channels: Array  # Those that its scan had.
     heights: Array  # Above the ground, in metres. Negative where it was not measured.
+    amounts: Array  # How much of the class its scan had labelled. Negative where not measured.
     values: Array  # int8, a row a sample, and as wide as the wider layer.
 
     @classmethod
@@ -38,8 +40,9 @@ class Samples(NamedTuple):
     def lowest(cls, parts: Sequence["Samples"], count: int) -> "Samples":
         """The `count` samples of the lowest ranks, each only once."""
         everything = cls.joined(parts)
-        _, by_rank = np.unique(everything.ranks, return_index=True)
-        return everything.take(by_rank[:count])
+        measured_first = np.argsort(everything.amounts < 0, kind="stable")
+        _, by_rank = np.unique(everything.ranks[measured_first], return_index=True)
+        return everything.take(measured_first[by_rank[:count]])
 
     @property
     def size(self) -> int:
@@ -84,6 +87,9 @@ class ClassSamples(NamedTuple):
         return cls(Samples(**state["own"]), Samples(**state["background"]))
 
 
+WeightedSources: TypeAlias = list[tuple[ClassSamples, float]]
+
+
 class Taught(NamedTuple):
     """All that taught one class: bounded samples from each source."""
 
@@ -125,8 +131,8 @@ class Taught(NamedTuple):
         return _free_height(heights[heights >= 0])
 
     @property
-    def has_only_clicks(self) -> bool:
-        return not (self.scans or self.camera) and (not self.start or self.start.has_only_clicks)
+    def has_background(self) -> bool:
+        return any(source.background.size for source in self.sources)
 
 
 def _free_height(heights: Array) -> float:

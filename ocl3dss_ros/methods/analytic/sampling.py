@@ -12,10 +12,9 @@ from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from ...features.surface import columns_of, heights_of
 from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
-from .samples import MAX_SAMPLES, ClassSamples, Samples
+from .samples import CLICK_SAMPLES, MAX_SAMPLES, ClassSamples, Samples
 
-_CLICK_SAMPLES = (64, 32)  # Positives, and background.
-_BOX_SAMPLES = (256, 128)
+_BOX_SAMPLES = (256, 128)  # Positives, and background.
 _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}  # The scan itself and its variants, by odds.
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 _MAX_HEIGHT = 1000  # In metres, so that float16 holds it.
@@ -84,7 +83,7 @@ class Sampler:
         rng = keyed_rng(self._seed, "click", key, point_in_tile)
         odds = views[0].region.spread(point_in_tile)
         sizes = np.bincount(views[0].region.of_point)
-        return _draw_class(views, odds, odds == 0, sizes, _CLICK_SAMPLES, rng)
+        return _draw_class(views, odds, odds == 0, sizes, CLICK_SAMPLES, rng)
 
     def of_box(self, scan: Scan, labels: Labels) -> ClassSamples:
         """The samples of exactly the labelled points, which are of one class."""
@@ -162,7 +161,9 @@ def _draw(views: list[_View], point_odds: Array, count: int, rng: np.random.Gene
         picked -= len(view.values)
     ranks = steps + rng.random(len(steps))
     channels = np.full(len(steps), views[0].channels, np.uint8)
-    return Samples(ranks, on_ground, channels, heights, values)
+    # A large wall teaches more than a small one, but not in proportion.
+    amounts = np.full(len(steps), np.sqrt(point_odds.sum()), np.float16)
+    return Samples(ranks, on_ground, channels, heights, amounts, values)
 
 
 def _probably_in_view(xyz: Array, is_labelled: Array) -> Array:

@@ -1,110 +1,103 @@
-"""What each of a class's sources weighs in a solve, and which samples the clicks overrule."""
+"""What each of a class's samples weighs. It depends on that class alone."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.scan import Array
 from ...features.extractor import TiledExtractor
-from ..specification import DecisionRuleV2
-from .linear_algebra import squared_distances
-from .samples import ClassSamples, Samples, Taught
+from ..specification import DecisionRuleV3
+from .neighbourhood import Neighbourhood
+from .samples import CLICK_SAMPLES, ClassSamples, Samples, Taught, WeightedSources
 
-Overruled: TypeAlias = dict[int, Array]  # By `id()` of a source's positives: those left out.
-_MAX_CLICKED = 128  # Of a class's samples from clicks, which are equally many from each.
-_FEWEST_CLICKED = 16  # Distinct ones that a layer needs to overrule anything.
-_SAMPLES_FOR_SHARE = 256  # Enough of a source's to tell what share of it lies near clicks.
+_PROBES = 256  # Enough of a class's samples to tell what share of it lies near clicks.
+_UNMEASURED_SCAN = 10  # The evidence of a scan whose labels an earlier release did not count.
 
 
-def weighted_sources(taught: Taught, rule: DecisionRuleV2) -> list[tuple[ClassSamples, float]]:
-    """A class's sources, with their weights. A few clicks weigh as much as all of its scans."""
-    scans, clicks, click_count, camera, start = taught
-    if scans or (camera and not start):
-        click_weight = min(click_count / rule.overruling_clicks, 1)
-    else:
-        click_weight = _weight_beside(start, click_count, rule) if start else 1
-    camera_weight = rule.camera_beside_scans if scans or start else 1.0
-    own = [(scans, 1.0), (clicks, click_weight), (camera, camera_weight)]
-    sources = [(source, weight) for source, weight in own if source]
-    if start:
-        own_evidence = evidence(taught._replace(camera=None, start=None), rule)
-        factor = 1 - (1 - rule.start_least_weight) * _weight_beside(start, own_evidence, rule) ** 2
-        sources += [(source, weight * factor) for source, weight in weighted_sources(start, rule)]
-    return sources
+class _Lesson(NamedTuple):
+    """One source of a class."""
+
+    samples: ClassSamples
+    shares: Array  # Of each positive in the source's weight.
+    evidence: float  # How much it has taught, in clicks.
+    age: int  # Clicks overrule all that is older: own clicks are 0, labels 1, a start's clicks 2.
 
 
-def _weight_beside(start: Taught, clicks: float, rule: DecisionRuleV2) -> float:
-    """The weight of that many clicks beside a start, from 0 to 1.
+class WeightedClass:
+    """The positives of all of a class's sources, with their weights."""
 
-    A broad start's samples lie thin, so light clicks overrule it wherever things are like them.
-    Heavy ones would gain nothing there, and spoil what it knows of other places.
-    """
-    breadth = min(evidence(start, rule) / rule.start_broad_evidence, 1)
-    whole = (1 - breadth) * rule.overruling_clicks + breadth * (clicks + rule.start_halfway_clicks)
-    return min(clicks / whole, 1)
+    def __init__(self, taught: Taught, extractor: TiledExtractor, rule: DecisionRuleV3) -> None:
+        self.taught = taught
+        self._rule = rule
+        self._lessons = [*_lessons(taught, rule)]
+        self.evidence = sum(lesson.evidence for lesson in self._lessons)
+        parts = [lesson.shares * (lesson.evidence / self.evidence) for lesson in self._lessons]
+        self.weights = np.concatenate(parts)
+        self._ages = np.repeat([lesson.age for lesson in self._lessons], [*map(len, parts)])
+        self._step = len(self.weights) // _PROBES + 1
+        samples = self.samples()
+        self._probes = samples.take(np.arange(0, samples.size, self._step))
+        self._ground_share = self.weights[samples.on_ground].sum() / self.weights.sum()
+        self._clicked = [
+            (lesson.age, Neighbourhood(lesson.samples.positives, extractor, rule.click_reach))
+            for lesson in self._lessons
+            if lesson.age % 2 == 0
+        ]
+        self._agreeing = [self._share_near(*each) for each in self._clicked]
+
+    @property
+    def caution(self) -> float:
+        """From 1 up: how much less its scores are trusted, while it was taught little."""
+        return min(1 + self._rule.added_caution / self.evidence, self._rule.most_caution)
+
+    def share_in(self, is_ground: bool) -> float:
+        """The share of its weight in that layer."""
+        return self._ground_share if is_ground else 1 - self._ground_share
+
+    def samples(self) -> Samples:
+        """A copy of the positives, in the order of `weights`."""
+        return Samples.joined([lesson.samples.positives for lesson in self._lessons])
+
+    def detector_sources(self) -> WeightedSources:
+        """Small sources weigh more here: what was clicked must be known, and that harms nothing."""
+        most = max(lesson.evidence for lesson in self._lessons)
+        return [(lesson.samples, (lesson.evidence / most) ** 0.5) for lesson in self._lessons]
+
+    def overruled_by(self, rival: "WeightedClass") -> Array | None:
+        """The samples that a rival's clicks contradict, which their pair leaves out.
+
+        Light clicks overrule a class whose samples lie thin, but not one that has many of them on
+        the very thing that was clicked.
+        """
+        masks = [
+            clicked.contains(self.samples()) & (self._ages > age)
+            for (age, clicked), agreeing in zip(rival._clicked, rival._agreeing, strict=True)
+            if self._share_near(age, clicked) > max(self._rule.overruled_share, agreeing)
+        ]
+        return np.any(masks, axis=0) if masks else None
+
+    def _share_near(self, age: int, clicked: Neighbourhood) -> float:
+        """The share of its weight that is older than those clicks, and lies among them."""
+        weights = self.weights[:: self._step]
+        is_older = self._ages[:: self._step] > age
+        if not is_older.any():
+            return 0
+        return weights[is_older & clicked.contains(self._probes)].sum() / weights.sum()
 
 
-def evidence(taught: Taught, rule: DecisionRuleV2) -> float:
-    """How much a class was taught, in clicks."""
-    own = taught.click_count + rule.clicks_a_scan * (taught.scan_count + taught.image_count)
-    return own + (evidence(taught.start, rule) if taught.start else 0)
-
-
-def mean_evidence(taught: Mapping[int, Taught], rule: DecisionRuleV2) -> float:
-    """The mean of `evidence` over the classes."""
-    return sum(evidence(each, rule) for each in taught.values()) / len(taught) if taught else 1
-
-
-def overruled(
-    taught: Mapping[int, Taught], extractor: TiledExtractor, rule: DecisionRuleV2
-) -> Overruled:
-    """The samples of a start or a camera that clicks contradict. A solve leaves those out.
-
-    Weights alone overrule a class whose samples lie thin, but not one that has most of them on the
-    very thing that was clicked. A start's own clicks go on overruling what they did.
-    """
-    starts = {class_id: each.start for class_id, each in taught.items() if each.start}
-    masks = overruled(starts, extractor, rule) if starts else {}
-    weaker = [
-        (class_id, source.positives)
-        for class_id, each in taught.items()
-        for source in each._replace(scans=None, clicks=None).sources
-    ]
-    for class_id, each in taught.items():
-        if weaker and each.clicks:
-            clicked = _Neighbourhood(each.clicks.positives.part(0, _MAX_CLICKED), extractor, rule)
-            for samples in clicked.contradicted(class_id, weaker):
-                masks[id(samples)] = masks.get(id(samples), False) | clicked.contains(samples)
-    return masks
-
-
-class _Neighbourhood:
-    """The descriptors that are as near to a class's clicked samples as those are to one another."""
-
-    def __init__(self, clicked: Samples, extractor: TiledExtractor, rule: DecisionRuleV2) -> None:
-        self._least_share = rule.overruled_share
-        self._layers: list[tuple[bool, list[int], Array, float]] = []
-        for is_ground in (False, True):
-            # Without the channels, which either cloud may have lacked.
-            rows = [*extractor.rows(is_ground).geometry, *extractor.rows(is_ground).learned]
-            values = clicked.in_layer(is_ground).values[:, rows]
-            centres = np.unique(values, axis=0).astype(np.float32)
-            if len(centres) >= _FEWEST_CLICKED:
-                gaps = np.sort(squared_distances(centres, centres), axis=1)[:, 1]
-                self._layers.append((is_ground, rows, centres, np.quantile(gaps, rule.click_reach)))
-
-    def contradicted(self, class_id: int, weaker: list[tuple[int, Samples]]) -> list[Samples]:
-        """The sources that have more of their samples in it than the clicked class's own have."""
-        shares = [self.contains(each.part(0, _SAMPLES_FOR_SHARE)).mean() for _, each in weaker]
-        agreeing = [share for (n, _), share in zip(weaker, shares, strict=True) if n == class_id]
-        least = max([self._least_share, *agreeing])
-        return [each for (_, each), share in zip(weaker, shares, strict=True) if share > least]
-
-    def contains(self, samples: Samples) -> Array:
-        is_near = np.zeros(samples.size, bool)
-        for is_ground, rows, centres, reach in self._layers:
-            in_layer = samples.on_ground == is_ground
-            values = samples.values[in_layer][:, rows].astype(np.float32)
-            is_near[in_layer] = squared_distances(values, centres).min(axis=1) <= reach
-        return is_near
+def _lessons(taught: Taught, rule: DecisionRuleV3, age: int = 0) -> Iterator[_Lesson]:
+    """No source counts for more than `most_evidence`, so a few clicks always have a say."""
+    if clicks := taught.clicks:
+        size = clicks.positives.size
+        count = max(taught.click_count, size / CLICK_SAMPLES[0])  # A box counts as several.
+        yield _Lesson(clicks, np.full(size, 1 / size), min(count, rule.most_evidence), age)
+    for source, trust in ((taught.scans, 1), (taught.camera, rule.camera_trust)):
+        if source:
+            positives = source.positives
+            amounts = positives.amounts.astype(np.float64)
+            of_scans = np.where(amounts < 0, _UNMEASURED_SCAN, amounts * rule.clicks_an_amount)
+            evidence = min(of_scans.mean() * source.scan_count, rule.most_evidence)
+            yield _Lesson(source, of_scans / of_scans.sum(), trust * evidence, age + 1)
+    if taught.start:
+        yield from _lessons(taught.start, rule, age + 2)

@@ -72,7 +72,8 @@ class _Region(LayeredScan):
     def layer(self, is_ground: bool) -> LayerFeatures:
         layer = GroundLayer(self) if is_ground else RaisedLayer(self)
         members = np.flatnonzero(self.on_ground == is_ground)
-        return LayerFeatures(members, self.counts[members], layer.describe(), layer.smooth)
+        counts = self.counts[members]
+        return LayerFeatures(members, counts, layer.describe(), layer.smooth, layer.smooth_sparse)
 
     def spread(self, point: int) -> Array:
         voxel = int(self.of_point[point])

@@ -102,6 +102,20 @@ class SceneLayer:
         add_gathered(np.float32(window) * of_windows, cells, smoothed)
         return smoothed
 
+    def smooth_sparse(self, classes: Array, scores: Array, segment: float, window: float) -> Array:
+        """As `LayerFeatures.smooth_sparse`."""
+        grid = self.pyramid.grids[self.smoothing_level]
+        cells = self.pyramid.cells[self.smoothing_level]
+        width = int(classes.max()) + 2  # The last column counts the voxels.
+        of_segments = np.zeros((len(self.segments), width), np.float32)
+        of_cells = np.zeros((len(grid), width), np.float32)
+        _add_sparse(self.segments.of_voxel, classes, scores, of_segments)
+        _add_sparse(cells, classes, scores, of_cells)
+        smoothed = scores * np.float32(1 - segment - window)
+        _add_means(of_segments, self.segments.of_voxel, classes, np.float32(segment), smoothed)
+        _add_means(grid.around(of_cells), cells, classes, np.float32(window), smoothed)
+        return smoothed
+
 
 def colour(layer: SceneLayer) -> Iterator[Rows]:
     """Brightness, contrast and two hues, of the voxel and of its windows."""
@@ -137,3 +151,19 @@ def _divide(sums: Array, prior: float, means: Array) -> None:
         scale = np.float32(1) / (sums[i, 0] + prior)
         for k in range(len(means)):
             means[k, i] = sums[i, k + 1] * scale
+
+
+@kernel
+def _add_sparse(cells: Array, classes: Array, scores: Array, sums: Array) -> None:
+    for i, cell in enumerate(cells):
+        sums[cell, -1] += 1
+        for k in range(len(scores)):
+            sums[cell, classes[k, i]] += scores[k, i]
+
+
+@kernel
+def _add_means(sums: Array, cells: Array, classes: Array, share: float, out: Array) -> None:
+    for i, cell in enumerate(cells):
+        factor = share / sums[cell, -1]
+        for k in range(len(out)):
+            out[k, i] += factor * sums[cell, classes[k, i]]

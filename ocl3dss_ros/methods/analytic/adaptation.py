@@ -1,0 +1,80 @@
+"""Adapting the scores to a cloud: to its classes' shares, and to how the classes look in it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.scan import Array
+from ...features.extractor import UNIT
+from ...native.kernels import kernel
+from ..specification import DecisionRuleV3
+from .priors import class_priors
+from .products import lower_products, padded, solve_in_place
+from .projection import Projection
+from .scores import Scores
+
+_VOTERS = 2000  # About how many voxels stand for a layer of the cloud.
+_NO_CANDIDATE = -4  # A score that gets no vote.
+_INTERCEPT = 3  # A large constant descriptor, whose weight the penalty then hardly holds back.
+
+
+def adapt(
+    pieces: Sequence[Scores], class_count: int, prior_weight: float, rule: DecisionRuleV3
+) -> None:
+    """Add each class's prior to its scores, and its score by a ridge on the cloud's own votes."""
+    step = sum(len(piece.counts) for piece in pieces) // _VOTERS + 1
+    voters = Scores(*(_every(step, arrays) for arrays in zip(*pieces, strict=True)))
+    scores = np.full((class_count, len(voters.counts)), _NO_CANDIDATE, np.float32)
+    np.put_along_axis(scores, voters.classes, voters.values, axis=0)
+    priors = class_priors(scores, voters.counts, prior_weight, rule)
+    scores += priors[:, None]
+    votes = np.exp(rule.vote_sharpness * (scores - scores.max(axis=0)))
+    votes /= votes.sum(axis=0)
+    weights = rule.adaptation * _ridge(voters.descriptors, votes, rule)
+    weights[:, -1] += priors / _INTERCEPT - weights[:, :-1].sum(axis=1)
+    units = _linear(len(voters.descriptors))
+    for piece in pieces:
+        _add_listed(units.scores(piece.descriptors, [weights.T], 1), piece.classes, piece.values)
+
+
+def _every(step: int, arrays: Sequence[Array]) -> Array:
+    return np.concatenate([array[..., ::step] for array in arrays], axis=-1)
+
+
+def _ridge(descriptors: Array, votes: Array, rule: DecisionRuleV3) -> Array:
+    """For each class, a row of the weights that predict its votes. The last is the intercept's.
+
+    Voxels that look alike then agree, wherever they are, so a class that wins only scattered
+    voxels of a wall loses those too.
+    """
+    size = len(descriptors) + 1
+    count = votes.shape[1]
+    rarity = (votes.mean(axis=1) + rule.least_share) ** -0.5
+    weights = np.einsum("c,cv", rarity, votes)
+    rows = np.zeros((size + len(votes), padded(count)), np.float32)
+    np.multiply(descriptors, np.float32(1 / UNIT), out=rows[: size - 1, :count])
+    rows[size - 1, :count] = _INTERCEPT
+    rows[size:, :count] = votes
+    rows[:, :count] *= np.sqrt(weights / weights.sum())
+    system = np.zeros((len(rows), padded(size)), np.float32)
+    lower_products(rows, rows[:size], system)
+    system[np.diag_indices(size)] += rule.adaptation_penalty
+    solve_in_place(system, size)
+    return system[size:, :size]
+
+
+def _linear(size: int) -> Projection:
+    """Units that pass on each descriptor, lifted over zero, and last the intercept."""
+    inputs = np.zeros((size + 1, 6), np.intp)
+    inputs[:size, 0] = np.arange(size)
+    gains = np.zeros((size + 1, 7), np.float32)
+    gains[:size, 0] = 1 / UNIT
+    gains[:, -1] = _INTERCEPT
+    return Projection(inputs, gains)
+
+
+@kernel
+def _add_listed(scores: Array, classes: Array, values: Array) -> None:
+    for k in range(len(values)):
+        for i in range(values.shape[1]):
+            values[k, i] += scores[classes[k, i], i]
