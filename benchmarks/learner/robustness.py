@@ -11,7 +11,7 @@ from ocl3dss_ros import Learner
 from ocl3dss_ros.features.geometric.v2.ground import GroundLayer
 from ocl3dss_ros.features.geometric.v2.raised import RaisedLayer
 from ocl3dss_ros.methods.analytic import sampling
-from ocl3dss_ros.methods.specification import DecisionRuleV2, SpecificationV2
+from ocl3dss_ros.methods.specification import DecisionRuleV3, SpecificationV3
 from tools.drives import frames, nine_ids
 from tools.scoring import Labelled, confusion, miou
 
@@ -50,7 +50,7 @@ def robustness(folder: Path, seeds: Seeds = SEEDS) -> None:
     """Sequence 08 is only for the record: nothing is chosen by it."""
     sample = Sample(folder)
     runs = [_learn_folds(sample, seed) for seed in seeds]
-    _report_losses(runs, folder / "semantickitti", "left-out sequences", "60 or more")
+    _report_losses(runs, folder / "semantickitti", "left-out sequences", "63 or more")
     report("expected calibration error", map(_calibration_error, runs), "0.05 or less", digits=3)
     learners = [sample.learner(sample.training.values(), seed) for seed in seeds]
     runs = [[Fold(learner, ["08"], sample.validation)] for learner in learners]
@@ -116,11 +116,12 @@ def ablation(folder: Path, seeds: Seeds = SEEDS) -> None:
     sample = Sample(folder)
     whole = scores()
     rules = {
-        "smoothing": DecisionRuleV2(segment_share=0, window_share=0),
-        "the cloud's class shares": DecisionRuleV2(prior_weight=(0, 0)),
+        "smoothing": DecisionRuleV3(segment_share=0, window_share=0),
+        "the cloud's class shares": DecisionRuleV3(prior_weight=(0, 0)),
+        "the ridge on the cloud's votes": DecisionRuleV3(adaptation=0),
     }
     for name, rule in rules.items():
-        changed = SpecificationV2(decision=rule)
+        changed = SpecificationV3(decision=rule)
         with patch("ocl3dss_ros.learner.learner.new_specification", return_value=changed):
             report(f"mIoU lost without {name}", whole - scores())
     with patch.object(sampling, "_VARIANTS", {None: 1.0}):

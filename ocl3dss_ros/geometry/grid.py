@@ -245,20 +245,23 @@ def _number_cells(keys: Array, order: Array, unique: Array, groups: Array) -> in
 @kernel
 def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
     """A cursor for each adjacent line of three cells only ever moves forward through the keys."""
-    cursors = np.zeros(len(lines), np.int64)
-    count = 0
+    # Unsigned indices need no test for being negative, which would double the time.
+    one = np.uint64(1)
+    two = np.uint64(2)
+    cursors = np.zeros(len(lines), np.uint64)
+    count = np.uint64(0)
     for i in range(len(starts) - 1):
         for line in range(len(lines)):
             low = keys[i] + lines[line] - 1
             j = cursors[line]
-            j += keys[j] < low
-            j += keys[j] < low
+            j += np.uint64((keys[j] < low) + (keys[j + one] < low) + (keys[j + two] < low))
             while keys[j] < low:
-                j += 1
+                j += one
             cursors[line] = j
             # Write all three candidates and count the real ones: a branch here mispredicts.
-            cells[count], cells[count + 1], cells[count + 2] = j, j + 1, j + 2
-            count += (keys[j] < low + 3) + (keys[j + 1] < low + 3) + (keys[j + 2] < low + 3)
+            cells[count], cells[count + one], cells[count + two] = j, j + one, j + two
+            end = low + 3
+            count += np.uint64((keys[j] < end) + (keys[j + one] < end) + (keys[j + two] < end))
         starts[i + 1] = count
 
 

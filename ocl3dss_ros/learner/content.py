@@ -33,19 +33,23 @@ def content_id(state: State) -> str:
 def _in_any_order(method: State) -> list[Any]:
     """Merges in different orders list the same sources differently.
 
-    A sample's rank is drawn from its cloud and labels, so the ranks stand for the samples.
+    A sample's rank is drawn from its cloud and labels, so the ranks stand for the descriptors.
     """
-    parts = [(source, source["samples"]["own"]["ranks"]) for source in method["sources"]]
+    parts = [(source, source["samples"]["own"], slice(None)) for source in method["sources"]]
     start = 0
     for click in method["clicks"]:
         end = start + click["samples"][0]
-        parts.append((click, method["of_clicks"]["own"]["ranks"][start:end]))
+        parts.append((click, method["of_clicks"]["own"], slice(start, end)))
         start = end
     sources = [
-        (source["class_id"], source["kind"], source["depth"], sha256(ranks.data).hexdigest())
-        for source, ranks in parts
+        (source["class_id"], source["kind"], source["depth"], _of_samples(samples, part))
+        for source, samples, part in parts
     ]
     return [sorted(sources), method["layers"], method.get("backbone")]
+
+
+def _of_samples(samples: State, part: slice) -> str:
+    return sha256(samples["ranks"][part].tobytes() + samples["amounts"][part].tobytes()).hexdigest()
 
 
 def _digest(content: Any) -> str:

@@ -63,6 +63,7 @@ def merge_models(paths: Sequence[Path], output: Path, without: Sequence[str] = (
         sources[uid] = source._replace(class_id=ids[journal.value((uid, "class"))])
     state = {
         **first.state,
+        "specification": _newest(models).state["specification"],
         "settings": _settings_for(first, table),
         **table.state(),
         **journal.state(),
@@ -179,15 +180,19 @@ def _teaching(
             )
     others = {uid: source for uid, source in sources.items() if uid not in own}
     samples = Memory([sources[uid]._replace(robot="") for uid in clicks], others)
-    features = {
-        name: first["method"][name] for name in ("layers", "backbone") if name in first["method"]
-    }
+    method = _newest(models).state["method"]
+    features = {name: method[name] for name in ("layers", "backbone") if name in method}
     listed = [click._replace(class_id=sources[uid].class_id) for uid, click in clicks.items()]
     return {
         "clicks": [click._asdict() for click in listed],
         "last_click": last_number,
         "method": features | samples.state(),
     }
+
+
+def _newest(models: Sequence[SavedModel]) -> SavedModel:
+    """The first model of the newest version, whose units and rule the merged one gets."""
+    return max(models, key=lambda model: model.specification.version)
 
 
 def _settings_for(first: SavedModel, table: ClassTable) -> State:

@@ -81,12 +81,13 @@ class DecisionRuleV3(SharedRule, frozen=True):
     clicks_an_amount: float = 0.33  # The evidence of a scan in which one point has the class.
     most_evidence: float = 40  # That any one source of a class has.
     camera_trust: float = 0.25  # The share of its evidence that a camera gets.
+    scene_weight: float = 0.2  # Of the covariance of a class's background, beside the class.
     shortlist: int = 9  # The most classes that compete for a voxel.
-    contested_gap: float = 0.6  # How far under the best detector's score theirs may lie.
-    adaptation: float = 1.5  # The weight of the ridge that is fitted to the cloud's own votes.
+    contested_gap: float = 0.8  # How far under the best detector's score theirs may lie.
+    adaptation: float = 1.8  # The weight of the ridge that is fitted to the cloud's own votes.
     adaptation_penalty: float = 0.03
-    prior_weight: tuple[float, float] = (0.13, 0.08)
-    sharpness: tuple[float, float] = (2, 2)
+    prior_weight: tuple[float, float] = (0.15, 0.08)
+    sharpness: tuple[float, float] = (1.7, 2.4)
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):

@@ -33,7 +33,7 @@ def test_it_says_what_taught_each_class(info, tmp_path):
     lines = info(path := saved(learner, tmp_path / "model"))
     assert re.fullmatch(rf"File:\|{path}, format 3, [\d.]+ [kM]B", lines[0])
     assert {
-        "Model: analytic, version 2",
+        "Model: analytic, version 3",
         "Classes: 2 learned of 4",
         "0|ground|yes|2 scans|geometry only, intensity",
         "1|spare|no|-",

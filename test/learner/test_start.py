@@ -99,7 +99,7 @@ def test_a_network_goes_on_from_its_weights(tmp_path):
     teach(network := toy_learner("ft"), 1, 1)
     network.save(path := tmp_path / "network")
     assert_same(Learner(Settings(start_from=path, threads=1)), network, toy_scan()[0])
-    with pytest.raises(InputError, match="has car at id 0, and only a version 2"):
+    with pytest.raises(InputError, match="has car at id 0, and a network or a version 1"):
         Learner(live_settings({"start_from": path, "classes": "road"}))
 
 

@@ -10,7 +10,7 @@ from ocl3dss_ros.datasets.synthetic.town import town_scan
 from ocl3dss_ros.learner import street
 from ocl3dss_ros.learner.saved import read_model
 from ocl3dss_ros.learner.start import start_file
-from ocl3dss_ros.methods.specification import SpecificationV2
+from ocl3dss_ros.methods.specification import SpecificationV3
 from tools.drives import frames, nine_ids
 from tools.scoring import confusion, miou
 
@@ -27,7 +27,7 @@ def test_it_is_a_default_learner_with_the_nine_classes_first(shipped):
     assert [info.name for info in shipped.classes] == [*nine, "ground", "person", "object"]
     assert shipped.learned == tuple(range(12))
     assert shipped.settings.resolved() == Settings(dataset="none").resolved()
-    assert read_model(start_file("street")).specification == SpecificationV2(), REMAKE
+    assert read_model(start_file("street")).specification == SpecificationV3(), REMAKE
     assert start_file("street").stat().st_size < 7e6
 
 

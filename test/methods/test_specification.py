@@ -7,7 +7,14 @@ from teaching_scene import BOX, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
-from ocl3dss_ros.methods.specification import DecisionRule, DecisionRuleV2, Specification
+from ocl3dss_ros.methods.specification import (
+    DecisionRule,
+    DecisionRuleV2,
+    DecisionRuleV3,
+    Specification,
+    SpecificationV2,
+    SpecificationV3,
+)
 
 NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
 
@@ -24,16 +31,20 @@ def state_of(folder):
 
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
-    """By version, and one of version 2 with a start and a camera's lessons."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(NEW_SPECIFICATION, lambda _: Specification())
-        old = state_of(tmp_path_factory.mktemp("old"))
-    new = state_of(folder := tmp_path_factory.mktemp("new"))
-    learner = small(features=32, start_from=folder / "model")
-    learner.learn(SCAN, np.where(TRUTH == 0, 0, UNLABELLED))
-    learner.learn(SCAN, np.where(TRUTH < 2, TRUTH, UNLABELLED), source="camera")
-    learner.teach(SCAN, BOX, "post")
-    return {1: old, 2: new, "started": checkpoint.read(saved(learner, folder / "started"))}
+    """By version, and those that keep samples also with a start and a camera's lessons."""
+    states = {}
+    for specification in (Specification(), SpecificationV2(), SpecificationV3()):
+        version = specification.version
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(NEW_SPECIFICATION, lambda _, chosen=specification: chosen)
+            states[version] = state_of(folder := tmp_path_factory.mktemp("version"))
+        if version > 1:
+            learner = small(features=32, start_from=folder / "model")
+            learner.learn(SCAN, np.where(TRUTH == 0, 0, UNLABELLED))
+            learner.learn(SCAN, np.where(TRUTH < 2, TRUTH, UNLABELLED), source="camera")
+            learner.teach(SCAN, BOX, "post")
+            states[version, "started"] = checkpoint.read(saved(learner, folder / "started"))
+    return states
 
 
 def outcome(state, decision, folder):
@@ -43,8 +54,8 @@ def outcome(state, decision, folder):
     return prediction.labels.tobytes(), prediction.confidence.tobytes()
 
 
-@pytest.mark.parametrize(("strategy", "version"), [("analytic", 2), ("partial_er", 1)])
-def test_only_a_new_analytic_model_is_of_version_2(strategy, version, tmp_path):
+@pytest.mark.parametrize(("strategy", "version"), [("analytic", 3), ("partial_er", 1)])
+def test_only_a_new_analytic_model_is_of_version_3(strategy, version, tmp_path):
     learner = Learner(Settings(dataset="none", strategy=strategy, threads=1))
     state, written = checkpoint.read_with_format(saved(learner, tmp_path / "model"))
     assert (state["specification"]["version"], written) == (version, 3)
@@ -73,27 +84,39 @@ def test_every_constant_of_version_1_is_read_from_the_file(name, taught, tmp_pat
 @pytest.fixture(scope="module")
 def usual(taught, tmp_path_factory):
     folder = tmp_path_factory.mktemp("usual")
-    first, second = ({k: outcome(taught[k], {}, folder) for k in (2, "started")} for _ in range(2))
+    first, second = ({k: outcome(taught[k], {}, folder) for k in taught} for _ in range(2))
     assert first == second
     return first
 
 
-@pytest.mark.parametrize("name", DecisionRuleV2.model_fields)
-def test_every_constant_of_version_2_is_read_from_the_file(name, taught, usual, tmp_path):
-    value = np.array(getattr(DecisionRuleV2(), name), float)
-    kind = "started" if name.startswith(("start_", "camera_", "overruled_", "click_")) else 2
-    factors = dict.fromkeys(
-        ("context_limit", "most_caution", "known_sharpness", "click_reach"), 0.01
-    )
+RULES = {2: DecisionRuleV2(), 3: DecisionRuleV3()}
+FACTORS = {
+    **dict.fromkeys(("context_limit", "known_sharpness", "click_reach", "most_evidence"), 0.01),
+    **dict.fromkeys(("most_caution", "added_caution", "contested_gap"), 0.1),
+    "overruled_share": 10,
+    "shortlist": 1 / 9,
+}
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(n, name) for n, rule in RULES.items() for name in type(rule).model_fields],
+)
+def test_every_constant_of_later_versions_is_read_from_the_file(
+    version, name, taught, usual, tmp_path
+):
+    value = np.array(getattr(RULES[version], name), float)
+    needs_start = name.startswith(("start_", "camera_", "overruled_", "click_"))
+    kind = (version, "started") if needs_start else version
     for place in np.ndindex(value.shape):
         changed = value.copy()
-        changed[place] *= {**factors, "overruled_share": 10}.get(name, 2)
+        changed[place] *= FACTORS.get(name, 2)
         assert outcome(taught[kind], {name: changed.tolist()}, tmp_path) != usual[kind], place
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize(
-    "later", [{"decision": {"new": 1}}, {"version": 3}, {"extractor": "learned"}], ids=str
+    "later", [{"decision": {"new": 1}}, {"version": 4}, {"extractor": "learned"}], ids=str
 )
 def test_what_this_release_does_not_know_is_refused(version, later, taught, tmp_path):
     specification = {**taught[version]["specification"], **later}

@@ -89,7 +89,7 @@ def test_a_version_1_model_is_named_once_and_keeps_its_version_until_a_reset(tmp
     opener.store.save(learner.state())
     assert read_model(path).specification.version == 1
     opener.store.save(learner.blank_copy().state())
-    assert read_model(path).specification.version == 2
+    assert read_model(path).specification.version == 3
     assert len(warnings) == 1 and f"{path} is a version 1 model" in warnings[0]
 
 

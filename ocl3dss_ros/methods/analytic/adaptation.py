@@ -1,19 +1,21 @@
 """Adapting the scores to a cloud: to its classes' shares, and to how the classes look in it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...core.scan import Array
 from ...features.extractor import UNIT
 from ...native.kernels import kernel
+from ...native.vectors import floats_at
 from ..specification import DecisionRuleV3
+from .batches import BATCH, add_block, batch_buffer, in_blocks, load_batch
 from .priors import class_priors
 from .products import lower_products, padded, solve_in_place
-from .projection import Projection
 from .scores import Scores
 
-_VOTERS = 2000  # About how many voxels stand for a layer of the cloud.
+_VOTERS = 1500  # About how many voxels stand for a layer of the cloud.
 _NO_CANDIDATE = -4  # A score that gets no vote.
 _INTERCEPT = 3  # A large constant descriptor, whose weight the penalty then hardly holds back.
 
@@ -30,11 +32,16 @@ def adapt(
     scores += priors[:, None]
     votes = np.exp(rule.vote_sharpness * (scores - scores.max(axis=0)))
     votes /= votes.sum(axis=0)
-    weights = rule.adaptation * _ridge(voters.descriptors, votes, rule)
-    weights[:, -1] += priors / _INTERCEPT - weights[:, :-1].sum(axis=1)
-    units = _linear(len(voters.descriptors))
+    # The rows of a channel that is not read are zero.
+    rows = np.flatnonzero(voters.descriptors.any(axis=1))
+    fitted = rule.adaptation * _ridge(voters.descriptors[rows], votes, rule)
+    weights = np.zeros((len(voters.descriptors), class_count), np.float32)
+    weights[rows] = fitted[:, :-1].T / UNIT
+    blocks = in_blocks(weights)
+    biases = priors + _INTERCEPT * fitted[:, -1]
+    buffers = batch_buffer(len(weights)), batch_buffer(blocks[:, 0].size)
     for piece in pieces:
-        _add_listed(units.scores(piece.descriptors, [weights.T], 1), piece.classes, piece.values)
+        _add_linear(piece.descriptors, blocks, biases, buffers, piece.classes, piece.values)
 
 
 def _every(step: int, arrays: Sequence[Array]) -> Array:
@@ -63,18 +70,22 @@ def _ridge(descriptors: Array, votes: Array, rule: DecisionRuleV3) -> Array:
     return system[size:, :size]
 
 
-def _linear(size: int) -> Projection:
-    """Units that pass on each descriptor, lifted over zero, and last the intercept."""
-    inputs = np.zeros((size + 1, 6), np.intp)
-    inputs[:size, 0] = np.arange(size)
-    gains = np.zeros((size + 1, 7), np.float32)
-    gains[:size, 0] = 1 / UNIT
-    gains[:, -1] = _INTERCEPT
-    return Projection(inputs, gains)
-
-
 @kernel
-def _add_listed(scores: Array, classes: Array, values: Array) -> None:
-    for k in range(len(values)):
-        for i in range(values.shape[1]):
-            values[k, i] += scores[classes[k, i], i]
+def _add_linear(
+    descriptors: Array, blocks: Array, biases: Array, buffers: Any, classes: Array, values: Array
+) -> None:
+    batch = floats_at(buffers[0].ctypes.data)
+    sums = floats_at(buffers[1].ctypes.data)
+    weights = floats_at(blocks.ctypes.data)
+    depth = len(descriptors)
+    for done in range(0, values.shape[1], BATCH):
+        count = min(BATCH, values.shape[1] - done)
+        load_batch(descriptors, done, count, batch)
+        for number, bias in enumerate(biases):
+            buffers[1][number] = bias
+        for block in range(len(blocks)):
+            add_block(batch, depth, weights, block * depth * blocks.shape[2], sums, block)
+        for k in range(len(values)):
+            for i in range(count):
+                voxel = np.uint64(done + i)
+                values[k, voxel] += sums[classes[k, voxel] * BATCH + i]

@@ -11,6 +11,13 @@ from .products import padded, solve_in_place
 from .projection import SCALE, Units
 
 
+class WeightedRows(NamedTuple):
+    """Samples' descriptors, with a row a sample."""
+
+    values: Array
+    weights: Array
+
+
 class Sums(NamedTuple):
     """What a ridge needs of one class's samples in one layer."""
 
@@ -18,11 +25,22 @@ class Sums(NamedTuple):
     total: Array  # The weighted sum of the outputs.
 
     @classmethod
-    def of(cls, units: Units, values: Array, weights: Array) -> "Sums":
-        roots = np.sqrt(weights, dtype=np.float32)
+    def of(cls, units: Units, positives: WeightedRows, background: WeightedRows) -> "Sums":
+        """The background adds its covariance: a margin should vary little over a whole scene.
+
+        Two classes alone do not show which differences are common to all things, and a margin
+        that rested on those would hand much of a new place to the rarer of the two.
+        """
+        count = len(positives.weights)
+        values, weights = map(np.concatenate, zip(positives, background, strict=True))
+        weights = weights.astype(np.float32)
         outputs = units.projection.features(values.T.astype(np.float32, order="C"))
-        outputs *= roots
-        return cls((outputs @ outputs.T)[np.tri(len(outputs), dtype=bool)], outputs @ roots)
+        total = outputs[:, :count] @ weights[:count]
+        if len(background.weights):
+            mean = outputs[:, count:] @ (weights[count:] / weights[count:].sum())
+            outputs[:, count:] -= mean[:, None]
+        outputs *= np.sqrt(weights)
+        return cls((outputs @ outputs.T)[np.tri(len(outputs), dtype=bool)], total)
 
 
 def solve_pair(first: Sums, second: Sums, used: Array, penalty: float) -> Array:
@@ -40,6 +58,13 @@ def solve_pair(first: Sums, second: Sums, used: Array, penalty: float) -> Array:
 def pair_row(later: int, earlier: Array | int) -> Array | int:
     """A pair's row in a table of weights, from the places of its classes."""
     return later * (later - 1) // 2 + earlier
+
+
+@kernel
+def pair_start(one: int, other: int, width: int) -> int:
+    """The same in a kernel, for classes in either order, as the index of the row's first number."""
+    later = max(one, other)
+    return (later * (later - 1) // 2 + min(one, other)) * width
 
 
 def carried_over(table: Array, former: Sequence[int]) -> tuple[Array, list[tuple[int, int]]]:

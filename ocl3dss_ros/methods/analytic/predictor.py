@@ -137,12 +137,10 @@ def _subsamples(pieces: Sequence[Scores]) -> list[Subsample]:
 def _softmax(scores: Scores, is_ground: bool, rule: SharedRule) -> _Decided:
     """Turn the scores into probabilities, in place."""
     values = scores.values
-    values *= rule.sharpness[is_ground]
-    classes = np.broadcast_to(scores.classes, values.shape)
-    best = classes[0].copy()
-    highest = values[0].copy()
-    _argmax(classes, values, best, highest)
-    values -= highest
+    rows = np.zeros(values.shape[1], np.uint16)
+    _subtract_highest(values, np.float32(rule.sharpness[is_ground]), rows)
+    best = np.empty_like(rows)
+    _pick(np.broadcast_to(scores.classes, values.shape), rows, best)
     np.exp(values, out=values)
     confidence = known_probability(scores.explained, is_ground, rule) / values.sum(axis=0)
     values *= confidence
@@ -150,12 +148,23 @@ def _softmax(scores: Scores, is_ground: bool, rule: SharedRule) -> _Decided:
 
 
 @kernel
-def _argmax(classes: Array, values: Array, best: Array, highest: Array) -> None:
-    """Find the class of each column's highest value, ten times as fast as NumPy does."""
-    for k in range(1, len(values)):
-        for i in range(len(best)):
-            best[i] = classes[k, i] if values[k, i] > highest[i] else best[i]
-            highest[i] = max(highest[i], values[k, i])
+def _subtract_highest(scores: Array, factor: float, rows: Array) -> None:
+    """Scale the scores, and make each column's highest 0. `rows` become the places of those."""
+    highest = np.full(len(rows), -np.inf, np.float32)
+    for k in range(len(scores)):
+        for i in range(len(rows)):
+            score = scores[k, i] = factor * scores[k, i]
+            rows[i] = k if score > highest[i] else rows[i]
+            highest[i] = max(highest[i], score)
+    for k in range(len(scores)):
+        for i in range(len(rows)):
+            scores[k, i] -= highest[i]
+
+
+@kernel
+def _pick(classes: Array, rows: Array, picked: Array) -> None:
+    for i, row in enumerate(rows):
+        picked[i] = classes[row, i]
 
 
 @kernel

@@ -20,12 +20,13 @@ def padded(size: int) -> int:
 
 
 @kernel
-def two_products(vector: Floats, at: int, matrix: Floats, one: int, other: int, length: int) -> Any:
-    """The dot products of a vector with two rows. `at`, `one` and `other` are where they start."""
+def two_products(vector: Floats, matrix: Floats, rows: Any, length: int) -> Any:
+    """The dot products of a vector with two others. `rows` are where those start."""
+    one, other = rows
     a = b = c = d = spread(np.float32(0))
     for n in range(0, length, 2 * LANES):
-        x = load(vector, at + n)
-        y = load(vector, at + n + LANES)
+        x = load(vector, n)
+        y = load(vector, n + LANES)
         a = a + x * load(matrix, one + n)
         b = b + y * load(matrix, one + n + LANES)
         c = c + x * load(matrix, other + n)

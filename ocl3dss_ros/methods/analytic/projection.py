@@ -1,6 +1,6 @@
 """The seeded random layer of rectified units, each of which reads a few descriptors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +9,21 @@ from ...core.scan import Array
 from ...core.seeds import keyed_rng
 from ...features.extractor import COLOUR, INTENSITY, UNIT, FeatureRows
 from ...native.kernels import kernel
-from ...native.threads import each
-from ...native.vectors import LANES, Floats, Ints, floats_at, gated, ints_at, load, spread, store
+from ...native.vectors import floats_at, ints_at
+from .batches import (
+    BATCH,
+    CLASSES_AT_ONCE,
+    add_block,
+    batch_buffer,
+    in_parts,
+    load_batch,
+    store_unit,
+)
 
 SCALE = 16  # What stands for 1 in a unit's output. Learning rounds it, so that sums are exact.
 HIGHEST_OUTPUT = 127
 GAIN_DEVIATION = 0.5  # With four inputs of about 1, a unit's sum is about 1 too.
 _LEARNED_SHARE = 0.5  # Of the inputs for geometry that read a backbone instead, however wide.
-_VOXELS_A_THREAD = 4096
-
-# Three registers of voxels by three classes leave AVX2 enough registers for the factors.
-TILE = 3 * LANES
-_CLASSES_AT_ONCE = 3
 _UNITS_AT_ONCE = 128
 
 
@@ -36,16 +39,18 @@ class Projection(NamedTuple):
         _features(np.ascontiguousarray(values), self.inputs, self.gains, features)
         return features
 
-    def for_tiles(self) -> tuple[Array, Array]:
-        """Where each input lies in a tile, and the gains."""
-        return (self.inputs * TILE).astype(np.int32), np.ascontiguousarray(self.gains)
+    def for_batches(self) -> tuple[Array, Array]:
+        """Where each input lies in a batch's buffer, and the gains."""
+        return (self.inputs * BATCH).astype(np.int32), np.ascontiguousarray(self.gains)
 
-    def scores(self, values: Array, heads: Sequence[Array], threads: int, width: int = 4) -> Array:
+    def scores(
+        self, values: Array, heads: Sequence[Array], threads: int, coloured: bool = False
+    ) -> Array:
         """The stacked `head.T @ features` of all heads, without holding the features.
 
-        A short head reads only the first units. A unit reads its first `width` inputs: 4 or 6.
+        A short head reads only the first units. The last two inputs count only if `coloured`.
         """
-        step = _CLASSES_AT_ONCE
+        step = CLASSES_AT_ONCE
         blocks = [head[:, k : k + step] for head in heads for k in range(0, head.shape[1], step)]
         depths = np.array([len(block) for block in blocks])
         padded = np.zeros((len(blocks), depths.max(), step), np.float32)
@@ -53,25 +58,16 @@ class Projection(NamedTuple):
         for number, block in enumerate(blocks):
             padded[number, : len(block), : block.shape[1]] = block
             class_rows += range(number * step, number * step + block.shape[1])
-        layer = *self.for_tiles(), self.gains[:, 4:width].any(axis=1)
-
+        layer = *self.for_batches(), self.gains[:, 4:6].any(axis=1) & coloured
         scores = np.empty((len(class_rows), values.shape[1]), np.float32)
 
         def score(start: int, stop: int) -> None:
-            buffers = tuple(map(tile_buffer, (len(values), _UNITS_AT_ONCE, len(blocks) * step)))
+            buffers = tuple(map(batch_buffer, (len(values), _UNITS_AT_ONCE, len(blocks) * step)))
             stacked = padded, depths, np.array(class_rows)
             _scores(values, start, stop, layer, stacked, buffers, scores)
 
         in_parts(score, values.shape[1], threads)
         return scores
-
-
-def in_parts(work: Callable[[int, int], None], count: int, threads: int) -> None:
-    """Work on ranges of that many voxels, side by side."""
-    # The two layers are seldom the same size, so each may use every thread for this step.
-    parts = min(threads, count // _VOXELS_A_THREAD + 1)
-    ends = [count * part // parts for part in range(parts + 1)]
-    each(lambda part: work(ends[part], ends[part + 1]), range(parts), parts)
 
 
 class Units(NamedTuple):
@@ -146,83 +142,28 @@ def _features(values: Array, inputs: Array, gains: Array, out: Array) -> None:
             out[n, i] = max(total, np.float32(0))
 
 
-def tile_buffer(rows: int) -> Array:
-    """The memory for a tile. It starts on a cache line, so that no load straddles two."""
-    buffer = np.zeros(rows * TILE + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * TILE].reshape(rows, TILE)
-
-
-@kernel
-def _load_row(matrix: Floats, at: int) -> Any:
-    return load(matrix, at), load(matrix, at + LANES), load(matrix, at + 2 * LANES)
-
-
-@kernel
-def _store_row(matrix: Floats, at: int, values: Any) -> None:
-    for part in range(3):
-        store(matrix, at + part * LANES, values[part])
-
-
-@kernel
-def _add_scaled(sums: Any, factor: float, row: Any) -> Any:
-    f = spread(factor)
-    return sums[0] + f * row[0], sums[1] + f * row[1], sums[2] + f * row[2]
-
-
-@kernel
-def store_unit(
-    tile: Floats, offsets: Ints, gains: Floats, n: int, is_wide: bool, units: Floats, row: int
-) -> None:
-    """Write the outputs of unit `n` for a tile's voxels into that row of `units`."""
-    bias = spread(gains[7 * n + 6])
-    x = bias, bias, bias
-    for j in range(4):
-        x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
-    if is_wide:
-        for j in range(4, 6):
-            x = _add_scaled(x, gains[7 * n + j], _load_row(tile, offsets[6 * n + j]))
-    _store_row(units, row * TILE, (gated(x[0], x[0]), gated(x[1], x[1]), gated(x[2], x[2])))
-
-
 @kernel
 def _scores(
     values: Array, start: int, stop: int, layer: Any, heads: Any, buffers: Any, out: Array
 ) -> None:
-    """Score a tile of voxels at a time, with its features in the first-level cache."""
-    offset_array, gain_array, is_wide = layer
+    offset_array, gain_array, reads_colour = layer
     padded, depths, class_rows = heads
-    # The inner loops go by pointers, as an array's index is tested for being negative.
     offsets = ints_at(offset_array.ctypes.data)
     gains = floats_at(gain_array.ctypes.data)
     weights = floats_at(padded.ctypes.data)
-    tile = floats_at(buffers[0].ctypes.data)
+    batch = floats_at(buffers[0].ctypes.data)
     units = floats_at(buffers[1].ctypes.data)
     sums = floats_at(buffers[2].ctypes.data)
-    for done in range(start, stop, TILE):
-        width = min(TILE, stop - done)
-        for row in range(len(values)):
-            for i in range(width):
-                tile[row * TILE + i] = values[row, np.uint64(done + i)]
+    for done in range(start, stop, BATCH):
+        count = min(BATCH, stop - done)
+        load_batch(values, done, count, batch)
         buffers[2][:] = 0
         for first in range(0, padded.shape[1], _UNITS_AT_ONCE):
             for n in range(first, min(first + _UNITS_AT_ONCE, padded.shape[1])):
-                store_unit(tile, offsets, gains, n, is_wide[np.uint64(n)], units, n - first)
+                store_unit(batch, offsets, gains, n, reads_colour[np.uint64(n)], units, n - first)
             for k in range(len(depths)):
-                if depths[k] <= first:
-                    continue
-                at = k * _CLASSES_AT_ONCE * TILE
-                block = (k * padded.shape[1] + first) * _CLASSES_AT_ONCE
-                a = _load_row(sums, at)
-                b = _load_row(sums, at + TILE)
-                c = _load_row(sums, at + 2 * TILE)
-                for n in range(min(_UNITS_AT_ONCE, depths[k] - first)):
-                    x = _load_row(units, n * TILE)
-                    a = _add_scaled(a, weights[block + 3 * n], x)
-                    b = _add_scaled(b, weights[block + 3 * n + 1], x)
-                    c = _add_scaled(c, weights[block + 3 * n + 2], x)
-                _store_row(sums, at, a)
-                _store_row(sums, at + TILE, b)
-                _store_row(sums, at + 2 * TILE, c)
+                at = (k * padded.shape[1] + first) * CLASSES_AT_ONCE
+                add_block(units, min(_UNITS_AT_ONCE, depths[k] - first), weights, at, sums, k)
         for k in range(len(class_rows)):
-            for i in range(width):
-                out[k, np.uint64(done + i)] = sums[class_rows[k] * TILE + i]
+            for i in range(count):
+                out[k, np.uint64(done + i)] = sums[class_rows[k] * BATCH + i]

@@ -12,7 +12,7 @@ from ..specification import DecisionRuleV3
 from .adaptation import adapt
 from .projection import Projection
 from .scores import Scores
-from .tournament import margins, shortlist
+from .tournament import compete
 
 
 class LayerWeights(NamedTuple):
@@ -48,23 +48,22 @@ class PairSolution:
             classes = np.indices(zeros.shape, np.uint16)[0]
             return Scores(classes, zeros, zeros[0].copy(), layer.counts, layer.values)
         rule = self.rule
-        places = places[present].astype(np.uint16)
-        detected = weights.projection.scores(
-            layer.values, [weights.detectors[:, places]], self.threads, width=6
+        places = places[present]
+        classes, scores = compete(
+            layer.values,
+            weights.projection,
+            weights.detectors[:, places],
+            weights.pairs,
+            places,
+            rule,
+            self.threads,
         )
-        rows, detected = shortlist(detected, rule.shortlist)
-        explained = np.maximum(detected, 0).sum(axis=0)
-        counts = (detected > detected[0] - rule.contested_gap).sum(axis=0, dtype=np.int16)
-        found = margins(
-            weights.projection, weights.pairs, layer.values, places.take(rows), counts, self.threads
-        )
-        # A class that is no candidate then counts as 0, or as a margin of -1.
-        scores = np.vstack([found.clip(-1, 1) + 1, explained])
-        slots = np.vstack([rows, np.full(len(explained), len(present), np.uint16)])
         assert layer.smooth_sparse
-        smoothed = layer.smooth_sparse(slots, scores, rule.segment_share, rule.window_share)
-        np.maximum(smoothed, scores - rule.context_limit, out=smoothed)
-        return Scores(present.take(rows), smoothed[:-1], smoothed[-1], layer.counts, layer.values)
+        smoothed = layer.smooth_sparse(classes, scores, rule.segment_share, rule.window_share)
+        scores -= rule.context_limit
+        np.maximum(smoothed, scores, out=smoothed)
+        classes = classes[:-1] if len(present) == len(columns) else present.take(classes[:-1])
+        return Scores(classes, smoothed[:-1], smoothed[-1], layer.counts, layer.values)
 
     def adapt(self, pieces: Sequence[Scores], is_ground: bool, columns: Sequence[int]) -> None:
         prior_weight = self.rule.prior_weight[is_ground] * self.cautions[columns].min()

@@ -13,10 +13,10 @@ from ..specification import DecisionRuleV3
 from .channels import impute, learned_channels, subsets
 from .detectors import DETECTOR_UNITS, solve_detector, with_background
 from .linear_algebra import in_parallel
-from .pairs import Sums, carried_over, pair_row, solve_pair
+from .pairs import Sums, WeightedRows, carried_over, pair_row, solve_pair
 from .products import padded
 from .projection import RandomLayer
-from .samples import Taught
+from .samples import Samples, Taught
 from .solution import LayerWeights, PairSolution
 from .weighing import WeightedClass
 
@@ -138,12 +138,14 @@ class _LayerSolver:
         return _Member(weighted, channels, sums, self._detector(weighted, classes))
 
     def _sums(self, weighted: WeightedClass, is_chosen: Array | bool) -> Sums:
-        samples = weighted.samples()
-        in_layer = samples.on_ground == self._is_ground
-        samples = samples.take(np.flatnonzero(in_layer))
+        positives = self._in_layer(weighted.samples(), weighted.weights * is_chosen)
+        return Sums.of(self._units, positives, self._in_layer(*weighted.background()))
+
+    def _in_layer(self, samples: Samples, weights: Array) -> WeightedRows:
+        kept = np.flatnonzero((samples.on_ground == self._is_ground) & (weights > 0))
+        samples = samples.take(kept)
         impute(samples, np.zeros(samples.size), [], self._rows)
-        weights = (weighted.weights * is_chosen)[in_layer]
-        return Sums.of(self._units, samples.values[weights > 0], weights[weights > 0])
+        return WeightedRows(samples.values, weights[kept])
 
     def _detector(self, weighted: WeightedClass, classes: Sequence[WeightedClass]) -> Array:
         """Its weights, less the noise, so that it explains a voxel by what it scores over 0."""

@@ -1,137 +1,155 @@
 """Scoring by pairs: a voxel's likeliest classes meet its champion, until none beats that."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.scan import Array
 from ...native.kernels import kernel
-from ...native.vectors import LANES, floats_at, ints_at, transpose
+from ...native.vectors import LANES, Floats, floats_at, ints_at, transpose
+from ..specification import DecisionRuleV3
+from .batches import BATCH, add_block, batch_buffer, in_blocks, in_parts, load_batch, store_unit
+from .detectors import DETECTOR_UNITS
+from .pairs import pair_start
 from .products import two_products
-from .projection import TILE, Projection, in_parts, store_unit, tile_buffer
+from .projection import Projection
 
 _MAX_ROUNDS = 3  # Classes may beat one another in a ring.
+# A detector's score and its class make one whole number, which sorts without a branch.
+_CLASS_BITS = 12
+_LAST_CLASS = (1 << _CLASS_BITS) - 1
+_STEPS = 1 << 15  # In a score of 1.
+_MAX_SCORE = 15
 
 
-def shortlist(detected: Array, size: int) -> tuple[Array, Array]:
-    """Each column's highest rows and their values, the highest first."""
-    size = min(size, len(detected))
-    rows = np.zeros((size, detected.shape[1]), np.uint16)
-    values = np.full(rows.shape, -np.inf, np.float32)
-    _keep_highest(detected, rows, values)
-    return rows, values
+class Contest(NamedTuple):
+    """A row for each of a voxel's candidates, and a last row for being of any class at all."""
+
+    classes: Array
+    scores: Array
+    """From 0 to 2, for a margin from -1 to 1: against the champion, or the champion's narrowest."""
 
 
-def margins(
-    projection: Projection,
-    table: Array,
+def compete(
     descriptors: Array,
+    projection: Projection,
+    detectors: Array,
+    pairs: Array,
     places: Array,
-    counts: Array,
+    rule: DecisionRuleV3,
     threads: int,
-) -> Array:
-    """Each candidate's margin against the voxel's champion, and the champion's narrowest one.
+) -> Contest:
+    """Score each voxel. `detectors` have a column a class, and `places` theirs among the pairs."""
+    shape = min(rule.shortlist, len(places)) + 1, descriptors.shape[1]
+    contest = Contest(np.full(shape, len(places), np.uint16), np.zeros(shape, np.float32))
+    blocks = in_blocks(detectors)
+    model = *projection.for_batches(), blocks, pairs, places, round(rule.contested_gap * _STEPS)
 
-    `places` are the candidates' in the table of pairs, with a column a voxel. Only the first
-    `counts` of a voxel's compete, and the others lose by 1.
-    """
-    layer = projection.for_tiles()
-    contested = np.flatnonzero(counts > 1)
-    out = np.full(places.shape, -1, np.float32)
-    out[0] = 1
+    def work(start: int, stop: int) -> None:
+        rows = len(descriptors), DETECTOR_UNITS, blocks[:, 0].size, pairs.shape[1]
+        buffers = tuple(map(batch_buffer, rows))
+        _compete(descriptors, start, stop, model, buffers, *contest)
 
-    def compete(start: int, stop: int) -> None:
-        buffers = tuple(map(tile_buffer, (len(descriptors), LANES, table.shape[1])))
-        _compete(descriptors, contested[start:stop], layer, table, places, counts, buffers, out)
-
-    in_parts(compete, len(contested), threads)
-    return out
-
-
-@kernel
-def _keep_highest(detected: Array, rows: Array, values: Array) -> None:
-    """An insertion sort without branches, of many columns at once."""
-    block = 64
-    row = np.empty(block, np.uint16)
-    value = np.empty(block, np.float32)
-    for start in range(0, detected.shape[1], block):
-        stop = min(start + block, detected.shape[1])
-        for number in range(len(detected)):
-            row[:] = number
-            given = detected[number, start:stop]
-            for i in range(len(given)):
-                value[i] = given[i]
-            for k in range(min(number + 1, len(rows))):
-                kept_rows = rows[k, start:stop]
-                kept = values[k, start:stop]
-                for i in range(len(kept)):
-                    new, old = value[i], kept[i]
-                    new_row, old_row = row[i], kept_rows[i]
-                    kept[i] = new if new > old else old
-                    value[i] = old if new > old else new
-                    kept_rows[i] = new_row if new > old else old_row
-                    row[i] = old_row if new > old else new_row
+    in_parts(work, descriptors.shape[1], threads)
+    return contest
 
 
 @kernel
 def _compete(
-    descriptors: Array,
-    voxels: Array,
-    layer: Any,
-    table: Array,
-    places: Array,
-    counts: Array,
-    buffers: Any,
-    out: Array,
+    descriptors: Array, start: int, stop: int, model: Any, buffers: Any, classes: Array, out: Array
 ) -> None:
-    weights = floats_at(table.ctypes.data)
-    outputs = floats_at(buffers[2].ctypes.data)
-    width = table.shape[1]
-    rows = np.zeros(len(places) + 3, np.int64)
-    found = np.zeros(len(places) + 3, np.float32)
-    for done in range(0, len(voxels), TILE):
-        of_tile = voxels[done : done + TILE]
-        _unit_outputs(descriptors, of_tile, layer, buffers, width)
-        for i, voxel in enumerate(of_tile):
-            rivals = counts[voxel] - 1
-            champion = 0
-            for _ in range(_MAX_ROUNDS):
-                own = np.int64(places[champion, voxel])
-                for k in range(rivals):
-                    rival = np.int64(places[k + (k >= champion), voxel])
-                    later = max(own, rival)
-                    rows[k] = (later * (later - 1) // 2 + min(own, rival)) * width
-                for k in range(0, rivals, 2):
-                    second = rows[min(k + 1, rivals - 1)]
-                    products = two_products(outputs, i * width, weights, rows[k], second, width)
-                    found[k], found[k + 1] = products
-                strongest = champion
-                highest = np.float32(-1)
-                for k in range(rivals):
-                    other = k + (k >= champion)
-                    margin = found[k] if places[other, voxel] > own else -found[k]
-                    out[other, voxel] = margin
-                    strongest = other if margin > highest else strongest
-                    highest = max(highest, margin)
-                out[champion, voxel] = -highest
-                if highest <= 0:
-                    break
-                champion = strongest
+    offsets, gains, blocks, pairs, places, gap = model
+    batch, _, detected, by_voxel = buffers
+    size = len(classes) - 1
+    keys = np.empty((size + 1, BATCH), np.int32)
+    rivals = np.empty(size, np.int64)
+    margins = np.empty(size + 1, np.float32)
+    for done in range(start, stop, BATCH):
+        count = min(BATCH, stop - done)
+        load_batch(descriptors, done, count, floats_at(batch.ctypes.data))
+        _detect(offsets, gains, blocks, buffers)
+        _shortlist(detected, len(places), keys)
+        for k in range(size):
+            for i in range(count):
+                voxel = np.uint64(done + i)
+                classes[k, voxel] = _LAST_CLASS - (keys[k, i] & _LAST_CLASS)
+                explained = np.float32(max(keys[k, i] >> _CLASS_BITS, 0)) / np.float32(_STEPS)
+                out[size, voxel] += explained
+        for i in range(count):
+            lowest = (keys[0, i] >> _CLASS_BITS) - gap
+            contenders = 0
+            for k in range(size):
+                rivals[k] = places[classes[k, done + i]]
+                contenders += keys[k, i] >> _CLASS_BITS >= lowest
+            outputs = floats_at(by_voxel.ctypes.data + 4 * i * pairs.shape[1])
+            table = floats_at(pairs.ctypes.data)
+            found = floats_at(margins.ctypes.data)
+            _rounds(outputs, table, pairs.shape[1], rivals, contenders, found)
+            for k in range(contenders):
+                out[k, done + i] = min(max(margins[k], -1), 1) + 1
 
 
 @kernel
-def _unit_outputs(descriptors: Array, voxels: Array, layer: Any, buffers: Any, width: int) -> None:
-    """Fill the last buffer with a row of the units' outputs for each of a tile's voxels."""
-    offsets = ints_at(layer[0].ctypes.data)
-    gains = floats_at(layer[1].ctypes.data)
-    tile = floats_at(buffers[0].ctypes.data)
-    by_unit = floats_at(buffers[1].ctypes.data)
-    by_voxel = floats_at(buffers[2].ctypes.data)
-    for row in range(len(descriptors)):
-        for i in range(len(voxels)):
-            tile[row * TILE + i] = descriptors[row, np.uint64(voxels[i])]
-    for first in range(0, width, LANES):
-        for n in range(first, min(first + LANES, len(layer[0]))):
-            store_unit(tile, offsets, gains, n, True, by_unit, n - first)
-        for i in range(0, TILE, LANES):
-            transpose(by_unit, i, TILE, by_voxel, i * width + first, width)
+def _detect(offset_array: Array, gain_array: Array, blocks: Array, buffers: Any) -> None:
+    """Fill the last two buffers: the detectors' scores, and a row of outputs for each voxel."""
+    offsets = ints_at(offset_array.ctypes.data)
+    gains = floats_at(gain_array.ctypes.data)
+    weights = floats_at(blocks.ctypes.data)
+    batch = floats_at(buffers[0].ctypes.data)
+    units = floats_at(buffers[1].ctypes.data)
+    detected = floats_at(buffers[2].ctypes.data)
+    by_voxel = floats_at(buffers[3].ctypes.data)
+    width = len(buffers[3])
+    depth = blocks.shape[1]
+    buffers[2][:] = 0
+    for first in range(0, width, DETECTOR_UNITS):
+        for n in range(first, min(first + DETECTOR_UNITS, len(offset_array))):
+            store_unit(batch, offsets, gains, n, True, units, n - first)
+        for block in range(0 if first else len(blocks)):
+            add_block(units, depth, weights, block * depth * blocks.shape[2], detected, block)
+        for n in range(0, min(DETECTOR_UNITS, width - first), LANES):
+            for i in range(0, BATCH, LANES):
+                transpose(units, n * BATCH + i, BATCH, by_voxel, i * width + first + n, width)
+
+
+@kernel
+def _shortlist(detected: Array, count: int, keys: Array) -> None:
+    """Sort each voxel's highest scores into the rows of `keys`. The last row is a spare."""
+    size = len(keys) - 1
+    keys[:] = np.iinfo(np.int32).min
+    for number in range(count):
+        for i in range(BATCH):
+            score = min(max(detected[number, i], np.float32(-_MAX_SCORE)), np.float32(_MAX_SCORE))
+            steps = np.int32(score * np.float32(_STEPS))
+            keys[size, i] = steps << _CLASS_BITS | _LAST_CLASS - number
+        for k in range(min(number + 1, size)):
+            for i in range(BATCH):
+                kept = keys[k, i]
+                keys[k, i] = max(kept, keys[size, i])
+                keys[size, i] = min(kept, keys[size, i])
+
+
+@kernel
+def _rounds(
+    outputs: Floats, table: Floats, width: int, places: Array, count: int, margins: Floats
+) -> None:
+    """The margins of one voxel's first `count` candidates. The first starts as its champion."""
+    champion = 0
+    for _ in range(_MAX_ROUNDS):
+        own = places[champion]
+        strongest = champion
+        highest = np.float32(-1)
+        for k in range(0, count - 1, 2):
+            one = k + (k >= champion)
+            other = min(k + 1, count - 2)
+            other += other >= champion
+            rows = pair_start(own, places[one], width), pair_start(own, places[other], width)
+            products = two_products(outputs, table, rows, width)
+            for rival, product in ((one, products[0]), (other, products[1])):
+                margins[rival] = product if places[rival] > own else -product
+                strongest = rival if margins[rival] > highest else strongest
+                highest = max(highest, margins[rival])
+        margins[champion] = -highest
+        if highest <= 0:
+            return
+        champion = strongest

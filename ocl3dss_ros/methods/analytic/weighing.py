@@ -59,6 +59,14 @@ class WeightedClass:
         """A copy of the positives, in the order of `weights`."""
         return Samples.joined([lesson.samples.positives for lesson in self._lessons])
 
+    def background(self) -> tuple[Samples, Array]:
+        """All else in the clouds that taught it, and its weights."""
+        parts = [lesson.samples.background for lesson in self._lessons]
+        sizes = np.array([part.size for part in parts])
+        shares = np.array([lesson.evidence for lesson in self._lessons]) / self.evidence
+        weights = self._rule.scene_weight * shares / np.maximum(sizes, 1)
+        return Samples.joined(parts), weights.repeat(sizes)
+
     def detector_sources(self) -> WeightedSources:
         """Small sources weigh more here: what was clicked must be known, and that harms nothing."""
         most = max(lesson.evidence for lesson in self._lessons)

@@ -1,4 +1,4 @@
-"""What version 2 promises to the last bit."""
+"""What the learner promises to the last bit."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +9,7 @@ from yard import BUSH, CLASSES, CRATE, PAVING, WALL, yard
 from yard_lessons import SCAN, TRUTH, click, fresh, keeping, learned, least_recall, outcome
 
 from ocl3dss_ros import OTHER, UNLABELLED, InputError, Learner, Scan
+from ocl3dss_ros.methods.analytic.memory import MAX_NAMES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -90,6 +91,43 @@ def test_a_forgotten_class_was_never_seen_and_can_come_back(usual):
     assert outcome(learner) == usual
 
 
+@pytest.mark.parametrize("unknown", [False, True])
+def test_later_classes_leave_the_decision_among_earlier_ones_as_it_was(unknown):
+    learner, (scan, truth) = fresh(classes=None), yard()
+    learner.learn(Scan(scan.xyz, scan.intensity), truth)
+    before = learner.predict(SCAN, unknown=unknown)
+    # More than a shortlist holds, made of the same things, and with another channel.
+    learner.learn(scan, len(CLASSES) + scan.xyz[:, 0].argsort().argsort() * 12 // len(scan))
+    learner.teach(SCAN, SCAN.xyz[TRUTH == WALL][0], "poster")
+    after = learner.predict(SCAN, among=CLASSES, unknown=unknown)
+    np.testing.assert_array_equal(after.labels, before.labels)
+    np.testing.assert_array_equal(after.confidence, before.confidence)
+    assert learner.predict(SCAN).labels.max() > max(CLASSES)
+
+
+def test_a_source_that_was_taken_back_was_never_learned(usual):
+    learner, (scan, truth) = learned(), yard(2)
+    learner.learn(scan, (truth + 1) % len(CLASSES), source="intern")
+    assert outcome(learner) != usual
+    learner.unlearn("intern")
+    assert outcome(learner) == usual
+    with pytest.raises(InputError, match="keeps no 'intern' apart: choose from labels"):
+        learner.unlearn("intern")
+    learner.unlearn("labels")
+    assert not learner.learned
+
+
+def test_the_oldest_sources_join_the_plain_labels_whole_and_lose_nothing():
+    named, plain = fresh(), fresh()
+    for seed, classes in enumerate([CLASSES, *[[CRATE]] * MAX_NAMES]):
+        scan, truth = yard(seed)
+        named.learn(scan, keeping(truth, classes), source=f"day {seed}")
+        plain.learn(scan, keeping(truth, classes))
+    assert outcome(named) == outcome(plain)
+    with pytest.raises(InputError, match="choose from day 1, day 2, day 3, day 4, labels"):
+        named.unlearn("day 0")
+
+
 def test_a_channel_goes_with_the_only_class_that_had_it():
     learner, (scan, truth) = fresh(), yard()
     learner.learn(Scan(scan.xyz), keeping(truth, [PAVING, WALL]))
@@ -125,10 +163,10 @@ def test_a_click_over_the_limit_is_refused_and_changes_nothing(monkeypatch):
 
 def test_memory_does_not_grow_with_scans():
     learner = learned(seeds=[0])
+    learner.learn(SCAN, np.full_like(TRUTH, BUSH))  # Now both layers have it.
     before = learner.memory_bytes
     for seed in range(1, 7):
         learner.learn(*yard(seed))
-    learner.learn(SCAN, np.full_like(TRUTH, BUSH))
     assert learner.memory_bytes == pytest.approx(before, rel=0.01)
 
 

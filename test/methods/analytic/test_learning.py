@@ -1,4 +1,4 @@
-"""What version 2 makes of labels and clicks."""
+"""What the learner makes of labels and clicks."""
 
 import subprocess
 import sys
@@ -12,8 +12,6 @@ from yard_lessons import SCAN, TRUTH, click, fresh, keeping, learned, least_reca
 from ocl3dss_ros import OTHER, UNLABELLED, Learner, Scan
 from ocl3dss_ros.core.scan import keep_points
 from ocl3dss_ros.core.seeds import keyed_rng
-from ocl3dss_ros.methods.analytic.method import Analytic
-from ocl3dss_ros.methods.specification import DecisionRuleV2, SpecificationV2
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EITHER_CHANNEL = pytest.mark.parametrize("channel", ["intensity", "rgb"])
@@ -98,19 +96,40 @@ def test_a_few_clicks_overrule_many_wrong_scans():
     assert least_recall(learner) > 0.9
 
 
-def test_classes_from_clicks_are_level_however_alike_their_clicks_were():
-    settings, (scan, truth) = fresh().settings, yard()
-    method = Analytic(settings, SpecificationV2())
-    for number, count in ((PAVING, 1), (WALL, 6), (BUSH, 1), (CRATE, 2)):
-        for point in keyed_rng(0, "level").choice(np.flatnonzero(truth == number), count):
-            method.memory.add_click(number, method._sampler.of_click(scan, point))
-    layers = [solved[max(solved)] for solved in method.snapshot().layers]
-    for column, taught in enumerate(method.memory.taught().values()):
-        own, total = taught.clicks.positives, 0
-        for is_ground, layer in enumerate(layers):
-            values = own.values[own.on_ground == is_ground].T.astype("f4", order="C")
-            total += (layer.classifier[:, column] @ layer.projection.features(values)).sum()
-        assert total / own.size == pytest.approx(DecisionRuleV2().own_score, abs=0.01)
+def test_a_few_clicks_overrule_many_wrong_scans_for_a_class_that_has_scans_too():
+    learner = fresh()
+    for scan, truth in map(yard, range(8)):
+        learner.learn(scan, np.where(truth == CRATE, BUSH, truth))
+    assert least_recall(learner, [CRATE]) == 0
+    for point in keyed_rng(0, "crates").choice(np.flatnonzero(TRUTH == CRATE), 3):
+        learner.teach(SCAN, SCAN.xyz[point], "wall")
+    labels = learner.predict(SCAN, unknown=False).labels
+    assert np.mean(labels[TRUTH == CRATE] == WALL) > 0.5
+    assert least_recall(learner, [PAVING, WALL, BUSH]) > 0.9
+
+
+def test_a_single_wrong_label_weighs_little_beside_a_scan():
+    learner, (scan, truth) = learned(seeds=[0]), yard(1)
+    labels = np.full(len(scan), UNLABELLED)
+    labels[np.flatnonzero(truth == WALL)[500]] = CRATE
+    learner.learn(scan, labels)
+    assert least_recall(learner, scan=SCAN) > 0.9
+    crate = learner.snapshot().predictor.samples[CRATE]
+    assert crate.amounts.min() == 1 < crate.amounts.max() / 5
+
+
+def test_each_of_more_classes_than_a_shortlist_holds_is_found():
+    scan, truth = yard()
+    paving = scan[truth == PAVING]
+    stripes = paving.xyz[:, 0].argsort().argsort() * 12 // len(paving)
+    palette = np.array([(r, g, b) for r in (30, 220) for g in (30, 120, 220) for b in (30, 220)])
+    painted = Scan(paving.xyz, rgb=palette[stripes])
+    learner = fresh(classes=None)
+    learner.learn(painted, stripes)
+    prediction = learner.predict(painted, unknown=False)
+    assert min(np.mean(prediction.labels[stripes == n] == n) for n in range(12)) > 0.7
+    chances = np.array([prediction.probability(n) for n in range(12)])
+    np.testing.assert_allclose(chances.max(axis=0), prediction.confidence, rtol=1e-5)
 
 
 def test_one_click_on_a_small_object_shows_at_once():
@@ -155,7 +174,7 @@ def test_far_outliers_leave_the_other_points_alone(model):
     assert np.mean(with_them[:-2] == without) > 0.98
 
 
-def test_neither_version_needs_torch():
+def test_no_version_needs_torch():
     modules = ", ".join(f"ocl3dss_ros.methods.analytic.{name}" for name in ("method", "v1.method"))
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

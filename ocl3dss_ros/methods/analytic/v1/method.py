@@ -125,13 +125,13 @@ class RidgePredictor:
         channels = max(known for known in self.weights if known & present == known)
         columns = [self.ids.index(class_id) for class_id in ids]
         voxels = self.extractor(scan, channels)
-        width = 6 if channels & COLOUR else 4  # A unit's last two inputs are for colour.
+        coloured = bool(channels & COLOUR)
 
         def decide_layer(is_ground: bool) -> tuple[Array, ...]:
             layer = voxels.layer(is_ground)
             head = self.weights[channels][is_ground][:, columns]
             projection = self.projections[is_ground]
-            scores = projection.scores(layer.values, [head], self.threads, width).T.copy()
+            scores = projection.scores(layer.values, [head], self.threads, coloured).T.copy()
             return layer.members, *_decide(scores, layer, is_ground, self.evidence, self.rule)
 
         layers = [is_ground for is_ground in (False, True) if is_ground in voxels.on_ground]

@@ -63,6 +63,18 @@ def test_how_a_cloud_is_written_down_changes_only_rounding(change, is_ground):
     assert np.mean(differences > 1) < 1e-3
 
 
+@pytest.mark.parametrize("is_ground", [False, True])
+def test_a_few_classes_of_each_voxel_are_smoothed_as_all_would_be(is_ground):
+    layer = GeometricExtractorV2(0.2)(yard()[0]).layer(is_ground)
+    rng = keyed_rng(0, "sparse")
+    classes = rng.random((7, len(layer.counts))).argsort(axis=0)[:3].astype(np.uint16)
+    scores = rng.random(classes.shape, np.float32)
+    dense = np.zeros((7, len(layer.counts)), np.float32)
+    np.put_along_axis(dense, classes, scores, axis=0)
+    expected = np.take_along_axis(layer.smooth(dense.T, 0.3, 0.2), classes, axis=0)
+    np.testing.assert_allclose(layer.smooth_sparse(classes, scores, 0.3, 0.2), expected, atol=1e-3)
+
+
 def test_a_slope_hardly_changes_the_ground_s_descriptors():
     def means(xyz):
         values = described(Scan(xyz, SCAN.intensity, SCAN.rgb), True)
