@@ -18,7 +18,8 @@ from scipy.spatial import KDTree
 from ..core.probabilities import ScanProbabilities, probabilities_at
 from ..core.scan import Array, Prediction, Scan, valid_part
 from ..features.extractor import UNIT, Region, Tile, TiledExtractor, channels_of
-from ..methods.analytic.likeness import descriptor_rows, distance_from_taught, some_samples
+from ..methods.analytic.channels import descriptor_rows
+from ..methods.analytic.likeness import distance_from_taught, some_samples
 from ..methods.analytic.linear_algebra import in_parallel, squared_distances
 from ..methods.analytic.predictor import AnalyticPredictor, PiecedProbabilities
 from ..methods.analytic.samples import Samples

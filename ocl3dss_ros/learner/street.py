@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..io.checkpoint import require_replaceable
 from ..io.files import require_writable
 from ..io.progress import with_bar
+from ..methods.analytic.memory import Source
 from ..settings import Settings
 from .learner import Learner
 from .start import STREET
@@ -34,7 +35,16 @@ def street_learner(settings: Settings, numbers: Iterable[int]) -> Learner:
     for number in numbers:
         learner.learn(*_labelled_scan(settings.seed, number))
     learner.finish_task()
+    with learner.editing_sources() as memory:
+        # The height of the town's grass says nothing of real grass, so its ground counts as flat.
+        memory.add_sources({uid: _unmeasured(each) for uid, each in memory.sources.items()})
     return learner
+
+
+def _unmeasured(source: Source) -> Source:
+    positives = source.samples.positives
+    positives = positives._replace(heights=np.full_like(positives.heights, -1))
+    return source._replace(samples=source.samples._replace(positives=positives))
 
 
 def _labelled_scan(seed: int, number: int) -> tuple[Scan, Labels]:

@@ -86,6 +86,8 @@ class DecisionRuleV3(SharedRule, frozen=True):
     contested_gap: float = 0.8  # How far under the best detector's score theirs may lie.
     adaptation: float = 1.8  # The weight of the ridge that is fitted to the cloud's own votes.
     adaptation_penalty: float = 0.03
+    anchor_reach: float = 0.1  # The mean squared difference of descriptors where a bonus ends.
+    anchor_bonus: float = 4  # For a voxel that is just like the mean of a click.
     prior_weight: tuple[float, float] = (0.15, 0.08)
     sharpness: tuple[float, float] = (1.7, 2.4)
 

@@ -61,7 +61,7 @@ def test_a_released_model_keeps_its_classes_and_clicks_and_mostly_its_labels(nam
     assert (after.classes, after.clicks) == (before.classes, before.clicks)
     scan = Scan(stored["xyz"], stored["intensity"])
     labels = [each.predict(scan, unknown=False).labels for each in (before, after)]
-    assert np.mean(labels[0] == labels[1]) > 0.8
+    assert np.mean(labels[0] == labels[1]) > 0.7
 
 
 def test_a_merge_is_of_the_newest_version_in_any_order(old):

@@ -98,15 +98,12 @@ FACTORS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("version", "name"),
-    [(n, name) for n, rule in RULES.items() for name in type(rule).model_fields],
-)
+@pytest.mark.parametrize(("version", "name"), [(n, k) for n in RULES for k in dict(RULES[n])])
 def test_every_constant_of_later_versions_is_read_from_the_file(
     version, name, taught, usual, tmp_path
 ):
     value = np.array(getattr(RULES[version], name), float)
-    needs_start = name.startswith(("start_", "camera_", "overruled_", "click_"))
+    needs_start = name.startswith(("start_", "camera_", "overruled_", "click_", "anchor_"))
     kind = (version, "started") if needs_start else version
     for place in np.ndindex(value.shape):
         changed = value.copy()

@@ -10,10 +10,10 @@ from ...features.extractor import UNIT
 from ...native.kernels import kernel
 from ...native.vectors import floats_at
 from ..specification import DecisionRuleV3
-from .batches import BATCH, add_block, batch_buffer, in_blocks, load_batch
+from .batches import BATCH, batch_buffer, in_blocks, load_batch, score_batch
+from .candidates import Candidates
 from .priors import class_priors
 from .products import lower_products, padded, solve_in_place
-from .scores import Scores
 
 _VOTERS = 1500  # About how many voxels stand for a layer of the cloud.
 _NO_CANDIDATE = -4  # A score that gets no vote.
@@ -21,11 +21,11 @@ _INTERCEPT = 3  # A large constant descriptor, whose weight the penalty then har
 
 
 def adapt(
-    pieces: Sequence[Scores], class_count: int, prior_weight: float, rule: DecisionRuleV3
+    pieces: Sequence[Candidates], class_count: int, prior_weight: float, rule: DecisionRuleV3
 ) -> None:
     """Add each class's prior to its scores, and its score by a ridge on the cloud's own votes."""
     step = sum(len(piece.counts) for piece in pieces) // _VOTERS + 1
-    voters = Scores(*(_every(step, arrays) for arrays in zip(*pieces, strict=True)))
+    voters = Candidates(*(_every(step, arrays) for arrays in zip(*pieces, strict=True)))
     scores = np.full((class_count, len(voters.counts)), _NO_CANDIDATE, np.float32)
     np.put_along_axis(scores, voters.classes, voters.values, axis=0)
     priors = class_priors(scores, voters.counts, prior_weight, rule)
@@ -74,18 +74,12 @@ def _ridge(descriptors: Array, votes: Array, rule: DecisionRuleV3) -> Array:
 def _add_linear(
     descriptors: Array, blocks: Array, biases: Array, buffers: Any, classes: Array, values: Array
 ) -> None:
-    batch = floats_at(buffers[0].ctypes.data)
-    sums = floats_at(buffers[1].ctypes.data)
-    weights = floats_at(blocks.ctypes.data)
-    depth = len(descriptors)
+    batch, sums = buffers
     for done in range(0, values.shape[1], BATCH):
         count = min(BATCH, values.shape[1] - done)
-        load_batch(descriptors, done, count, batch)
-        for number, bias in enumerate(biases):
-            buffers[1][number] = bias
-        for block in range(len(blocks)):
-            add_block(batch, depth, weights, block * depth * blocks.shape[2], sums, block)
+        load_batch(descriptors, done, count, floats_at(batch.ctypes.data))
+        score_batch(batch, blocks, biases, sums)
         for k in range(len(values)):
             for i in range(count):
                 voxel = np.uint64(done + i)
-                values[k, voxel] += sums[classes[k, voxel] * BATCH + i]
+                values[k, voxel] += sums[classes[k, voxel], i]

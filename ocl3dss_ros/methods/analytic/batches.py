@@ -12,7 +12,7 @@ import numpy as np
 from ...core.scan import Array
 from ...native.kernels import kernel
 from ...native.threads import each
-from ...native.vectors import LANES, Floats, Ints, gated, load, spread, store
+from ...native.vectors import LANES, Floats, Ints, floats_at, gated, load, spread, store
 
 # Three registers of voxels by three classes leave AVX2 enough registers for the factors.
 BATCH = 3 * LANES
@@ -82,6 +82,19 @@ def add_block(
     _store_row(sums, first, a)
     _store_row(sums, first + BATCH, b)
     _store_row(sums, first + 2 * BATCH, c)
+
+
+@kernel
+def score_batch(inputs: Array, blocks: Array, biases: Array, sums: Array) -> None:
+    """Fill `sums` with linear scores of the inputs, by weights as `in_blocks` gives them."""
+    for row, bias in enumerate(biases):
+        sums[row] = bias
+    rows = floats_at(inputs.ctypes.data)
+    weights = floats_at(blocks.ctypes.data)
+    depth = blocks.shape[1]
+    for block in range(len(blocks)):
+        at = block * depth * CLASSES_AT_ONCE
+        add_block(rows, depth, weights, at, floats_at(sums.ctypes.data), block)
 
 
 @kernel

@@ -19,6 +19,13 @@ def subsets(channels: int) -> list[int]:
     return [subset for subset in range(channels + 1) if subset & channels == subset]
 
 
+def descriptor_rows(rows: FeatureRows, channels: int) -> list[int]:
+    """The descriptors that a cloud with these channels has."""
+    intensity = rows.intensity if channels & INTENSITY else ()
+    colour = rows.colour if channels & COLOUR else ()
+    return [*intensity, *colour, *rows.geometry, *rows.learned]
+
+
 def impute(samples: Samples, labels: Array, others: Sequence[Samples], rows: FeatureRows) -> None:
     """Fill in a channel, in place, from random samples that have it: of the class, or else any.
 

@@ -5,20 +5,14 @@ from math import ceil
 
 import numpy as np
 
-from ...features.extractor import COLOUR, INTENSITY, UNIT, FeatureRows
+from ...features.extractor import UNIT
+from .channels import descriptor_rows
 from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
 _MAX_SAMPLES = 4096  # That a scan's distance from the taught is measured on.
 _MAX_VOXELS = 1000
-
-
-def descriptor_rows(rows: FeatureRows, channels: int) -> list[int]:
-    """The descriptors that a cloud with these channels has."""
-    intensity = rows.intensity if channels & INTENSITY else ()
-    colour = rows.colour if channels & COLOUR else ()
-    return [*intensity, *colour, *rows.geometry, *rows.learned]
 
 
 def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:

@@ -181,4 +181,5 @@ def _taught_by(sources: list[Source], depth: int) -> Taught:
         sum(source.click_count for source in own),
         joined("camera"),
         _taught_by(older, depth + 1) if older else None,
+        [source.samples.positives for source in sources if source.click_count == 1],
     )

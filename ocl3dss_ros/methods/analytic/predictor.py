@@ -14,8 +14,8 @@ from ...native.kernels import kernel
 from ...native.threads import each
 from ..method import ObstaclePriors, without_evidence
 from ..specification import SharedRule
+from .candidates import Candidates, Solution
 from .samples import Samples
-from .scores import Scores, Solution
 
 _SUBSAMPLED_VOXELS = 400  # About how many of a layer, in each tile, a prediction keeps for advice.
 _LAYERS = (False, True)
@@ -55,7 +55,8 @@ class AnalyticPredictor:
         columns = [self.ids.index(class_id) for class_id in ids]
         channels = channels_of(scan) & self.solution.channels(columns)
         pieces, of_point = self._scores(scan, channels, columns)
-        raised, ground = each(partial(self._decide, pieces, columns), _LAYERS, self.threads)
+        decide = partial(self._decide, pieces, channels, columns)
+        raised, ground = each(decide, _LAYERS, self.threads)
         decided = [layer for tile in zip(raised, ground, strict=True) for layer in tile]
         best, confidence, is_known = map(np.concatenate, zip(*decided, strict=True))
         probabilities = [(piece.classes, piece.values) for piece in pieces]
@@ -66,9 +67,11 @@ class AnalyticPredictor:
             (~is_known).take(of_point),
         )
 
-    def _scores(self, scan: Scan, channels: int, columns: list[int]) -> tuple[list[Scores], Array]:
+    def _scores(
+        self, scan: Scan, channels: int, columns: list[int]
+    ) -> tuple[list[Candidates], Array]:
         """The scores of each tile's two layers in turn, and each point's column in them all."""
-        pieces: list[Scores] = []
+        pieces: list[Candidates] = []
         of_point = np.empty(len(scan), np.intp)
         for tile in steps(self.extractor.tiles(scan, channels), "tiles"):
             region = tile.features()
@@ -82,21 +85,23 @@ class AnalyticPredictor:
             is_own[own_voxels] = True
             before = sum(len(piece.counts) for piece in pieces)
             of_point[points[: tile.own]] = (is_own.cumsum() + (before - 1)).take(own_voxels)
-            pieces += map(Scores.compress, layers, np.split(is_own, [len(layers[0].counts)]))
+            pieces += map(Candidates.compress, layers, np.split(is_own, [len(layers[0].counts)]))
         return pieces, of_point
 
     def _layer_scores(
         self, region: Region, channels: int, columns: list[int], is_ground: bool
-    ) -> Scores:
+    ) -> Candidates:
         if is_ground not in region.on_ground:
-            return Scores.of_no_voxel()
+            return Candidates.of_no_voxel()
         return self.solution.score(region.layer(is_ground), is_ground, channels, columns)
 
-    def _decide(self, pieces: list[Scores], columns: list[int], is_ground: bool) -> list[_Decided]:
+    def _decide(
+        self, pieces: list[Candidates], channels: int, columns: list[int], is_ground: bool
+    ) -> list[_Decided]:
         """The outcome in each tile's layer. Its scores become probabilities."""
         layer = pieces[is_ground::2]
         if filled := [piece for piece in layer if len(piece.counts)]:
-            self.solution.adapt(filled, is_ground, columns)
+            self.solution.adapt(filled, is_ground, channels, columns)
         return [_softmax(piece, is_ground, self.solution.rule) for piece in layer]
 
 
@@ -104,7 +109,7 @@ class AnalyticPredictor:
 class PiecedProbabilities:
     """The probabilities of each voxel's candidates. To join the pieces would double them."""
 
-    pieces: Sequence[tuple[Array, Array]]  # The classes and the values, as in Scores.
+    pieces: Sequence[tuple[Array, Array]]  # The classes and the values, as in Candidates.
     ids: Sequence[int]
     of_point: Array
     channels: int  # Those that were read.
@@ -125,7 +130,7 @@ def known_probability(explained: Array, is_ground: bool, rule: SharedRule) -> Ar
     return 0.5 + 0.5 * np.tanh((explained - rule.least_known) * slope)
 
 
-def _subsamples(pieces: Sequence[Scores]) -> list[Subsample]:
+def _subsamples(pieces: Sequence[Candidates]) -> list[Subsample]:
     subsamples = []
     for number, piece in enumerate(pieces):
         if len(piece.counts):
@@ -134,7 +139,7 @@ def _subsamples(pieces: Sequence[Scores]) -> list[Subsample]:
     return subsamples
 
 
-def _softmax(scores: Scores, is_ground: bool, rule: SharedRule) -> _Decided:
+def _softmax(scores: Candidates, is_ground: bool, rule: SharedRule) -> _Decided:
     """Turn the scores into probabilities, in place."""
     values = scores.values
     rows = np.zeros(values.shape[1], np.uint16)

@@ -98,6 +98,7 @@ class Taught(NamedTuple):
     click_count: int = 0
     camera: ClassSamples | None = None
     start: "Taught | None" = None  # What the model that this one started from knew of the class.
+    single_clicks: Sequence[Samples] = ()  # The positives of each click, also of its start's.
 
     @property
     def scan_count(self) -> int:
@@ -129,6 +130,10 @@ class Taught(NamedTuple):
             on_ground = np.concatenate([source.positives.on_ground for source in own])
             return MAX_FREE_HEIGHT if on_ground.mean() < 0.5 else 0.0
         return _free_height(heights[heights >= 0])
+
+    @property
+    def has_only_clicks(self) -> bool:
+        return not (self.scans or self.camera) and (not self.start or self.start.has_only_clicks)
 
     @property
     def has_background(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from ...core.scan import Array
 from ...features.extractor import FeatureRows, TiledExtractor
 from ..specification import DecisionRuleV3
+from .anchors import Anchors
 from .channels import impute, learned_channels, subsets
 from .detectors import DETECTOR_UNITS, solve_detector, with_background
 from .linear_algebra import in_parallel
@@ -61,6 +62,7 @@ class PairSolver:
             dict(zip(self._solvers, layers, strict=True)),
             channels,
             np.array([each.caution for each in classes]),
+            np.array([each.has_only_clicks for each in taught.values()], bool),
         )
 
     def _weighted(self, item: tuple[int, Taught]) -> WeightedClass:
@@ -84,6 +86,7 @@ class _Member(NamedTuple):
     channels: int
     sums: Sums
     detector: Array
+    anchors: Anchors
 
 
 class _LayerSolver:
@@ -126,7 +129,8 @@ class _LayerSolver:
         self._pairs = pairs
         detectors = np.array([member.detector for member in members], np.float32).T
         places = np.where(is_present, is_present.cumsum() - 1, -1)
-        return LayerWeights(self._units.projection, detectors, pairs, places)
+        anchors = [members[place].anchors if place >= 0 else None for place in places]
+        return LayerWeights(self._units.projection, detectors, pairs, places, anchors)
 
     def _member(
         self, weighted: WeightedClass, classes: Sequence[WeightedClass], known: _Member | None
@@ -135,7 +139,9 @@ class _LayerSolver:
             return known
         sums = known.sums if known else self._sums(weighted, True)
         channels = learned_channels([weighted.taught])
-        return _Member(weighted, channels, sums, self._detector(weighted, classes))
+        clicks = weighted.taught.single_clicks
+        anchors = Anchors.of(clicks, self._is_ground, self._channels, self._rows)
+        return _Member(weighted, channels, sums, self._detector(weighted, classes), anchors)
 
     def _sums(self, weighted: WeightedClass, is_chosen: Array | bool) -> Sums:
         positives = self._in_layer(weighted.samples(), weighted.weights * is_chosen)

@@ -138,7 +138,7 @@ def _rounds(
     for _ in range(_MAX_ROUNDS):
         own = places[champion]
         strongest = champion
-        highest = np.float32(-1)
+        highest: Any = np.float32(-1)
         for k in range(0, count - 1, 2):
             one = k + (k >= champion)
             other = min(k + 1, count - 2)

@@ -9,13 +9,13 @@ import numpy as np
 from ....core.scan import Array
 from ....features.extractor import LayerFeatures, TiledExtractor
 from ...specification import DecisionRuleV2
+from ..candidates import Candidates
 from ..channels import impute, learned_channels, subsets
 from ..detectors import DETECTOR_UNITS, solve_detector, with_background
 from ..linear_algebra import in_parallel, ridge
 from ..priors import class_priors
 from ..projection import HIGHEST_OUTPUT, SCALE, Projection, RandomLayer, Units
 from ..samples import Samples, Taught
-from ..scores import Scores
 from .weighing import Overruled, evidence, overruled, weighted_sources
 
 _UNIT_WEIGHT = 1 << 22  # The whole number that stands for a weight of 1.
@@ -47,7 +47,7 @@ class SolutionV2:
 
     def score(
         self, layer: LayerFeatures, is_ground: bool, channels: int, columns: Sequence[int]
-    ) -> Scores:
+    ) -> Candidates:
         rule = self.rule
         own = np.maximum(sum(each[channels].own_scores for each in self.layers), 1e-6)
         factors = (np.minimum(rule.own_score / own, _MAX_GAIN) ** self.powers).astype(np.float32)
@@ -61,9 +61,11 @@ class SolutionV2:
         smoothed = layer.smooth(scores.T, rule.segment_share, rule.window_share)
         np.maximum(smoothed, scores - rule.context_limit, out=smoothed)
         rows = np.arange(len(columns), dtype=np.uint16)[:, None]
-        return Scores(rows, smoothed[:-1], smoothed[-1], layer.counts, layer.values)
+        return Candidates(rows, smoothed[:-1], smoothed[-1], layer.counts, layer.values)
 
-    def adapt(self, pieces: Sequence[Scores], is_ground: bool, columns: Sequence[int]) -> None:
+    def adapt(
+        self, pieces: Sequence[Candidates], is_ground: bool, channels: int, columns: Sequence[int]
+    ) -> None:
         voters = np.hstack([piece.values[:, ::_VOTER_STRIDE] for piece in pieces])
         counts = np.concatenate([piece.counts[::_VOTER_STRIDE] for piece in pieces])
         priors = class_priors(voters, counts, self.rule.prior_weight[is_ground], self.rule)
@@ -96,7 +98,7 @@ class SolverV2:
             "prior_weight": [caution * weight for weight in rule.prior_weight],
             "least_known": caution * rule.least_known,
         }
-        powers = np.array([1 if _has_only_clicks(each) else 0.5 for each in taught.values()])
+        powers = np.array([1 if each.has_only_clicks else 0.5 for each in taught.values()])
         return SolutionV2(rule.model_copy(update=changes), self.threads, layers, powers)
 
     def _solve_layer(
@@ -155,9 +157,3 @@ class SolverV2:
                 gram += np.float64(weight) * (outputs @ outputs.T)
                 totals[:, column] += weight * outputs.sum(axis=1, dtype=np.float64)
         return gram, totals
-
-
-def _has_only_clicks(taught: Taught) -> bool:
-    if taught.scans or taught.camera:
-        return False
-    return not taught.start or _has_only_clicks(taught.start)

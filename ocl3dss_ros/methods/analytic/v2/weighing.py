@@ -15,7 +15,7 @@ _SAMPLES_FOR_SHARE = 256  # Enough of a source's to tell what share of it lies n
 
 def weighted_sources(taught: Taught, rule: DecisionRuleV2) -> WeightedSources:
     """A class's sources, with their weights. A few clicks weigh as much as all of its scans."""
-    scans, clicks, click_count, camera, start = taught
+    scans, clicks, click_count, camera, start, _ = taught
     if scans or (camera and not start):
         click_weight = min(click_count / rule.overruling_clicks, 1)
     else:

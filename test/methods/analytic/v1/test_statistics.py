@@ -14,7 +14,7 @@ ROWS = FeatureRows(intensity=range(15), colour=range(15, 33), geometry=range(33,
 @pytest.mark.parametrize(("size", "read"), [(64, 64), (75, 75), (21, 10)])
 @pytest.mark.parametrize(("classes", "coloured"), [(3, 1300), (7, 2), (1, 0)])
 def test_scores_are_the_product_of_features_and_weights(size, read, classes, coloured, monkeypatch):
-    monkeypatch.setattr("ocl3dss_ros.methods.analytic.projection._VOXELS_A_THREAD", 100)
+    monkeypatch.setattr("ocl3dss_ros.methods.analytic.batches._VOXELS_A_THREAD", 100)
     rng, projection = keyed_rng(0, "scores"), draw_projection(0, False, ROWS, size)
     values = rng.normal(size=(ROWS.size, 1300)).astype(np.float32)
     values[ROWS.colour, coloured:] = 0

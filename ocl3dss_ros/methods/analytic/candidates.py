@@ -10,7 +10,7 @@ from ...features.extractor import LayerFeatures
 from ..specification import SharedRule
 
 
-class Scores(NamedTuple):
+class Candidates(NamedTuple):
     """Each voxel's candidate classes, and their scores. All arrays have a column a voxel."""
 
     classes: Array  # Places among those that were asked for. One column may stand for all.
@@ -19,13 +19,13 @@ class Scores(NamedTuple):
     counts: Array  # Its points.
     descriptors: Array
 
-    def compress(self, is_kept: Array) -> "Scores":
+    def compress(self, is_kept: Array) -> "Candidates":
         """The same for some of the voxels."""
         width = len(is_kept)
-        return Scores(*(a.compress(is_kept, -1) if a.shape[-1] == width else a for a in self))
+        return Candidates(*(a.compress(is_kept, -1) if a.shape[-1] == width else a for a in self))
 
     @classmethod
-    def of_no_voxel(cls) -> "Scores":
+    def of_no_voxel(cls) -> "Candidates":
         rows = np.empty((1, 0), np.float32)
         return cls(rows.astype(np.uint16), rows, rows[0], rows[0], rows)
 
@@ -41,8 +41,10 @@ class Solution(Protocol):
 
     def score(
         self, layer: LayerFeatures, is_ground: bool, channels: int, columns: Sequence[int]
-    ) -> Scores:
+    ) -> Candidates:
         """The scores of one tile's layer, smoothed."""
 
-    def adapt(self, pieces: Sequence[Scores], is_ground: bool, columns: Sequence[int]) -> None:
+    def adapt(
+        self, pieces: Sequence[Candidates], is_ground: bool, channels: int, columns: Sequence[int]
+    ) -> None:
         """Add what the whole cloud says to the scores of all its tiles, in place."""
