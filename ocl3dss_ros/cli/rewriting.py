@@ -24,6 +24,7 @@ def add_to(commands: Any) -> None:
         "data",
         metavar="SOURCE",
         nargs="+",
+        type=path_argument,
         help="The DATA that learn was given, or a source that info lists.",
     )
 

@@ -210,7 +210,7 @@ class Learner:
                 self._learn_from_labels(scan[valid], labels[valid], ids)
 
     def unlearn(self, source: str) -> None:
-        """Take back exactly all that `learn` was given from that source."""
+        """Take back all that `learn` was given from that source."""
         if not self.keeps_sources:
             raise InputError("source: a network or a version 1 model cannot take labels back")
         with self.editing_sources() as memory:

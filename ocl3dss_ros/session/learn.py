@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -87,7 +88,8 @@ def learn_recordings(
 def source_name(data: Sequence[Path]) -> str:
     """The name of what one `learn` teaches. Two folders may have one name, but not one path."""
     first, *others = sorted({os.path.abspath(path) for path in data})
-    return f"{first} and {len(others)} more" if others else first
+    checksum = crc32(os.fsencode("\n".join(others)))
+    return f"{first} and {len(others)} more ({checksum:08x})" if others else first
 
 
 def _by_words(

@@ -15,11 +15,12 @@ from .revisions import Revision
 from .store import Store
 
 
-def unlearn(path: Path, data: Sequence[str], allow_plugins: bool) -> tuple[str, Revision]:
+def unlearn(path: Path, data: Sequence[Path], allow_plugins: bool) -> tuple[str, Revision]:
     """Take back a source, given by its name or by the data of its `learn`. Returns the name."""
-    name = " ".join(data)
-    if name not in label_sources(read_model(path)):
-        name = source_name([Path(each).expanduser() for each in data])
+    known = label_sources(read_model(path))
+    name = " ".join(map(str, data))
+    if name not in known and source_name(data) in known:
+        name = source_name(data)
 
     def without(model: SavedModel) -> State:
         learner = Learner.from_saved(model, allow_plugins)

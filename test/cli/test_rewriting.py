@@ -13,6 +13,7 @@ from ocl3dss_ros.cli import main
 from ocl3dss_ros.io.cloud_files import write_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 from ocl3dss_ros.learner.saved import read_model
+from ocl3dss_ros.learner.summary import label_sources
 from ocl3dss_ros.methods.specification import SpecificationV2
 
 
@@ -87,6 +88,17 @@ def test_what_cannot_be_changed_is_left_as_it_is(old, tmp_path, capsys):
         assert arguments[1].read_bytes() == before
     assert not mark.exists()
     assert not [*tmp_path.glob("*.revisions")]
+
+
+def test_only_the_data_of_one_learn_names_its_source(capsys):
+    for seed, name in enumerate("abc"):
+        learn(name, seed)
+    assert run("learn", "a", "b", "--checkpoint=model") == 0
+    for data in (["a", "c"], ["a", "typo"]):
+        assert run("unlearn", "model", *data) == 2
+        assert f"keeps no '{' '.join(data)}' apart" in capsys.readouterr().err
+    assert run("unlearn", "model", "b", "a") == 0
+    assert len(label_sources(read_model("model"))) == 3
 
 
 def learn(name, seed, shift=0):

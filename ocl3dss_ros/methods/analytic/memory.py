@@ -13,7 +13,7 @@ from .samples import MAX_SAMPLES, ClassSamples, Samples, Taught, union
 MAX_CLICKS = MAX_SAMPLES[0]  # Of a class. With more, some would have no sample in a solve.
 MAX_DEPTH = 3  # Older starts are joined, so that a chain of them stays bounded.
 MAX_ROBOTS = 16  # Whose scans of a class are kept apart. Any further ones share a source.
-MAX_NAMES = 4  # Of a robot's sources for a class. Older ones join its plain labels.
+MAX_NAMES = 4  # A robot's newest named sources of a class keep whole samples. Older ones share.
 
 SourceKind: TypeAlias = Literal["scans", "clicks", "camera"]
 
@@ -65,12 +65,12 @@ class Memory:
             scan = scan._replace(robot="")
         of_robot = {each.name: uid for uid, each in alike.items() if each.robot == scan.robot}
         uid = of_robot.get(scan.name) or new_uid()
-        if known := self.sources.get(uid):
+        if known := self.sources.pop(uid, None):  # It becomes the newest.
             scan = scan._replace(samples=ClassSamples.lowest([known.samples, scan.samples]))
         self.add_sources({uid: scan})
-        names = [name for name in of_robot | {scan.name: uid} if name]
-        if len(names) > MAX_NAMES:
-            self._drop_name(next(name for name in names if name != scan.name))
+        named = [other for name, other in of_robot.items() if name and other != uid]
+        if scan.name and len(named) > MAX_NAMES:
+            self._share_samples(named[: 1 - MAX_NAMES])
 
     def labelled(self, label: str) -> dict[str, Source]:
         """The sources that are taken back by that name."""
@@ -147,12 +147,13 @@ class Memory:
             starts = ends
         return memory
 
-    def _drop_name(self, name: str) -> None:
-        """In all classes at once, so that no source can be taken back in part."""
-        named = self.labelled(name)
-        self.drop_sources(named)
-        for source in named.values():
-            self.add_scan(source._replace(name=""))
+    def _share_samples(self, uids: list[str]) -> None:
+        """Keep only what a solve could take of these sources together."""
+        shared = ClassSamples.lowest([self.sources[uid].samples for uid in uids])
+        for uid in uids:
+            source = self.sources[uid]
+            samples = ClassSamples(*map(Samples.ranked_within, source.samples, shared))
+            self.add_sources({uid: source._replace(samples=samples)})
 
     def _restore(self, saved: State, samples: ClassSamples) -> None:
         fields = {**saved, "samples": samples}

@@ -54,6 +54,11 @@ class Samples(NamedTuple):
     def part(self, start: int, stop: int) -> "Samples":
         return Samples(*(array[start:stop] for array in self))
 
+    def ranked_within(self, others: "Samples") -> "Samples":
+        """Those that rank no higher than the last of the others, and at least the first."""
+        count = self.ranks.searchsorted(others.ranks.max(initial=0), "right")
+        return self.take(np.arange(self.size)[: max(count, 1)])
+
     def in_layer(self, is_ground: bool) -> "Samples":
         return self.take(np.flatnonzero(self.on_ground == is_ground))
 

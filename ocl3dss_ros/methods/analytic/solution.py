@@ -28,7 +28,10 @@ class LayerWeights(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PairSolution:
-    """A Solution in which nothing depends on the classes that are not asked for."""
+    """A Solution in which nothing depends on the classes that are not asked for.
+
+    The one exception is the detector of a class that was cut out of its clouds.
+    """
 
     rule: DecisionRuleV3
     threads: int

@@ -117,15 +117,17 @@ def test_a_source_that_was_taken_back_was_never_learned(usual):
     assert not learner.learned
 
 
-def test_the_oldest_sources_join_the_plain_labels_whole_and_lose_nothing():
-    named, plain = fresh(), fresh()
-    for seed, classes in enumerate([CLASSES, *[[CRATE]] * MAX_NAMES]):
-        scan, truth = yard(seed)
-        named.learn(scan, keeping(truth, classes), source=f"day {seed}")
-        plain.learn(scan, keeping(truth, classes))
+def test_old_sources_share_their_samples_and_can_still_be_taken_back():
+    named, plain, sizes = fresh(), fresh(), []
+    for seed in range(MAX_NAMES + 4):
+        named.learn(*yard(seed), source=f"day {seed}")
+        plain.learn(*yard(seed))
+        sizes.append(named.memory_bytes)
     assert outcome(named) == outcome(plain)
-    with pytest.raises(InputError, match="choose from day 1, day 2, day 3, day 4, labels"):
-        named.unlearn("day 0")
+    assert sizes[-1] == pytest.approx(sizes[MAX_NAMES], rel=0.01)
+    for seed in range(MAX_NAMES + 3):
+        named.unlearn(f"day {seed}")
+    assert outcome(named) == outcome(learned(seeds=[MAX_NAMES + 3]))
 
 
 def test_a_channel_goes_with_the_only_class_that_had_it():
