@@ -15,7 +15,9 @@ from .candidates import Candidates
 from .priors import class_priors
 from .products import lower_products, padded, solve_in_place
 
-_VOTERS = 1500  # About how many voxels stand for a layer of the cloud.
+_VOTERS = 1500  # About how many voxels stand for a layer of a scan.
+_MAX_STEP = 20  # From one of them to the next, as a map has more kinds of things.
+_MAX_VOTERS = 100_000
 _NO_CANDIDATE = -4  # A score that gets no vote.
 _INTERCEPT = 3  # A large constant descriptor, whose weight the penalty then hardly holds back.
 
@@ -24,7 +26,8 @@ def adapt(
     pieces: Sequence[Candidates], class_count: int, prior_weight: float, rule: DecisionRuleV3
 ) -> None:
     """Add each class's prior to its scores, and its score by a ridge on the cloud's own votes."""
-    step = sum(len(piece.counts) for piece in pieces) // _VOTERS + 1
+    count = sum(len(piece.counts) for piece in pieces)
+    step = max(min(count // _VOTERS + 1, _MAX_STEP), count // _MAX_VOTERS + 1)
     voters = Candidates(*(_every(step, arrays) for arrays in zip(*pieces, strict=True)))
     scores = np.full((class_count, len(voters.counts)), _NO_CANDIDATE, np.float32)
     np.put_along_axis(scores, voters.classes, voters.values, axis=0)
