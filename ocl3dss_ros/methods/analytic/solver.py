@@ -11,7 +11,7 @@ from ...core.scan import Array
 from ...features.extractor import FeatureRows, TiledExtractor
 from ..specification import DecisionRuleV3
 from .anchors import Anchors
-from .channels import impute, learned_channels, subsets
+from .channels import impute, subsets
 from .detectors import DETECTOR_UNITS, solve_detector, with_background
 from .linear_algebra import in_parallel
 from .pairs import Sums, WeightedRows, carried_over, pair_row, solve_pair
@@ -48,7 +48,7 @@ class PairSolver:
     def solve(self, taught: Mapping[int, Taught]) -> PairSolution:
         classes = in_parallel(self._weighted, [*taught.items()], 1)
         self._classes = dict(zip(taught, classes, strict=True))
-        channels = np.array([learned_channels([each]) for each in taught.values()], int)
+        channels = np.array([each.channels for each in classes], int)
         self._solvers = {
             (is_ground, subset): self._solver(is_ground, subset)
             for is_ground in (False, True)
@@ -83,7 +83,6 @@ class _Member(NamedTuple):
     """A class in one layer."""
 
     weighted: WeightedClass
-    channels: int
     sums: Sums
     detector: Array
     anchors: Anchors
@@ -137,11 +136,12 @@ class _LayerSolver:
     ) -> _Member:
         if known and weighted.taught.has_background:
             return known
-        sums = known.sums if known else self._sums(weighted, True)
-        channels = learned_channels([weighted.taught])
+        detector = self._detector(weighted, classes)
+        if known:
+            return known._replace(detector=detector)
         clicks = weighted.taught.single_clicks
         anchors = Anchors.of(clicks, self._is_ground, self._channels, self._rows)
-        return _Member(weighted, channels, sums, self._detector(weighted, classes), anchors)
+        return _Member(weighted, self._sums(weighted, True), detector, anchors)
 
     def _sums(self, weighted: WeightedClass, is_chosen: Array | bool) -> Sums:
         positives = self._in_layer(weighted.samples(), weighted.weights * is_chosen)
@@ -169,7 +169,7 @@ class _LayerSolver:
 
     def _pair(self, first: _Member, second: _Member) -> Array:
         """A channel that one of the two has never been seen with says nothing about them."""
-        used = self._units.reading(first.channels & second.channels)
+        used = self._units.reading(first.weighted.channels & second.weighted.channels)
         sums = self._sums_against(first, second), self._sums_against(second, first)
         evidence = min(first.weighted.evidence, second.weighted.evidence)
         penalty = self._rule.least_penalty + self._rule.added_penalty / evidence

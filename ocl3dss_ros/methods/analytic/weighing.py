@@ -8,6 +8,7 @@ import numpy as np
 from ...core.scan import Array
 from ...features.extractor import TiledExtractor
 from ..specification import DecisionRuleV3
+from .channels import learned_channels
 from .neighbourhood import Neighbourhood
 from .samples import CLICK_SAMPLES, ClassSamples, Samples, Taught, WeightedSources
 
@@ -15,7 +16,7 @@ _PROBES = 256  # Enough of a class's samples to tell what share of it lies near 
 _UNMEASURED_SCAN = 10  # The evidence of a scan whose labels an earlier release did not count.
 
 
-class _Lesson(NamedTuple):
+class _WeightedSource(NamedTuple):
     """One source of a class."""
 
     samples: ClassSamples
@@ -29,20 +30,21 @@ class WeightedClass:
 
     def __init__(self, taught: Taught, extractor: TiledExtractor, rule: DecisionRuleV3) -> None:
         self.taught = taught
+        self.channels = learned_channels([taught])
         self._rule = rule
-        self._lessons = [*_lessons(taught, rule)]
-        self.evidence = sum(lesson.evidence for lesson in self._lessons)
-        parts = [lesson.shares * (lesson.evidence / self.evidence) for lesson in self._lessons]
+        self._sources = [*_weighted_sources(taught, rule)]
+        self.evidence = sum(source.evidence for source in self._sources)
+        parts = [source.shares * (source.evidence / self.evidence) for source in self._sources]
         self.weights = np.concatenate(parts)
-        self._ages = np.repeat([lesson.age for lesson in self._lessons], [*map(len, parts)])
+        self._ages = np.repeat([source.age for source in self._sources], [*map(len, parts)])
         self._step = len(self.weights) // _PROBES + 1
         samples = self.samples()
         self._probes = samples.take(np.arange(0, samples.size, self._step))
         self._ground_share = self.weights[samples.on_ground].sum() / self.weights.sum()
         self._clicked = [
-            (lesson.age, Neighbourhood(lesson.samples.positives, extractor, rule.click_reach))
-            for lesson in self._lessons
-            if lesson.age % 2 == 0
+            (source.age, Neighbourhood(source.samples.positives, extractor, rule.click_reach))
+            for source in self._sources
+            if source.age % 2 == 0
         ]
         self._agreeing = [self._share_near(*each) for each in self._clicked]
 
@@ -57,20 +59,20 @@ class WeightedClass:
 
     def samples(self) -> Samples:
         """A copy of the positives, in the order of `weights`."""
-        return Samples.joined([lesson.samples.positives for lesson in self._lessons])
+        return Samples.joined([source.samples.positives for source in self._sources])
 
     def background(self) -> tuple[Samples, Array]:
         """All else in the clouds that taught it, and its weights."""
-        parts = [lesson.samples.background for lesson in self._lessons]
+        parts = [source.samples.background for source in self._sources]
         sizes = np.array([part.size for part in parts])
-        shares = np.array([lesson.evidence for lesson in self._lessons]) / self.evidence
+        shares = np.array([source.evidence for source in self._sources]) / self.evidence
         weights = self._rule.scene_weight * shares / np.maximum(sizes, 1)
         return Samples.joined(parts), weights.repeat(sizes)
 
     def detector_sources(self) -> WeightedSources:
         """Small sources weigh more here: what was clicked must be known, and that harms nothing."""
-        most = max(lesson.evidence for lesson in self._lessons)
-        return [(lesson.samples, (lesson.evidence / most) ** 0.5) for lesson in self._lessons]
+        most = max(source.evidence for source in self._sources)
+        return [(source.samples, (source.evidence / most) ** 0.5) for source in self._sources]
 
     def overruled_by(self, rival: "WeightedClass") -> Array | None:
         """The samples that a rival's clicks contradict, which their pair leaves out.
@@ -94,18 +96,20 @@ class WeightedClass:
         return weights[is_older & clicked.contains(self._probes)].sum() / weights.sum()
 
 
-def _lessons(taught: Taught, rule: DecisionRuleV3, age: int = 0) -> Iterator[_Lesson]:
+def _weighted_sources(
+    taught: Taught, rule: DecisionRuleV3, age: int = 0
+) -> Iterator[_WeightedSource]:
     """No source counts for more than `most_evidence`, so a few clicks always have a say."""
     if clicks := taught.clicks:
         size = clicks.positives.size
         count = max(taught.click_count, size / CLICK_SAMPLES[0])  # A box counts as several.
-        yield _Lesson(clicks, np.full(size, 1 / size), min(count, rule.most_evidence), age)
+        yield _WeightedSource(clicks, np.full(size, 1 / size), min(count, rule.most_evidence), age)
     for source, trust in ((taught.scans, 1), (taught.camera, rule.camera_trust)):
         if source:
             positives = source.positives
             amounts = positives.amounts.astype(np.float64)
             of_scans = np.where(amounts < 0, _UNMEASURED_SCAN, amounts * rule.clicks_an_amount)
             evidence = min(of_scans.mean() * source.scan_count, rule.most_evidence)
-            yield _Lesson(source, of_scans / of_scans.sum(), trust * evidence, age + 1)
+            yield _WeightedSource(source, of_scans / of_scans.sum(), trust * evidence, age + 1)
     if taught.start:
-        yield from _lessons(taught.start, rule, age + 2)
+        yield from _weighted_sources(taught.start, rule, age + 2)
