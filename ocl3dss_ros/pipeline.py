@@ -1,4 +1,4 @@
-"""The way of one cloud to its labels and obstacles. A new stage is a line of `Pipeline.run`."""
+"""The way of one cloud to its labels, objects and obstacles. A new stage is a line of `run`."""
 
 import math
 import warnings
@@ -31,13 +31,16 @@ from .mapping.ground import GroundEstimate, find_ground
 from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
 from .methods.method import State
+from .objects.found import Objects, TrackedObject
+from .objects.tracker import Tracker
 from .settings import Group, Settings, explicit_values, mounting_of, names_in
 
 _READ_IN_PYTHON = (
-    *("up", "min_range", "body_box", "deskew", "fuse"),
+    *("up", "min_range", "body_box", "deskew", "fuse", "objects"),
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
+_NO_OBJECTS = "no objects were looked for, so none seems to be there or to move: set objects"
 _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
     "check the lidar, min_range and body_box"
@@ -64,20 +67,45 @@ class Result:
     cloud: Cloud = field(repr=False)
     segmented: Segmentation = field(repr=False)
     pose: SensorPose | None = field(repr=False)
+    found: Objects | None = field(repr=False)
 
     @property
     def obstacle(self) -> NDArray[np.bool_]:
         return self.reason != FREE
 
+    @property
+    def instance(self) -> NDArray[np.uint32]:
+        """The id of each point's track, or 0."""
+        return self.found.instance if self.found else self._without_objects(np.uint32)
+
+    @property
+    def moving(self) -> NDArray[np.bool_]:
+        return self.found.moving if self.found else self._without_objects(np.bool_)
+
+    @cached_property
+    def objects(self) -> tuple[TrackedObject, ...]:
+        """Those that the scan shows, in the fixed frame, or without a pose in the scan's own."""
+        if not self.found:
+            warnings.warn(_NO_OBJECTS, stacklevel=3)
+            return ()
+        return self.found.listed(self.segmented.table, self.found.to_fixed)
+
     @cached_property
     def fields(self) -> dict[str, Array]:
         """The fields of the segmented cloud."""
         prediction = Prediction(self.labels, self.confidence)
-        return segmented_fields(self.cloud.scan, prediction, self.segmented.table.by_id)
+        fields = segmented_fields(self.cloud.scan, prediction, self.segmented.table.by_id)
+        if self.found:
+            fields |= {"instance": self.instance, "moving": self.moving.view(np.uint8)}
+        return fields
+
+    def _without_objects(self, dtype: type) -> Array:
+        warnings.warn(_NO_OBJECTS, stacklevel=3)
+        return np.zeros(len(self.labels), dtype)
 
 
 class Pipeline:
-    """Labels one robot's scans in their order, fuses them, and finds their obstacles."""
+    """Labels one robot's scans in their order, fuses them, and finds objects and obstacles."""
 
     def __init__(self, learner: Learner, **settings: Any) -> None:
         """`settings` are the robot's, such as `fuse` and `free_classes`."""
@@ -92,7 +120,7 @@ class Pipeline:
         if "free_classes" in given and not own.free_classes:  # Not even the model's.
             own = own.model_copy(update={"free_classes": ""})
         self._build(learner, own, WarnOnce())
-        for name in {"deskew", "fuse", "min_obstacle_height"} - set(given):
+        for name in {"deskew", "fuse", "objects", "min_obstacle_height"} - set(given):
             if getattr(learner.settings, name) != getattr(self.settings, name):
                 self._warn(f"the learner's {name} has no effect here: give it to the Pipeline")
 
@@ -110,24 +138,27 @@ class Pipeline:
         learner: Any,
         settings: Settings,
         warn: Callable[[str], object],
-        needs_poses: bool = False,  # Also without fusion.
+        needs_poses: bool = False,  # Also without fusion and objects.
         keeps_map: bool = False,  # All of it, and not only what is within reach.
     ) -> None:
         self.learner: Learner = learner
         self.settings = settings
         self._warn = warn
-        self._needs_poses = settings.fuse or needs_poses
+        self._needs_poses = settings.fuse or settings.objects or needs_poses
         self._keeps_map = keeps_map
         self._next_stamp = 0
+        self.tracker = Tracker(warn) if settings.objects else None
         self.restart()
 
     def restart(self, drive: str = "") -> None:
-        """Forget the frames, the poses and the map."""
+        """Forget the frames, the poses, the map and the tracks."""
         settings = self.settings
         self.mounting = Mounting(settings, self._warn)
         self.frames = self.mounting.frames
         self.poses = Poses(self.mounting, settings, self._warn, drive)
         self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
+        if self.tracker:
+            self.tracker.restart()
 
     def use(self, learner: Learner) -> None:
         """Go on with that model and its settings. Call it between two clouds."""
@@ -136,13 +167,15 @@ class Pipeline:
             self.fusion = Fusion(voxel_size, self._keeps_map)
         values = {"voxel_size": voxel_size, "free_confidence": learner.settings.free_confidence}
         self.settings = self.settings.model_copy(update=values)
+        if self.tracker and learner is not self.learner:
+            self.tracker.clicked.clear()
         self.learner = learner
 
     def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
         """Run the next scan through all stages.
 
         `pose` is the 4 x 4 from the lidar to the fixed frame, and `stamp` is in seconds.
-        With `fuse` and no pose, poses are estimated.
+        With `fuse` or `objects` and no pose, poses are estimated.
         """
         if not isinstance(scan, Scan):
             raise InputError(f"scan: give a Scan, as in Scan(xyz), not {type(scan).__name__}")
@@ -173,17 +206,24 @@ class Pipeline:
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
         ground = self._find_ground(cloud, segmented, pose)
-        fused = self._fuse(cloud, segmented, pose, ground)
-        reason = self._find_obstacles(segmented, ground, fused)
+        observed = self._observe(cloud, segmented, pose, ground)
+        fused = self._fuse(segmented, observed)
         answer = fused.prediction if fused else segmented.prediction
-        return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose)
+        found = self._find_objects(cloud, segmented, ground, answer, model, observed)
+        answer = found.corrected(answer) if found else answer
+        reason = self._find_obstacles(segmented, ground, fused, found)
+        return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose, found)
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
-        """Learn a click on that result's scan. `position` is in the scan's own axes."""
+        """Learn a click on that result's scan. `position` is in the scan's own axes.
+
+        On an object, it teaches that object from the views that its track has had.
+        """
         if not isinstance(result, Result):
             raise InputError(f"result: give what process returned, not {type(result).__name__}")
         position = checked_position(position)
-        return self.teach_at(result.segmented.cloud, np.array(position), name, position)
+        cloud = result.segmented.cloud
+        return self.teach_at(cloud, np.array(position), name, position, found=result.found)
 
     def teach_at(
         self,
@@ -192,11 +232,23 @@ class Pipeline:
         name: str,
         listed: Position,
         note: State | None = None,
+        found: Objects | None = None,
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
         levelled = transformed(cloud.rotation, cloud.deskewed(place))
         points = self.learner.points_at(cloud.scan, levelled)
-        return self.learner.teach_points(cloud.scan, points, name, listed, note)
+        nearest = points[np.square(cloud.scan.xyz[points] - levelled).sum(axis=1).argmin()]
+        track = int(found.instance[nearest]) if found else 0
+        views = found.views_of(track) if found else []
+        if not (self.tracker and views):
+            return self.learner.teach_points(cloud.scan, points, name, listed, note)
+        record = self.learner.teach_points(*views[0], name, listed, note, views[1:])
+        self.tracker.clicked[record.number] = track
+        return record
+
+    def objects_in(self, cloud: Cloud) -> Objects | None:
+        """Those of a cloud that has been run."""
+        return self.tracker.objects_in(cloud.scan) if self.tracker else None
 
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
         table = model.table
@@ -209,43 +261,70 @@ class Pipeline:
     def _find_ground(
         self, cloud: Cloud, segmented: Segmentation, pose: SensorPose | None
     ) -> GroundEstimate | None:
-        """Only the map and the free classes need it."""
-        if not (self.fusion and pose) and not segmented.table.free_names:
+        """Only the map, the objects and the free classes need it."""
+        if not ((self.fusion and pose) or self.tracker or segmented.table.free_names):
             return None
         footprint = footprint_of(cloud, segmented.cloud.rotation, self.frames)
         return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height, footprint)
 
-    def _fuse(
+    def _observe(
         self,
         cloud: Cloud,
         segmented: Segmentation,
         pose: SensorPose | None,
         ground: GroundEstimate | None,
-    ) -> Fused | None:
-        if not (self.fusion and pose and ground):
+    ) -> Observation | None:
+        if not (pose and ground):
             return None
-        preprocessed, prediction, table, rule, revision = segmented
+        lidar = cloud.topic, cloud.frame
+        return Observation(segmented.cloud, ground, segmented.prediction, pose, cloud.stamp, lidar)
+
+    def _fuse(self, segmented: Segmentation, observed: Observation | None) -> Fused | None:
+        if not (self.fusion and observed):
+            return None
+        preprocessed, _, table, rule, revision = segmented
+        pose = observed.pose
         names = {number: table.of_id[number].name for number in table.learned}
         if pose.follows_bent:
             self.fusion.clear()
         self.fusion.rebase(MapBasis(revision, names, rule), pose.is_new_start)
-        lidar = cloud.topic, cloud.frame
-        observed = Observation(preprocessed, ground, prediction, pose, cloud.stamp, lidar)
         fused = self.fusion.add(observed)
         if not fused and preprocessed.scan.valid.any():
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")
         return fused
 
+    def _find_objects(
+        self,
+        cloud: Cloud,
+        segmented: Segmentation,
+        ground: GroundEstimate | None,
+        answer: Prediction,
+        model: Snapshot,
+        observed: Observation | None,
+    ) -> Objects | None:
+        if not (self.tracker and ground):
+            return None
+        labels = answer.labels
+        return self.tracker.find(segmented.cloud, cloud.stamp, ground, labels, model, observed)
+
     def _find_obstacles(
-        self, segmented: Segmentation, ground: GroundEstimate | None, fused: Fused | None
+        self,
+        segmented: Segmentation,
+        ground: GroundEstimate | None,
+        fused: Fused | None,
+        found: Objects | None,
     ) -> Array:
         scan = segmented.cloud.scan
         if ground:
             reason = find_obstacles(ground, segmented.prediction, fused, segmented.rule)
         else:
             reason = np.full(len(scan), NON_GROUND)
+        if found:
+            reason[found.moving] = NON_GROUND
         if self.fusion and fused:
             self.fusion.mark_obstacles(fused, reason)
+            if found:
+                self.fusion.mark_objects(fused, found.instance, found.moving)
         reason[~scan.valid] = FREE
         return reason
 

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 _OBSTACLE_SETTINGS = ("free_confidence", "min_obstacle_height")
 _FRAME_SETTINGS = ("fixed_frame", "odom_topic", "body_frame")
 INPUT_SETTINGS = (
-    *("topic", "up", "keep_fields", "min_range", "body_box", "deskew", "fuse", "free_classes"),
+    *("topic", "up", "keep_fields", "min_range", "body_box", "deskew", "fuse", "objects"),
+    "free_classes",
     *_OBSTACLE_SETTINGS,
     *_FRAME_SETTINGS,
 )
@@ -41,6 +42,8 @@ INPUT_HELP = {
     "free_classes": "The classes that the robot may drive on. Adds the fields obstacle and reason. "
     "Default: as saved.",
     "fuse": "Steady the labels over time, by poses from TF, odometry, poses.txt or KISS-ICP.",
+    "objects": "Find and track objects, by the same poses. Adds the fields instance and moving, "
+    "and writes tracks.csv.",
     "unknown": "Points unlike any learned class get 65535. Default: as saved.",
     "device": "For a network: cpu, cuda or cuda:N. Default: as saved.",
     "engine": "For a network: auto, cpu, torch, triton or minkowski. Default: as saved.",

@@ -78,6 +78,12 @@ class Poses:
         self._up_of = mounting.up_of
         self._warn = warn
         self._voxel_size = settings.voxel_size
+        self._loss = "it is not fused"
+        self._restarted = "the map starts again"
+        if settings.objects:
+            untracked = "objects are not tracked, and none counts as moving"
+            self._loss = f"{self._loss}, its {untracked}" if settings.fuse else f"its {untracked}"
+            self._restarted = "the tracks and any map start again"
         self._wanted_frame = frame_of(settings.fixed_frame or "")
         self._drive = drive or _new_world()
         self._estimated_world = _new_world()
@@ -105,12 +111,12 @@ class Poses:
         try:
             fixed, pose = self._look_up(cloud, preprocessed)
         except InputError as error:
-            self._warn(f"the cloud has no pose, so it is not fused: {error}")
+            self._warn(f"the cloud has no pose, so {self._loss}: {error}")
             return None
         level = np.eye(4)  # Estimated poses start from a levelled cloud.
         if fixed != ESTIMATED:
             if self._up_of(cloud) @ preprocessed.rotation[2, :3] < _MIN_UP_COSINE:
-                self._warn("a cloud is not fused, as its transform came after it was levelled")
+                self._warn(f"a cloud's transform came after it was levelled, so {self._loss}")
                 return None
             level = levelling(self._verticals.up_in(cloud, fixed, pose))
         pose = level @ pose
@@ -121,7 +127,7 @@ class Poses:
         is_new_start = has_looped or is_other_frame
         if recent and not is_new_start and (jump := _jump(recent, cloud.stamp, pose)):
             frame = fixed or "the poses"
-            self._warn(f"the pose in '{frame}' jumped by {jump}: the map starts again")
+            self._warn(f"the pose in '{frame}' jumped by {jump}: {self._restarted}")
             is_new_start = True
         if is_new_start:
             self._fixed_frame = fixed

@@ -132,11 +132,17 @@ class ClickHistory:
             raise InputError(f"there is no click {number}: list the clicks to see their numbers")
         return index
 
-    def teach(self, click: StoredClick, entry: ClassEntry, scan: Scan, points: Array) -> None:
-        """Learn a new click, which labels these points. The scan has only valid ones."""
-        labels = np.full(len(scan), UNLABELLED, np.uint16)
-        labels[points] = click.class_id
-        self._learn(self._example(scan, labels, click.class_id), _unstarted(click, entry))
+    def teach(
+        self, click: StoredClick, entry: ClassEntry, views: Sequence[tuple[Scan, Array]]
+    ) -> None:
+        """Learn a new click, which labels these valid points in each of these scans."""
+        examples = []
+        for scan, points in views:
+            labels = np.full(len(scan), UNLABELLED, np.uint16)
+            labels[points] = click.class_id
+            valid = np.flatnonzero(scan.valid)
+            examples.append(self._example(scan[valid], labels[valid], click.class_id))
+        self._learn(examples, _unstarted(click, entry))
         self.add(click)
 
     def add(self, click: StoredClick) -> None:
@@ -179,8 +185,8 @@ class ClickHistory:
     def _example(self, scan: Scan, labels: Labels, class_id: int) -> Example:
         return Example(scan, labels, (class_id,), (MAX_CLASSES + class_id, self.count(class_id)))
 
-    def _learn(self, example: Example, new_classes: Mapping[int, str]) -> None:
-        self.method.teach(example)
+    def _learn(self, examples: Sequence[Example], new_classes: Mapping[int, str]) -> None:
+        self.method.teach(*examples)
 
 
 class _Step(NamedTuple):
@@ -212,7 +218,7 @@ class NetworkClickHistory(ClickHistory):
         example = self._example(content.scan, labels, click.class_id)
         index = self._place_for(click.number)
         if index == len(self.clicks):
-            self._learn(example, _unstarted(click, entry))
+            self._learn([example], _unstarted(click, entry))
         else:
             first = self._step_of(index)
             later = [step.example for step in self._steps[first:]]
@@ -235,7 +241,8 @@ class NetworkClickHistory(ClickHistory):
     def seal(self) -> None:
         self._steps = []  # A return to any copy would lose the labels.
 
-    def _learn(self, example: Example, new_classes: Mapping[int, str]) -> None:
+    def _learn(self, examples: Sequence[Example], new_classes: Mapping[int, str]) -> None:
+        (example,) = examples
         before = deepcopy(self.method.state())
         try:
             if new_classes:
@@ -268,7 +275,7 @@ class NetworkClickHistory(ClickHistory):
             for example in clicks:
                 (own,) = example.classes
                 starts = {own: unstarted.pop(own)} if own in unstarted else {}
-                self._learn(replace(example, key=(MAX_CLASSES + own, counts[own])), starts)
+                self._learn([replace(example, key=(MAX_CLASSES + own, counts[own]))], starts)
                 counts[own] += 1
         except BaseException:
             self.method = method

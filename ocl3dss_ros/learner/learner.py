@@ -297,17 +297,26 @@ class Learner:
         return valid[clicked_points(scan[valid], position, voxel_size, self._specification)]
 
     def teach_points(
-        self, scan: Scan, points: Array, name: str, position: Position, note: State | None = None
+        self,
+        scan: Scan,
+        points: Array,
+        name: str,
+        position: Position,
+        note: State | None = None,
+        other_views: Sequence[tuple[Scan, Array]] = (),
     ) -> ClickRecord:
-        """Learn that these valid points are of a class. They are listed as one click."""
+        """Learn that these valid points are of a class. They are listed as one click.
+
+        `other_views` are the same thing's points in other scans. A network learns only the first.
+        """
         require_name(name)
-        valid = np.flatnonzero(scan.valid)
+        views = [(scan, points), *(other_views if self.keeps_sources else ())]
         with self._lock:
             table = self._table.with_id(name)
             entry = table.get(name)
             assert entry.id is not None
             click = StoredClick(new_uid(), self._history.last_number + 1, entry.id, position, note)
-            self._history.teach(click, entry, scan[valid], valid.searchsorted(points))
+            self._history.teach(click, entry, views)
             self._commit_click(table, entry.id)
             return click.record(self._table)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.scan import Array
+from .clearing import is_transient
 from .voxel_map import OUTPUT_COLUMNS, VoxelMap, keys_of
 
 
@@ -14,8 +15,7 @@ class Archive:
 
     def add(self, voxels: VoxelMap, rows: Array) -> None:
         """Take those of the voxels that are static."""
-        is_passing = (voxels["motion"].take(rows) > 0) | voxels["is_speck"].take(rows)
-        rows = rows[(voxels["seen"].take(rows) > 0) & ~is_passing]
+        rows = rows[(voxels["seen"].take(rows) > 0) & ~is_transient(voxels).take(rows)]
         if not len(rows):
             return
         keys = keys_of(voxels["xyz"][rows], voxels["on_ground"][rows], np.eye(4), voxels.size)

@@ -11,6 +11,8 @@ FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
 _GRACE = 0.45  # Weak evidence counts only against a voxel that no scan has had for so long.
 _SAME_THING_GAP = 0.25  # Voxels that were last seen this close in time may be of one thing,
 _SAME_THING_LEAD = 1.0  # unless one was there so much earlier.
+_TRAIL_TIME = 3.0  # A track's older voxels may be of a static thing that it has passed.
+_SAME_MOMENT = 0.07  # Newer ones may be the side of it that another lidar sees.
 _STANDING_TIME = 1.5
 _DENSE_ZONE = 25  # In voxels. Within it, rays lie closer together than a pole is thick.
 _HALO = 2  # In voxels. So far round a thing, the ground may be taken for it.
@@ -70,9 +72,21 @@ def maybe_missed(voxels: VoxelMap, gone: Array, origin: Array) -> Array:
     return gone[has_stood & ~within(voxels["xyz"][gone], origin, _DENSE_ZONE * voxels.size)]
 
 
+def is_transient(voxels: VoxelMap) -> Array:
+    """Whether each voxel is of something that passes."""
+    return (voxels["motion"] > 0) | voxels["is_moving"] | voxels["is_speck"]
+
+
+def trails(voxels: VoxelMap, tracks: Array, now: float) -> Array:
+    """The rows of the voxels that these moving tracks have left, also before that was known."""
+    rows = np.flatnonzero(voxels["seen"] > max(now - _TRAIL_TIME, 0))
+    rows = rows[voxels["seen"].take(rows) < now - _SAME_MOMENT]
+    return rows[np.isin(voxels["track"].take(rows), tracks)]
+
+
 def expired(voxels: VoxelMap, now: float) -> Array:
     """The rows of the transient voxels that scans have stopped confirming."""
-    rows = np.flatnonzero(((voxels["motion"] > 0) | voxels["is_speck"]) & (voxels["seen"] > 0))
+    rows = np.flatnonzero(is_transient(voxels) & (voxels["seen"] > 0))
     return rows[now - voxels["seen"].take(rows) > _GRACE]
 
 

@@ -55,7 +55,8 @@ class Fused(NamedTuple):
     prediction: Prediction
     points: Array  # Those within its reach.
     probabilities: VoxelProbabilities  # Of those points.
-    rows: Array  # Of their voxels, in the map.
+    rows: Array  # Of their voxels, in the map,
+    tops: Array  # and the highest point in each.
     observed: Observation
 
 
@@ -108,7 +109,7 @@ class Fusion:
         if not len(points):
             self._fade(observed.pose.robot_centre, None)
             return None
-        visit = self._place(observed, points)
+        visit, tops = self._place(observed, points)
         means = self._voting.vote(observed.prediction, self._basis.classes, points, visit)
         self._forget(observed, points, visit)
         rows, of_point = visit
@@ -117,7 +118,18 @@ class Fusion:
         prediction.labels[points] = gather(self.voxels["label"].take(rows), of_point)
         prediction.confidence[points] = gather(self.voxels["confidence"].take(rows), of_point)
         probabilities = VoxelProbabilities(means.T, list(self._voting.ids), of_point)
-        return Fused(prediction, points, probabilities, rows, observed)
+        return Fused(prediction, points, probabilities, rows, tops, observed)
+
+    def mark_objects(self, fused: Fused, instance: Array, moving: Array) -> None:
+        """Take each point's track in the scan that was added last, and whether it moves."""
+        voxels = self.voxels
+        tracks = instance.take(fused.tops)
+        is_moving = moving.take(fused.tops)
+        voxels.update(fused.rows, track=tracks, is_moving=is_moving)
+        if is_moving.any():
+            left = clearing.trails(voxels, np.unique(tracks[is_moving]), self._clock.now)
+            voxels.remove(clearing.mistaken_ground(voxels, left, self._clock.now))
+            voxels.remove(left)
 
     def mark_obstacles(self, fused: Fused, reasons: Array) -> None:
         """Take the obstacles of the scan that was added last. Any of its points marks a voxel."""
@@ -130,8 +142,8 @@ class Fusion:
             release_false_edges(self.voxels, self._voting.ids, self._basis.rule, now)
 
     def present(self) -> dict[str, Array]:
-        """The voxels in the map now."""
-        is_present = self.voxels["seen"] > 0
+        """The voxels in the map now, without those of moving objects."""
+        is_present = (self.voxels["seen"] > 0) & ~self.voxels["is_moving"]
         return {name: self.voxels[name].compress(is_present, axis=0) for name in OUTPUT_COLUMNS}
 
     def whole(self) -> dict[str, Array]:
@@ -141,8 +153,8 @@ class Fusion:
         self._set_aside(np.arange(len(self.voxels)))
         return self._archive.columns()
 
-    def _place(self, observed: Observation, points: Array) -> Visit:
-        """Find the voxels of the points, and note that they are seen."""
+    def _place(self, observed: Observation, points: Array) -> tuple[Visit, Array]:
+        """Find the voxels of the points with the highest in each, and note that they are seen."""
         voxels = self.voxels
         now = self._clock.now
         scan = observed.cloud.scan
@@ -160,17 +172,16 @@ class Fusion:
         standing = np.flatnonzero(~on_ground)
         local = transformed(observed.to_lidar, xyz.take(standing, axis=0), np.float32)
         voxels.update(rows[standing], local=local)
-        return visit
+        return visit, tops
 
     def _forget(self, observed: Observation, points: Array, visit: Visit) -> None:
         """Remove what the scan shows to be gone, passing or the robot's own, and what is stale."""
         voxels = self.voxels
         now = self._clock.now
         voxels.remove(clearing.feet(voxels, observed.ground.tolerance, now))
-        view = None
+        view = observed.view
         left = np.empty(0, np.intp)
-        if observed.pose.ray_origin is not None:
-            view = RangeView.of(observed)
+        if view:
             is_standing = ~voxels["on_ground"].take(visit.rows)
             standing = visit.rows[is_standing]
             left = clearing.seen_through(voxels, view, standing, now)

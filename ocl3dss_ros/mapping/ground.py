@@ -31,7 +31,7 @@ class GroundEstimate(NamedTuple):
     covered: Array  # The points of the ground that a thing stands over,
     beside: Array  # and for each of them, a point of open ground beside it.
     valid: Array  # The points that are in the columns of `grid`.
-    grid: CellGrid | None
+    grid: CellGrid
 
 
 def find_ground(
@@ -42,7 +42,8 @@ def find_ground(
     valid = np.flatnonzero(scan.valid)
     if not len(xyz):
         height = np.zeros(len(scan), np.float32)
-        return GroundEstimate(height, scan.valid, tolerance, scan.valid, valid, valid, valid, None)
+        grid = CellGrid(valid, flat=True)
+        return GroundEstimate(height, scan.valid, tolerance, scan.valid, valid, valid, valid, grid)
     columns = columns_of(xyz)
     grid = columns.grid
     steps = find_steps(xyz, footprint)

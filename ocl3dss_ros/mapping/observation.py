@@ -1,7 +1,8 @@
 """A cloud as the map takes it: with its place, and its time on the map's own clock."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from ..frames.mounting import Preprocessed
 from ..frames.poses import SensorPose
 from ..io.pointcloud2 import SECOND
 from .ground import GroundEstimate
+from .view import RangeView
 
 _USUAL_PERIOD = 0.1  # In seconds, from one cloud to the next where the stamps stand still.
 _MAX_LIDARS = 8  # More clouds with one stamp are not of one moment.
 _TICK = 1e-6  # In seconds. It tells apart the clouds of one moment.
 
 
-class Observation(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Observation:
     """A cloud, what was found in it, and where and when it was taken."""
 
     cloud: Preprocessed
@@ -42,6 +45,14 @@ class Observation(NamedTuple):
         pose = self.pose.matrix.copy()
         pose[:3, 3] = self.origin
         return np.linalg.inv(pose)
+
+    @cached_property
+    def view(self) -> RangeView | None:
+        """None if the cloud does not tell where its rays start."""
+        if self.pose.ray_origin is None:
+            return None
+        scan = self.cloud.scan
+        return RangeView.of(scan, self.ground.is_on, self.to_fixed, self.origin, self.to_lidar)
 
 
 class Clock:

@@ -53,8 +53,6 @@ def _tufts(
     """
     valid = ground.valid
     grid = ground.grid
-    if grid is None:
-        return valid
     growth = np.zeros(len(is_free), np.float32)
     for number, free_height in rule.free_heights.items():
         is_rough = is_free & (probability([number]) > _MIN_ROUGH_PROBABILITY)

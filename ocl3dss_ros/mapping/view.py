@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.scan import Array
+from ..core.scan import Array, Scan
 from ..geometry.range_image import COLUMNS, ROWS, Pixels, project, render
 from ..geometry.rigid import transformed
 from ..native.kernels import kernel
-from .observation import Observation
 from .voxel_map import VoxelMap
 
 # The sight of a place.
@@ -41,22 +40,24 @@ class RangeView(NamedTuple):
     to_lidar: Array  # Likewise, to the lidar's own axes.
 
     @classmethod
-    def of(cls, observed: Observation) -> "RangeView":
-        scan = observed.cloud.scan
-        from_fixed = np.linalg.inv(observed.to_fixed)
-        origin = transformed(from_fixed, observed.origin)
+    def of(
+        cls, scan: Scan, on_ground: Array, to_fixed: Array, origin: Array, to_lidar: Array
+    ) -> "RangeView":
+        """The view of a levelled scan, whose rays start at `origin` in the fixed frame."""
+        from_fixed = np.linalg.inv(to_fixed)
+        origin = transformed(from_fixed, origin)
         from_fixed[:3, 3] -= origin
         pixels = project(scan.xyz, origin)
         nearest = render(pixels, scan.valid)
-        non_ground = render(pixels, scan.valid & ~observed.ground.is_on)
-        return cls(nearest, non_ground, top_rows(pixels, scan.valid), from_fixed, observed.to_lidar)
+        non_ground = render(pixels, scan.valid & ~on_ground)
+        return cls(nearest, non_ground, top_rows(pixels, scan.valid), from_fixed, to_lidar)
 
     def sights(self, voxels: VoxelMap, rows: Array) -> Array:
         """The sight of each of these voxels.
 
         A ray over one would prove nothing, as low things lie between a lidar's beams.
         """
-        places = self._pixels(voxels["xyz"].take(rows, axis=0))
+        places = self.pixels(voxels["xyz"].take(rows, axis=0))
         is_low = voxels["height"].take(rows) <= STANDING_HEIGHT
         return _sights(places, is_low, self.nearest, self.non_ground, self.top_rows, voxels.size)
 
@@ -67,19 +68,20 @@ class RangeView(NamedTuple):
         """
         xyz = voxels["xyz"].take(rows, axis=0)
         is_sky = lengths(transformed(self.to_lidar, xyz) - voxels["local"][rows]) < _MAX_SHIFT
-        places = self._pixels(xyz[is_sky])
+        places = self.pixels(xyz[is_sky])
         is_sky[is_sky] = _is_above_all(places, self.nearest, self.non_ground, self.top_rows)
         return is_sky
 
     def faces(self, place: Array) -> bool:
         """Whether the field of view takes in the direction of a place, at any elevation."""
-        return bool(self.top_rows[self._pixels(place[None]).columns[0]] >= 0)
+        return bool(self.top_rows[self.pixels(place[None]).columns[0]] >= 0)
 
     def is_speck(self, xyz: Array) -> Array:
         """Whether each of the scan's own points floats alone, as a raindrop does."""
-        return _is_speck(self._pixels(xyz), self.nearest)
+        return _is_speck(self.pixels(xyz), self.nearest)
 
-    def _pixels(self, xyz: Array) -> Pixels:
+    def pixels(self, xyz: Array) -> Pixels:
+        """Where places of the fixed frame lie in the images."""
         return project(transformed(self.from_fixed, xyz), np.zeros(3))
 
 

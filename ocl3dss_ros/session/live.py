@@ -57,7 +57,7 @@ class LiveSession(Session):
         self.on_cleared: Callable[[], object] = lambda: None
         self.on_held: Callable[[Any, dict[str, Array], int], object] = lambda *_: None
         self.topics = topics
-        self.fixed_frame = ""  # Of the last cloud that was fused.
+        self.fixed_frame = ""  # Of the last cloud that had a pose.
         self.faults: list[LidarFault] = []  # As of the last check, the gravest first.
         self._frame_ids = dict.fromkeys(topics, "")
         self._held: list[HeldCloud] = []
@@ -135,7 +135,7 @@ class LiveSession(Session):
     def click(self, position: Position, frame: str | None = None, stamp: int = 0) -> Future[str]:
         """Teach `teach_class` at a position on the held clouds, or else on the recent ones."""
         held = {each.cloud.topic: each for each in self._held}
-        lidars = [[each.cloud] for each in held.values()] or self.recent.by_lidar()
+        lidars = [[each.cloud] for each in held.values()] or self._clickable()
         pipeline = self.pipeline
 
         def pose_in(cloud: Cloud) -> Array:
@@ -260,6 +260,11 @@ class LiveSession(Session):
         unfound = self.edits.unfound_words()
         self.display.camera.progress = f"Nothing found yet for {unfound}." if unfound else ""
 
+    def _clickable(self) -> list[list[Cloud]]:
+        """Each lidar's recent clouds. One whose objects are still to be found was never shown."""
+        has_objects = self.pipeline.objects_in
+        return [list(filter(has_objects, clouds)) or clouds for clouds in self.recent.by_lidar()]
+
     def _is_standing(self) -> bool:
         """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""
         arrivals = self.status.arrivals
@@ -270,7 +275,7 @@ class LiveSession(Session):
         fixed = result.pose.fixed_frame if result.pose else self.fixed_frame
         if fixed != self.fixed_frame:
             how = "by poses that KISS-ICP estimates" if fixed == ESTIMATED else f"in {fixed}"
-            self.status.inform(f"fusing {how}")
+            self.status.inform(f"{'fusing' if self.settings.fuse else 'tracking'} {how}")
             self.fixed_frame = fixed
         self.display.show(result)
         self.on_result(result)

@@ -163,7 +163,7 @@ def recorded_session(
     with ExitStack() as stack:
         recording = stack.enter_context(open_recording(data, settings, status.warn, bin_width))
         if isinstance(recording, FileRecording):
-            recording.read_poses(None if settings.fuse else status.warn)
+            recording.read_poses(None if settings.fuse or settings.objects else status.warn)
         else:
             warn_of_clouds_in_bag(data)
         len(recording)  # A bag whose index is damaged is refused before the model is claimed.

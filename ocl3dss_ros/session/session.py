@@ -345,7 +345,8 @@ class Session:
             note = click_note(clicked, place, len(points), shown)
             cloud = clicked.preprocessed
             if len(points) == 1:
-                return self.pipeline.teach_at(cloud, place, chosen, position, note).number
+                found = self.pipeline.objects_in(clicked.cloud)
+                return self.pipeline.teach_at(cloud, place, chosen, position, note, found).number
             return self.learner.teach_points(cloud.scan, points, chosen, position, note).number
 
         def click() -> str:

@@ -42,7 +42,8 @@ def warm_up(learner: Learner) -> None:
     stand_in.teach(scan, xyz[0], "ground")
     stand_in.teach(scan, xyz[-1], "object")
     import_module("scipy.spatial.transform")  # The first transform would wait for it.
-    pipeline = Pipeline(stand_in, fuse=settings.fuse, free_classes="ground", up="0,0.1,1")
+    stages = {"fuse": settings.fuse, "objects": settings.objects}
+    pipeline = Pipeline(stand_in, **stages, free_classes="ground", up="0,0.1,1")
     pipeline.process(scan, np.eye(4))
     moved = matrix_of((0.1, 0, 0, 0, 0, 0, 1))
     result = pipeline.process(replace(scan, time=rng.uniform(0, 0.1, count)), moved)

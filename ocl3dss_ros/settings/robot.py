@@ -137,6 +137,9 @@ class RobotSettings(BaseModel):
     fuse: bool = Group.ROBOT(
         False, "Gather evidence in a map that moves with the robot, which steadies the labels."
     )
+    objects: bool = Group.ROBOT(
+        False, "Find objects, track them, and tell which of them move. Each gets one class."
+    )
     deskew: bool = Group.ROBOT(
         True, "Take the lidar's motion out of clouds that have a time for each point, given poses."
     )

@@ -59,13 +59,13 @@ class Analytic:
         for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=source == CAMERA):
             self.memory.add_scan(Source(class_id, kind, samples, self._robot, name=name))
 
-    def teach(self, example: Example) -> None:
-        """Learn a click on one point, which spreads, or a box round several, which does not."""
+    def teach(self, example: Example, *other_views: Example) -> None:
+        """Learn a click on one point, which spreads, or on a box or an object, which does not."""
         points = np.flatnonzero(example.labels < OTHER)
         if len(points) == 1:
             samples = self._sampler.of_click(example.scan, int(points[0]))
         else:
-            samples = self._sampler.of_box(example.scan, example.labels)
+            samples = self._sampler.of_selection([example, *other_views])
         self.memory.add_click(example.classes[0], samples)
 
     def click(self, index: int) -> ClassSamples:

@@ -1,6 +1,6 @@
 """Drawing the samples of a labelled scan or a click, from it and from two variants of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
@@ -10,6 +10,7 @@ from ...core.scan import OTHER, Array, Labels, Scan, class_ids_in
 from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from ...features.surface import columns_of, heights_of
+from ..method import Example
 from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
 from .samples import CLICK_SAMPLES, MAX_SAMPLES, ClassSamples, Samples
@@ -85,9 +86,10 @@ class Sampler:
         sizes = np.bincount(views[0].region.of_point)
         return _draw_class(views, odds, odds == 0, sizes, CLICK_SAMPLES, rng)
 
-    def of_box(self, scan: Scan, labels: Labels) -> ClassSamples:
+    def of_selection(self, views: Sequence[Example]) -> ClassSamples:
         """The samples of exactly the labelled points, which are of one class."""
-        return ClassSamples.lowest([each for _, each in self.of_scan(scan, labels)], _BOX_SAMPLES)
+        parts = [each for view in views for _, each in self.of_scan(view.scan, view.labels)]
+        return ClassSamples.lowest(parts, _BOX_SAMPLES)
 
     def _views(self, tile: Tile, channels: int, *position: int) -> tuple[list[_View], int]:
         """The views of a tile, and a checksum of its points."""

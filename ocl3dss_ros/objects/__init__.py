@@ -1,0 +1,1 @@
+"""Instances, tracks and what moves. tracker.py is the place to start."""

@@ -1,0 +1,138 @@
+"""The objects that were found in one scan, as the outputs and a click need them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..core.scan import Array, Position, Prediction, Scan
+from ..geometry.rigid import transformed
+from ..learner.class_table import ClassTable
+from .boxes import Boxes, boxes_of
+from .clustering import VAN_SIZE
+from .groups import Groups
+from .hulls import joint_size
+
+_MAX_VIEWS = 4  # That a click learns from. Each costs as much as a click on a surface.
+_MIN_VIEW_SHARE = 0.25  # Of the clicked view's points. An object with fewer was mostly hidden.
+
+
+class TrackedObject(NamedTuple):
+    """An object in the fixed frame, in metres and seconds."""
+
+    id: int
+    label: int
+    name: str  # Of its class. Empty if that is unknown.
+    confidence: float  # The share of its votes that the class has.
+    centre: Position
+    size: Position  # Length, width and height.
+    orientation: tuple[float, float, float, float]  # Of its box, as x, y, z and w.
+    velocity: Position
+    moving: bool
+    age: float
+    points: int
+
+    @property
+    def yaw(self) -> float:
+        """The direction of its length, about the frame's z axis."""
+        x, y, z, w = self.orientation
+        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+class ObjectView(NamedTuple):
+    """A levelled scan, with the points of each of its objects, and their tracks' ids."""
+
+    scan: Scan
+    points: Groups
+    ids: Array
+
+    def points_of(self, track: int) -> Array:
+        numbers = np.flatnonzero(self.ids == track)
+        return self.points.of(numbers[0]) if len(numbers) else numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """Each array has a row for each object."""
+
+    view: ObjectView
+    earlier: tuple[ObjectView, ...]  # Oldest first.
+    tracks: Array  # As tracks.py has them.
+    labels: Array
+    confidence: Array
+    to_level: Array  # From the scan to the tracks' frame, in which z is up,
+    to_fixed: Array  # and from there to the fixed frame, or without a pose to the cloud's.
+
+    @cached_property
+    def instance(self) -> Array:
+        """Each point's track, or 0."""
+        return self.view.points.scattered(self.view.ids, np.zeros(len(self.view.scan), np.uint32))
+
+    @cached_property
+    def moving(self) -> Array:
+        """Whether each point is of a moving object."""
+        moving = np.zeros(len(self.view.scan), bool)
+        for number in np.flatnonzero(self.tracks["is_moving"]):
+            moving[self.view.points.of(number)] = True
+        return moving
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        """In the tracks' frame."""
+        scan, points, _ = self.view
+        xyz = transformed(self.to_level, scan.xyz.take(points.rows, axis=0), np.float64)
+        return boxes_of(Groups(xyz, points.starts), self.tracks["velocity"].copy())
+
+    def corrected(self, prediction: Prediction) -> Prediction:
+        """The prediction in which each object's points have its class."""
+        points = self.view.points
+        labels = points.scattered(self.labels, prediction.labels.copy())
+        shares = points.scattered(self.confidence, prediction.confidence.copy())
+        is_changed = labels != prediction.labels
+        return Prediction(labels, np.where(is_changed, shares, prediction.confidence))
+
+    def listed(self, table: ClassTable, to_frame: Array) -> tuple[TrackedObject, ...]:
+        """The objects in the frame to which `to_frame` leads from the tracks'."""
+        centres, sizes, yaws = self.boxes
+        if not len(yaws):
+            return ()
+        headings = Rotation.from_rotvec(yaws[:, None] * (0, 0, 1))
+        turn = to_frame.copy()
+        turn[:3, 3] = 0
+        velocities = np.pad(self.tracks["velocity"], [(0, 0), (0, 1)])
+        names = {number: entry.name for number, entry in table.of_id.items()}
+        labels = self.labels.tolist()
+        columns = (
+            self.view.ids.tolist(),
+            labels,
+            [names.get(label, "") for label in labels],
+            self.confidence.tolist(),
+            map(tuple, transformed(to_frame, centres).tolist()),
+            map(tuple, sizes.tolist()),
+            map(tuple, (Rotation.from_matrix(turn[:3, :3]) * headings).as_quat().tolist()),
+            map(tuple, transformed(turn, velocities).tolist()),
+            self.tracks["is_moving"].tolist(),
+            (self.tracks["seen"] - self.tracks["born"]).tolist(),
+            self.view.points.sizes.tolist(),
+        )
+        return tuple(map(TrackedObject, *columns))
+
+    def views_of(self, track: int) -> list[tuple[Scan, Array]]:
+        """The scans and the points that a click on a track teaches, this scan's first.
+
+        There are none for what is large and stands still: that may be a wall with its hedge.
+        """
+        own = self.view.points_of(track)
+        if not len(own):
+            return []
+        row = self.tracks[self.view.ids == track][0]
+        length, width = joint_size(row["hull"], row["hull"])
+        if not row["is_moving"] and (length > VAN_SIZE[0] or width > VAN_SIZE[1]):
+            return []
+        earlier = [(view.scan, view.points_of(track)) for view in self.earlier]
+        earlier = [view for view in earlier if len(view[1]) > _MIN_VIEW_SHARE * len(own)]
+        step = -(-len(earlier) // (_MAX_VIEWS - 1)) or 1
+        return [(self.view.scan, own), *earlier[::step]]

@@ -1,0 +1,66 @@
+"""An object's class: by the votes of its points over its track's life, or by a person's click."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..core.scan import UNLABELLED, Array, Labels
+from ..learner.snapshot import Snapshot
+from ..native.kernels import kernel
+from .clustering import VAN_SIZE
+from .groups import Groups
+from .hulls import diameters_of
+from .pillars import Pillars
+
+_PRIOR_PILLARS = 10  # Of each class, of which half are taken to be of small things.
+
+
+def votes_of(points: Groups, labels: Labels, model: Snapshot) -> Array:
+    """A row for each object, and a column for each class's id. The last is for unknown points.
+
+    A view with many points counts for more than a far one, but not in proportion.
+    """
+    counts = np.zeros((len(points.sizes), len(model.table.by_id) + 1), np.float32)
+    _count(points.rows, points.starts, labels, counts)
+    return counts / np.sqrt(points.sizes, dtype=np.float32)[:, None]
+
+
+def discounted(votes: Array, pillars: Pillars, objects: Array, tracks: Array) -> Array:
+    """The votes, with less weight on the classes that mostly make up large things in this scan.
+
+    The side of a van looks like a wall, but a wall seldom stands free, and it does not move.
+    `objects` has each pillar's, and `tracks` are theirs.
+    """
+    count = votes.shape[1]
+    is_small = np.append(diameters_of(tracks["hull"]) < VAN_SIZE[0], False).take(objects)
+    labels = np.minimum(pillars.labels, count - 1)
+    small = np.bincount(labels, is_small, count) + _PRIOR_PILLARS / 2
+    shares = small / (np.bincount(labels, minlength=count) + _PRIOR_PILLARS)
+    shares[-1] = shares.max()  # What is unknown must not get a class by a few stray points.
+    return votes * np.where(tracks["is_moving"][:, None], shares**2, np.sqrt(shares))
+
+
+def classes_of(
+    votes: Array, ids: Array, clicked: Mapping[int, int], model: Snapshot
+) -> tuple[Array, Array]:
+    """Each object's class, and its share of the votes.
+
+    `clicked` has the track of each click, by its number. A track's last click that stands decides.
+    """
+    best = votes.argmax(axis=1)
+    shares = votes.max(axis=1) / votes.sum(axis=1)
+    labels = np.where(best < votes.shape[1] - 1, best, UNLABELLED).astype(np.uint16)
+    shares[labels == UNLABELLED] = 0
+    for click in model.clicks if clicked else ():
+        if click.number in clicked:
+            is_own = ids == clicked[click.number]
+            labels[is_own] = click.class_id
+            shares[is_own] = 1
+    return labels, shares
+
+
+@kernel
+def _count(points: Array, starts: Array, labels: Array, counts: Array) -> None:
+    for number in range(len(counts)):
+        for i in range(starts[number], starts[number + 1]):
+            counts[number, min(labels[points[i]], counts.shape[1] - 1)] += 1
