@@ -68,5 +68,5 @@ light: .venv/installed-light
 
 .venv/installed-test: setup.py .venv/constraints.txt
 	$(INSTALL) '.[$(ROS)$(ROS_TEST)networks,odometry,clip,cluster,tensorboard,test]'
-	$(BIN)/python tools/tf2_messages.py
+	$(BIN)/python tools/ros_messages.py
 	touch $@ .venv/installed .venv/installed-light

@@ -18,7 +18,7 @@ ROS_WHEELS = [
     "ros-diagnostic-msgs",
     "ros-visualization-msgs",
 ]
-# With these, the tests generate tf2_msgs, which has no wheel.
+# With these, the tests generate tf2_msgs and vision_msgs, which have no wheels.
 GENERATOR_WHEELS = [
     "catkin-pkg",
     "ros-ament-cmake",

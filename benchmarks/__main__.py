@@ -48,6 +48,11 @@ PARTS = {
     "map trails": ("map", "What moving things leave in the map, on a real drive"),
     "map scenes": ("map", "What the map forgets and keeps, with six simulated lidars"),
     "map laps": ("map", "The map's memory over ten laps of one route"),
+    "objects drives": ("objects.drives", "Cars' panoptic quality, what moves, and the mIoU"),
+    "objects speed": ("objects.drives", "The time that objects add"),
+    "objects tracks": ("objects.long_drive", "Finds, ids and speeds, against KITTI's boxes"),
+    "objects click": ("objects.long_drive", "The cyclist, after one click"),
+    "objects scenes": ("objects.scenes", "Tracks in simulated scenes, with seven lidars"),
     "page suggestions": ("page.advice", "Suggested clicks, beside random ones"),
     "page warning": ("page.advice", "How well the warning of an unfamiliar scene foretells errors"),
     "page speed": ("page.speed", "The page's speed on recordings and on a live node"),
@@ -89,6 +94,7 @@ ARGUMENTS = {
     "device": {"choices": ("cpu", "cuda")},
     "peers": {"nargs": "*", "choices": ("minkowski", "spconv"), "help": "default: those installed"},
     "bfloat16": {"action": "store_true", "help": "also time our engine in bfloat16"},
+    "objects": {"action": "store_true", "help": "as the setting"},
     "threads": {"type": positive, "help": "default: one for each core"},
 }
 

@@ -2,7 +2,6 @@
 
 import gc
 import tracemalloc
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,16 +13,15 @@ from scipy.spatial import KDTree
 from ocl3dss_ros import Pipeline, Settings
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.geometry.rigid import transformed
-from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.mapping.costmap import LETHAL, CostGrid
 from ocl3dss_ros.mapping.free_rule import NON_GROUND
 from tools import simulator as sim
 from tools.grids import CELL, Cell, Leavings, cells_at, costs_in, grid_of
 
 from .common.driving import FREE, RATE, live_learner
+from .common.long_drive import KittiBox, is_moving, read_scans, read_tracks
 from .common.measuring import percent, report
 
-MIN_SPEED = 0.6  # In m/s. A slower track is parked.
 HALF_LANE = 1.0
 LIDARS = {
     "16 beams": (sim.spinning(16), 0.7),
@@ -36,9 +34,9 @@ LIDARS = {
 SCENE_SECONDS = 6
 
 
-def _pipeline() -> Pipeline:
+def _pipeline(objects: bool = False) -> Pipeline:
     """The starter's, with all its kinds of ground free."""
-    settings = Settings(fuse=True, free_classes=",".join((*FREE, "ground")))
+    settings = Settings(fuse=True, objects=objects, free_classes=",".join((*FREE, "ground")))
     return Pipeline.of(live_learner(start_from="street"), settings, print, keeps_map=True)
 
 
@@ -50,12 +48,11 @@ class Step(NamedTuple):
     grid: CostGrid
 
 
-def trails(long_drive: Path) -> None:
+def trails(long_drive: Path, objects: bool = False) -> None:
     """It needs the extra `odometry`."""
-    pipeline = _pipeline()
+    pipeline = _pipeline(objects)
     steps = []
-    for file in sorted((long_drive / "data_2").glob("*.pcd")):
-        scan = read_cloud(file).scan
+    for scan in read_scans(long_drive):
         result = pipeline.process(scan)
         assert result.pose and pipeline.fusion
         is_standing = (result.reason == NON_GROUND) & (scan.xyz[:, 2] < 0.3)
@@ -69,13 +66,12 @@ def _report_trails(folder: Path, steps: list[Step], mapped: Array) -> None:
     moving: list[set[Cell]] = [set() for _ in steps]
     parked: list[set[Cell]] = [set() for _ in steps]
     ended: list[set[Cell]] = [set() for _ in steps]
-    for track in _tracks(folder, [step.pose for step in steps]):
-        first, *_, last = track.values()
-        travel = np.linalg.norm(last.mean(axis=0) - first.mean(axis=0))
-        is_moving = travel > MIN_SPEED * (len(track) - 1) / RATE
-        for number, places in track.items():
-            (moving if is_moving else parked)[number] |= cells_at(places)
-        ended[max(track)] |= cells_at(last)
+    poses = [step.pose for step in steps]
+    for track in read_tracks(folder):
+        cells = {number: cells_at(_underside(box, poses[number])) for number, box in track.items()}
+        for number in track:
+            (moving if is_moving(track, poses) else parked)[number] |= cells[number]
+        ended[max(track)] |= cells[max(track)]
     path = KDTree([step.pose[:2, 3] for step in steps])
     boxes = Leavings()
     lane = Leavings()
@@ -111,25 +107,12 @@ def _overlap(cells: set[Cell], others: set[Cell]) -> float:
     return 100 * len(cells & others) / max(len(cells), 1)
 
 
-def _tracks(folder: Path, poses: list[Array]) -> list[dict[int, Array]]:
-    """For each of KITTI's tracks and each of its frames, places all over the box's underside."""
-    lines = (line.split() for line in (folder / "calib.txt").read_text().splitlines())
-    matrices = {words[0]: np.array(words[1:], float).reshape(3, -1) for words in lines if words}
-    to_camera = np.eye(4)
-    to_camera[:3] = matrices["R0_rect:"] @ matrices["Tr_velo_to_cam:"]
-    tracks: dict[str, dict[int, Array]] = defaultdict(dict)
-    for line in (folder / "label.txt").read_text().splitlines():
-        frame, track, kind, *values = line.split()
-        if kind == "DontCare":
-            continue
-        _, width, length, x, y, z, yaw = map(float, values[7:14])
-        along, across = (each.ravel() for each in np.meshgrid(_spread(length), _spread(width)))
-        right = x + along * np.cos(yaw) + across * np.sin(yaw)
-        ahead = z - along * np.sin(yaw) + across * np.cos(yaw)
-        places = np.column_stack([right, np.full_like(right, y), ahead])
-        to_fixed = poses[int(frame)] @ np.linalg.inv(to_camera)
-        tracks[track][int(frame)] = transformed(to_fixed, places)
-    return list(tracks.values())
+def _underside(box: KittiBox, pose: Array) -> Array:
+    """Places all over it, in the fixed frame."""
+    length, width, height = box.size
+    along, across = (each.ravel() for each in np.meshgrid(_spread(length), _spread(width)))
+    places = np.column_stack([along, across, np.full_like(along, -height / 2)])
+    return transformed(pose @ box.pose, places)
 
 
 def _spread(length: float) -> Array:

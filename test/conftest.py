@@ -38,14 +38,14 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def tf2():
-    """tools/tf2_messages.py, once its messages are there."""
-    from tools import tf2_messages
+    """tools/ros_messages.py, once its messages are there."""
+    from tools import ros_messages
 
     try:
-        tf2_messages.environment()
+        ros_messages.environment()
     except RuntimeError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
-    return tf2_messages
+    return ros_messages
 
 
 @pytest.fixture(scope="module")

@@ -113,14 +113,17 @@ def test_make_leaves_the_systems_own_packages_alone(variables, kept, has_wheels)
 @pytest.mark.skipif("ROS_DISTRO" in os.environ, reason="a distribution has tf2_msgs")
 def test_only_a_process_that_asks_for_it_has_tf2_msgs(tf2):
     before = dict(os.environ), sys.path[:]
-    assert tf2.message_type()().transforms == [] and before == (os.environ, sys.path)
+    assert tf2.message_type("tf2_msgs", "TFMessage")().transforms == [] and before == (
+        os.environ,
+        sys.path,
+    )
     code = "from tf2_msgs.msg import TFMessage; TFMessage.__import_type_support__()"
     assert ending(start("-c", code, env=os.environ | tf2.environment())) == (0, "")
     assert "No module named 'tf2_msgs'" in ending(start("-c", code))[1]
 
 
 def test_without_a_compiler_the_install_goes_on(tmp_path):
-    script = str(ROOT / "tools" / "tf2_messages.py")
+    script = str(ROOT / "tools" / "ros_messages.py")
     code = f"import runpy, sys; sys.prefix = '.'; runpy.run_path({script!r}, run_name='__main__')"
     status, printed = ending(start("-c", code, cwd=tmp_path, env=os.environ | {"PATH": ""}))
     assert status == 0 and ("cannot be built without" in printed or "ROS_DISTRO" in os.environ)

@@ -33,7 +33,7 @@ from ocl3dss_ros.ros.launching import LOOPBACK
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 from ocl3dss_ros.ros.profiles import node_environment
 
-from . import tf2_messages
+from . import ros_messages
 
 FRAME = "sensor"
 PATIENCE = 120.0  # Seconds for which anything is waited for.
@@ -96,9 +96,9 @@ class Robot:
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 
     def use_tf(self) -> None:
-        """Give the node tf2_msgs, and this robot `tf` and `tf_static`. Call it before `start`."""
-        self._environment = tf2_messages.environment()
-        self._tf_message = tf2_messages.message_type()
+        """Give the node the built messages, and this robot `tf` and `tf_static`, before `start`."""
+        self._environment = ros_messages.environment()
+        self._tf_message = ros_messages.message_type("tf2_msgs", "TFMessage")
         self.tf = self.node.create_publisher(self._tf_message, "tf", 100)
         self._tf_static = self.node.create_publisher(self._tf_message, "tf_static", LATCHED)
 

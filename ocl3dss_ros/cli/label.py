@@ -25,6 +25,7 @@ _ABOUT = {
     "topic": "For a bag, as a comma list. Default: points, or the only cloud topic.",
     **{name: INPUT_HELP[name] for name in ("up", "min_range", "free_classes", "free_confidence")},
     "fuse": f"{INPUT_HELP['fuse']} The page then shows the map.",
+    "objects": "Find and track objects. The page shows their boxes, and a click teaches one whole.",
     "classes": "The classes that a new model starts with: a comma list.",
     "unknown": "Points unlike any learned class get none. Default: true, or as saved.",
     "checkpoint": "The model's file, loaded at the start and saved as it changes. "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,8 +65,13 @@ class NewSequences:
         self._counts = np.zeros(len(self._raw_ids), np.int64)
         self._sequences: dict[str, _Sequence] = {}
 
-    def add(self, sequence: str, scan: Scan, labels: Labels, stamp: int, pose: Array) -> None:
-        """Add a scan with z up. It must have at least one point, and all must be valid."""
+    def add(
+        self, sequence: str, scan: Scan, labels: Labels, stamp: int, pose: Array, instances: Any = 0
+    ) -> None:
+        """Add a scan with z up. It must have at least one point, and all must be valid.
+
+        `instances` are the upper 16 bits of the labels.
+        """
         if (reach := np.abs(scan.xyz).max()) > _MAX_RANGE:
             raise InputError(
                 f"format: kitti's float32 is too coarse for points {reach:.0f} m from the origin: "
@@ -74,7 +80,7 @@ class NewSequences:
         if sequence not in self._sequences:
             self._sequences[sequence] = _Sequence(self._folder / "sequences" / sequence)
         indices = np.minimum(labels, len(self._table))
-        self._sequences[sequence].add(scan, self._raw_ids[indices], stamp, pose)
+        self._sequences[sequence].add(scan, self._raw_ids[indices] | instances, stamp, pose)
         self._counts += np.bincount(indices, minlength=len(self._counts))
 
     def finish(self) -> None:

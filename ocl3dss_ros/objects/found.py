@@ -75,7 +75,7 @@ class Objects:
     def moving(self) -> Array:
         """Whether each point is of a moving object."""
         moving = np.zeros(len(self.view.scan), bool)
-        for number in np.flatnonzero(self.tracks["is_moving"]):
+        for number in np.flatnonzero(self.tracks["is_moving"]).tolist():
             moving[self.view.points.of(number)] = True
         return moving
 

@@ -22,6 +22,8 @@ from ..io.bags.reading import Bag, is_bag
 from ..io.bags.writing import CLASSES, new_bag
 from ..io.cloud_files import WRITABLE_SUFFIXES, write_cloud
 from ..io.cloud_files.targets import (
+    ONLY_LABELS,
+    TRACKS_FILE,
     clouds_of,
     folder_of,
     require_folder_output,
@@ -40,6 +42,7 @@ from ..settings import Settings, comma_list
 from .bag import BagRecording
 from .files import FileRecording
 from .recording import Entry, Recording, naming
+from .tracks import TrackTable
 
 _SEGMENTED = "/segmented"
 _SEQUENCE_NAMES = [f"{number:02d}" for number in range(100)]
@@ -72,6 +75,7 @@ class Export:
         self._map_file = map_file
         self._on_cloud = on_cloud
         self._inspector = Inspector(print, logger.warning)
+        self._tracks: TrackTable | None = None
         self._new_starts = 0
         self._to_fixed = np.eye(4)  # From the map, which is level, to the frame of the poses.
 
@@ -81,13 +85,25 @@ class Export:
         table = self.model.table
         return "Labels: " + ", ".join(f"{n} {table.of_id[n].name}" for n in table.learned)
 
-    def begin(self, recording: Recording, outputs: Collection[Path], needs_poses: bool) -> None:
-        """Refuse bad poses, and a map that could not be written, before the work and not after."""
+    def begin(self, recording: Recording, outputs: Sequence[Path], kind: str | None = None) -> None:
+        """Refuse bad poses, and files that could not be written, before the work and not after.
+
+        The first of the outputs holds the others, or is the only file.
+        """
         drives = 1
+        self._needs_poses = kind == "kitti" or self.settings.fuse
         if isinstance(recording, FileRecording):
             drives = len(recording.folders)
-            if (needs_poses or self.settings.fuse) and not recording.read_poses():
+            lacks_poses = (
+                self._needs_poses or self.settings.objects
+            ) and not recording.read_poses()
+            if lacks_poses and self._needs_poses:
                 require_estimator()
+        if self.settings.objects:
+            output = outputs[0]
+            is_file = output in outputs[1:]
+            file = output.with_suffix(f".{TRACKS_FILE}") if is_file else output / TRACKS_FILE
+            self._tracks = TrackTable(file, has_short_ids=kind in ONLY_LABELS)
         if self._map_file:
             _require_map_file(self._map_file, outputs, drives)
         self._recording = recording
@@ -95,7 +111,7 @@ class Export:
             self.model,
             self.settings,
             self.warn,
-            needs_poses=needs_poses,
+            needs_poses=self._needs_poses,
             keeps_map=self._map_file is not None,
         )
 
@@ -114,7 +130,7 @@ class Export:
             done = self._segment(entry)
             if done.error and entry.message:
                 faults.append(f"message {numbers[entry.source]} of {entry.source}: {done.error}")
-            if self._pipeline.poses.lacks_estimator:
+            if self._pipeline.poses.lacks_estimator and self._needs_poses:
                 require_estimator()
             yield done
         if faults and len(faults) == numbers.total():
@@ -130,26 +146,43 @@ class Export:
             return dict(result.fields)
         return result.fields | {"obstacle": result.obstacle.view("u1"), "reason": result.reason}
 
-    def write_map(self) -> None:
-        if not self._map_file:
-            return
+    def note_tracks(self, cloud: str, result: Result) -> None:
+        """Add the objects of a cloud that was written under this name to the table."""
+        if self._tracks:
+            self._tracks.add(cloud, result)
+
+    def instance_bits(self, result: Result) -> Array:
+        """The upper 16 bits of each point's entry in a `.label` file."""
+        if self._tracks:
+            return self._tracks.upper_bits(result)
+        return np.zeros(len(result.labels), "<u4")
+
+    def finish(self) -> None:
+        """Write the table of tracks and the map, if they are wanted."""
+        if self._tracks:
+            self._tracks.write()
+            print(f"Wrote the tracks into {self._tracks.file}")
+        if self._map_file:
+            self._write_map(self._map_file)
+
+    def _write_map(self, file: Path) -> None:
         assert self._pipeline.fusion
         voxels = self._pipeline.fusion.whole()
         if not len(voxels["xyz"]):
             raise InputError(
-                f"map: no cloud had both a pose and valid points, so {self._map_file} is not "
+                f"map: no cloud had both a pose and valid points, so {file} is not "
                 "written: check the poses, or leave the setting out"
             )
         voxels["xyz"] = transformed(self._to_fixed, voxels["xyz"])
         xyz = dict(zip("xyz", voxels["xyz"].T, strict=True))  # In float64.
-        write_cloud(self._map_file, map_fields(voxels, self.model.table.by_id) | xyz)
+        write_cloud(file, map_fields(voxels, self.model.table.by_id) | xyz)
         if self._new_starts > 1:
             logger.warning(
                 "The parts of %s may not fit together: the poses jump or start again %d time(s).",
-                self._map_file,
+                file,
                 self._new_starts - 1,
             )
-        print(f"Wrote a map of {len(voxels['xyz'])} points into {self._map_file}")
+        print(f"Wrote a map of {len(voxels['xyz'])} points into {file}")
 
     def _segment(self, entry: Entry) -> Segmented:
         if entry.read is None:
@@ -221,7 +254,7 @@ def _write_bag(
     export: Export, recording: BagRecording, output: Path, keep_topics: Sequence[str]
 ) -> int:
     """Write `segmented`, the poses and the kept topics."""
-    export.begin(recording, [output], needs_poses=False)
+    export.begin(recording, [output])
     bag = recording.bag
     kept = topics_named(bag, keep_topics)
     count = 0
@@ -240,9 +273,10 @@ def _write_bag(
             cloud = messages.cloud(entry.content.header, fields, entry.content.height)
             cloud.width = entry.content.width  # A cloud of no rows may still have one.
             written.write(_SEGMENTED, entry.message.time, cloud)
+            export.note_tracks(str(entry.source), result)
             count += 1
         copier.warn_of_damage()
-    export.write_map()
+    export.finish()
     return count
 
 
@@ -253,7 +287,7 @@ def _write_files(
     files = [file for own in targets.values() for file in own]
     needs_ids = any(file.suffix.lower() == ".label" for file in files)
     raw_ids = _raw_ids(export.model.table.by_id) if needs_ids else None
-    export.begin(recording, [output, *files], needs_poses=False)
+    export.begin(recording, [output, *files], "label" if needs_ids else None)
     require_writable("output", files[0])
     failed = []
     for entry, result, error in export.run():
@@ -266,8 +300,9 @@ def _write_files(
                     if raw_ids is None:
                         _write_cloud(export, target, result)
                     else:
-                        with replacing(target) as partial:
-                            partial.write_bytes(raw_ids.take(result.labels, mode="clip").tobytes())
+                        _write_labels(export, target, result, raw_ids)
+                    name = target.name if target == output else str(target.relative_to(output))
+                    export.note_tracks(name, result)
         except InputError as fault:
             if len(targets) == 1:
                 raise
@@ -275,7 +310,7 @@ def _write_files(
             failed.append(entry.source)
     has_output = len(failed) < len(targets)
     if has_output:
-        export.write_map()
+        export.finish()
     if failed:
         raise InputError(
             f"{len(failed)} of {len(targets)} clouds could not be segmented, first {failed[0]}"
@@ -296,6 +331,12 @@ def _write_cloud(export: Export, target: Path, result: Result) -> None:
     write_cloud(target, fields, result.cloud.layout, kept)
 
 
+def _write_labels(export: Export, target: Path, result: Result, raw_ids: Array) -> None:
+    entries = raw_ids.take(result.labels, mode="clip") | export.instance_bits(result)
+    with replacing(target) as partial:
+        partial.write_bytes(entries.tobytes())
+
+
 def _raw_ids(table: Sequence[ClassInfo]) -> Array:
     """SemanticKITTI's id for each class, and last its id for unlabelled."""
     ids = [raw_id(info.name) for info in table]
@@ -314,7 +355,7 @@ def _write_kitti(
     export: Export, recording: Recording, output: Path, names: Mapping[Any, str]
 ) -> int:
     """Write a sequence for each origin in `names`, which is a lidar's topic or a folder."""
-    export.begin(recording, [output], needs_poses=True)
+    export.begin(recording, [output], "kitti")
     written: Counter[object] = Counter()
     left_out: Counter[str] = Counter()
     first_breaks: dict[str, int] = {}
@@ -336,8 +377,11 @@ def _write_kitti(
             else:
                 labels = result.labels[scan.valid]
                 pose = result.pose.matrix @ rotation.T
+                instances = export.instance_bits(result)[scan.valid]
+                stamp = result.cloud.stamp
                 with naming(file):
-                    sequences.add(names[origin], valid_part(scan), labels, result.cloud.stamp, pose)
+                    sequences.add(names[origin], valid_part(scan), labels, stamp, pose, instances)
+                export.note_tracks(f"{names[origin]}/{written[origin]:06d}", result)
                 written[origin] += 1
         faults = [f"{count} cloud(s) {fault}" for fault, count in left_out.items()]
         if not written:
@@ -353,7 +397,7 @@ def _write_kitti(
         )
     for source, count in written.items():
         print(f"Sequence {names[source]}: {count} scan(s) of {source}")
-    export.write_map()
+    export.finish()
     return written.total()
 
 

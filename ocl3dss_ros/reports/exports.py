@@ -106,8 +106,12 @@ def as_csv(table: Table) -> str:
 def _csv_cell(cell: Cell) -> str | float | None:
     if isinstance(cell, Spread):
         return round(cell.mean, 4)
-    # A spreadsheet would run it as a formula, quoted or not.
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
+    return csv_text(cell) if isinstance(cell, str) else cell
+
+
+def csv_text(text: str) -> str:
+    """A CSV cell that stays text. A spreadsheet would run a formula, quoted or not."""
+    return f"'{text}" if re.match(r"\s*[=+@-]", text) else text
 
 
 def as_markdown(table: Table) -> str:

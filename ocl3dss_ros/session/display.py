@@ -20,6 +20,7 @@ from ..io.pointcloud2 import Cloud
 from ..learner import advice
 from ..mapping.ground import find_ground
 from ..pipeline import Pipeline, Result
+from .captions import TrackedObject, caption_of, drawn_objects
 from .clicks import ClickedCloud, fingerprint
 
 MAX_DRAWN_POINTS = 500_000
@@ -91,6 +92,12 @@ class Drawing:
             "confidence": _bytes(result.confidence.take(self._points)),
             "reason": result.reason.take(self._points),
         }
+        if found := result.found:
+            from_tracks = np.linalg.inv(found.to_level)
+            from_tracks[:3, 3] -= self.centre
+            objects = drawn_objects(found.listed(result.segmented.table, from_tracks))
+            header["objects"] = [*map(_object_content, objects)]
+            labels["instance"] = found.instance.take(self._points)
         return header, labels if known == str(self.number) else self._arrays | labels
 
 
@@ -118,6 +125,10 @@ class Drawings:
             if drawing.number == number:
                 return drawing
         raise InputError("that cloud has passed: hold or pause it first, and click again")
+
+
+def _object_content(each: TrackedObject) -> dict[str, Any]:
+    return {**each._asdict(), "yaw": each.yaw, "caption": caption_of(each)}
 
 
 def map_content(number: int, voxels: dict[str, Array], world: str) -> Content:

@@ -46,14 +46,16 @@ class HeldCloud(NamedTuple):
 class LiveSession(Session):
     """`on_result` gets each result on the thread that fuses.
 
-    `on_obstacles` then gets it too, unless a lidar's fault would read as a clear way.
-    `on_cleared` is called when the map has been emptied, and never beside those two.
+    `on_obstacles` and `on_objects` then get it too, unless a lidar's fault would read as a clear
+    way.
+    `on_cleared` is called when the map has been emptied, and never beside those.
     `on_held` gets the header, fields and height of the held cloud whenever its labels change.
     """
 
     def __init__(self, learner: Learner, opener: Opener, status: Status, topics: list[str]) -> None:
         self.on_result: Callable[[Result], object] = lambda _: None
         self.on_obstacles: Callable[[Result], object] = lambda _: None
+        self.on_objects: Callable[[Result], object] = lambda _: None
         self.on_cleared: Callable[[], object] = lambda: None
         self.on_held: Callable[[Any, dict[str, Array], int], object] = lambda *_: None
         self.topics = topics
@@ -284,6 +286,7 @@ class LiveSession(Session):
         # No obstacle means that the way is clear, which takes every lidar to know.
         if result.obstacle.any() or (not fault and self._are_lidars_sound()):
             self.on_obstacles(result)
+            self.on_objects(result)
 
     def _are_lidars_sound(self) -> bool:
         now = time.monotonic()

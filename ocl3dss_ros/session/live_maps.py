@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Array
+from ..frames.poses import SensorPose
 from ..frames.tf import ESTIMATED
 from ..geometry.rigid import transformed
+from ..io.pointcloud2 import Cloud
 from ..mapping.costmap import UNKNOWN, CostGrid, cost_grid
 from ..mapping.fusion import map_fields
 from ..pipeline import Pipeline, Result
@@ -19,6 +21,13 @@ _CLOUD_PERIOD = 1.0  # Seconds from one fused cloud to the next. It is several t
 def no_points() -> dict[str, Array]:
     """The fields of a cloud that makes RViz drop the last one."""
     return {name: np.empty(0, np.float32) for name in ("x", "y", "z", "rgb")}
+
+
+def published_frame(cloud: Cloud, pose: SensorPose) -> tuple[str, Array]:
+    """The frame for what stands in the world, and the way there from the levelled fixed frame."""
+    if pose.fixed_frame == ESTIMATED:  # No other node knows that frame.
+        return cloud.header.frame_id, np.linalg.inv(pose.matrix)
+    return pose.fixed_frame, pose.to_fixed
 
 
 class MapOutput(NamedTuple):
@@ -52,9 +61,7 @@ class LiveMaps:
         pose = result.pose
         if not fusion or not pose:
             return None
-        is_estimated = pose.fixed_frame == ESTIMATED  # No other node knows that frame.
-        frame = result.cloud.header.frame_id if is_estimated else pose.fixed_frame
-        to_frame = np.linalg.inv(pose.matrix) if is_estimated else pose.to_fixed
+        frame, to_frame = published_frame(result.cloud, pose)
         table = result.segmented.table
         wanted = result.segmented.revision, readers
         max_height = self._pipeline.settings.max_obstacle_height

@@ -58,6 +58,7 @@ def state(session: Session) -> dict[str, Any]:
         "is_taught_by_camera": bool(model.seen_by_camera),
         "voxel_size": model.settings.voxel_size,
         "fuses": session.settings.fuse,
+        "finds_objects": session.settings.objects,
     }
 
 

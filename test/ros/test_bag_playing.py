@@ -193,11 +193,14 @@ def test_several_lidars_play_with_their_transforms_and_odometry(ros1, tf2, node,
 
     from ocl3dss_ros.ros.messages import LATCHED
 
-    moving, wheels = heard(node, tf2.message_type(), "tf"), heard(node, Odometry, "wheels")
+    moving, wheels = (
+        heard(node, tf2.message_type("tf2_msgs", "TFMessage"), "tf"),
+        heard(node, Odometry, "wheels"),
+    )
     front, rear = heard(node, PointCloud2, "front"), heard(node, PointCloud2, "rear")
     with playing(node, write_drive(tmp_path, ros1), tf2.environment()) as spin_until:
         spin_until(lambda: min(map(len, (moving, wheels, front))) >= 4 and rear)
-        static = heard(node, tf2.message_type(), "tf_static", LATCHED)
+        static = heard(node, tf2.message_type("tf2_msgs", "TFMessage"), "tf_static", LATCHED)
         spin_until(lambda: static)
     assert [each.header.stamp.nanosec - HOUR for each in front[:4]] == [0, 50, 0, 50]
     assert {each.header.frame_id for each in rear} == {"rear"}

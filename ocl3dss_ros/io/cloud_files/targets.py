@@ -17,6 +17,7 @@ _OTHER_FORMATS = (
     ".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3",
 )  # fmt: skip
 _CLASS_LISTS = ("classes.txt", "classes.yaml")
+TRACKS_FILE = "tracks.csv"
 _MAX_LISTED = 10  # The files of one kind that a warning names.
 
 logger = logging.getLogger(__name__)
@@ -114,7 +115,11 @@ def _is_of_sequence(file: Path) -> bool:
     """Whether a file is one that a data set keeps with its scans, and so no surprise."""
     is_labels = file.suffix == ".label" and file.parent.name == "labels"
     is_image = file.parent.name.startswith("image_") and file.suffix == ".png"
-    return is_labels or is_image or file.name in (POSES, CALIBRATION, TIMES, *_CLASS_LISTS)
+    return (
+        is_labels
+        or is_image
+        or file.name in (POSES, CALIBRATION, TIMES, TRACKS_FILE, *_CLASS_LISTS)
+    )
 
 
 def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:

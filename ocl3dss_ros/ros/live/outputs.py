@@ -24,6 +24,7 @@ from ...session.session import Session
 from ...settings import comma_list
 from ..messages import LATCHED, to_cloud
 from ..subscription import subscribe
+from .objects import ObjectOutputs
 
 _WINDOW = 5.0  # The seconds over which the input rate is measured, and for which a warning stands.
 _REPORT_PERIOD = 0.95  # Seconds. The poll that follows this comes a second after the last report.
@@ -44,6 +45,10 @@ class Outputs:
             self._map = node.create_publisher(PointCloud2, "semantic_map", 1)
             self._grid = node.create_publisher(OccupancyGrid, "semantic_grid", LATCHED)
             self._of_results += [self._map, self._grid]
+        if session.settings.objects:
+            objects = ObjectOutputs(node)
+            self._of_results += objects.publishers
+            session.on_objects = objects.publish
         self._last_maps: tuple[MapOutput, Header] | None = None
         session.on_result = self._publish
         session.on_obstacles = self._publish_obstacles

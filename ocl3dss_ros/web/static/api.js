@@ -1,6 +1,6 @@
 // The server. Every address is relative to the page's base, which holds the token.
 
-const TYPES = { float32: Float32Array, uint16: Uint16Array, uint8: Uint8Array };
+const TYPES = { float32: Float32Array, uint32: Uint32Array, uint16: Uint16Array, uint8: Uint8Array };
 const RETRY = 1000;
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

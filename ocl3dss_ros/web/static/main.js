@@ -10,7 +10,7 @@ import "./hints.js";
 import "./model.js";
 import { toggleBox } from "./teaching.js";
 import { step, toggle } from "./transport.js";
-import { clouds, nextColouring, toggleMap } from "./view.js";
+import { clouds, nextColouring, toggleMap, toggleObjects } from "./view.js";
 import "./words.js";
 
 const undo = () => app.run("undo");
@@ -36,6 +36,7 @@ const KEYS = {
   arrowright: () => step(1),
   c: nextColouring,
   m: toggleMap,
+  o: toggleObjects,
   f: flyToCursor,
   h: () => app.scene.showAll(),
   "?": help,

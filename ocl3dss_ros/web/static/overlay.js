@@ -1,11 +1,14 @@
-// What is drawn over the cloud: markers, the suggestion's ring, the cursor's point and the box.
+// What is drawn over the cloud: objects, markers, the suggestion's ring, the cursor's point and the box.
+
+import { drawObjects } from "./objects.js";
 
 /** A marker has a `place` and a `color`, and may be `isBox`, `isUnsure` or `isLit`. */
-export function drawOverlay(canvas, camera, { markers, suggested, pointed, box }) {
+export function drawOverlay(canvas, camera, { objects, classes, pointedId, markers, suggested, pointed, box }) {
   const context = canvas.getContext("2d");
   const scale = canvas.width / canvas.clientWidth;
   context.reset();
   context.scale(scale, scale);
+  drawObjects(context, camera, objects, classes, pointedId);
 
   const outline = (place, radius, { isBox, fill, stroke = "white", width = 1.5 }) => {
     const [x, y] = camera.project(place);

@@ -29,6 +29,7 @@ export class Scene {
   mode = "class";
   voxelSize = 0.2;
   unit = 0.2; // A voxel, or less in a small scene.
+  showsObjects = true;
   markers = [];
   suggested = null;
   cursor = null;
@@ -147,7 +148,9 @@ export class Scene {
     const mapColors = map && this.#mapColors(this.map, mode, classes, true);
     this.#render(this.#moves, cloud?.xyz, colors, map?.xyz, mapColors);
     const point = this.cursor ? this.pointAt(this.cursor) : -1;
-    drawOverlay(byId("overlay"), this.camera, { ...this, pointed: point >= 0 && this.placeOf(point) });
+    const objects = (this.showsObjects && cloud?.objects) || [];
+    const pointed = { pointed: point >= 0 && this.placeOf(point), pointedId: cloud?.instance?.[point] };
+    drawOverlay(byId("overlay"), this.camera, { ...this, objects, ...pointed });
     this.onDrawn(point);
   }
 }

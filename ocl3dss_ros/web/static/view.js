@@ -56,6 +56,12 @@ export function toggleMap() {
   scene.set({ map: null });
 }
 
+export function toggleObjects() {
+  if (!app.state.finds_objects) return app.tell("there are no objects: start ocl3dss with --objects");
+  scene.set({ showsObjects: !scene.showsObjects });
+  app.render();
+}
+
 export function nextColouring() {
   const options = [...select.options].filter((option) => !option.disabled);
   options[(options.findIndex((option) => option.selected) + 1) % options.length].selected = true;
@@ -63,11 +69,12 @@ export function nextColouring() {
 }
 
 byId("map").onclick = toggleMap;
+byId("objects").onclick = toggleObjects;
 byId("home").onclick = () => scene.showAll();
 byId("lidar").onchange = () => clouds.start();
 select.onchange = () => app.render();
 
-app.renderers.push(({ classes, voxel_size, fuses }) => {
+app.renderers.push(({ classes, voxel_size, fuses, finds_objects }) => {
   const { cloud } = app;
   for (const option of select.options) {
     if (cloud && ["intensity", "rgb"].includes(option.value)) option.disabled = !cloud[option.value];
@@ -75,6 +82,7 @@ app.renderers.push(({ classes, voxel_size, fuses }) => {
   if (select.selectedOptions[0].disabled) select.value = "class";
   byId("map").ariaDisabled = !fuses;
   byId("map").title = fuses ? "Show the fused map (M)" : "Start ocl3dss with --fuse to make a map";
+  Object.assign(byId("objects"), { hidden: !finds_objects, ariaPressed: scene.showsObjects });
   scene.set({ mode: select.value, voxelSize: voxel_size });
   if (shownClasses !== (shownClasses = JSON.stringify(classes))) scene.set({ classes });
   const hasFreeClass = classes.some((each) => each.is_free);

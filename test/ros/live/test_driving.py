@@ -95,7 +95,10 @@ def test_a_played_bags_poses_and_a_live_robots_never_meet(robot, tf2, settings, 
             bag.odometry(step, at(0))
             bag.cloud(step, np.column_stack([scan.xyz, scan.intensity]))
     robot.use_tf()
-    leaked = [robot.listen("tf", 10, tf2.message_type()), robot.listen("odom", 10, Odometry)]
+    leaked = [
+        robot.listen("tf", 10, tf2.message_type("tf2_msgs", "TFMessage")),
+        robot.listen("odom", 10, Odometry),
+    ]
     grids = robot.listen("semantic_grid", LATCHED, OccupancyGrid)
     robot.start(**settings, data=bag.path)
     robot.wait(lambda: grids and grids[-1].header.frame_id == "odom")

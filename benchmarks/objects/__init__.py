@@ -1,0 +1,1 @@
+"""The figures of objects, tracks and what moves."""

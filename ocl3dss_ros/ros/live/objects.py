@@ -1,0 +1,107 @@
+"""The objects as markers for RViz, and as detections wherever vision_msgs is installed."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from geometry_msgs.msg import Point, Pose
+from rclpy.node import Node
+from std_msgs.msg import Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ...core.classes import ClassInfo
+from ...session.captions import TrackedObject, caption_of, drawn_objects
+from ...session.live import Result
+from ...session.live_maps import published_frame
+
+_UNKNOWN_COLOR = 200, 200, 200
+
+
+class ObjectOutputs:
+    """The publishers. Each makes its message only for a reader."""
+
+    def __init__(self, node: Node) -> None:
+        self._markers = node.create_publisher(MarkerArray, "object_markers", 3)
+        self._detections = None
+        if find_spec("vision_msgs"):
+            from vision_msgs.msg import Detection3DArray
+
+            self._detections = node.create_publisher(Detection3DArray, "objects", 3)
+        else:
+            node.get_logger().info("vision_msgs is not installed, so there is no topic objects")
+
+    @property
+    def publishers(self) -> list[Any]:
+        return [self._markers, *filter(None, [self._detections])]
+
+    def publish(self, result: Result) -> None:
+        if not result.found or not any(each.get_subscription_count() for each in self.publishers):
+            return
+        frame, to_frame = result.cloud.header.frame_id, result.found.to_fixed
+        if result.pose:
+            frame, to_frame = published_frame(result.cloud, result.pose)
+        header = Header(stamp=result.cloud.header.stamp, frame_id=frame)
+        table = result.segmented.table
+        objects = result.found.listed(table, to_frame)
+        if self._detections and self._detections.get_subscription_count():
+            self._detections.publish(_detections(header, objects))
+        if self._markers.get_subscription_count():
+            self._markers.publish(_markers(header, objects, table.by_id))
+
+
+def _detections(header: Header, objects: Sequence[TrackedObject]) -> Any:
+    from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
+
+    detections = []
+    for each in objects:
+        detection = Detection3D(header=header, id=str(each.id))
+        size = detection.bbox.size
+        size.x, size.y, size.z = each.size
+        _place(detection.bbox.center, each)
+        guess = ObjectHypothesisWithPose()
+        guess.hypothesis.class_id = each.name
+        guess.hypothesis.score = each.confidence
+        guess.pose.pose = detection.bbox.center
+        detection.results.append(guess)
+        detections.append(detection)
+    return Detection3DArray(header=header, detections=detections)
+
+
+def _markers(
+    header: Header, objects: Sequence[TrackedObject], classes: Sequence[ClassInfo]
+) -> MarkerArray:
+    """A box and a name for each object, and an arrow to where it will be in a second."""
+    markers = [Marker(header=header, action=Marker.DELETEALL)]
+
+    def add(each: TrackedObject, namespace: str, kind: int, alpha: float) -> Marker:
+        marker = Marker(header=header, ns=namespace, id=each.id % 2**31, type=kind)
+        color = marker.color
+        red, green, blue = classes[each.label].color if each.name else _UNKNOWN_COLOR
+        color.r, color.g, color.b, color.a = red / 255, green / 255, blue / 255, alpha
+        markers.append(marker)
+        return marker
+
+    for each in drawn_objects(objects):
+        box = add(each, "boxes", Marker.CUBE, 0.5 if each.moving else 0.2)
+        box.scale.x, box.scale.y, box.scale.z = each.size
+        _place(box.pose, each)
+        name = add(each, "names", Marker.TEXT_VIEW_FACING, 1.0)
+        name.text = caption_of(each)
+        name.scale.z = 0.4  # The letters' height.
+        name.scale.x = 0.15  # The width of a space.
+        _place(name.pose, each)
+        name.pose.position.z += each.size[2] / 2 + name.scale.z
+        if each.moving:
+            arrow = add(each, "velocities", Marker.ARROW, 1.0)
+            ahead = [start + step for start, step in zip(each.centre, each.velocity, strict=True)]
+            arrow.points = [Point(x=x, y=y, z=z) for x, y, z in (each.centre, ahead)]
+            arrow.scale.x = 0.1  # The diameter of its shaft,
+            arrow.scale.y = 0.25  # and of its head.
+    return MarkerArray(markers=markers)
+
+
+def _place(pose: Pose, each: TrackedObject) -> None:
+    place = pose.position
+    turn = pose.orientation
+    place.x, place.y, place.z = each.centre
+    turn.x, turn.y, turn.z, turn.w = each.orientation
