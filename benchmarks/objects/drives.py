@@ -1,17 +1,16 @@
 """Objects on the real drives that have SemanticKITTI's labels."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ocl3dss_ros import Pipeline, Result
+from ocl3dss_ros import Result
 from ocl3dss_ros.core.scan import Array
 from tools.drives import Frame, is_of, nine_ids
 from tools.scoring import count_pairs, miou
 
-from ..common.driving import FREE, endless, live_learner, process, read_drive
+from ..common.driving import live_learner, process, read_drive
 from ..common.measuring import report
 
 CAR = 0  # In the starter.
@@ -98,24 +97,3 @@ def _static(frame: Frame, result: Result) -> Array:
 
 def _share(counts: Array) -> float:
     return 100 * counts[0] / counts[1] if counts[1] else np.nan
-
-
-def speed(folder: Path) -> None:
-    """Two pipelines with fusion and obstacles take turns on the same scans."""
-    learner = live_learner(start_from="street")
-    for name in ("00", "05"):
-        pipelines = [
-            Pipeline(learner, fuse=True, free_classes=FREE, objects=has) for has in (False, True)
-        ]
-        times = []
-        for _, frame in zip(range(110), endless(read_drive(folder, name)), strict=False):
-            marks = [time.perf_counter()]
-            for pipeline in pipelines:
-                result = pipeline.process(frame.scan, frame.pose)
-                marks.append(time.perf_counter())
-            count = len(result.objects)
-            times.append(np.diff([*marks, time.perf_counter()]))
-        without, both, boxes = 1000 * np.median(times[10:], axis=0)
-        print(f"drive {name}: {without:.1f} ms, and {both:.1f} with about {count} objects")
-        report("  % that objects add", 100 * (both / without - 1), "15")
-        report("  ms for their boxes, when those are read", boxes)

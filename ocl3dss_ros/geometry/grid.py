@@ -11,6 +11,7 @@ from .reductions import gather, gather_into, highest_by, median, sum_by
 
 _BITS = 21  # Of each axis in a cell's key.
 _AXIS_MASK = (1 << _BITS) - 1
+COLUMN_STEP = 1 << _BITS  # From a column's key to that of the next along x.
 _LOWEST_BITS = 1 | 1 << _BITS | 1 << 2 * _BITS
 _ORIGIN = 1 << (_BITS - 1)
 _REACH = _ORIGIN - 1024  # The margin keeps a neighbour's key from wrapping at any level.

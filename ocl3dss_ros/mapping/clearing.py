@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.scan import Array
+from ..native.kernels import kernel
 from .free_rule import DROP, FORBIDDEN_GROUND, FREE
 from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, RangeView
 from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
@@ -79,9 +80,19 @@ def is_transient(voxels: VoxelMap) -> Array:
 
 def trails(voxels: VoxelMap, tracks: Array, now: float) -> Array:
     """The rows of the voxels that these moving tracks have left, also before that was known."""
-    rows = np.flatnonzero(voxels["seen"] > max(now - _TRAIL_TIME, 0))
-    rows = rows[voxels["seen"].take(rows) < now - _SAME_MOMENT]
-    return rows[np.isin(voxels["track"].take(rows), tracks)]
+    times = max(now - _TRAIL_TIME, 0.0), now - _SAME_MOMENT
+    return np.flatnonzero(_are_of(tracks, voxels["track"], voxels["seen"], *times))
+
+
+@kernel
+def _are_of(tracks: Array, owners: Array, seen: Array, after: float, before: float) -> Array:
+    found = np.zeros(len(owners), np.bool_)
+    for track in tracks:
+        for i in range(len(owners)):
+            found[i] |= owners[i] == track
+    for i in range(len(owners)):
+        found[i] &= (after < seen[i]) & (seen[i] < before)
+    return found
 
 
 def expired(voxels: VoxelMap, now: float) -> Array:

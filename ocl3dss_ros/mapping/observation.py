@@ -63,7 +63,8 @@ class Clock:
         self._newest: int | None = None
         self._repeats = 0
 
-    def advance(self, stamp: int) -> None:
+    def advance(self, stamp: int) -> float:
+        """Returns the new time."""
         if self._newest is None:
             self._newest = stamp
         self._repeats = 0 if stamp > self._newest else self._repeats + 1
@@ -74,6 +75,7 @@ class Clock:
             self.now += _USUAL_PERIOD
         else:
             self.now += _TICK
+        return self.now
 
     def restart(self) -> None:
         """The next stamp may be any."""

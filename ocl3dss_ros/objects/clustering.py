@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.scan import Array
+from ..geometry.grid import COLUMN_STEP
 from ..native.kernels import kernel
 from .hulls import SIDES, centres_of, include, joint_size, nearest_hulls
 from .pillars import HEADROOM, Pillars
@@ -22,8 +23,8 @@ _FLUSH = 0.2
 _TOUCH = 0.33
 _TOUCH_CELLS = 2
 _MAX_GAP = 0.8  # Between parts with one label.
-_MAX_FRAGMENT_GAP = 1.5  # Between a thing and a fragment, as between a car's rear and its roof.
-_FRAGMENT_CELLS = 7
+_MAX_FRAGMENT_GAP = 2.0  # Between a thing and a fragment, as between a car's rear and its roof.
+_FRAGMENT_CELLS = 10
 _FRAGMENT_HEIGHT = 0.5
 _MIN_HANGING = 0.45  # What starts higher above the ground hangs, or is hidden below.
 _NARROW = 0.9  # An upright thing, such as a person, a trunk or a pole, is no longer than this,
@@ -56,13 +57,13 @@ class Expectation(NamedTuple):
 def cluster(pillars: Pillars, expected: Expectation) -> tuple[Array, Array]:
     """The object of each pillar or else -1, and the hull of each object."""
     kinds = np.where(expected.movers < 0, pillars.labels, -1 - expected.movers)
-    patches = _patches(pillars.cells, pillars.xyz, kinds)
+    patches = _patches(pillars.keys, pillars.xyz, kinds)
     parts = np.zeros(patches.max(initial=-1) + 1, _PART)
     parts["hull"] = -np.inf
     parts["bottom"] = np.inf
     _describe(pillars, kinds, expected.stillness, patches, parts)
     parts["home"], _ = nearest_hulls(centres_of(parts["hull"]), expected.homes, _HOME_MARGIN)
-    nearest, gaps = _nearest_others(pillars.cells, pillars.xyz, patches)
+    nearest, gaps = _nearest_others(pillars.keys, pillars.xyz, patches)
     order = np.flatnonzero(gaps < _MAX_FRAGMENT_GAP)
     order = order.take(gaps.take(order).argsort())
     order = np.tile(order, 2)  # A pair that was refused may fit once its parts have grown.
@@ -73,11 +74,13 @@ def cluster(pillars: Pillars, expected: Expectation) -> tuple[Array, Array]:
 
 
 @kernel
-def _skip_to(cells: Array, cursor: int, x: int, y: int) -> int:
-    """The first cell from the cursor on that is not before this one."""
-    while cursor < len(cells) and (cells[cursor, 0], cells[cursor, 1]) < (x, y):
-        cursor += 1
-    return cursor
+def _window(keys: Array, middle: int, reach: int, first: Any, last: Any) -> tuple[Any, Any]:
+    """The range of the keys within reach of that one. It lies no earlier than the given range."""
+    while first < len(keys) and keys[first] < middle - reach:
+        first += np.uint64(1)
+    while last < len(keys) and keys[last] <= middle + reach:
+        last += np.uint64(1)
+    return first, last
 
 
 @kernel
@@ -89,23 +92,21 @@ def _root(parents: Array, item: int) -> int:
 
 
 @kernel
-def _patches(cells: Array, xyz: Array, kinds: Array) -> Array:
+def _patches(keys: Array, xyz: Array, kinds: Array) -> Array:
     """Number the groups of touching pillars of one kind."""
-    parents = np.arange(len(cells))
-    for step in range(_TOUCH_CELLS + 1):
-        cursor = 0
-        for i in range(len(cells)):
-            x = cells[i, 0] + step
-            j = cursor = _skip_to(cells, cursor, x, cells[i, 1] - _TOUCH_CELLS)
-            while j < len(cells) and cells[j, 0] == x and cells[j, 1] <= cells[i, 1] + _TOUCH_CELLS:
+    parents = np.arange(len(keys))
+    for line in range(_TOUCH_CELLS + 1):
+        first = last = np.uint64(0)
+        for i in range(len(keys)):
+            first, last = _window(keys, keys[i] + line * COLUMN_STEP, _TOUCH_CELLS, first, last)
+            for j in range(first, last):
                 squared = (xyz[i, 0] - xyz[j, 0]) ** 2 + (xyz[i, 1] - xyz[j, 1]) ** 2
                 if kinds[i] == kinds[j] and squared < _TOUCH**2:
                     one = _root(parents, i)
-                    other = _root(parents, j)
+                    other = _root(parents, np.int64(j))
                     parents[max(one, other)] = min(one, other)
-                j += 1
     count = 0
-    for i in range(len(cells)):  # A parent comes before its child, so it has its number already.
+    for i in range(len(keys)):  # A parent comes before its child, so it has its number already.
         is_root = parents[i] == i
         parents[i] = count if is_root else parents[parents[i]]
         count += is_root
@@ -125,17 +126,15 @@ def _describe(pillars: Pillars, kinds: Array, still: Array, patches: Array, part
 
 
 @kernel
-def _nearest_others(cells: Array, xyz: Array, patches: Array) -> tuple[Array, Array]:
+def _nearest_others(keys: Array, xyz: Array, patches: Array) -> tuple[Array, Array]:
     """For each pillar, the nearest patch that is not its own, and the distance to it."""
-    nearest = np.zeros(len(cells), np.int64)
-    least = np.full(len(cells), np.inf)
-    reach = _FRAGMENT_CELLS
-    for step in range(reach + 1):
-        cursor = 0
-        for i in range(len(cells)):
-            x = cells[i, 0] + step
-            j = cursor = _skip_to(cells, cursor, x, cells[i, 1] - reach)
-            while j < len(cells) and cells[j, 0] == x and cells[j, 1] <= cells[i, 1] + reach:
+    nearest = np.zeros(len(keys), np.int64)
+    least = np.full(len(keys), np.inf)
+    for line in range(_FRAGMENT_CELLS + 1):
+        first = last = np.uint64(0)
+        for i in range(len(keys)):
+            first, last = _window(keys, keys[i] + line * COLUMN_STEP, _FRAGMENT_CELLS, first, last)
+            for j in range(first, last):
                 if patches[i] != patches[j]:
                     squared = (xyz[i, 0] - xyz[j, 0]) ** 2 + (xyz[i, 1] - xyz[j, 1]) ** 2
                     if squared < least[i]:
@@ -144,7 +143,6 @@ def _nearest_others(cells: Array, xyz: Array, patches: Array) -> tuple[Array, Ar
                     if squared < least[j]:
                         least[j] = squared
                         nearest[j] = patches[i]
-                j += 1
     return nearest, np.sqrt(least)
 
 

@@ -8,6 +8,7 @@ from ..core.scan import Array
 from ..native.kernels import kernel
 
 _GOLDEN_STEP = (5**0.5 - 1) / 2  # It keeps clear of the period of a lidar's rings.
+_FEW_PARTS = 24  # So few are sampled as one, or a person's hands would outweigh the body.
 
 
 class Groups(NamedTuple):
@@ -23,10 +24,21 @@ class Groups(NamedTuple):
     def of(self, number: int) -> Array:
         return self.rows[self.starts[number] : self.starts[number + 1]]
 
-    def sampled(self, most: int) -> "Groups":
-        """At most so many of each group's numbers, evenly spread."""
-        starts = np.concatenate([[0], np.minimum(self.sizes, most).cumsum()])
-        return Groups(_sample(self.rows, self.starts, starts), starts)
+    def taken(self, numbers: Array) -> "Groups":
+        """Only these groups."""
+        sizes = self.sizes.take(numbers)
+        starts = np.append(0, sizes.cumsum())
+        places = np.arange(starts[-1]) + (self.starts.take(numbers) - starts[:-1]).repeat(sizes)
+        return Groups(self.rows.take(places, axis=0), starts)
+
+    def sampled(self, most: int, parts: Array) -> "Groups":
+        """At most so many of each group's numbers, and about as many from each of its parts.
+
+        `parts` are where those start. A lidar's points crowd on whatever is nearest to it, so an
+        even sample of a parked car's points would travel with the lidar.
+        """
+        starts = np.append(0, np.minimum(self.sizes, most).cumsum())
+        return Groups(_sample(self.rows, parts, parts.searchsorted(self.starts), starts), starts)
 
     def scattered(self, values: Array, out: Array) -> Array:
         """`out`, with each group's value at the places that are its rows."""
@@ -35,12 +47,21 @@ class Groups(NamedTuple):
 
 
 @kernel
-def _sample(rows: Array, starts: Array, new_starts: Array) -> Array:
-    sampled = np.empty(new_starts[-1], np.int64)
-    for number in range(len(starts) - 1):
-        size = starts[number + 1] - starts[number]
-        count = new_starts[number + 1] - new_starts[number]
+def _sample(rows: Array, parts: Array, firsts: Array, starts: Array) -> Array:
+    sampled = np.empty(starts[-1], np.int64)
+    for number in range(len(firsts) - 1):
+        first = firsts[number]
+        count = starts[number + 1] - starts[number]
+        size = parts[firsts[number + 1]] - parts[first]
+        part_count = firsts[number + 1] - first
         for k in range(count):
-            place = k if size == count else int(k * _GOLDEN_STEP % 1 * size)
-            sampled[new_starts[number] + k] = rows[starts[number] + place]
+            share = k * _GOLDEN_STEP % 1
+            if count == size:
+                place = parts[first] + k
+            elif part_count <= _FEW_PARTS:
+                place = parts[first] + int(share * size)
+            else:
+                part = first + k * part_count // count
+                place = parts[part] + int(share * (parts[part + 1] - parts[part]))
+            sampled[starts[number] + k] = rows[place]
     return sampled

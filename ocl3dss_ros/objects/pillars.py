@@ -37,7 +37,7 @@ class Pillars(NamedTuple):
     """A row for each pillar. They describe its points between the ground and the headroom."""
 
     columns: Array  # In the ground's grid.
-    cells: Array  # The x and y there, in cells and in rising order.
+    keys: Array  # Of those columns, which rise with x and then y.
     xyz: Array  # In the fixed frame: the middle of each, at the height of its top.
     counts: Array
     bottoms: Array  # Above the ground.
@@ -60,7 +60,7 @@ def pillars_of(scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Arr
     tops = totals["top"].copy()
     return Pillars(
         columns=columns,
-        cells=grid.xy.take(columns, axis=0),
+        keys=grid.keys.take(columns),
         xyz=transformed(to_fixed, xyz),
         counts=counts,
         bottoms=totals["bottom"].copy(),
@@ -72,17 +72,20 @@ def pillars_of(scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Arr
 
 def members_of(
     pillars: Pillars, objects: Array, ground: GroundEstimate, labels: Labels, is_mover: Array
-) -> Groups:
-    """The points of each object.
+) -> tuple[Groups, Array]:
+    """The points of each object, pillar by pillar, and where each of those pillars starts.
 
     `objects` has each pillar's, or -1. What goes on above the headroom belongs to it if the label
     stays the same, so a trunk does not get its crown. That is not asked where it `is_mover`.
     """
-    of_column = np.full(len(ground.grid), -1, np.int32)
-    of_column[pillars.columns] = np.where(objects >= 0, np.arange(len(objects)), -1)
+    # NumPy sorts short integers much faster, and the objects are few enough.
+    order = objects.astype(np.int16).argsort(kind="stable")[np.count_nonzero(objects < 0) :]
+    ranks = np.full(len(ground.grid), -1, np.int32)
+    ranks[pillars.columns.take(order)] = np.arange(len(order))
     points = ground.valid, ground.grid.of_finer, ground.height, ground.is_on, labels
-    count = objects.max(initial=-1) + 1
-    return Groups(*_members(*points, of_column, pillars, is_mover, objects, count))
+    members, starts = _members(*points, ranks, order, pillars, is_mover)
+    firsts = objects.take(order).searchsorted(np.arange(objects.max(initial=-1) + 2))
+    return Groups(members, starts.take(firsts)), starts
 
 
 @kernel
@@ -135,19 +138,19 @@ def _members(
     heights: Array,
     on_ground: Array,
     labels: Array,
-    of_column: Array,
+    ranks: Array,
+    order: Array,
     pillars: Pillars,
     is_mover: Array,
-    objects: Array,
-    count: int,
 ) -> tuple[Array, Array]:
     found = np.empty((len(valid), 2), np.int64)
-    starts = np.zeros(count + 2, np.int64)
+    starts = np.zeros(len(order) + 2, np.int64)
     size = 0
     for n in range(len(valid)):
-        pillar = of_column[columns[n]]
-        if pillar < 0:
+        rank = ranks[columns[n]]
+        if rank < 0:
             continue
+        pillar = order[rank]
         i = np.uint64(valid[n])
         height = heights[i]
         if height < pillars.bottoms[pillar]:
@@ -159,8 +162,8 @@ def _members(
             is_member = True
         if is_member:
             found[size, 0] = i
-            found[size, 1] = objects[pillar]
-            starts[objects[pillar] + 2] += 1
+            found[size, 1] = rank
+            starts[rank + 2] += 1
             size += 1
     for k in range(1, len(starts)):
         starts[k] += starts[k - 1]

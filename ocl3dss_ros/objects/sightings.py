@@ -1,14 +1,18 @@
 """What is kept of a lidar's scans for a second. Places are in the fixed frame."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.scan import Array
+from ..geometry.rigid import transformed
+from ..mapping.observation import Observation
 from ..mapping.view import RangeView
 from ..native.kernels import kernel
+from .clustering import Expectation
 from .groups import Groups
+from .instances import Instances
 
 _SETTLED_AGES = 0.5, 1.0  # In seconds. What one scan had in a shadow, the other mostly saw.
 _SETTLED_REACH = 0.2  # In metres,
@@ -18,12 +22,32 @@ _SETTLED_RISE = 0.5  # and upwards. What is higher has come since, as a car does
 class Sighting(NamedTuple):
     """A scan's rays, its objects, and the pillars that stood still."""
 
+    lidar: Hashable
     time: float
     view: RangeView | None
     ids: Array  # Of each object's track.
     samples: Groups  # Some of each object's points.
     still_xyz: Array  # By rising x.
     still_ids: Array  # Of each one's track, or 0.
+
+    @classmethod
+    def of(
+        cls,
+        observed: Observation,
+        now: float,
+        instances: Instances,
+        samples: Groups,
+        tracks: Array,
+        expected: Expectation,
+    ) -> "Sighting":
+        """A stray part of a moving thing is not still, or the thing would split as it passes."""
+        ids = tracks["id"].copy()
+        is_moving = np.append(tracks["is_moving"], False).take(instances.of_pillar)
+        still = np.flatnonzero(~is_moving & (expected.movers < 0))
+        still = still.take(instances.pillars.xyz[still, 0].argsort())
+        xyz = instances.pillars.xyz.take(still, axis=0)
+        owners = np.append(ids, 0).take(instances.of_pillar.take(still))
+        return cls(observed.lidar, now, observed.view, ids, samples, xyz, owners)
 
     def numbers_of(self, ids: Array) -> Array:
         """The number that each track's object has here, or -1."""
@@ -32,6 +56,13 @@ class Sighting(NamedTuple):
         order = self.ids.argsort()
         numbers = order.take(self.ids.searchsorted(ids, sorter=order), mode="clip")
         return np.where(self.ids.take(numbers) == ids, numbers, -1)
+
+
+def samples_of(instances: Instances, observed: Observation) -> Groups:
+    """The places of each object's samples."""
+    points, starts = instances.samples
+    xyz = observed.cloud.scan.xyz.take(points, axis=0)
+    return Groups(transformed(observed.to_fixed, xyz, np.float64), starts)
 
 
 def at_ages(earlier: Sequence[Sighting], now: float, ages: Sequence[float]) -> list[Sighting]:

@@ -12,11 +12,12 @@ from ..core.scan import Array
 from ..native.kernels import kernel
 from .clustering import Expectation
 from .hulls import HALF, SIDES, centres_of, nearest_hulls, shifted
-from .motion import Motion
+from .instances import MAX_OBJECTS
+from .motion import FULL_PROOF, Motion
 from .sightings import Sighting, are_settled
 
-MAX_TRACKS = 1000
-_MAX_ABSENCE = 2.5  # A track that is not seen for so long ends.
+_MAX_ABSENCE = 2.5  # A track that is not seen for so long ends,
+_MAX_FIRST_ABSENCE = 0.55  # and a young one after this and twice its age.
 _PADDING = 0.2  # Round a hull, so that two views of a pole overlap.
 _DRIFT = 1.5  # In m/s, of a hidden thing that moves, from where it is expected.
 _FIRM_OVERLAP = 0.4  # With less, a track's velocity is not known, so it may jump:
@@ -41,7 +42,8 @@ TRACK = np.dtype(
         ("velocity", "f8", 2),
         ("born", "f8"),
         ("seen", "f8"),
-        ("proved", "f8"),  # When it was last shown to move.
+        ("proofs", "i8"),  # That it moves, in its last scans without a break.
+        ("unproved", "f8"),  # For how long it has been in sight without being shown to move.
         ("is_firm", "?"),  # It was last found where it was expected.
         ("is_moving", "?"),
     ],
@@ -73,7 +75,8 @@ class Tracks:
 
     def continue_with(self, hulls: Array, now: float, first_id: int) -> int:
         """Give each object a track. New ones are numbered from `first_id`. Returns how many."""
-        old = self._rows[: np.count_nonzero(now - self._rows["seen"] < _MAX_ABSENCE)]
+        self._end_absent(now)
+        old = self._rows
         absence = now - old["seen"]
         may_jump = ~old["is_firm"] & (absence < _MAX_JUMP_TIME)
         drifts = _DRIFT * absence * old["is_moving"]
@@ -82,14 +85,14 @@ class Tracks:
         gains = _gains(hulls, centres_of(hulls), expected, centres_of(expected), reaches)
         ages = np.minimum(old["seen"] - old["born"], _MAX_SENIORITY)
         seniority = 1 + _SENIORITY_GAIN * ages  # Parts that join again go on as the older track.
-        objects, tracks = linear_sum_assignment(gains * seniority, maximize=True)
+        objects, tracks = linear_sum_assignment(gains * -seniority)
         gained = gains[objects, tracks]
         sources = np.full(len(hulls), len(old))  # A blank row follows the old ones.
         sources[objects[gained > 0]] = tracks[gained > 0]
         hidden = np.delete(np.arange(len(old)), tracks[gained > 0])
-        order = np.concatenate([sources, hidden])[:MAX_TRACKS]
+        order = np.concatenate([sources, hidden])[:MAX_OBJECTS]
         self._rows = np.append(old, np.zeros(1, TRACK)).take(order)
-        self._votes = np.pad(self._votes[: len(old)], [(0, 1), (0, 0)]).take(order, axis=0)
+        self._votes = np.pad(self._votes, [(0, 1), (0, 0)]).take(order, axis=0)
         self.seen = seen = self._rows[: len(hulls)]
         new = np.flatnonzero(sources == len(old))
         seen["id"][new] = first_id + np.arange(len(new))
@@ -99,15 +102,17 @@ class Tracks:
         seen["is_firm"][objects] = gained > _JUMP_GAIN + _FIRM_OVERLAP
         return len(new)
 
-    def judge(self, motion: Motion, now: float) -> None:
-        """Decide which of the scan's objects move."""
+    def judge(self, motion: Motion, period: float) -> None:
+        """Decide which of the scan's objects move. The lidar's last scan was `period` ago."""
         seen = self.seen
-        speeds = np.hypot(*motion.velocities.T)
-        is_proved = motion.is_proved & (speeds > _START_SPEED)
-        seen["proved"][is_proved] = now
-        goes_on = seen["is_moving"] & (speeds > _STOP_SPEED) & (now - seen["proved"] < _PROOF_TIME)
-        seen["is_moving"] = is_proved | goes_on
-        seen["velocity"] = motion.velocities * seen["is_moving"][:, None]
+        velocities = np.where(np.isnan(motion.velocities), seen["velocity"], motion.velocities)
+        speeds = np.hypot(*velocities.T)
+        is_proved = (motion.proofs > 0) & (speeds > _START_SPEED)
+        seen["proofs"] = (seen["proofs"] + motion.proofs) * is_proved
+        seen["unproved"] = np.where(is_proved, 0, seen["unproved"] + period)
+        goes_on = seen["is_moving"] & (speeds > _STOP_SPEED) & (seen["unproved"] < _PROOF_TIME)
+        seen["is_moving"] = (seen["proofs"] >= FULL_PROOF) | goes_on
+        seen["velocity"] = velocities * seen["is_moving"][:, None]
 
     def add_votes(self, votes: Array, revision: int) -> Array:
         """Add those of the scan's objects, and return all of theirs since the model's last edit."""
@@ -118,6 +123,13 @@ class Tracks:
         own *= _VOTE_DECAY
         own += votes
         return own
+
+    def _end_absent(self, now: float) -> None:
+        rows = self._rows
+        allowed = np.minimum(_MAX_FIRST_ABSENCE + 2 * (rows["seen"] - rows["born"]), _MAX_ABSENCE)
+        kept = np.flatnonzero(now - rows["seen"] < allowed)
+        self._rows = rows.take(kept)
+        self._votes = self._votes.take(kept, axis=0)
 
 
 def _expected(tracks: Array, now: float) -> Array:

@@ -10,7 +10,7 @@ from ..native.kernels import kernel
 from .clustering import VAN_SIZE
 from .groups import Groups
 from .hulls import diameters_of
-from .pillars import Pillars
+from .instances import Instances
 
 _PRIOR_PILLARS = 10  # Of each class, of which half are taken to be of small things.
 
@@ -25,16 +25,15 @@ def votes_of(points: Groups, labels: Labels, model: Snapshot) -> Array:
     return counts / np.sqrt(points.sizes, dtype=np.float32)[:, None]
 
 
-def discounted(votes: Array, pillars: Pillars, objects: Array, tracks: Array) -> Array:
+def discounted(votes: Array, instances: Instances, tracks: Array) -> Array:
     """The votes, with less weight on the classes that mostly make up large things in this scan.
 
     The side of a van looks like a wall, but a wall seldom stands free, and it does not move.
-    `objects` has each pillar's, and `tracks` are theirs.
     """
     count = votes.shape[1]
-    is_small = np.append(diameters_of(tracks["hull"]) < VAN_SIZE[0], False).take(objects)
-    labels = np.minimum(pillars.labels, count - 1)
-    small = np.bincount(labels, is_small, count) + _PRIOR_PILLARS / 2
+    is_small = np.append(diameters_of(instances.hulls) < VAN_SIZE[0], False)
+    labels = np.minimum(instances.pillars.labels, count - 1)
+    small = np.bincount(labels, is_small.take(instances.of_pillar), count) + _PRIOR_PILLARS / 2
     shares = small / (np.bincount(labels, minlength=count) + _PRIOR_PILLARS)
     shares[-1] = shares.max()  # What is unknown must not get a class by a few stray points.
     return votes * np.where(tracks["is_moving"][:, None], shares**2, np.sqrt(shares))
