@@ -315,7 +315,7 @@ class Pipeline:
         found: Objects | None,
     ) -> Array:
         scan = segmented.cloud.scan
-        if ground:
+        if ground and (fused or segmented.table.free_names):
             reason = find_obstacles(ground, segmented.prediction, fused, segmented.rule)
         else:
             reason = np.full(len(scan), NON_GROUND)

@@ -14,10 +14,11 @@ from ..native.kernels import kernel
 from .hulls import SIDES, centres_of, include, joint_size, nearest_hulls
 from .pillars import HEADROOM, Pillars
 
-# Each is a length and a width.
-VAN_SIZE = 6.5, 2.6  # Up to this size, parts of different labels may be one thing,
+# Each is a length and a width. The first two shrink with voxels that are finer than outdoors.
+_VAN_SIZE = 6.5, 2.6  # Up to this size, parts of different labels may be one thing,
 _CAR_SIZE = 5.2, 2.3  # and up to this one, parts with a gap between them.
 _MAX_SIZE = 19.0, 4.0  # What is larger is structure, such as a wall or a hedge, and no object.
+_OUTDOOR_VOXEL = 0.2
 # Between the middles of pillars.
 _FLUSH = 0.2
 _TOUCH = 0.33
@@ -54,8 +55,11 @@ class Expectation(NamedTuple):
     homes: Array  # The hulls of the static things that were just seen.
 
 
-def cluster(pillars: Pillars, expected: Expectation) -> tuple[Array, Array]:
-    """The object of each pillar or else -1, and the hull of each object."""
+def cluster(
+    pillars: Pillars, expected: Expectation, voxel_size: float
+) -> tuple[Array, Array, Array]:
+    """Each pillar's object or else -1, and for each object its hull and whether it is small."""
+    scale = min(voxel_size / _OUTDOOR_VOXEL, 1.0)
     kinds = np.where(expected.movers < 0, pillars.labels, -1 - expected.movers)
     patches = _patches(pillars.keys, pillars.xyz, kinds)
     parts = np.zeros(patches.max(initial=-1) + 1, _PART)
@@ -67,10 +71,11 @@ def cluster(pillars: Pillars, expected: Expectation) -> tuple[Array, Array]:
     order = np.flatnonzero(gaps < _MAX_FRAGMENT_GAP)
     order = order.take(gaps.take(order).argsort())
     order = np.tile(order, 2)  # A pair that was refused may fit once its parts have grown.
-    roots = _join(parts, patches.take(order), nearest.take(order), gaps.take(order))
-    is_object = _are_objects(parts, roots)
+    roots = _join(parts, patches.take(order), nearest.take(order), gaps.take(order), scale)
+    is_object, is_small = _are_objects(parts, roots, scale)
     numbers = np.where(is_object, is_object.cumsum() - 1, -1)
-    return numbers.take(roots).take(patches), parts["hull"].compress(is_object, axis=0)
+    hulls = parts["hull"].compress(is_object, axis=0)
+    return numbers.take(roots).take(patches), hulls, is_small[is_object]
 
 
 @kernel
@@ -147,7 +152,7 @@ def _nearest_others(keys: Array, xyz: Array, patches: Array) -> tuple[Array, Arr
 
 
 @kernel
-def _join(parts: Array, firsts: Array, seconds: Array, gaps: Array) -> Array:
+def _join(parts: Array, firsts: Array, seconds: Array, gaps: Array, scale: float) -> Array:
     """Join the pairs of patches in turn. Returns for each the patch that describes its group."""
     parents = np.arange(len(parts))
     for n in range(len(gaps)):
@@ -157,7 +162,7 @@ def _join(parts: Array, firsts: Array, seconds: Array, gaps: Array) -> Array:
             one, other = other, one
         large = parts[one]
         small = parts[other]
-        if one == other or not _are_one_thing(large, small, gaps[n]):
+        if one == other or not _are_one_thing(large, small, gaps[n], scale):
             continue
         parents[other] = one
         for k in range(SIDES):
@@ -172,7 +177,7 @@ def _join(parts: Array, firsts: Array, seconds: Array, gaps: Array) -> Array:
 
 
 @kernel
-def _are_one_thing(large: Any, small: Any, gap: float) -> bool:
+def _are_one_thing(large: Any, small: Any, gap: float, scale: float) -> bool:
     """The rules for two parts, of which `large` has more points."""
     movers = (large["kind"] < 0) + (small["kind"] < 0)
     if movers == 1 and (small if large["kind"] < 0 else large)["stillness"] > 0:
@@ -181,9 +186,8 @@ def _are_one_thing(large: Any, small: Any, gap: float) -> bool:
     if is_alike and gap < _TOUCH:
         return True
     were_one = large["home"] == small["home"] >= 0
-    limit = _MAX_SIZE if movers == 2 else VAN_SIZE if gap < _TOUCH or were_one else _CAR_SIZE
-    length, width = joint_size(large["hull"], small["hull"])
-    if length > limit[0] or width > limit[1]:
+    limit = _MAX_SIZE if movers == 2 else _VAN_SIZE if gap < _TOUCH or were_one else _CAR_SIZE
+    if not _fit_in(large, small, limit, 1.0 if movers else scale):
         return False
     apart = _stands_apart(large, small, gap) + _stands_apart(small, large, gap)
     if not is_alike and apart > min(movers, 1):  # A rider does not stand apart from the bicycle.
@@ -198,6 +202,12 @@ def _are_one_thing(large: Any, small: Any, gap: float) -> bool:
         return False
     is_whole = _is_upright(small) or (_is_narrow(large) and large["bottom"] < _MIN_HANGING)
     return hangs or not is_whole
+
+
+@kernel
+def _fit_in(one: Any, other: Any, size: tuple[float, float], scale: float) -> bool:
+    length, width = joint_size(one["hull"], other["hull"])
+    return length <= scale * size[0] and width <= scale * size[1]
 
 
 @kernel
@@ -219,11 +229,12 @@ def _is_upright(part: Any) -> bool:
 
 
 @kernel
-def _are_objects(parts: Array, roots: Array) -> Array:
+def _are_objects(parts: Array, roots: Array, scale: float) -> tuple[Array, Array]:
     is_object = np.zeros(len(parts), np.bool_)
+    is_small = np.zeros(len(parts), np.bool_)
     for n in range(len(parts)):
         part = parts[n]
         if roots[n] == n and part["count"] >= _MIN_POINTS and part["bottom"] < _MAX_BOTTOM:
-            length, width = joint_size(part["hull"], part["hull"])
-            is_object[n] = length < _MAX_SIZE[0] and width < _MAX_SIZE[1]
-    return is_object
+            is_object[n] = _fit_in(part, part, _MAX_SIZE, 1.0)
+            is_small[n] = _fit_in(part, part, _VAN_SIZE, scale)
+    return is_object, is_small

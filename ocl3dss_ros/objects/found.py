@@ -12,9 +12,8 @@ from ..core.scan import Array, Position, Prediction, Scan
 from ..geometry.rigid import transformed
 from ..learner.class_table import ClassTable
 from .boxes import Boxes, boxes_of
-from .clustering import VAN_SIZE
 from .groups import Groups
-from .hulls import joint_size
+from .votes import ObjectClasses
 
 _MAX_VIEWS = 4  # That a click learns from. Each costs as much as a click on a surface.
 _MIN_VIEW_SHARE = 0.25  # Of the clicked view's points. An object with fewer was mostly hidden.
@@ -61,8 +60,8 @@ class Objects:
     view: ObjectView
     earlier: tuple[ObjectView, ...]  # Oldest first.
     tracks: Array  # As tracks.py has them.
-    labels: Array
-    confidence: Array
+    is_whole: Array  # It is small or moves, so it is one thing, unlike a wall with its hedge.
+    classes: ObjectClasses
     to_level: Array  # From the scan to the tracks' frame, in which z is up,
     to_fixed: Array  # and from there to the fixed frame, or without a pose to the cloud's.
 
@@ -87,12 +86,15 @@ class Objects:
         return boxes_of(Groups(xyz, points.starts), self.tracks["velocity"].copy())
 
     def corrected(self, prediction: Prediction) -> Prediction:
-        """The prediction in which each object's points have its class."""
+        """The prediction in which the objects' points have their object's class."""
         points = self.view.points
-        labels = points.scattered(self.labels, prediction.labels.copy())
-        shares = points.scattered(self.confidence, prediction.confidence.copy())
-        is_changed = labels != prediction.labels
-        return Prediction(labels, np.where(is_changed, shares, prediction.confidence))
+        numbers = np.arange(len(self.tracks)).repeat(points.sizes)
+        differ = np.flatnonzero(self.classes.labels.take(numbers) != prediction.labels[points.rows])
+        changed = differ[self.classes.corrects.take(numbers.take(differ))]
+        corrected = Prediction(prediction.labels.copy(), prediction.confidence.copy())
+        corrected.labels[points.rows[changed]] = self.classes.labels[numbers[changed]]
+        corrected.confidence[points.rows[changed]] = self.classes.confidence[numbers[changed]]
+        return corrected
 
     def listed(self, table: ClassTable, to_frame: Array) -> tuple[TrackedObject, ...]:
         """The objects in the frame to which `to_frame` leads from the tracks'."""
@@ -104,12 +106,12 @@ class Objects:
         turn[:3, 3] = 0
         velocities = np.pad(self.tracks["velocity"], [(0, 0), (0, 1)])
         names = {number: entry.name for number, entry in table.of_id.items()}
-        labels = self.labels.tolist()
+        labels = self.classes.labels.tolist()
         columns = (
             self.view.ids.tolist(),
             labels,
             [names.get(label, "") for label in labels],
-            self.confidence.tolist(),
+            self.classes.confidence.tolist(),
             map(tuple, transformed(to_frame, centres).tolist()),
             map(tuple, sizes.tolist()),
             map(tuple, (Rotation.from_matrix(turn[:3, :3]) * headings).as_quat().tolist()),
@@ -123,15 +125,11 @@ class Objects:
     def views_of(self, track: int) -> list[tuple[Scan, Array]]:
         """The scans and the points that a click on a track teaches, this scan's first.
 
-        There are none for what is large and stands still: that may be a wall with its hedge.
+        There are none unless it is a whole object.
         """
+        if not self.is_whole[self.view.ids == track].any():
+            return []
         own = self.view.points_of(track)
-        if not len(own):
-            return []
-        row = self.tracks[self.view.ids == track][0]
-        length, width = joint_size(row["hull"], row["hull"])
-        if not row["is_moving"] and (length > VAN_SIZE[0] or width > VAN_SIZE[1]):
-            return []
         earlier = [(view.scan, view.points_of(track)) for view in self.earlier]
         earlier = [view for view in earlier if len(view[1]) > _MIN_VIEW_SHARE * len(own)]
         step = -(-len(earlier) // (_MAX_VIEWS - 1)) or 1

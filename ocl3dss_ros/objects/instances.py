@@ -21,16 +21,22 @@ class Instances(NamedTuple):
     pillars: Pillars
     of_pillar: Array  # Each one's object, or -1.
     hulls: Array
+    is_small: Array  # No larger than a van, or indoors than a person.
     points: Groups
     samples: Groups  # Some of the points, which stand for each when its motion is measured.
     left_out: int  # The number of the farthest, if there were too many.
 
 
 def instances_of(
-    pillars: Pillars, expected: Expectation, ground: GroundEstimate, labels: Labels, lidar: Array
+    pillars: Pillars,
+    expected: Expectation,
+    ground: GroundEstimate,
+    labels: Labels,
+    lidar: Array,
+    voxel_size: float,
 ) -> Instances:
     """`lidar` is where the scan was taken."""
-    of_pillar, hulls = cluster(pillars, expected)
+    of_pillar, hulls, is_small = cluster(pillars, expected, voxel_size)
     left_out = max(len(hulls) - MAX_OBJECTS, 0)
     if left_out:
         kept = np.hypot(*(centres_of(hulls) - lidar[:2]).T).argsort()[:MAX_OBJECTS]
@@ -38,6 +44,7 @@ def instances_of(
         numbers[kept] = np.arange(MAX_OBJECTS)
         of_pillar = numbers.take(of_pillar)
         hulls = hulls.take(kept, axis=0)
+        is_small = is_small.take(kept)
     points, parts = members_of(pillars, of_pillar, ground, labels, expected.movers >= 0)
     samples = points.sampled(_MAX_SAMPLES, parts)
-    return Instances(pillars, of_pillar, hulls, points, samples, left_out)
+    return Instances(pillars, of_pillar, hulls, is_small, points, samples, left_out)

@@ -1,7 +1,7 @@
 """The way from a scan's labels to its objects, which go on from scan to scan."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from threading import Lock
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from .votes import classes_of, discounted, votes_of
 
 _SIGHTING_TIME = 0.95  # Seconds for which a scan is compared with later ones,
 _MAX_SIGHTINGS = 64  # unless so many follow.
-_MIN_PERIOD = 0.005  # Seconds. Scans that are closer have a stamp that stands still.
+_MIN_PERIOD = 0.005  # Seconds.
 _VIEW_PERIOD = 0.28  # Seconds between the scans that are kept for clicks to learn from.
 _MAX_VIEWS = 9
 _MAX_VIEW_POINTS = 3_000_000  # In all of those.
@@ -100,39 +100,52 @@ class Tracker:
         """The stages."""
         now = self._clock.advance(observed.stamp) if observed else self._clock.now
         tracks = self._tracks if observed else Tracks()
-        earlier = [then for then in self._sightings if observed and then.lidar == observed.lidar]
+        earlier = self._earlier(observed.lidar, now) if observed else []
         to_level = observed.to_fixed if observed else np.eye(4)
 
         pillars = pillars_of(cloud.scan, ground, labels, to_level)
         expected = tracks.expect(pillars.xyz, now, earlier)
-        instances = instances_of(pillars, expected, ground, labels, to_level[:3, 3])
+        instances = instances_of(
+            pillars, expected, ground, labels, to_level[:3, 3], model.settings.voxel_size
+        )
         if instances.left_out:
             self._warn(_TOO_MANY)
-        self._last_id += tracks.continue_with(instances.hulls, now, self._last_id + 1)
+        self._last_id += tracks.continue_with(instances, now, self._last_id + 1)
         if observed:
             samples = samples_of(instances, observed)
-            if earlier and (period := now - earlier[-1].time) > _MIN_PERIOD:
-                tracks.judge(motion_of(samples, observed.view, tracks.seen, earlier, now), period)
+            if earlier:
+                motion = motion_of(samples, observed.view, tracks.seen, earlier, now)
+                tracks.judge(motion, now - earlier[-1].time)
             self._note(Sighting.of(observed, now, instances, samples, tracks.seen, expected))
         votes = discounted(votes_of(instances.points, labels, model), instances, tracks.seen)
         votes = tracks.add_votes(votes, model.revision)
 
         seen = tracks.seen.copy()
-        classes = classes_of(votes, seen["id"], self.clicked, model)
+        classes = classes_of(votes, seen, self.clicked, model)
+        is_whole = instances.is_small | seen["is_moving"]
         # A copy, as nothing that is known of a cloud may keep the cloud itself alive.
         view = ObjectView(replace(cloud.scan), instances.points, seen["id"])
         if not observed:
-            return Objects(view, (), seen, *classes, to_level, cloud.rotation.T)
-        objects = Objects(view, (*self._views,), seen, *classes, to_level, observed.pose.to_fixed)
+            return Objects(view, (), seen, is_whole, classes, to_level, cloud.rotation.T)
+        objects = Objects(
+            view, (*self._views,), seen, is_whole, classes, to_level, observed.pose.to_fixed
+        )
         self._keep(view, now)
         return objects
 
     def _again(self, known: _Known, labels: Labels, model: Snapshot) -> Objects:
         if known.update == model.update:
             return known.objects
-        _, points, ids = known.objects.view
-        classes, shares = classes_of(votes_of(points, labels, model), ids, self.clicked, model)
-        return replace(known.objects, labels=classes, confidence=shares)
+        objects = known.objects
+        votes = votes_of(objects.view.points, labels, model)
+        return replace(objects, classes=classes_of(votes, objects.tracks, self.clicked, model))
+
+    def _earlier(self, lidar: Hashable, now: float) -> list[Sighting]:
+        """That lidar's sightings. One that has this scan's time goes, as it tells no speed."""
+        self._sightings = [
+            then for then in self._sightings if then.lidar != lidar or now - then.time > _MIN_PERIOD
+        ]
+        return [then for then in self._sightings if then.lidar == lidar]
 
     def _note(self, sighting: Sighting) -> None:
         recent = [*self._sightings[1 - _MAX_SIGHTINGS :], sighting]

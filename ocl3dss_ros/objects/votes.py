@@ -1,18 +1,27 @@
 """An object's class: by the votes of its points over its track's life, or by a person's click."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.scan import UNLABELLED, Array, Labels
 from ..learner.snapshot import Snapshot
 from ..native.kernels import kernel
-from .clustering import VAN_SIZE
 from .groups import Groups
-from .hulls import diameters_of
 from .instances import Instances
 
 _PRIOR_PILLARS = 10  # Of each class, of which half are taken to be of small things.
+# In metres. A finer model tells a sink from its counter, which share their pillars.
+_MIN_CORRECTED_VOXEL = 0.1
+
+
+class ObjectClasses(NamedTuple):
+    """For each object of a scan."""
+
+    labels: Array
+    confidence: Array  # The class's share of the votes.
+    corrects: Array  # Whether its points get that class.
 
 
 def votes_of(points: Groups, labels: Labels, model: Snapshot) -> Array:
@@ -31,7 +40,7 @@ def discounted(votes: Array, instances: Instances, tracks: Array) -> Array:
     The side of a van looks like a wall, but a wall seldom stands free, and it does not move.
     """
     count = votes.shape[1]
-    is_small = np.append(diameters_of(instances.hulls) < VAN_SIZE[0], False)
+    is_small = np.append(instances.is_small, False)
     labels = np.minimum(instances.pillars.labels, count - 1)
     small = np.bincount(labels, is_small.take(instances.of_pillar), count) + _PRIOR_PILLARS / 2
     shares = small / (np.bincount(labels, minlength=count) + _PRIOR_PILLARS)
@@ -40,22 +49,20 @@ def discounted(votes: Array, instances: Instances, tracks: Array) -> Array:
 
 
 def classes_of(
-    votes: Array, ids: Array, clicked: Mapping[int, int], model: Snapshot
-) -> tuple[Array, Array]:
-    """Each object's class, and its share of the votes.
-
-    `clicked` has the track of each click, by its number. A track's last click that stands decides.
-    """
+    votes: Array, tracks: Array, clicked: Mapping[int, int], model: Snapshot
+) -> ObjectClasses:
+    """`clicked` has the track of each click, by its number. A track's last click decides."""
     best = votes.argmax(axis=1)
-    shares = votes.max(axis=1) / votes.sum(axis=1)
     labels = np.where(best < votes.shape[1] - 1, best, UNLABELLED).astype(np.uint16)
-    shares[labels == UNLABELLED] = 0
+    shares = np.where(labels == UNLABELLED, 0, votes.max(axis=1) / votes.sum(axis=1))
+    corrects = tracks["is_moving"] | (model.settings.voxel_size >= _MIN_CORRECTED_VOXEL)
     for click in model.clicks if clicked else ():
         if click.number in clicked:
-            is_own = ids == clicked[click.number]
+            is_own = tracks["id"] == clicked[click.number]
             labels[is_own] = click.class_id
             shares[is_own] = 1
-    return labels, shares
+            corrects |= is_own
+    return ObjectClasses(labels, shares, corrects)
 
 
 @kernel

@@ -1,0 +1,150 @@
+"""Ids, velocities and what moves, on simulated drives."""
+
+import gc
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from traffic import PARKED, crossing, driven, object_of, sweeps, untaught
+
+from ocl3dss_ros import Pipeline, Scan
+from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
+from ocl3dss_ros.mapping.costmap import LETHAL
+from ocl3dss_ros.objects import tracks
+from tools import simulator as sim
+from tools.grids import cells_at, costs_in, grid_of
+from tools.tracking import SCENES, followed
+
+CROSSING = crossing()
+
+
+@pytest.mark.parametrize("title", [title for title in SCENES if "oncoming" not in title])
+def test_a_mover_keeps_its_id_and_has_its_velocity(title):
+    speed, things = SCENES[title]
+    drive = sweeps(*things, count=22, speed=speed)
+    track = followed(sim.World.flat().add(*things), [*zip(drive, driven(drive), strict=True)])
+    assert track.found > 0.9 and track.changes == 0
+    assert track.moving > 0.7 and track.error < 0.3
+
+
+def test_parked_cars_stand_still_as_the_robot_passes_close_by():
+    cars = [sim.car(sim.steady(x=x, y=y), seed=x) for x in (6, 12) for y in (-2, 2.5)]
+    pipeline = Pipeline(untaught(), objects=True)
+    ids = set()
+    for sweep in sweeps(*cars, count=12, speed=8, rolling_shutter=True):
+        result = pipeline.process(replace(sweep.scan, time=sweep.time), sweep.pose, sweep.stamp)
+        assert not result.moving.any()
+        assert {each.velocity for each in result.objects} == {(0, 0, 0)}
+        ids.add(object_of(result, sweep.instance == 3).id)
+    assert len(ids) == 1
+
+
+def test_a_car_that_stops_stops_moving():
+    drive = sweeps(sim.car(lambda time: (4 * min(time, 1) - 4, 6, 0)), count=10)
+    cars = [
+        object_of(result, sweep.moving) for sweep, result in zip(drive, driven(drive), strict=True)
+    ]
+    assert cars[4].moving and not cars[-1].moving and cars[-1].velocity == (0, 0, 0)
+    assert cars[-1].id == cars[0].id and cars[-1].age == pytest.approx(1.8)
+
+
+def test_a_person_who_comes_to_brush_a_wall_stays_a_person():
+    def motion(time):
+        return 4 + 1.3 * time, min(1.5 + 0.7 * time, 2.55), 0
+
+    drive = sweeps(sim.person(motion), sim.wall((-10, 3), (30, 3)), count=16)
+    first, *_, last = driven(drive)
+    person = object_of(last, drive[-1].moving)
+    assert person.id == object_of(first, drive[0].moving).id and person.moving
+    assert person.size[0] < 1.2
+
+
+def test_moving_things_are_obstacles_where_they_are_and_never_in_the_map(street):
+    settings = {"fuse": True, "objects": True, "free_classes": "road,ground,car,person,object"}
+    pipeline = Pipeline.of(street, Pipeline(street, **settings).settings, print, keeps_map=True)
+    drive = sweeps(sim.car(sim.steady(8, x=-7)), PARKED, count=5, speed=8)
+    result = driven(drive, pipeline)[-1]
+    assert result.moving[drive[-1].moving].mean() > 0.9 and result.obstacle[result.moving].all()
+    grid = grid_of(pipeline, result)
+    now = cells_at(drive[-1].world_xyz[result.moving])
+    trail = cells_at(np.concatenate([sweep.world_xyz[sweep.moving] for sweep in drive[:2]]))
+    assert (costs_in(grid, now) == LETHAL).mean() > 0.9
+    assert (costs_in(grid, trail - now) == LETHAL).mean() < 0.1
+    for voxels in (pipeline.fusion.present(), pipeline.fusion.whole()):
+        _, y, z = voxels["xyz"].T
+        assert ((z > 0.3) & (np.abs(y) < 1.5)).sum() < 10 < ((z > 0.3) & (y < -2)).sum()
+
+
+def test_ids_never_come_again_and_a_loop_starts_new_tracks():
+    pipeline = Pipeline(untaught(), objects=True)
+    first = driven(CROSSING, pipeline)
+    again = driven(CROSSING, pipeline)
+    pipeline.restart()
+    third = driven(CROSSING, pipeline)
+    ids = [{each.id for result in run for each in result.objects} for run in (first, again, third)]
+    assert max(ids[0]) < min(ids[1]) and max(ids[1]) < min(ids[2])
+    assert again[-1].moving.any() and not again[0].moving.any()
+
+
+def test_the_longest_hidden_tracks_end_first(monkeypatch):
+    monkeypatch.setattr(tracks, "MAX_OBJECTS", 2)
+    pipeline = Pipeline(untaught(), objects=True)
+    scans = [sweeps(sim.box(6, y, (1, 1, 1)), count=1)[0] for y in (-9, 0, 9)]
+    ids = [
+        object_of(pipeline.process(scans[n].scan, np.eye(4)), ~scans[n].on_ground).id
+        for n in (0, 1, 2, 1, 0)
+    ]
+    assert ids[3] == ids[1] and len(set(ids)) == 4
+
+
+def test_a_cloud_that_is_run_again_changes_no_track():
+    pipeline = Pipeline(untaught(), objects=True)
+    expected = driven(CROSSING)
+    for sweep, own in zip(CROSSING, expected, strict=True):
+        result = pipeline.process(sweep.scan, sweep.pose, sweep.stamp)
+        for again in (pipeline.run(result.cloud), pipeline.run(result.cloud, is_next=False)):
+            assert again.objects == result.objects == own.objects
+
+
+@pytest.mark.parametrize("stamp", [0, 5])
+def test_stamps_that_stand_still_give_no_wild_speeds(stamp):
+    pipeline = Pipeline(untaught(), objects=True)
+    results = [pipeline.process(sweep.scan, sweep.pose, stamp) for sweep in crossing(12)]
+    assert max(np.hypot(*each.velocity[:2]) for result in results for each in result.objects) < 9
+
+
+def test_objects_are_in_the_fixed_frame_also_if_it_is_far_away_and_has_y_up():
+    to_fixed = np.eye(4)
+    to_fixed[:3, :3] = Rotation.from_euler("x", -90, degrees=True).as_matrix()
+    to_fixed[:3, 3] = 5e5, 100, -4e6
+    drive = [replace(sweep, pose=to_fixed @ sweep.pose) for sweep in CROSSING]
+    pipeline = Pipeline(untaught(), objects=True, up="z")
+    person = object_of(driven(drive, pipeline)[-1], drive[-1].moving)
+    np.testing.assert_allclose(person.centre - to_fixed[:3, 3], (7, 0.85, -1.9), atol=0.2)
+    np.testing.assert_allclose(person.velocity, (0, 0, -1.4), atol=0.25)
+    ahead, _, up = Rotation.from_quat(person.orientation).as_matrix().T
+    np.testing.assert_allclose([ahead, up], [(0, 0, -1), (0, 1, 0)], atol=0.2)
+
+
+def test_two_lidars_share_a_track():
+    pipeline = Pipeline(untaught(), objects=True)
+    people = []
+    for number, sweep in enumerate(crossing(10)):
+        stamp = round(sweep.stamp * SECOND)
+        cloud = Cloud(np.empty(0), sweep.scan, topic="ab"[number % 2], stamp=stamp, pose=sweep.pose)
+        people.append(object_of(pipeline.run(cloud), sweep.moving))
+    assert len({person.id for person in people}) == 1
+    assert all(person.velocity[1] == pytest.approx(1.4, abs=0.3) for person in people[4:])
+
+
+def test_no_scan_outlives_its_result():
+    pipeline = Pipeline(untaught(), objects=True)
+    scans = [Scan(sweep.xyz) for sweep in CROSSING]
+    for scan, sweep in zip(scans, CROSSING, strict=True):
+        pipeline.process(scan, sweep.pose, sweep.stamp)
+    references = [*map(weakref.ref, scans)]
+    del scans, scan
+    gc.collect()
+    assert not any(reference() for reference in references)
