@@ -23,7 +23,7 @@ def shifted(hulls: Array, shifts: Array) -> Array:
 
 def centres_of(hulls: Array) -> Array:
     """The middle of each hull's extent along x and y."""
-    return (hulls[:, [0, _QUARTER]] - hulls[:, [HALF, HALF + _QUARTER]]) / 2
+    return (hulls[:, 0:HALF:_QUARTER] - hulls[:, HALF::_QUARTER]) / 2
 
 
 def diameters_of(hulls: Array) -> Array:

@@ -11,7 +11,9 @@ from ..core.scan import Scan
 from ..core.seeds import keyed_rng
 from ..geometry.rigid import matrix_of
 from ..learner import Learner
+from ..mapping.clearing import trails
 from ..mapping.costmap import cost_grid
+from ..objects.registration import register
 from ..pipeline import Pipeline
 from ..settings import Settings, explicit_values
 from .clicks import find_clicked
@@ -50,4 +52,8 @@ def warm_up(learner: Learner) -> None:
     find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
+        trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
+    if result.found:  # Nothing has moved here.
+        result.found.listed(result.segmented.table, np.eye(4))
+        register(xyz[:2], xyz[:2], 0.0, 0.0)
     learner.predict(scan)

@@ -1,8 +1,12 @@
 """Ids, velocities and what moves, on simulated drives."""
 
 import gc
+import os
+import subprocess
+import sys
 import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,3 +152,31 @@ def test_no_scan_outlives_its_result():
     del scans, scan
     gc.collect()
     assert not any(reference() for reference in references)
+
+
+COMPILES_NOTHING_LATE = """
+import sys
+from ocl3dss_ros.session.startup import warm_up
+from traffic import Pipeline, crossing, driven, untaught
+
+def compiled():
+    owners = [name for name in sys.modules if ".objects." in name or "clearing" in name]
+    return {
+        (name, signature)
+        for owner in owners
+        for name, kernel in vars(sys.modules[owner]).items()
+        for signature in getattr(kernel, "signatures", ())
+    }
+
+warm_up(untaught(fuse=True, objects=True))
+before = compiled()
+results = driven(crossing(), Pipeline(untaught(), fuse=True, objects=True))
+assert before and any(each.moving for each in results[-1].objects)
+assert compiled() == before, compiled() - before
+"""
+
+
+def test_the_first_thing_that_moves_waits_for_no_compiler():
+    tests = Path(__file__).parents[1]
+    environment = os.environ | {"PYTHONPATH": f"{tests}:{tests.parent}"}
+    subprocess.run([sys.executable, "-c", COMPILES_NOTHING_LATE], env=environment, check=True)
