@@ -209,8 +209,12 @@ class Pipeline:
         observed = self._observe(cloud, segmented, pose, ground)
         fused = self._fuse(segmented, observed)
         answer = fused.prediction if fused else segmented.prediction
-        found = self._find_objects(cloud, segmented, ground, answer, model, observed)
-        answer = found.corrected(answer) if found else answer
+        found = None
+        if self.tracker and ground:
+            found = self.tracker.find(
+                preprocessed, cloud.stamp, ground, answer.labels, model, observed
+            )
+            answer = found.corrected(answer)
         reason = self._find_obstacles(segmented, ground, fused, found)
         return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose, found)
 
@@ -292,20 +296,6 @@ class Pipeline:
         if not fused and preprocessed.scan.valid.any():
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")
         return fused
-
-    def _find_objects(
-        self,
-        cloud: Cloud,
-        segmented: Segmentation,
-        ground: GroundEstimate | None,
-        answer: Prediction,
-        model: Snapshot,
-        observed: Observation | None,
-    ) -> Objects | None:
-        if not (self.tracker and ground):
-            return None
-        labels = answer.labels
-        return self.tracker.find(segmented.cloud, cloud.stamp, ground, labels, model, observed)
 
     def _find_obstacles(
         self,

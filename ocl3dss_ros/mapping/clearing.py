@@ -12,6 +12,7 @@ FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
 _GRACE = 0.45  # Weak evidence counts only against a voxel that no scan has had for so long.
 _SAME_THING_GAP = 0.25  # Voxels that were last seen this close in time may be of one thing,
 _SAME_THING_LEAD = 1.0  # unless one was there so much earlier.
+_PASSING_TIME = 1.0  # What fills a place for longer stays, unless that was seen empty before.
 _TRAIL_TIME = 3.0  # A track's older voxels may be of a static thing that it has passed.
 _SAME_MOMENT = 0.07  # Newer ones may be the side of it that another lidar sees.
 _STANDING_TIME = 1.5
@@ -76,6 +77,18 @@ def maybe_missed(voxels: VoxelMap, gone: Array, origin: Array) -> Array:
 def is_transient(voxels: VoxelMap) -> Array:
     """Whether each voxel is of something that passes."""
     return (voxels["motion"] > 0) | voxels["is_moving"] | voxels["is_speck"]
+
+
+def may_be_passing(voxels: VoxelMap, rows: Array, now: float) -> Array:
+    """Whether each of the scan's voxels may leave with its object.
+
+    A box or a bollard can be one object with a person who walks off, and it must stay.
+    """
+    cells = voxels["cell"].take(rows)
+    is_tall = np.zeros(GRID_CELLS, bool)
+    is_tall[cells[voxels["height"].take(rows) > STANDING_HEIGHT]] = True
+    is_new = now - voxels["first_seen"].take(rows) < _PASSING_TIME
+    return voxels["has_arrived"].take(rows) | is_new & is_tall.take(cells)
 
 
 def trails(voxels: VoxelMap, tracks: Array, now: float) -> Array:

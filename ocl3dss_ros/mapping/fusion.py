@@ -123,9 +123,12 @@ class Fusion:
     def mark_objects(self, fused: Fused, instance: Array, moving: Array) -> None:
         """Take each point's track in the scan that was added last, and whether it moves."""
         voxels = self.voxels
+        rows = fused.rows
         tracks = instance.take(fused.tops)
-        is_moving = moving.take(fused.tops)
-        voxels.update(fused.rows, track=tracks, is_moving=is_moving)
+        owned = np.flatnonzero(tracks)
+        tracks[owned] *= clearing.may_be_passing(voxels, rows.take(owned), self._clock.now)
+        is_moving = moving.take(fused.tops) & (tracks > 0)
+        voxels.update(rows, track=tracks, is_moving=is_moving)
         if is_moving.any():
             left = clearing.trails(voxels, np.unique(tracks[is_moving]), self._clock.now)
             voxels.remove(clearing.mistaken_ground(voxels, left, self._clock.now))

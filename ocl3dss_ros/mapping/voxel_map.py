@@ -22,7 +22,7 @@ _COLUMNS = {
     "held": ("f8", 0),  # When it was last seen, or kept because no lidar could see it.
     "has_arrived": ("?", False),  # An earlier scan saw its place empty.
     "motion": ("f4", 0),  # Above 0, it is of something that moves, so it goes unless seen.
-    "track": ("u4", 0),  # The id of the object that its highest point was of.
+    "track": ("u4", 0),  # The id of its highest point's object, if it may leave with that.
     "is_moving": ("?", False),  # That object moved. It is an obstacle, and no part of the map.
     "is_speck": ("?", False),  # It has had only lone returns, so it goes unless seen too.
     "is_seen_from_afar": ("?", False),  # From farther than a robot's own body reaches.

@@ -12,7 +12,7 @@ _DRIFT = 1.5  # In m/s, of a hidden thing that moves, from where it is expected.
 # The velocity of a track that is not firm is not known, so it may jump.
 _MAX_SPEED = 35.0
 _MAX_JUMP = 7.0
-_MAX_JUMP_TIME = 0.55
+_MAX_JUMP_MISS = 0.45  # If scans have missed it for longer, it is hidden or gone.
 _JUMP_GAIN = 0.1  # At best. Any overlap gains more.
 _SENIORITY_GAIN = 0.25  # For each second of a track's age,
 _MAX_SENIORITY = 2.0  # up to this one.
@@ -23,6 +23,11 @@ def expected_hulls(tracks: Array, now: float) -> Array:
     return shifted(tracks["hull"], tracks["velocity"] * (now - tracks["seen"])[:, None])
 
 
+def missed_for(tracks: Array) -> Array:
+    """For how long scans have lacked each track. It is 0 for those of the last scan."""
+    return tracks["seen"].max(initial=0) - tracks["seen"]
+
+
 def associate(hulls: Array, sizes: Array, tracks: Array, now: float) -> tuple[Array, Array, Array]:
     """The pairs of an object and its track, and the overlap of each, which is negative if none.
 
@@ -30,7 +35,7 @@ def associate(hulls: Array, sizes: Array, tracks: Array, now: float) -> tuple[Ar
     of them continues it. Parts that join again go on as the older track.
     """
     absence = now - tracks["seen"]
-    may_jump = ~tracks["is_firm"] & (absence < _MAX_JUMP_TIME)
+    may_jump = ~tracks["is_firm"] & (missed_for(tracks) < _MAX_JUMP_MISS)
     drifts = _DRIFT * absence * tracks["is_moving"]
     reaches = np.where(may_jump, np.minimum(_MAX_SPEED * absence, _MAX_JUMP), drifts)
     expected = expected_hulls(tracks, now)

@@ -194,10 +194,12 @@ def _are_one_thing(large: Any, small: Any, gap: float, scale: float) -> bool:
         return False
     hangs = small["bottom"] > _MIN_HANGING
     is_thin = small["top"] - small["bottom"] < _FRAGMENT_HEIGHT or small["count"] < _MIN_POINTS
-    if gap < _TOUCH or (hangs and is_thin):
+    if gap < _TOUCH:
         return True
+    if hangs and is_thin:
+        return gap < _MAX_GAP or not _is_upright(large)
     if were_one or (is_alike and movers):
-        return apart < 2
+        return not apart or (gap < _MAX_GAP and not (_is_narrow(large) and _is_narrow(small)))
     if not is_alike or gap > _MAX_GAP:
         return False
     is_whole = _is_upright(small) or (_is_narrow(large) and large["bottom"] < _MIN_HANGING)

@@ -24,7 +24,7 @@ _TOTALS = np.dtype(
         ("y", "f8"),
         ("bottom", "f4"),
         ("top", "f4"),
-        ("z", "f8"),  # Of the top.
+        ("peak", "i8"),
         ("label", "i4"),
         ("lead", "i4"),  # Of that label over the others.
         ("layers", "i4"),  # A bit for each that has a point.
@@ -42,12 +42,15 @@ class Pillars(NamedTuple):
     counts: Array
     bottoms: Array  # Above the ground.
     tops: Array
+    peaks: Array  # The point at the top.
     labels: Array
     roofs: Array  # How high it goes on without a gap, also beyond the headroom.
 
 
-def pillars_of(scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Array) -> Pillars:
-    """The pillars of a levelled scan."""
+def pillars_of(
+    scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Array, lidar: Array
+) -> Pillars:
+    """The pillars of a levelled scan. `lidar` is where that was taken, in the fixed frame."""
     grid = ground.grid
     totals = np.zeros(len(grid), _TOTALS)
     floor = ground.tolerance + _CLEARANCE
@@ -55,16 +58,20 @@ def pillars_of(scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Arr
     columns = np.flatnonzero(totals["count"])
     totals = totals.take(columns)
     counts = totals["count"].astype(np.int64)
-    xyz = np.column_stack([totals["x"] / counts, totals["y"] / counts, totals["z"]])
-    gaps = np.clip(_BEAM_ANGLE * np.hypot(xyz[:, 0], xyz[:, 1]), _MIN_GAP, 3 * _MIN_GAP)
+    peaks = totals["peak"].copy()
+    middles = np.column_stack([totals["x"] / counts, totals["y"] / counts, scan.xyz[peaks, 2]])
+    xyz = transformed(to_fixed, middles)
+    ranges = np.hypot(xyz[:, 0] - lidar[0], xyz[:, 1] - lidar[1])
+    gaps = np.clip(_BEAM_ANGLE * ranges, _MIN_GAP, 3 * _MIN_GAP)
     tops = totals["top"].copy()
     return Pillars(
         columns=columns,
         keys=grid.keys.take(columns),
-        xyz=transformed(to_fixed, xyz),
+        xyz=xyz,
         counts=counts,
         bottoms=totals["bottom"].copy(),
         tops=tops,
+        peaks=peaks,
         labels=totals["label"].astype(np.int64),
         roofs=_roofs(totals["layers"].copy(), tops, gaps),
     )
@@ -108,7 +115,7 @@ def _add_up(
         if height > HEADROOM:
             continue
         total["bottom"] = min(total["bottom"], height) if total["count"] else height
-        total["z"] = xyz[i, 2] if height > total["top"] else total["z"]
+        total["peak"] = valid[n] if height > total["top"] else total["peak"]
         total["top"] = max(total["top"], height)
         total["count"] += 1
         total["x"] += xyz[i, 0]

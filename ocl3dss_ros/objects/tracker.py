@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable
+from copy import deepcopy
 from dataclasses import replace
-from threading import Lock
+from threading import RLock
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,12 +16,12 @@ from ..learner.snapshot import Snapshot
 from ..mapping.ground import GroundEstimate
 from ..mapping.observation import Clock, Observation
 from .found import Objects, ObjectView
-from .instances import MAX_OBJECTS, instances_of
+from .instances import MAX_OBJECTS, Instances, instances_of
 from .motion import motion_of
 from .pillars import pillars_of
 from .sightings import Sighting, samples_of
 from .tracks import Tracks
-from .votes import classes_of, discounted, votes_of
+from .votes import classes_of, votes_of
 
 _SIGHTING_TIME = 0.95  # Seconds for which a scan is compared with later ones,
 _MAX_SIGHTINGS = 64  # unless so many follow.
@@ -37,6 +38,7 @@ class _Known(NamedTuple):
     stamp: int
     is_tracked: bool
     update: int  # Of the model that gave their classes.
+    instances: Instances
     objects: Objects
 
 
@@ -46,18 +48,19 @@ class Tracker:
     def __init__(self, warn: Callable[[str], object]) -> None:
         self.clicked: dict[int, int] = {}  # The track of each click, by the click's number.
         self._warn = warn
-        self._lock = Lock()
+        self._lock = RLock()
         self._last_id = 0
         self.restart()
 
     def restart(self) -> None:
         """End all tracks. Their ids do not come again."""
-        self._tracks = Tracks()
-        self._clock = Clock()
-        self._sightings: list[Sighting] = []
-        self._views: deque[ObjectView] = deque(maxlen=_MAX_VIEWS)
-        self._viewed_at = -np.inf
-        self._known: WeakKeyDictionary[Scan, _Known] = WeakKeyDictionary()
+        with self._lock:
+            self._tracks = Tracks()
+            self._clock = Clock()
+            self._sightings: list[Sighting] = []
+            self._views: deque[ObjectView] = deque(maxlen=_MAX_VIEWS)
+            self._viewed_at = -np.inf
+            self._known: WeakKeyDictionary[Scan, _Known] = WeakKeyDictionary()
 
     def find(
         self,
@@ -80,8 +83,9 @@ class Tracker:
             known = self._known.get(cloud.source)
             if known and known.stamp == stamp and (known.is_tracked or not observed):
                 return self._again(known, labels, model)
-            objects = self._follow(cloud, ground, labels, model, observed)
-            self._known[cloud.source] = _Known(stamp, bool(observed), model.update, objects)
+            instances, objects = self._follow(cloud, ground, labels, model, observed)
+            known = _Known(stamp, bool(observed), model.update, instances, objects)
+            self._known[cloud.source] = known
             return objects
 
     def objects_in(self, scan: Scan) -> Objects | None:
@@ -96,17 +100,18 @@ class Tracker:
         labels: Labels,
         model: Snapshot,
         observed: Observation | None,
-    ) -> Objects:
+    ) -> tuple[Instances, Objects]:
         """The stages."""
         now = self._clock.advance(observed.stamp) if observed else self._clock.now
         tracks = self._tracks if observed else Tracks()
         earlier = self._earlier(observed.lidar, now) if observed else []
         to_level = observed.to_fixed if observed else np.eye(4)
+        lidar = observed.origin if observed else np.zeros(3)
 
-        pillars = pillars_of(cloud.scan, ground, labels, to_level)
+        pillars = pillars_of(cloud.scan, ground, labels, to_level, lidar)
         expected = tracks.expect(pillars.xyz, now, earlier)
         instances = instances_of(
-            pillars, expected, ground, labels, to_level[:3, 3], model.settings.voxel_size
+            pillars, expected, ground, labels, lidar, model.settings.voxel_size
         )
         if instances.left_out:
             self._warn(_TOO_MANY)
@@ -117,27 +122,24 @@ class Tracker:
                 motion = motion_of(samples, observed.view, tracks.seen, earlier, now)
                 tracks.judge(motion, now - earlier[-1].time)
             self._note(Sighting.of(observed, now, instances, samples, tracks.seen, expected))
-        votes = discounted(votes_of(instances.points, labels, model), instances, tracks.seen)
-        votes = tracks.add_votes(votes, model.revision)
+        votes = tracks.add_votes(votes_of(instances, tracks.seen, labels, model), model.revision)
 
         seen = tracks.seen.copy()
         classes = classes_of(votes, seen, self.clicked, model)
         is_whole = instances.is_small | seen["is_moving"]
-        # A copy, as nothing that is known of a cloud may keep the cloud itself alive.
+        # Another Scan, as nothing that is known of a cloud may keep the cloud's own alive.
         view = ObjectView(replace(cloud.scan), instances.points, seen["id"])
-        if not observed:
-            return Objects(view, (), seen, is_whole, classes, to_level, cloud.rotation.T)
-        objects = Objects(
-            view, (*self._views,), seen, is_whole, classes, to_level, observed.pose.to_fixed
-        )
-        self._keep(view, now)
-        return objects
+        views = (*self._views,) if observed else ()
+        to_fixed = observed.pose.to_fixed if observed else cloud.rotation.T
+        if observed:
+            self._keep(view, now)
+        return instances, Objects(view, views, seen, is_whole, classes, to_level, to_fixed)
 
     def _again(self, known: _Known, labels: Labels, model: Snapshot) -> Objects:
         if known.update == model.update:
             return known.objects
         objects = known.objects
-        votes = votes_of(objects.view.points, labels, model)
+        votes = votes_of(known.instances, objects.tracks, labels, model)
         return replace(objects, classes=classes_of(votes, objects.tracks, self.clicked, model))
 
     def _earlier(self, lidar: Hashable, now: float) -> list[Sighting]:
@@ -154,6 +156,6 @@ class Tracker:
     def _keep(self, view: ObjectView, now: float) -> None:
         if now - self._viewed_at >= _VIEW_PERIOD:
             self._viewed_at = now
-            self._views.append(view)
+            self._views.append(view._replace(scan=deepcopy(view.scan)))  # Callers reuse arrays.
         while sum(len(each.scan) for each in self._views) > _MAX_VIEW_POINTS:
             self._views.popleft()

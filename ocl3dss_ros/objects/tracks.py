@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.scan import Array
-from .association import associate, expected_hulls
+from .association import associate, expected_hulls, missed_for
 from .clustering import Expectation
 from .hulls import SIDES, nearest_hulls
 from .instances import MAX_OBJECTS, Instances
@@ -16,13 +16,13 @@ from .motion import FULL_PROOF, Motion
 from .sightings import Sighting, are_settled
 
 _MAX_ABSENCE = 2.5  # A track that is not seen for so long ends,
-_MAX_FIRST_ABSENCE = 0.55  # and a young one after this and twice its age.
+_MAX_FIRST_MISS = 0.45  # and a young one once scans have missed it for this and twice its age.
 _FIRM_OVERLAP = 0.4
 _START_SPEED = 0.6  # In m/s.
 _STOP_SPEED = 0.3
 _PROOF_TIME = 0.65  # A moving thing must enter or leave space this often.
 _MOVER_MARGIN = 0.25  # A pillar within this of where a moving thing is expected is that thing's.
-_MOVER_REACH = 1.6  # Within this, it is asked whether a pillar stood there before.
+_MOVER_REACH = 2.1  # Within this, it is asked whether a pillar stood there before.
 _SETTLED_WEIGHT = 2  # Of one that did, against one that may only have been hidden.
 _HOME_TIME = 0.5
 _VOTE_DECAY = 0.99  # At each sighting, so that a model that goes on learning has a say.
@@ -111,7 +111,7 @@ class Tracks:
 
     def _end_absent(self, now: float) -> None:
         rows = self._rows
-        allowed = np.minimum(_MAX_FIRST_ABSENCE + 2 * (rows["seen"] - rows["born"]), _MAX_ABSENCE)
-        kept = np.flatnonzero(now - rows["seen"] < allowed)
+        is_missed = missed_for(rows) > _MAX_FIRST_MISS + 2 * (rows["seen"] - rows["born"])
+        kept = np.flatnonzero(~is_missed & (now - rows["seen"] < _MAX_ABSENCE))
         self._rows = rows.take(kept)
         self._votes = self._votes.take(kept, axis=0)

@@ -8,7 +8,6 @@ import numpy as np
 from ..core.scan import UNLABELLED, Array, Labels
 from ..learner.snapshot import Snapshot
 from ..native.kernels import kernel
-from .groups import Groups
 from .instances import Instances
 
 _PRIOR_PILLARS = 10  # Of each class, of which half are taken to be of small things.
@@ -24,28 +23,28 @@ class ObjectClasses(NamedTuple):
     corrects: Array  # Whether its points get that class.
 
 
-def votes_of(points: Groups, labels: Labels, model: Snapshot) -> Array:
+def votes_of(instances: Instances, tracks: Array, labels: Labels, model: Snapshot) -> Array:
     """A row for each object, and a column for each class's id. The last is for unknown points.
 
-    A view with many points counts for more than a far one, but not in proportion.
+    A view with many points counts for more than a far one, but not in proportion. A class counts
+    for less if it mostly makes up large things: the side of a van looks like a wall, but a wall
+    seldom stands free, and it does not move.
     """
-    counts = np.zeros((len(points.sizes), len(model.table.by_id) + 1), np.float32)
+    points = instances.points
+    counts = np.zeros((len(tracks), len(model.table.by_id) + 1), np.float32)
     _count(points.rows, points.starts, labels, counts)
-    return counts / np.sqrt(points.sizes, dtype=np.float32)[:, None]
+    shares = _shares_in_small_things(instances, labels, counts.shape[1])
+    weights = np.where(tracks["is_moving"][:, None], shares**2, np.sqrt(shares))
+    return counts * weights / np.sqrt(points.sizes)[:, None]
 
 
-def discounted(votes: Array, instances: Instances, tracks: Array) -> Array:
-    """The votes, with less weight on the classes that mostly make up large things in this scan.
-
-    The side of a van looks like a wall, but a wall seldom stands free, and it does not move.
-    """
-    count = votes.shape[1]
-    is_small = np.append(instances.is_small, False)
-    labels = np.minimum(instances.pillars.labels, count - 1)
-    small = np.bincount(labels, is_small.take(instances.of_pillar), count) + _PRIOR_PILLARS / 2
-    shares = small / (np.bincount(labels, minlength=count) + _PRIOR_PILLARS)
+def _shares_in_small_things(instances: Instances, labels: Labels, count: int) -> Array:
+    is_small = np.append(instances.is_small, False).take(instances.of_pillar)
+    classes = np.minimum(labels.take(instances.pillars.peaks), count - 1)
+    small = np.bincount(classes, is_small, count) + _PRIOR_PILLARS / 2
+    shares = small / (np.bincount(classes, minlength=count) + _PRIOR_PILLARS)
     shares[-1] = shares.max()  # What is unknown must not get a class by a few stray points.
-    return votes * np.where(tracks["is_moving"][:, None], shares**2, np.sqrt(shares))
+    return shares
 
 
 def classes_of(

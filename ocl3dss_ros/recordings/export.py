@@ -76,6 +76,7 @@ class Export:
         self._on_cloud = on_cloud
         self._inspector = Inspector(print, logger.warning)
         self._tracks: TrackTable | None = None
+        self._needs_poses = False  # Objects can do without.
         self._new_starts = 0
         self._to_fixed = np.eye(4)  # From the map, which is level, to the frame of the poses.
 
@@ -94,11 +95,12 @@ class Export:
         self._needs_poses = kind == "kitti" or self.settings.fuse
         if isinstance(recording, FileRecording):
             drives = len(recording.folders)
-            lacks_poses = (
-                self._needs_poses or self.settings.objects
-            ) and not recording.read_poses()
-            if lacks_poses and self._needs_poses:
-                require_estimator()
+            if self._needs_poses or self.settings.objects:
+                has_poses = recording.read_poses()
+                if self._needs_poses and not has_poses:
+                    require_estimator()
+            if self.settings.objects:
+                recording.warn_of_assumed_times(self.warn)
         if self.settings.objects:
             output = outputs[0]
             is_file = output in outputs[1:]

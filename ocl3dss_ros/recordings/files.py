@@ -10,7 +10,7 @@ from ..frames.deskew import TRACK_LENGTH
 from ..frames.tf import Frames
 from ..io.cloud_files import CloudFile, read_cloud
 from ..io.cloud_files.targets import clouds_beside, folder_of
-from ..io.kitti_poses import StampedPose, natural_key, read_stamped_poses
+from ..io.kitti_poses import TIMES, StampedPose, file_beside, natural_key, read_stamped_poses
 from ..io.pointcloud2 import Cloud, with_times
 from .recording import Entry, Recording, RecordingStep, Warn
 
@@ -40,6 +40,12 @@ class FileRecording(Recording):
         for folder in self.folders:
             self._read_poses_in(folder, warn)
         return all(self._poses.get(file, StampedPose()).pose is not None for file in self.files)
+
+    def warn_of_assumed_times(self, warn: Warn) -> None:
+        """Speeds are only as right as the times."""
+        for folder, files in self.folders.items():
+            if len(files) > 1 and not file_beside(folder, TIMES):
+                warn(f"{folder} has no {TIMES}, so speeds are right only if the lidar ran at 10 Hz")
 
     def __len__(self) -> int:
         return len(self.files)

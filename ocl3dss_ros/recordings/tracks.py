@@ -4,6 +4,7 @@ import csv
 import os
 import shutil
 from collections import OrderedDict
+from decimal import Decimal
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
@@ -17,7 +18,7 @@ from ..pipeline import Result
 from ..reports.exports import csv_text
 
 _COLUMNS = (
-    *("cloud", "stamp", "id", "class", "confidence", "points", "x", "y", "z"),
+    *("cloud", "stamp", "id", "class", "confidence", "points", "frame", "x", "y", "z"),
     *("length", "width", "height", "yaw", "vx", "vy", "vz", "moving", "age"),
 )
 _MAX_SHORT_ID = 0xFFFF
@@ -42,12 +43,15 @@ class TrackTable:
 
     def add(self, cloud: str, result: Result) -> None:
         """Add the objects of the cloud that has this name in the output."""
-        stamp = "{}.{:09d}".format(*divmod(result.cloud.stamp, SECOND))
+        stamp = f"{Decimal(result.cloud.stamp) / SECOND:.9f}"
+        frame = result.cloud.frame or "cloud"
+        if result.pose:
+            frame = result.pose.fixed_frame or "poses"
         for each in result.objects:
             named = csv_text(cloud), stamp, each.id, csv_text(each.name)
             box = *each.centre, *each.size, each.yaw, *each.velocity
             figures = [round(value, 3) for value in box]
-            row = [*named, round(each.confidence, 3), each.points, *figures]
+            row = [*named, round(each.confidence, 3), each.points, csv_text(frame), *figures]
             row += [int(each.moving), round(each.age, 3)]
             self._writer.writerow([*row, self._short_id(each.id)] if self._has_short_ids else row)
 

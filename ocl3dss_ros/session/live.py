@@ -158,7 +158,7 @@ class LiveSession(Session):
     def hold(self, seen: int | None = None, shown_as: str = "the held cloud") -> Future[str]:
         """Keep each lidar's newest cloud still, or the one whose fingerprint is `seen`."""
         held = []
-        for clouds in self.recent.by_lidar():
+        for clouds in self._clickable():
             cloud = next((c for c in clouds[::-1] if fingerprint(c.scan) == seen), clouds[-1])
             self.pipeline.poses.in_world(cloud)  # Cached now, while TF still has it.
             poses = self.pipeline.frames.poses_in(cloud.frame, cloud.stamp)

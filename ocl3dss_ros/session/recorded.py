@@ -164,6 +164,8 @@ def recorded_session(
         recording = stack.enter_context(open_recording(data, settings, status.warn, bin_width))
         if isinstance(recording, FileRecording):
             recording.read_poses(None if settings.fuse or settings.objects else status.warn)
+            if settings.objects:
+                recording.warn_of_assumed_times(status.warn)
         else:
             warn_of_clouds_in_bag(data)
         len(recording)  # A bag whose index is damaged is refused before the model is claimed.

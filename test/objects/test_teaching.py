@@ -1,9 +1,10 @@
 """A click on an object."""
 
+import numpy as np
 import pytest
 from traffic import crossing, driven, object_of, on_mover, sweeps, untaught
 
-from ocl3dss_ros import Learner, Pipeline
+from ocl3dss_ros import Learner, Pipeline, Scan
 from ocl3dss_ros.methods.analytic.sampling import Sampler
 from tools import simulator as sim
 
@@ -65,6 +66,17 @@ def test_the_track_has_the_class_of_its_last_click_that_stands():
     assert (
         object_of(pipeline.run(results[-1].cloud, is_next=False), DRIVE[5].moving).name != "walker"
     )
+
+
+def test_the_views_are_safe_from_a_caller_who_reuses_its_array():
+    pipeline = Pipeline(untaught(), objects=True)
+    buffer = np.zeros((20_000, 3), np.float32)
+    for sweep in DRIVE[:4]:
+        buffer[:] = 0
+        buffer[: len(sweep.xyz)] = sweep.xyz
+        result = pipeline.process(Scan(buffer), sweep.pose, sweep.stamp)
+    _, (scan, points), _ = result.found.views_of(int(result.instance[result.moving][0]))
+    np.testing.assert_array_equal(scan.xyz[points], DRIVE[0].xyz[points])
 
 
 def test_a_click_on_something_large_teaches_its_surface(views):

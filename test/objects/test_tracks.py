@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from traffic import PARKED, crossing, driven, object_of, sweeps, untaught
+from traffic import PARKED, crossing, driven, object_of, on_mover, sweeps, untaught
 
 from ocl3dss_ros import Pipeline, Scan
 from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
@@ -79,6 +79,43 @@ def test_moving_things_are_obstacles_where_they_are_and_never_in_the_map(street)
     for voxels in (pipeline.fusion.present(), pipeline.fusion.whole()):
         _, y, z = voxels["xyz"].T
         assert ((z > 0.3) & (np.abs(y) < 1.5)).sum() < 10 < ((z > 0.3) & (y < -2)).sum()
+
+
+@pytest.mark.parametrize(("apart", "start"), [(0.55, 1.2), (0.7, 1.6)])
+def test_a_box_stays_in_the_grid_when_the_person_beside_it_walks_off(apart, start):
+    person = sim.person(lambda time: (5, apart + 1.4 * max(time - start, 0), np.pi / 2))
+    world = sim.World.flat().add(person, sim.box(5, 0, (0.5, 0.5, 0.5)))
+    lidar = sim.spinning(16, columns=900, max_range=25)
+    drive = [*sim.Simulator(world, lidar, sim.steady(1), sim.mounting(1.3)).sweeps(32)]
+    learner = untaught()
+    learner.teach(drive[0].scan, drive[0].xyz[drive[0].on_ground][-300], "road")
+    learner.teach(drive[0].scan, on_mover(drive[0]), "thing")
+    is_box = [~sweep.on_ground & ~sweep.moving for sweep in drive]
+    cells = cells_at(drive[0].world_xyz[is_box[0]])
+    lethal = []
+    for objects in (False, True):
+        pipeline = Pipeline(learner, fuse=True, objects=objects, free_classes="road")
+        result = driven(drive, pipeline)[-1]
+        lethal.append((costs_in(grid_of(pipeline, result), cells) == LETHAL).sum())
+    assert not is_box[-1].any() and object_of(result, drive[-1].moving).moving
+    assert lethal[1] == lethal[0] >= 4
+
+
+def test_a_bollard_does_not_walk_off_with_the_person_beside_it():
+    person = sim.person(lambda time: (7, 0.4 + 1.4 * max(time - 0.6, 0), np.pi / 2))
+    drive = sweeps(person, sim.box(7, 0, (0.2, 0.2, 1)), count=8)
+    is_bollard = ~drive[-1].on_ground & ~drive[-1].moving
+    result = driven(drive)[-1]
+    assert result.moving[drive[-1].moving].mean() > 0.9 and not result.moving[is_bollard].any()
+
+
+def test_one_scan_a_second_is_tracked():
+    drive = crossing(16)[::5]
+    people = [
+        object_of(result, sweep.moving) for sweep, result in zip(drive, driven(drive), strict=True)
+    ]
+    assert len({person.id for person in people}) == 1
+    assert people[-1].velocity[1] == pytest.approx(1.4, abs=0.2)
 
 
 def test_ids_never_come_again_and_a_loop_starts_new_tracks():

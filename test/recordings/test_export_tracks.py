@@ -95,7 +95,17 @@ def test_a_bag_gets_the_fields_and_the_table(segment, expected):
     assert segment("bag --output out") == 0
     last = fields_of(read_bag(Path("out"))[1]["/segmented"][-1][2])
     np.testing.assert_array_equal(last["moving"], expected[3].moving)
-    assert {row["cloud"] for row in rows_of("out/tracks.csv")} == {"/points"}
+    assert {(row["cloud"], row["frame"]) for row in rows_of("out/tracks.csv")} == {
+        ("/points", "odom")
+    }
+
+
+def test_times_before_zero_are_kept_and_missing_ones_are_named(segment, caplog):
+    np.savetxt("drive/times.txt", [sweep.stamp - 0.6 for sweep in DRIVE])
+    assert segment("drive --output early") == 0 and "times.txt" not in caplog.text
+    assert rows_of("early/tracks.csv")[0]["stamp"] == "-0.600000000"
+    Path("drive/times.txt").unlink()
+    assert segment("drive --output untimed") == 0 and "has no times.txt" in caplog.text
 
 
 def test_one_file_has_its_table_beside_it_which_is_never_overwritten(segment, capsys):

@@ -1,5 +1,6 @@
 """The objects as markers for RViz, and as detections wherever vision_msgs is installed."""
 
+import time
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -15,6 +16,7 @@ from ...session.live import Result
 from ...session.live_maps import published_frame
 
 _UNKNOWN_COLOR = 200, 200, 200
+_MAX_MARKER_AGE = 0.5  # Seconds for which one lidar's markers outlast another's clouds.
 
 
 class ObjectOutputs:
@@ -22,6 +24,7 @@ class ObjectOutputs:
 
     def __init__(self, node: Node) -> None:
         self._markers = node.create_publisher(MarkerArray, "object_markers", 3)
+        self._drawn: dict[str, tuple[float, list[Marker]]] = {}  # Each lidar's, with their time.
         self._detections = None
         if find_spec("vision_msgs"):
             from vision_msgs.msg import Detection3DArray
@@ -46,7 +49,17 @@ class ObjectOutputs:
         if self._detections and self._detections.get_subscription_count():
             self._detections.publish(_detections(header, objects))
         if self._markers.get_subscription_count():
-            self._markers.publish(_markers(header, objects, table.by_id))
+            self._draw(header, result.cloud.topic, _markers(header, objects, table.by_id))
+
+    def _draw(self, header: Header, lidar: str, markers: list[Marker]) -> None:
+        """Replace that lidar's markers. Of a track that several see, the newest are drawn."""
+        now = time.monotonic()
+        self._drawn.pop(lidar, None)
+        self._drawn[lidar] = now, markers
+        recent = [own for at, own in self._drawn.values() if now - at < _MAX_MARKER_AGE]
+        newest = {(marker.ns, marker.id): marker for own in recent for marker in own}
+        wipe = Marker(header=header, action=Marker.DELETEALL)
+        self._markers.publish(MarkerArray(markers=[wipe, *newest.values()]))
 
 
 def _detections(header: Header, objects: Sequence[TrackedObject]) -> Any:
@@ -69,9 +82,9 @@ def _detections(header: Header, objects: Sequence[TrackedObject]) -> Any:
 
 def _markers(
     header: Header, objects: Sequence[TrackedObject], classes: Sequence[ClassInfo]
-) -> MarkerArray:
+) -> list[Marker]:
     """A box and a name for each object, and an arrow to where it will be in a second."""
-    markers = [Marker(header=header, action=Marker.DELETEALL)]
+    markers = []
 
     def add(each: TrackedObject, namespace: str, kind: int, alpha: float) -> Marker:
         marker = Marker(header=header, ns=namespace, id=each.id % 2**31, type=kind)
@@ -97,7 +110,7 @@ def _markers(
             arrow.points = [Point(x=x, y=y, z=z) for x, y, z in (each.centre, ahead)]
             arrow.scale.x = 0.1  # The diameter of its shaft,
             arrow.scale.y = 0.25  # and of its head.
-    return MarkerArray(markers=markers)
+    return markers
 
 
 def _place(pose: Pose, each: TrackedObject) -> None:
