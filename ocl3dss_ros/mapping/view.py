@@ -80,6 +80,11 @@ class RangeView(NamedTuple):
         """Whether each of the scan's own points floats alone, as a raindrop does."""
         return _is_speck(self.pixels(xyz), self.nearest)
 
+    def in_frame(self, to_other: Array) -> "RangeView":
+        """The same view, for places in another frame, to which `to_other` leads from the fixed."""
+        back = np.linalg.inv(to_other)
+        return self._replace(from_fixed=self.from_fixed @ back, to_lidar=self.to_lidar @ back)
+
     def pixels(self, xyz: Array) -> Pixels:
         """Where places of the fixed frame lie in the images."""
         return project(transformed(self.from_fixed, xyz), np.zeros(3))

@@ -62,8 +62,8 @@ class Objects:
     tracks: Array  # As tracks.py has them.
     is_whole: Array  # It is small or moves, so it is one thing, unlike a wall with its hedge.
     classes: ObjectClasses
-    to_level: Array  # From the scan to the tracks' frame, in which z is up,
-    to_fixed: Array  # and from there to the fixed frame, or without a pose to the cloud's.
+    to_level: Array  # From the levelled scan to the tracks' frame, in which z is up,
+    to_fixed: Array  # and to the fixed frame, or without a pose to the cloud's.
 
     @cached_property
     def instance(self) -> Array:
@@ -96,12 +96,13 @@ class Objects:
         corrected.confidence[points.rows[changed]] = self.classes.confidence[numbers[changed]]
         return corrected
 
-    def listed(self, table: ClassTable, to_frame: Array) -> tuple[TrackedObject, ...]:
-        """The objects in the frame to which `to_frame` leads from the tracks'."""
+    def listed(self, table: ClassTable, from_scan: Array) -> tuple[TrackedObject, ...]:
+        """The objects in the frame to which `from_scan` leads from the levelled scan."""
         centres, sizes, yaws = self.boxes
         if not len(yaws):
             return ()
         headings = Rotation.from_rotvec(yaws[:, None] * (0, 0, 1))
+        to_frame = from_scan @ np.linalg.inv(self.to_level)
         turn = to_frame.copy()
         turn[:3, 3] = 0
         velocities = np.pad(self.tracks["velocity"], [(0, 0), (0, 1)])

@@ -46,6 +46,14 @@ class Pillars(NamedTuple):
     labels: Array
     roofs: Array  # How high it goes on without a gap, also beyond the headroom.
 
+    @property
+    def floors(self) -> Array:
+        """The z of the ground under each."""
+        return self.xyz[:, 2] - self.tops
+
+    def moved(self, pose: Array) -> "Pillars":
+        return self._replace(xyz=transformed(pose, self.xyz))
+
 
 def pillars_of(
     scan: Scan, ground: GroundEstimate, labels: Labels, to_fixed: Array, lidar: Array

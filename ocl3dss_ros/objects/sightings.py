@@ -1,13 +1,12 @@
-"""What is kept of a lidar's scans for a second. Places are in the fixed frame."""
+"""What is kept of a lidar's scans for a second. Places are in the tracks' frame."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.scan import Array
+from ..core.scan import Array, Scan
 from ..geometry.rigid import transformed
-from ..mapping.observation import Observation
 from ..mapping.view import RangeView
 from ..native.kernels import kernel
 from .clustering import Expectation
@@ -28,13 +27,15 @@ class Sighting(NamedTuple):
     ids: Array  # Of each object's track.
     samples: Groups  # Some of each object's points.
     still_xyz: Array  # By rising x.
+    still_floors: Array
     still_ids: Array  # Of each one's track, or 0.
 
     @classmethod
     def of(
         cls,
-        observed: Observation,
+        lidar: Hashable,
         now: float,
+        view: RangeView | None,
         instances: Instances,
         samples: Groups,
         tracks: Array,
@@ -47,7 +48,9 @@ class Sighting(NamedTuple):
         still = still.take(instances.pillars.xyz[still, 0].argsort())
         xyz = instances.pillars.xyz.take(still, axis=0)
         owners = np.append(ids, 0).take(instances.of_pillar.take(still))
-        return cls(observed.lidar, now, observed.view, ids, samples, xyz, owners)
+        return cls(
+            lidar, now, view, ids, samples, xyz, instances.pillars.floors.take(still), owners
+        )
 
     def numbers_of(self, ids: Array) -> Array:
         """The number that each track's object has here, or -1."""
@@ -58,11 +61,11 @@ class Sighting(NamedTuple):
         return np.where(self.ids.take(numbers) == ids, numbers, -1)
 
 
-def samples_of(instances: Instances, observed: Observation) -> Groups:
+def samples_of(instances: Instances, scan: Scan, to_level: Array) -> Groups:
     """The places of each object's samples."""
     points, starts = instances.samples
-    xyz = observed.cloud.scan.xyz.take(points, axis=0)
-    return Groups(transformed(observed.to_fixed, xyz, np.float64), starts)
+    xyz = scan.xyz.take(points, axis=0)
+    return Groups(transformed(to_level, xyz, np.float64), starts)
 
 
 def at_ages(earlier: Sequence[Sighting], now: float, ages: Sequence[float]) -> list[Sighting]:

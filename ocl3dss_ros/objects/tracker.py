@@ -10,15 +10,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..core.scan import Labels, Scan
+from ..core.scan import Array, Labels, Scan
 from ..frames.mounting import Preprocessed
+from ..geometry.rigid import transformed
 from ..learner.snapshot import Snapshot
 from ..mapping.ground import GroundEstimate
 from ..mapping.observation import Clock, Observation
+from .drift import correction_of
 from .found import Objects, ObjectView
 from .instances import MAX_OBJECTS, Instances, instances_of
 from .motion import motion_of
-from .pillars import pillars_of
+from .pillars import Pillars, pillars_of
 from .sightings import Sighting, samples_of
 from .tracks import Tracks
 from .votes import classes_of, votes_of
@@ -57,6 +59,7 @@ class Tracker:
         with self._lock:
             self._tracks = Tracks()
             self._clock = Clock()
+            self._undrifted = np.eye(4)  # From the levelled fixed frame to the tracks'.
             self._sightings: list[Sighting] = []
             self._views: deque[ObjectView] = deque(maxlen=_MAX_VIEWS)
             self._viewed_at = -np.inf
@@ -105,10 +108,8 @@ class Tracker:
         now = self._clock.advance(observed.stamp) if observed else self._clock.now
         tracks = self._tracks if observed else Tracks()
         earlier = self._earlier(observed.lidar, now) if observed else []
-        to_level = observed.to_fixed if observed else np.eye(4)
-        lidar = observed.origin if observed else np.zeros(3)
 
-        pillars = pillars_of(cloud.scan, ground, labels, to_level, lidar)
+        pillars, to_level, lidar = self._place(cloud, ground, labels, observed, earlier)
         expected = tracks.expect(pillars.xyz, now, earlier)
         instances = instances_of(
             pillars, expected, ground, labels, lidar, model.settings.voxel_size
@@ -117,11 +118,13 @@ class Tracker:
             self._warn(_TOO_MANY)
         self._last_id += tracks.continue_with(instances, now, self._last_id + 1)
         if observed:
-            samples = samples_of(instances, observed)
+            samples = samples_of(instances, cloud.scan, to_level)
+            rays = observed.view and observed.view.in_frame(self._undrifted)
             if earlier:
-                motion = motion_of(samples, observed.view, tracks.seen, earlier, now)
+                motion = motion_of(samples, rays, tracks.seen, earlier, now)
                 tracks.judge(motion, now - earlier[-1].time)
-            self._note(Sighting.of(observed, now, instances, samples, tracks.seen, expected))
+            noted = observed.lidar, now, rays, instances, samples, tracks.seen, expected
+            self._note(Sighting.of(*noted))
         votes = tracks.add_votes(votes_of(instances, tracks.seen, labels, model), model.revision)
 
         seen = tracks.seen.copy()
@@ -130,10 +133,29 @@ class Tracker:
         # Another Scan, as nothing that is known of a cloud may keep the cloud's own alive.
         view = ObjectView(replace(cloud.scan), instances.points, seen["id"])
         views = (*self._views,) if observed else ()
-        to_fixed = observed.pose.to_fixed if observed else cloud.rotation.T
+        to_fixed = observed.pose.to_fixed @ observed.to_fixed if observed else cloud.rotation.T
         if observed:
             self._keep(view, now)
         return instances, Objects(view, views, seen, is_whole, classes, to_level, to_fixed)
+
+    def _place(
+        self,
+        cloud: Preprocessed,
+        ground: GroundEstimate,
+        labels: Labels,
+        observed: Observation | None,
+        earlier: list[Sighting],
+    ) -> tuple[Pillars, Array, Array]:
+        """In the tracks' frame: the pillars, the levelled scan's pose, and the lidar's place."""
+        if not observed:
+            lidar = np.zeros(3)
+            return pillars_of(cloud.scan, ground, labels, np.eye(4), lidar), np.eye(4), lidar
+        pillars = pillars_of(cloud.scan, ground, labels, observed.to_fixed, observed.origin)
+        if earlier:
+            undrifted = pillars.moved(self._undrifted)
+            self._undrifted = correction_of(undrifted, earlier[0]) @ self._undrifted
+        lidar = transformed(self._undrifted, observed.origin)
+        return pillars.moved(self._undrifted), self._undrifted @ observed.to_fixed, lidar
 
     def _again(self, known: _Known, labels: Labels, model: Snapshot) -> Objects:
         if known.update == model.update:

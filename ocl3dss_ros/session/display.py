@@ -93,9 +93,9 @@ class Drawing:
             "reason": result.reason.take(self._points),
         }
         if found := result.found:
-            from_tracks = np.linalg.inv(found.to_level)
-            from_tracks[:3, 3] -= self.centre
-            objects = drawn_objects(found.listed(result.segmented.table, from_tracks))
+            from_scan = np.eye(4)
+            from_scan[:3, 3] -= self.centre
+            objects = drawn_objects(found.listed(result.segmented.table, from_scan))
             header["objects"] = [*map(_object_content, objects)]
             labels["instance"] = found.instance.take(self._points)
         return header, labels if known == str(self.number) else self._arrays | labels

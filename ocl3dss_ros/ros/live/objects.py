@@ -40,12 +40,14 @@ class ObjectOutputs:
     def publish(self, result: Result) -> None:
         if not result.found or not any(each.get_subscription_count() for each in self.publishers):
             return
-        frame, to_frame = result.cloud.header.frame_id, result.found.to_fixed
-        if result.pose:
-            frame, to_frame = published_frame(result.cloud, result.pose)
+        frame = result.cloud.header.frame_id
+        from_scan = result.found.to_fixed
+        if pose := result.pose:
+            frame, to_frame = published_frame(result.cloud, pose)
+            from_scan = to_frame @ pose.to_fixed.T @ from_scan
         header = Header(stamp=result.cloud.header.stamp, frame_id=frame)
         table = result.segmented.table
-        objects = result.found.listed(table, to_frame)
+        objects = result.found.listed(table, from_scan)
         if self._detections and self._detections.get_subscription_count():
             self._detections.publish(_detections(header, objects))
         if self._markers.get_subscription_count():
