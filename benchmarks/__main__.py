@@ -49,6 +49,7 @@ PARTS = {
     "map scenes": ("map", "What the map forgets and keeps, with six simulated lidars"),
     "map laps": ("map", "The map's memory over ten laps of one route"),
     "objects drives": ("objects.drives", "Cars' panoptic quality, what moves, and the mIoU"),
+    "objects sequences": ("objects.drives", "What moves, in six more short sequences"),
     "objects speed": ("objects.long_drive", "The time that objects add"),
     "objects tracks": ("objects.long_drive", "Finds, ids and speeds, against KITTI's boxes"),
     "objects click": ("objects.long_drive", "The cyclist, after one click"),

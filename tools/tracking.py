@@ -23,6 +23,7 @@ SCENES = {
     "a car that leads": (5, [sim.car(sim.steady(6, x=9))]),
     "a car that follows": (5, [sim.car(sim.steady(5, x=-8))]),
     "an oncoming car at 20 m/s": (5, [sim.car(sim.steady(20, x=70, y=3.5, yaw=math.pi))]),
+    "a car that creeps across at 1 m/s": (0, [sim.car(sim.steady(1, x=10, y=-2, yaw=LEFT))]),
     "a bus that crosses at 3 m/s": (0, [_bus(sim.steady(3, x=14, y=-8, yaw=LEFT))]),
     "a cyclist who passes parked cars": (
         3,

@@ -5,18 +5,32 @@ from pathlib import Path
 
 import numpy as np
 
-from ocl3dss_ros import Result
+from ocl3dss_ros import Pipeline, Result
 from ocl3dss_ros.core.scan import Array
-from tools.drives import Frame, is_of, nine_ids
+from tools.drives import Frame, frames, is_of, nine_ids
 from tools.scoring import count_pairs, miou
 
-from ..common.driving import live_learner, process, read_drive
+from ..common.driving import RATE, live_learner, process, read_drive
 from ..common.measuring import report
 
 CAR = 0  # In the starter.
 IGNORED = 0, 1, 52, 99  # As SemanticKITTI's own scores have it.
 FIRST_MOVING = 252
 MIN_SEGMENT = 50  # Points. A smaller one counts neither as missed nor as false.
+
+
+def sequences(folder: Path) -> None:
+    """The sample's other training sequences, each with four scans that are 0.3 s apart."""
+    learner = live_learner(start_from="street")
+    counts = []
+    for name in ("01", "02", "03", "04", "09", "10"):
+        pipeline = Pipeline(learner, fuse=True, objects=True)
+        for number, frame in frames(folder / "semantickitti", name).items():
+            result = pipeline.process(frame.scan, frame.pose, number / RATE)
+            counts.append([_moving(frame, result), _static(frame, result)])
+    moving, static = np.sum(counts, axis=0)
+    report("moving points' IoU", _share(moving))
+    report("% of the static objects that are called moving", _share(static))
 
 
 def drives(folder: Path, drives: Sequence[str] = ("00", "05", "08")) -> None:

@@ -14,6 +14,7 @@ _MIN_PILLARS = 500  # Fewer may be mostly of things that move.
 _QUERIES = 300
 _MIN_MATCHED = 0.3  # Their share.
 _ITERATIONS = 6
+_MIN_DRIFT = 0.06  # Less may be an error of the fit, and good poses are better left alone.
 _REACH = 0.6
 _MATCH_SCALE = 0.25  # Pairs that lie farther apart count less and less.
 
@@ -32,17 +33,19 @@ def correction_of(pillars: Pillars, then: Sighting) -> Array:
     centre = middle
     for _ in range(_ITERATIONS):
         moved = centre + turn * offsets
-        nearest = _nearest(moved, others, others[:, 0].searchsorted(moved.real - _REACH))
+        nearest = nearest_pillars(moved, others)
         matched = np.flatnonzero(nearest >= 0)
         if len(matched) < _MIN_MATCHED * len(places):
             return correction
         targets = others[nearest[matched], 0] + 1j * others[nearest[matched], 1]
         weights = 1 / (1 + np.abs(targets - moved[matched]) ** 2 / _MATCH_SCALE**2) ** 2
         turn, centre = _fit(offsets[matched], targets, weights / weights.sum())
+    rise = np.median(then.still_floors[nearest[matched]] - pillars.floors[chosen][matched])
+    if np.hypot(np.abs(centre + turn * offsets - places).mean(), rise) < _MIN_DRIFT:
+        return correction
     shift = centre - turn * middle
     correction[:2, :2] = (turn.real, -turn.imag), (turn.imag, turn.real)
-    rises = then.still_floors[nearest[matched]] - pillars.floors[chosen][matched]
-    correction[:3, 3] = shift.real, shift.imag, np.median(rises)
+    correction[:3, 3] = shift.real, shift.imag, rise
     return correction
 
 
@@ -54,9 +57,13 @@ def _fit(places: Array, targets: Array, weights: Array) -> tuple[complex, comple
     return turn, target - turn * middle
 
 
+def nearest_pillars(places: Array, others: Array) -> Array:
+    """For each place, the nearest of the others within reach, or -1. Those rise by x."""
+    return _nearest(places, others, others[:, 0].searchsorted(places.real - _REACH))
+
+
 @kernel
 def _nearest(places: Array, others: Array, firsts: Array) -> Array:
-    """For each place, the nearest of the others within reach, or -1. Those rise by x."""
     nearest = np.full(len(places), -1)
     for i in range(len(places)):
         least = _REACH**2

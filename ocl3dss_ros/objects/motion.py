@@ -4,7 +4,7 @@ A thing that is seen from another side shifts too, and leaves let rays through b
 thing moves only if both say so. Lengths are in metres, and times in seconds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,8 @@ from .registration import register
 from .sightings import Sighting, are_settled, at_ages
 
 FULL_PROOF = 3  # So many scans with weak evidence count as one with clear evidence.
-_BASELINE = 0.28  # A shift is measured over about this time.
-_LOOK_BACK = 0.28, 1.0  # The ages of the sightings whose rays are asked.
-_SHORT = 4.0  # A longer thing covers much of its own earlier place, so less is asked of it.
+_AGES = 0.28, 1.0  # Of the sightings to compare with. The second shows what is slow or long.
+_SHORT = 3.0  # A longer thing covers much of its own earlier place, so less is asked of it.
 # Vacancy is the share of a thing that enters empty space, or that leaves its place empty.
 _MIN_VACANCY = 0.5
 _MIN_VACANCY_AT_BOTH_ENDS = 0.15  # Of a long thing.
@@ -33,6 +32,7 @@ _ROWS_OVER = 8  # That are searched for the next ray: a little more than lie bet
 _ROWS_UNDER = 32  # Rays into the sky do not return, but what stands would stop the lower ones.
 _MAX_SETTLED = 0.35  # The share of a thing that may lie where another stood. Once it moves, twice.
 _MIN_FIT = 0.5
+_SURE_SHIFT = 0.12  # The share of a thing's length. A side that slides by less looks much the same.
 _MIN_GAIN = 0.08  # Of the fit, by the shift,
 _CHANCE_MATCHES = 6  # besides so many samples, which may match by chance.
 _CLEAR = 0.85  # The vacancy and the gain together, of evidence that is clear.
@@ -53,7 +53,8 @@ def motion_of(
     """`tracks` are those of the objects, and `earlier` the same lidar's scans, at least one."""
     ids = tracks["id"]
     was_moving = tracks["is_moving"]
-    ease = _SHORT / np.maximum(diameters_of(tracks["hull"]), _SHORT)
+    lengths = diameters_of(tracks["hull"])
+    ease = _SHORT / np.maximum(lengths, _SHORT)
     least, most = np.sort(_vacancies(samples, view, ids, earlier, now), axis=0)
     is_vacant = most > _MIN_VACANCY * ease
     is_vacant |= (ease < 1) & (least > _MIN_VACANCY_AT_BOTH_ENDS * ease)
@@ -63,19 +64,38 @@ def motion_of(
     motion = Motion(np.zeros((len(tracks), 2)), np.zeros(len(tracks), int))
     motion.velocities[asked[was_moving.take(asked)]] = np.nan
     numbers = np.array([then.numbers_of(ids.take(asked)) for then in earlier])
-    ages = np.array([now - then.time for then in earlier])
-    for number, found in zip(asked.tolist(), numbers.T, strict=True):
-        misses = np.abs(ages - _BASELINE / ease[number])
-        best = int(np.where(found < 0, np.inf, misses).argmin())
-        if found[best] < 0:
-            continue
-        own = samples.of(number)
-        shape = earlier[best].samples.of(found[best])
-        x, y, fit, gain = register(own, shape, *(tracks["velocity"][number] * ages[best]))
-        motion.velocities[number] = x / ages[best], y / ages[best]
-        if is_vacant[number] and fit > _MIN_FIT and gain > _least_gain(own, shape) * ease[number]:
-            motion.proofs[number] = FULL_PROOF if most[number] + gain > _CLEAR else 1
+    for number, found in zip(asked.tolist(), numbers.T.tolist(), strict=True):
+        shapes = {
+            now - then.time: then.samples.of(there)
+            for then, there in zip(earlier, found, strict=True)
+            if there >= 0
+        }
+        if shapes:
+            velocity, gain = _velocity(samples.of(number), shapes, tracks[number], lengths[number])
+            motion.velocities[number] = velocity
+            if gain and is_vacant[number]:
+                motion.proofs[number] = FULL_PROOF if most[number] + gain > _CLEAR else 1
     return motion
+
+
+def _velocity(
+    own: Array, shapes: Mapping[float, Array], track: Array, length: float
+) -> tuple[Array, float]:
+    """An object's velocity from its earlier shapes by their ages, and the gain if that is sound."""
+    ease = _SHORT / max(length, _SHORT)
+    if track["is_moving"]:
+        ease /= 2
+    velocities = []
+    gains = []
+    for age in dict.fromkeys(min(shapes, key=lambda age: abs(age - best)) for best in _AGES):
+        x, y, fit, gain = register(own, shapes[age], *(track["velocity"] * age))
+        is_sound = fit > _MIN_FIT and gain > _least_gain(own, shapes[age]) * ease
+        velocities.append(np.array([x, y]) / age)
+        gains.append(gain * is_sound)
+        if is_sound and np.hypot(x, y) > _SURE_SHIFT * length:
+            break
+    best = -1 if gains[-1] else 0
+    return velocities[best], gains[best]
 
 
 def _settled_shares(samples: Groups, ids: Array, earlier: Sequence[Sighting], now: float) -> Array:
@@ -97,7 +117,7 @@ def _vacancies(
 ) -> Array:
     """The share of each object that entered empty space, and in a second row that left it."""
     vacancies = np.zeros((2, len(ids)))
-    for then in at_ages(earlier, now, _LOOK_BACK):
+    for then in at_ages(earlier, now, _AGES):
         entered = _seen_through(samples, then.view)
         left = np.append(_seen_through(then.samples, view), 0).take(then.numbers_of(ids))
         vacancies = np.maximum(vacancies, (entered, left))

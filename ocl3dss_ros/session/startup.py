@@ -13,6 +13,7 @@ from ..geometry.rigid import matrix_of
 from ..learner import Learner
 from ..mapping.clearing import trails
 from ..mapping.costmap import cost_grid
+from ..objects.drift import nearest_pillars
 from ..objects.registration import register
 from ..pipeline import Pipeline
 from ..settings import Settings, explicit_values
@@ -53,7 +54,8 @@ def warm_up(learner: Learner) -> None:
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
         trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
-    if result.found:  # Nothing has moved here.
+    if result.found:  # Nothing has moved or drifted here.
         result.found.listed(result.segmented.table, np.eye(4))
         register(xyz[:2], xyz[:2], 0.0, 0.0)
+        nearest_pillars(np.zeros(1, complex), xyz[:2])
     learner.predict(scan)

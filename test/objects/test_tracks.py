@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from traffic import PARKED, crossing, driven, object_of, on_mover, sweeps, untaught
+from toy_drive import pose
+from traffic import LIDAR, PARKED, crossing, driven, object_of, on_mover, sweeps, untaught
 
 from ocl3dss_ros import Pipeline, Scan
+from ocl3dss_ros.geometry.rigid import transformed
 from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
 from ocl3dss_ros.mapping.costmap import LETHAL
 from ocl3dss_ros.objects import tracks
@@ -30,7 +32,7 @@ def test_a_mover_keeps_its_id_and_has_its_velocity(title):
     drive = sweeps(*things, count=22, speed=speed)
     track = followed(sim.World.flat().add(*things), [*zip(drive, driven(drive), strict=True)])
     assert track.found > 0.9 and track.changes == 0
-    assert track.moving > 0.7 and track.error < 0.3
+    assert track.moving > (0.5 if "creeps" in title else 0.7) and track.error < 0.3
 
 
 def test_parked_cars_stand_still_as_the_robot_passes_close_by():
@@ -45,13 +47,28 @@ def test_parked_cars_stand_still_as_the_robot_passes_close_by():
     assert len(ids) == 1
 
 
-def test_a_car_that_stops_stops_moving():
-    drive = sweeps(sim.car(lambda time: (4 * min(time, 1) - 4, 6, 0)), count=10)
+@pytest.mark.parametrize("error", [{"position": (0.14, 0.1, 0.1)}, {"z": 0.5}], ids=str)
+def test_poses_that_drift_move_nothing_but_the_walker(error):
+    world = sim.World.flat().add(sim.World.town(3).shapes, sim.person(sim.steady(1.4, x=9, y=0.5)))
+    robot = sim.Simulator(world, LIDAR, sim.steady(2), sim.mounting(1.6), rolling_shutter=False)
+    pipeline = Pipeline(untaught(), objects=True)
+    for number, sweep in enumerate(robot.sweeps(7)):
+        drifted = sweep.pose @ np.linalg.matrix_power(pose(**error), number)
+        result = pipeline.process(sweep.scan, drifted, sweep.stamp)
+        assert result.moving[~sweep.moving].sum() < 30
+    walker = object_of(result, sweep.moving)
+    assert np.hypot(*walker.velocity[:2]) == pytest.approx(1.4, abs=0.3)
+    seen_at = transformed(drifted, on_mover(sweep))
+    np.testing.assert_allclose(walker.centre, seen_at, atol=0.35)
+
+
+def test_a_car_stands_still_a_second_after_it_stops():
+    drive = sweeps(sim.car(lambda time: (4 * min(time, 1) - 4, 6, 0)), count=11)
     cars = [
         object_of(result, sweep.moving) for sweep, result in zip(drive, driven(drive), strict=True)
     ]
     assert cars[4].moving and not cars[-1].moving and cars[-1].velocity == (0, 0, 0)
-    assert cars[-1].id == cars[0].id and cars[-1].age == pytest.approx(1.8)
+    assert cars[-1].id == cars[0].id and cars[-1].age == pytest.approx(2)
 
 
 def test_a_person_who_comes_to_brush_a_wall_stays_a_person():
@@ -194,7 +211,7 @@ def test_no_scan_outlives_its_result():
 COMPILES_NOTHING_LATE = """
 import sys
 from ocl3dss_ros.session.startup import warm_up
-from traffic import Pipeline, crossing, driven, untaught
+from traffic import Pipeline, crossing, driven, sim, sweeps, untaught
 
 def compiled():
     owners = [name for name in sys.modules if ".objects." in name or "clearing" in name]
@@ -209,6 +226,7 @@ warm_up(untaught(fuse=True, objects=True))
 before = compiled()
 results = driven(crossing(), Pipeline(untaught(), fuse=True, objects=True))
 assert before and any(each.moving for each in results[-1].objects)
+driven(sweeps(sim.World.town(3).shapes, count=2))
 assert compiled() == before, compiled() - before
 """
 
