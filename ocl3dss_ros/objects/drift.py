@@ -14,6 +14,7 @@ _MIN_PILLARS = 500  # Fewer may be mostly of things that move.
 _QUERIES = 300
 _MIN_MATCHED = 0.3  # Their share.
 _ITERATIONS = 6
+_MIN_STEP = 0.005  # Of an iteration, for another to follow.
 _MIN_DRIFT = 0.06  # Less may be an error of the fit, and good poses are better left alone.
 _REACH = 0.6
 _MATCH_SCALE = 0.25  # Pairs that lie farther apart count less and less.
@@ -29,10 +30,8 @@ def correction_of(pillars: Pillars, then: Sighting) -> Array:
     places = pillars.xyz[chosen, 0] + 1j * pillars.xyz[chosen, 1]
     middle = places.mean()
     offsets = places - middle
-    turn = 1 + 0j
-    centre = middle
+    moved = places
     for _ in range(_ITERATIONS):
-        moved = centre + turn * offsets
         nearest = nearest_pillars(moved, others)
         matched = np.flatnonzero(nearest >= 0)
         if len(matched) < _MIN_MATCHED * len(places):
@@ -40,8 +39,11 @@ def correction_of(pillars: Pillars, then: Sighting) -> Array:
         targets = others[nearest[matched], 0] + 1j * others[nearest[matched], 1]
         weights = 1 / (1 + np.abs(targets - moved[matched]) ** 2 / _MATCH_SCALE**2) ** 2
         turn, centre = _fit(offsets[matched], targets, weights / weights.sum())
+        before, moved = moved, centre + turn * offsets
+        if np.abs(moved - before).mean() < _MIN_STEP:
+            break
     rise = np.median(then.still_floors[nearest[matched]] - pillars.floors[chosen][matched])
-    if np.hypot(np.abs(centre + turn * offsets - places).mean(), rise) < _MIN_DRIFT:
+    if np.hypot(np.abs(moved - places).mean(), rise) < _MIN_DRIFT:
         return correction
     shift = centre - turn * middle
     correction[:2, :2] = (turn.real, -turn.imag), (turn.imag, turn.real)
