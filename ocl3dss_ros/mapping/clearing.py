@@ -139,7 +139,8 @@ def mistaken_ground(voxels: VoxelMap, gone: Array, now: float) -> Array:
     is_forbidden = voxels["on_ground"] & (voxels["reason"] == FORBIDDEN_GROUND)
     rows = np.flatnonzero(is_forbidden & _is_missed(voxels, now))
     others = witness.take(voxels["cell"].take(rows))
-    return rows[(others >= 0) & _came_and_went_with(voxels, rows, others)]
+    rows, others = rows[others >= 0], others[others >= 0]
+    return rows[_came_and_went_with(voxels, rows, others)]
 
 
 def doubtful_ground(voxels: VoxelMap, lost: Array, now: float) -> Array:

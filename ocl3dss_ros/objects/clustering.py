@@ -136,9 +136,10 @@ def _nearest_others(keys: Array, xyz: Array, patches: Array) -> tuple[Array, Arr
     nearest = np.zeros(len(keys), np.int64)
     least = np.full(len(keys), np.inf)
     for line in range(_FRAGMENT_CELLS + 1):
+        reach = int(np.sqrt(_FRAGMENT_CELLS**2 - max(line - 1, 0) ** 2))  # The search is a disc.
         first = last = np.uint64(0)
         for i in range(len(keys)):
-            first, last = _window(keys, keys[i] + line * COLUMN_STEP, _FRAGMENT_CELLS, first, last)
+            first, last = _window(keys, keys[i] + line * COLUMN_STEP, reach, first, last)
             for j in range(first, last):
                 if patches[i] != patches[j]:
                     squared = (xyz[i, 0] - xyz[j, 0]) ** 2 + (xyz[i, 1] - xyz[j, 1]) ** 2
