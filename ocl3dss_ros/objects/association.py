@@ -44,13 +44,23 @@ def associate(hulls: Array, sizes: Array, tracks: Array, now: float) -> tuple[Ar
     )
     seniority = 1 + _SENIORITY_GAIN * np.minimum(tracks["seen"] - tracks["born"], _MAX_SENIORITY)
     ratios = sizes.take(own) / tracks["points"].take(others)
-    costs = np.zeros((len(hulls), len(tracks)))
-    costs[own, others] = -gains * seniority.take(others) * np.minimum(ratios, 1 / ratios) ** 0.25
-    rows, columns = linear_sum_assignment(costs)
-    chosen = np.full(len(hulls), -1)
-    chosen[rows] = columns
-    pairs = np.flatnonzero(chosen.take(own) == others)
+    costs = -gains * seniority.take(others) * np.minimum(ratios, 1 / ratios) ** 0.25
+    pairs = np.flatnonzero(_are_chosen(own, others, costs))
     return own.take(pairs), others.take(pairs), gains.take(pairs) - _JUMP_GAIN
+
+
+def _are_chosen(own: Array, others: Array, costs: Array) -> Array:
+    """Whether each pair is in the cheapest assignment. Many have no rival, and need no solver."""
+    is_chosen = (np.bincount(own).take(own) == 1) & (np.bincount(others).take(others) == 1)
+    rivals = np.flatnonzero(~is_chosen)
+    objects, rows = np.unique(own.take(rivals), return_inverse=True)
+    tracks, columns = np.unique(others.take(rivals), return_inverse=True)
+    matrix = np.zeros((len(objects), len(tracks)))
+    matrix[rows, columns] = costs.take(rivals)
+    is_assigned = np.zeros(matrix.shape, bool)
+    is_assigned[linear_sum_assignment(matrix)] = True
+    is_chosen[rivals] = is_assigned[rows, columns]
+    return is_chosen
 
 
 def _discs(hulls: Array, reaches: Array | float) -> Array:

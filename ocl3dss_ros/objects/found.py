@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from ..core.scan import Array, Position, Prediction, Scan
 from ..geometry.rigid import transformed
 from ..learner.class_table import ClassTable
+from ..native.kernels import kernel
 from .boxes import Boxes, boxes_of
 from .groups import Groups
 from .votes import ObjectClasses
@@ -87,13 +88,8 @@ class Objects:
 
     def corrected(self, prediction: Prediction) -> Prediction:
         """The prediction in which the objects' points have their object's class."""
-        points = self.view.points
-        numbers = np.arange(len(self.tracks)).repeat(points.sizes)
-        differ = np.flatnonzero(self.classes.labels.take(numbers) != prediction.labels[points.rows])
-        changed = differ[self.classes.corrects.take(numbers.take(differ))]
         corrected = Prediction(prediction.labels.copy(), prediction.confidence.copy())
-        corrected.labels[points.rows[changed]] = self.classes.labels[numbers[changed]]
-        corrected.confidence[points.rows[changed]] = self.classes.confidence[numbers[changed]]
+        _correct(*self.view.points, self.classes, corrected.labels, corrected.confidence)
         return corrected
 
     def listed(self, table: ClassTable, from_scan: Array) -> tuple[TrackedObject, ...]:
@@ -135,3 +131,14 @@ class Objects:
         earlier = [view for view in earlier if len(view[1]) > _MIN_VIEW_SHARE * len(own)]
         step = -(-len(earlier) // (_MAX_VIEWS - 1)) or 1
         return [(self.view.scan, own), *earlier[::step]]
+
+
+@kernel
+def _correct(
+    points: Array, starts: Array, classes: ObjectClasses, labels: Array, confidence: Array
+) -> None:
+    for number in np.flatnonzero(classes.corrects):
+        for i in points[starts[number] : starts[number + 1]]:
+            if labels[i] != classes.labels[number]:
+                labels[i] = classes.labels[number]
+                confidence[i] = classes.confidence[number]

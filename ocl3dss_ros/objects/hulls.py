@@ -71,8 +71,9 @@ def nearest_hulls(xy: Array, hulls: Array, reach: float) -> tuple[Array, Array]:
     least = np.full(len(xy), reach)
     for number in range(len(hulls)):
         hull = hulls[number]
+        x_max, y_max, x_back, y_back = hull[::_QUARTER] + reach
         for i in range(len(xy)):
-            if -hull[HALF] - reach < xy[i, 0] < hull[0] + reach:
+            if max(xy[i, 0] - x_max, xy[i, 1] - y_max, -xy[i, 0] - x_back, -xy[i, 1] - y_back) < 0:
                 distance = _distance_to(hull, xy[i, 0], xy[i, 1], least[i])
                 if distance < least[i]:
                     least[i] = distance

@@ -4,6 +4,7 @@ A thing that is seen from another side shifts too, and leaves let rays through b
 thing moves only if both say so. Lengths are in metres, and times in seconds.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -80,19 +81,20 @@ def motion_of(
 
 def _velocity(
     own: Array, shapes: Mapping[float, Array], track: Array, length: float
-) -> tuple[Array, float]:
+) -> tuple[tuple[float, float], float]:
     """An object's velocity from its earlier shapes by their ages, and the gain if that is sound."""
     ease = _SHORT / max(length, _SHORT)
     if track["is_moving"]:
         ease /= 2
+    expected_x, expected_y = track["velocity"].tolist()
     velocities = []
     gains = []
     for age in dict.fromkeys(min(shapes, key=lambda age: abs(age - best)) for best in _AGES):
-        x, y, fit, gain = register(own, shapes[age], *(track["velocity"] * age))
+        x, y, fit, gain = register(own, shapes[age], expected_x * age, expected_y * age)
         is_sound = fit > _MIN_FIT and gain > _least_gain(own, shapes[age]) * ease
-        velocities.append(np.array([x, y]) / age)
+        velocities.append((x / age, y / age))
         gains.append(gain * is_sound)
-        if is_sound and np.hypot(x, y) > _SURE_SHIFT * length:
+        if is_sound and math.hypot(x, y) > _SURE_SHIFT * length:
             break
     best = -1 if gains[-1] else 0
     return velocities[best], gains[best]
@@ -107,7 +109,7 @@ def _settled_shares(samples: Groups, ids: Array, earlier: Sequence[Sighting], no
 def _least_gain(own: Array, earlier: Array) -> float:
     """By how much a shift must improve the fit of two shapes, to be no accident."""
     fewer, more = sorted((len(own), len(earlier)))
-    if fewer < _MIN_SIZE_RATIO * more or np.ptp(own[:, 2]) < _MIN_HEIGHT:
+    if fewer < _MIN_SIZE_RATIO * more or own[:, 2].max() < own[:, 2].min() + _MIN_HEIGHT:
         return np.inf
     return _MIN_GAIN + _CHANCE_MATCHES / fewer
 
