@@ -122,7 +122,7 @@ def test_a_seek_gives_the_up_pose_and_labels_of_segment(storage):
     model = Learner.load(save_model(Path("saved"))).snapshot()
     export = Export(model, Settings())
     with open_recording(bag.path, Settings(), pytest.fail) as recording:
-        export.begin(recording, [], needs_poses=True)
+        export.begin(recording, [], "kitti")
         expected = [each.result for each in export.run() if each.result]
     with open_recording(bag.path, Settings(), pytest.fail) as recording:
         assert len(recording) == len(expected) == 5

@@ -147,7 +147,7 @@ def test_the_view_shows_what_the_node_publishes():
         d["Topic"]["Value"]: "Local" in d["Topic"]["Durability Policy"] for d in view["Displays"]
     }
     assert latched == {
-        **dict.fromkeys(("segmented", "obstacles", "semantic_map"), False),
+        **dict.fromkeys(("segmented", "obstacles", "semantic_map", "object_markers"), False),
         **dict.fromkeys(("teaching", "legend", "semantic_grid"), True),
     }
     assert view["Tools"][-1]["Topic"] == "/clicked_point"
