@@ -113,10 +113,8 @@ def test_make_leaves_the_systems_own_packages_alone(variables, kept, has_wheels)
 @pytest.mark.skipif("ROS_DISTRO" in os.environ, reason="a distribution has tf2_msgs")
 def test_only_a_process_that_asks_for_it_has_tf2_msgs(tf2):
     before = dict(os.environ), sys.path[:]
-    assert tf2.message_type("tf2_msgs", "TFMessage")().transforms == [] and before == (
-        os.environ,
-        sys.path,
-    )
+    assert tf2.message_type("tf2_msgs", "TFMessage")().transforms == []
+    assert before == (os.environ, sys.path)
     code = "from tf2_msgs.msg import TFMessage; TFMessage.__import_type_support__()"
     assert ending(start("-c", code, env=os.environ | tf2.environment())) == (0, "")
     assert "No module named 'tf2_msgs'" in ending(start("-c", code))[1]
