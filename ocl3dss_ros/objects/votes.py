@@ -61,7 +61,7 @@ def classes_of(
             labels[is_own] = click.class_id
             shares[is_own] = 1
             corrects |= is_own
-    return ObjectClasses(labels, shares, corrects)
+    return ObjectClasses(labels, shares.astype(np.float32), corrects)
 
 
 @kernel
