@@ -224,14 +224,17 @@ def compiled():
 
 warm_up(untaught(fuse=True, objects=True))
 before = compiled()
-results = driven(crossing(), Pipeline(untaught(), fuse=True, objects=True))
-assert before and any(each.moving for each in results[-1].objects)
+pipeline = Pipeline(untaught(), fuse=True, objects=True)
+last = driven(crossing(), pipeline)[-1]
+assert before and last.moving.any()
+pipeline.teach(last, last.cloud.scan.xyz[last.moving][0], "person")
+pipeline.run(last.cloud, is_next=False)
 driven(sweeps(sim.World.town(3).shapes, count=2))
 assert compiled() == before, compiled() - before
 """
 
 
-def test_the_first_thing_that_moves_waits_for_no_compiler():
+def test_neither_the_first_mover_nor_a_click_on_it_waits_for_a_compiler():
     tests = Path(__file__).parents[1]
     environment = os.environ | {"PYTHONPATH": f"{tests}:{tests.parent}"}
     subprocess.run([sys.executable, "-c", COMPILES_NOTHING_LATE], env=environment, check=True)
