@@ -1,7 +1,6 @@
 """Which object continues which track. Lengths are in metres, and times in seconds."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from ..core.scan import Array
 from ..native.kernels import kernel
@@ -51,6 +50,8 @@ def associate(hulls: Array, sizes: Array, tracks: Array, now: float) -> tuple[Ar
 
 def _are_chosen(own: Array, others: Array, costs: Array) -> Array:
     """Whether each pair is in the cheapest assignment. Many have no rival, and need no solver."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import.
+
     is_chosen = (np.bincount(own).take(own) == 1) & (np.bincount(others).take(others) == 1)
     rivals = np.flatnonzero(~is_chosen)
     objects, rows = np.unique(own.take(rivals), return_inverse=True)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..core.scan import Array, Position, Prediction, Scan
 from ..geometry.rigid import transformed
@@ -94,6 +93,8 @@ class Objects:
 
     def listed(self, table: ClassTable, from_scan: Array) -> tuple[TrackedObject, ...]:
         """The objects in the frame to which `from_scan` leads from the levelled scan."""
+        from scipy.spatial.transform import Rotation  # Slow to import.
+
         centres, sizes, yaws = self.boxes
         if not len(yaws):
             return ()

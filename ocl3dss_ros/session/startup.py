@@ -53,9 +53,10 @@ def warm_up(learner: Learner) -> None:
     find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
-        trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
     if result.found:  # Nothing has moved or drifted here.
         result.found.listed(result.segmented.table, np.eye(4))
         register(xyz[:2], xyz[:2], 0.0, 0.0)
         nearest_pillars(np.zeros(1, complex), xyz[:2])
+        if pipeline.fusion:
+            trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
     learner.predict(scan)
