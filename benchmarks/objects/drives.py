@@ -40,10 +40,14 @@ def drives(folder: Path, drives: Sequence[str] = ("00", "05", "08")) -> None:
     gains: dict[bool, list[Array]] = {True: [], False: []}
     for name in drives:
         drive = read_drive(folder, name)
-        for fuse in gains:
-            runs = [process(learner, drive, fuse=fuse, objects=has) for has in (False, True)]
-            gains[fuse].append(np.array([_confusion(drive, results) for results in runs]))
-        pairs = list(zip(drive, process(learner, drive, fuse=True, objects=True), strict=True))
+        runs = {
+            fuse: [process(learner, drive, fuse=fuse, objects=has) for has in (False, True)]
+            for fuse in gains
+        }
+        for fuse, both in runs.items():
+            gains[fuse].append(np.array([_confusion(drive, results) for results in both]))
+        _, tracked = runs[True]
+        pairs = list(zip(drive, tracked, strict=True))
         counts["all"].append(sum(_panoptic(*pair, counts_rest=True) for pair in pairs))
         counts["own"].append(sum(_panoptic(*pair, counts_rest=False) for pair in pairs))
         counts["moving"].append(sum(_moving(*pair) for pair in pairs))

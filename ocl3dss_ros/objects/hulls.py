@@ -42,8 +42,7 @@ def include(hull: Array, x: float, y: float) -> None:
 def _distance_to(hull: Array, x: float, y: float, most: float) -> float:
     """How far a place lies outside a hull, which is negative inside. It stops beyond `most`."""
     distance = -np.inf
-    for n in range(SIDES):
-        k = n * _QUARTER % SIDES + n // 4  # The four axes come first, as they rule out most.
+    for k in range(SIDES):
         distance = max(distance, x * _COSINES[k] + y * _SINES[k] - hull[k])
         if distance > most:
             break
