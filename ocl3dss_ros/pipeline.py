@@ -64,6 +64,7 @@ class Result:
     labels: Labels
     confidence: NDArray[np.float32]
     reason: NDArray[np.uint8]  # Why a point is an obstacle, or 0 if it is none.
+    set_by: NDArray[np.uint8]  # Who gave a point its class, as in SetBy.
     cloud: Cloud = field(repr=False)
     segmented: Segmentation = field(repr=False)
     pose: SensorPose | None = field(repr=False)
@@ -216,7 +217,10 @@ class Pipeline:
             )
             answer = found.corrected(answer)
         reason = self._find_obstacles(segmented, ground, fused, found)
-        return Result(answer.labels, answer.confidence, reason, cloud, segmented, pose, found)
+        set_by = np.zeros(len(reason), np.uint8)
+        return Result(
+            answer.labels, answer.confidence, reason, set_by, cloud, segmented, pose, found
+        )
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
         """Learn a click on that result's scan. `position` is in the scan's own axes.
