@@ -1,18 +1,16 @@
 """A user's own folder of labelled clouds, with a class list."""
 
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
+from ..core.classes import MAX_CLASSES, name_key
 from ..core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
+from ..io.class_lists import CLASS_LIST, ClassList, read_class_list
 from ..io.cloud_files import LAS_SUFFIXES, WRITABLE_SUFFIXES, files_in, read_cloud
-from ..io.files import read_text
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import column, find_field
 from ..settings import Settings
@@ -20,57 +18,9 @@ from .base import Scene
 from .splits import hold_out, read_splits
 from .stored import StoredDataset, data_folder
 
-_NUMBERED = re.compile(r"""["']?(-?[0-9]{1,10})(?:\.0*|\))?["']?(?:\s*[,;:=]\s*|\s+)(.+)""")
-_HEADINGS = re.compile(r"(class|classes|label|labels|name|names|(class|label)[ _]names?):?", re.I)
-CLASS_LIST = "classes.txt"
 _NO_LABEL = (-1, 255, UNANNOTATED, UNLABELLED)
 
 logger = logging.getLogger(__name__)
-
-
-class ClassList(NamedTuple):
-    """The classes of a folder of clouds."""
-
-    table: tuple[ClassInfo, ...]
-    ids: tuple[int, ...] | None  # What the clouds call each class, where the list says so.
-
-
-def read_class_list(path: Path) -> ClassList:
-    """Read a classes.txt: names, each after its id or all in the order of their ids."""
-    lines = _content_lines(path)
-    if not 0 < len(lines) <= MAX_CLASSES:
-        raise InputError(f"{path} names {len(lines)} classes: give 1 to {MAX_CLASSES}, one a line")
-    numbered = any(_NUMBERED.fullmatch(line) for line in lines.values())
-    entries: dict[int, str] = {}
-    names: set[str] = set()
-    for index, (number, line) in enumerate(lines.items()):
-        where = f"{path}, line {number}: {line[:60]!r}"
-        match = _NUMBERED.fullmatch(line)
-        if numbered and not match:
-            raise InputError(f"{where} has no id: put one before every name, or before none")
-        class_id = int(match[1]) if match else index
-        name = match[2] if match else line
-        if re.search(r"[,;\t]|[:=]\s*[0-9]+$", name):
-            raise InputError(f"{where} has several columns: give 'name' or 'id name' on each line")
-        name = " ".join(name.strip("\"'").split())
-        if not name or not name.isprintable():
-            raise InputError(f"{where} is not a name: use printable characters, in UTF-8")
-        if not numbered and index == 0 and _HEADINGS.fullmatch(name):
-            raise InputError(f"{where} looks like a heading, which would shift the ids: remove it")
-        if class_id in entries or name_key(name) in names:
-            raise InputError(f"{where} repeats a name or an id: give each once")
-        entries[class_id] = name
-        names.add(name_key(name))
-    ids = tuple(sorted(entries))
-    table = tuple(new_class(entries[class_id], index) for index, class_id in enumerate(ids))
-    return ClassList(table, ids if numbered else None)
-
-
-def _content_lines(path: Path) -> dict[int, str]:
-    """The lines by their numbers, without comments and the empty cells of spreadsheets."""
-    text = read_text(path, if_missing=f"data: {path} is missing: write a class name on each line")
-    lines = (line.strip().strip(",; \t") for line in text.splitlines())
-    return {n: line for n, line in enumerate(lines, 1) if line and not line.startswith("#")}
 
 
 def class_list_of(settings: Settings) -> ClassList:

@@ -1,20 +1,22 @@
 """Labelled cloud files in any folder, read as the data sets `folder` and `semantickitti` do."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ..core.classes import ClassInfo
 from ..core.scan import Labels
 from ..errors import InputError
-from ..io.cloud_files import CloudFile, read_cloud
+from ..io.class_lists import ClassList, find_class_list, read_class_list
+from ..io.cloud_files import CloudFile, asprs, is_classification, is_export, read_cloud
 from ..io.cloud_files.targets import folder_of
 from ..io.kitti_poses import natural_key
 from ..settings import Settings
-from .folder import CLASS_LIST, FieldLabels, read_class_list
+from .folder import FieldLabels
 from .semantickitti import ALL_CLASSES, PAPER_CLASSES, KittiLabels, own_classes
 from .stored import naming_file_errors
 
@@ -23,12 +25,15 @@ _VALIDATION_SEQUENCE = "08"
 logger = logging.getLogger(__name__)
 
 
+FileContent = tuple[CloudFile, Labels, Sequence[ClassInfo] | None]
+"""A cloud, its labels, and the classes that they index if anything names them."""
+
+
 class LabelledFile(NamedTuple):
-    """A cloud's file, the classes that its labels index, and a call that reads both."""
+    """A cloud's file, and a call that reads it."""
 
     path: Path
-    table: Sequence[ClassInfo] | None  # None where nothing names them.
-    read: Callable[[], tuple[CloudFile, Labels]]
+    read: Callable[[], FileContent]
 
 
 def labelled_files(
@@ -47,17 +52,22 @@ def labelled_files(
         clouds = _without(clouds, unlabelled, "has no labels beside it")
     official = ALL_CLASSES if settings.dataset == "semantickitti19" else PAPER_CLASSES
     kitti_labels = cache(lambda root: KittiLabels(official, own_classes(root)))
-    field_labels = cache(lambda folder: _field_labels(source, folder, settings.label_field))
+    read_list = cache(read_class_list)
     found = []
     for cloud in clouds:
         if cloud.suffix.lower() == ".bin":
             kitti = kitti_labels(folder_of(cloud).parent.parent)
-            read = partial(_read_kitti, cloud, _label_file(cloud), kitti)
-            found.append(LabelledFile(cloud, kitti.classes, read))
+            read = partial(_read_kitti, cloud, _existing_label_file(cloud), kitti)
         else:
-            labels = field_labels(folder_of(cloud))
-            found.append(LabelledFile(cloud, labels.classes, partial(_read, cloud, labels)))
+            path = find_class_list(cloud, source, settings.label_field)
+            read = partial(_read, cloud, read_list(path) if path else None, settings)
+        found.append(LabelledFile(cloud, read))
     return found
+
+
+def label_file_of(scan: Path) -> Path:
+    """Where SemanticKITTI keeps the labels of a .bin file."""
+    return folder_of(scan).parent / "labels" / f"{scan.stem}.label"
 
 
 def _validation_folders(source: Path) -> list[Path]:
@@ -87,22 +97,30 @@ def _without(clouds: list[Path], folders: list[Path], reason: str) -> list[Path]
     return clouds
 
 
-def _field_labels(source: Path, folder: Path, field: str | None) -> FieldLabels:
-    """A folder's label reader. Only a class list within `source` or beside a split counts."""
-    above = [folder, *folder.parents]
-    places = [place for place in above if place.is_relative_to(os.path.abspath(source))]
-    places += [folder, *(place.parent for place in above if place.name in ("train", "val"))]
-    lists = [place / CLASS_LIST for place in places if (place / CLASS_LIST).exists()]
-    return FieldLabels(read_class_list(lists[0]) if lists else None, field)
-
-
-def _read(file: Path, labels: FieldLabels) -> tuple[CloudFile, Labels]:
+def _read(file: Path, class_list: ClassList | None, settings: Settings) -> FileContent:
     cloud = read_cloud(file, labelled=True)
-    return cloud, labels.read(file, cloud.points)
+    if is_classification(cloud.points, cloud.layout, settings.label_field or "label"):
+        is_listed = bool(class_list or settings.classes) and not is_export(cloud.points)
+        class_list = class_list if is_listed else _classes_of_survey(file, cloud)
+    labels = FieldLabels(class_list, settings.label_field)
+    ids = labels.read(file, cloud.points)
+    return cloud, ids, labels.classes
 
 
-def _label_file(file: Path) -> Path:
-    label_file = folder_of(file).with_name("labels") / f"{file.stem}.label"
+def _classes_of_survey(file: Path, cloud: CloudFile) -> ClassList:
+    """The classes that a LAS file's points have, by its own names or ASPRS's."""
+    names = cloud.layout.class_names or {}
+    codes = set(np.unique(cloud.points["classification"]).tolist()) - set(asprs.NO_CLASS)
+    if not codes:
+        raise InputError(
+            f"{file} has no labels, as classification 0 means never classified, and 1 "
+            "unclassified: move it away, or set label_field"
+        )
+    return ClassList.of({code: names.get(code, f"class {code}") for code in codes})
+
+
+def _existing_label_file(file: Path) -> Path:
+    label_file = label_file_of(file)
     if not label_file.exists():
         raise InputError(
             f"{file} has no labels in {label_file}: give only labelled sequences, or teach by words"
@@ -110,6 +128,6 @@ def _label_file(file: Path) -> Path:
     return label_file
 
 
-def _read_kitti(file: Path, label_file: Path, labels: KittiLabels) -> tuple[CloudFile, Labels]:
+def _read_kitti(file: Path, label_file: Path, labels: KittiLabels) -> FileContent:
     with naming_file_errors():
-        return read_cloud(file), labels.read(file, label_file)
+        return read_cloud(file), labels.read(file, label_file), labels.classes

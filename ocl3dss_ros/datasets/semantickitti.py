@@ -41,14 +41,28 @@ _RAW_IDS = {
     ClassInfo("pole", (255, 240, 150)): (80,),
     ClassInfo("traffic-sign", (255, 0, 0)): (81,),
 }
-_MERGED_NAMES = {"bus": 13, "on-rails": 16, "lane-marking": 60}
-_UNANNOTATED_IDS = (0, 1)  # unlabeled and outlier
+# The raw ids that the learning map merges into another class, or into none.
+_FINER_CLASSES = {
+    13: ClassInfo("bus", (100, 80, 250)),
+    16: ClassInfo("on-rails", (0, 0, 255)),
+    52: ClassInfo("other-structure", (255, 150, 0)),
+    60: ClassInfo("lane-marking", (150, 255, 170)),
+    99: ClassInfo("other-object", (50, 255, 255)),
+}
+STILL_IDS = {252: 10, 253: 31, 254: 30, 255: 32, 256: 16, 257: 13, 258: 18, 259: 20}
+"""The raw id of each moving class, and that of the same class at rest."""
+UNANNOTATED_IDS = (0, 1)  # unlabeled and outlier
 _CLASSLESS_IDS = (52, 99)  # other-structure and other-object
 _PAPER = ("car", "road", "sidewalk", "building", "fence", "vegetation", "trunk", "terrain", "pole")
 
 ALL_CLASSES = tuple(_RAW_IDS)
 PAPER_CLASSES = tuple(info for info in ALL_CLASSES if info.name in _PAPER)
-_ID_OF_NAME = {info.name: raw_ids[0] for info, raw_ids in _RAW_IDS.items()} | _MERGED_NAMES
+STILL_CLASSES = {raw_ids[0]: info for info, raw_ids in _RAW_IDS.items()} | _FINER_CLASSES
+RAW_CLASSES = STILL_CLASSES | {
+    moving: STILL_CLASSES[still]._replace(name=f"moving-{STILL_CLASSES[still].name}")
+    for moving, still in STILL_IDS.items()
+}
+_ID_OF_NAME = {info.name: raw for raw, info in STILL_CLASSES.items()}
 _UNLISTED = UNLABELLED - 1  # In a lookup table, a raw id that the files must not hold.
 CLASSES_FILE = "classes.yaml"  # A user's own classes, beside the folder `sequences`.
 
@@ -62,7 +76,7 @@ logger = logging.getLogger(__name__)
 def _official_lookup(classes: Sequence[ClassInfo]) -> Labels:
     """The label of each raw id, for these of the official classes."""
     lookup = np.full(1 << 16, _UNLISTED, np.uint16)
-    lookup[list(_UNANNOTATED_IDS)] = UNANNOTATED
+    lookup[list(UNANNOTATED_IDS)] = UNANNOTATED
     lookup[list(_CLASSLESS_IDS)] = UNLABELLED
     for info, raw_ids in _RAW_IDS.items():
         lookup[list(raw_ids)] = classes.index(info) if info in classes else UNLABELLED

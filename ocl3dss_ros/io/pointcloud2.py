@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -201,6 +202,7 @@ class Cloud(NamedTuple):
     up: Array | None = None  # Given only for a cloud that outlives its transforms.
     layout: Any = None  # That of its file.
     track: tuple[tuple[int, Array], ...] = ()  # With `pose`: the stamps and poses round its own.
+    file: Path | None = None
 
 
 def decode(message: Any, topic: str = "") -> Cloud:

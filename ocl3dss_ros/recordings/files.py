@@ -81,7 +81,7 @@ class FileRecording(Recording):
         if scan.time is not None and stamp:  # The points' times may be on the stamp's clock.
             scan = with_times(scan, points, stamp)
         track = self._tracks.get(file, ())
-        return Cloud(points, scan, stamp=stamp, pose=pose, layout=layout, track=track)
+        return Cloud(points, scan, stamp=stamp, pose=pose, layout=layout, track=track, file=file)
 
     def _read_poses_in(self, folder: Path, warn: Warn | None) -> None:
         self._read_folders.add(folder)

@@ -1,6 +1,5 @@
 """A recording's clouds with the labels that it has for them."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..camera.words import is_from_camera
-from ..core.classes import SKIPPED, ClassInfo, new_class
+from ..core.classes import ClassInfo, new_class
 from ..core.scan import UNLABELLED, Array, Labels, Scan, class_ids_in
 from ..datasets import open_dataset
 from ..datasets.base import Dataset, Scene
-from ..datasets.folder import CLASS_LIST
 from ..datasets.labelled_files import LabelledFile, labelled_files
 from ..datasets.semantickitti import own_classes
 from ..datasets.splits import NO_SCENES, evenly
 from ..errors import InputError
 from ..frames.mounting import Mounting
 from ..frames.tf import Frames
-from ..io.bags.messages import CLOUD, TEXT
+from ..io.bags.classes import classes_in
+from ..io.bags.messages import CLOUD
 from ..io.bags.opening import GROUND_TRUTH, POINTS, STREAM, last_scoring
-from ..io.bags.reading import Bag, is_bag
-from ..io.bags.writing import CLASSES
+from ..io.bags.reading import is_bag
+from ..io.class_lists import CLASS_LIST
 from ..io.labels import Pair, Pairing, ids_in, labels_in_clouds, stamp_of
 from ..io.pointcloud2 import SECOND, Cloud, decode, fields_of, find_field
 from ..io.progress import with_bar
@@ -138,8 +137,8 @@ def _of_dataset(
 def _of_files(
     recording: FileRecording, files: Sequence[LabelledFile], mounting: Mounting
 ) -> Iterator[LabelledScan]:
-    for file, table, read in files:
-        content, labels = read()
+    for file, read in files:
+        content, labels, table = read()
         scan = mounting.preprocess(recording.cloud_of(file, content)).scan
         yield LabelledScan(str(file), scan, labels, table)
 
@@ -166,7 +165,7 @@ def _of_bag(
     recording: BagRecording, topic: str | None, mounting: Mounting, settings: Settings, warn: Warn
 ) -> Iterator[LabelledScan]:
     path = recording.path
-    table = _classes_in(recording.bag)
+    table = classes_in(recording.bag, settings.label_field)
     unmatched = 0
     for labels, messages, is_ambiguous in _pairs(recording, topic, mounting.frames, settings):
         if topic and is_from_camera(labels):
@@ -188,7 +187,7 @@ def _of_benchmark(
     recording: BagRecording, start: int, mounting: Mounting
 ) -> Iterator[LabelledScan]:
     """A recorded benchmark's validation scenes from that time on. Each precedes its truth."""
-    table = _classes_in(recording.bag)
+    table = classes_in(recording.bag)
     messages = recording.bag.messages(POINTS, GROUND_TRUTH, start=start)
     for points, truth in zip(messages, messages, strict=False):
         where = _place_in(recording.path, points.content)
@@ -221,17 +220,3 @@ def _pairs(
         else:
             yield Pair(find_field(fields_of(content), field) or field, (content,))
     yield from pairing.settled(float("inf"))
-
-
-def _classes_in(bag: Bag) -> list[ClassInfo] | None:
-    """The classes as the last message on `classes` names them."""
-    topics = [t for t, kind in bag.types.items() if kind == TEXT and f"/{t}".endswith(CLASSES)]
-    if not topics:
-        return None
-    *_, last = bag.messages(topics[0])
-    try:
-        entries = json.loads(last.content.data)
-        named = {e["id"]: ClassInfo(e["name"], tuple(e["color"])) for e in entries}
-        return [named.get(number, SKIPPED) for number in range(max(named) + 1)] if named else None
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{bag.path}: {topics[0]} is no list of classes: leave it out") from None

@@ -8,7 +8,7 @@ from ocl3dss_ros import UNLABELLED, InputError, Learner, Scan, Settings
 from ocl3dss_ros.benchmark.run import run
 from ocl3dss_ros.core.scan import UNANNOTATED
 from ocl3dss_ros.datasets import classes_of, open_dataset
-from ocl3dss_ros.datasets.folder import read_class_list
+from ocl3dss_ros.io.class_lists import read_class_list
 from ocl3dss_ros.io.cloud_files import write_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
 

@@ -81,6 +81,16 @@ def write_cloud(
             write(file, {**fields, **kept}, layout)
 
 
+def is_export(points: Array) -> bool:
+    """Whether `segment` wrote this cloud, so that a class list beside it names only `label`."""
+    return {"label", "set_by"} <= set(points.dtype.names or ())
+
+
+def is_classification(points: Array, layout: Layout, field: str) -> bool:
+    """Whether a field's name leads to the classification of a LAS file."""
+    return layout.class_names is not None and find_field(points, field) == "classification"
+
+
 def _refuse(error: OSError) -> None:
     raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 

@@ -7,10 +7,11 @@ from typing import Any, BinaryIO
 import laspy
 import numpy as np
 
+from ...core.classes import name_key
 from ...core.scan import Array, Scan, require_size
 from ...errors import InputError
 from ..pointcloud2 import CHANNELS, plain_name
-from . import table
+from . import asprs, table
 from .table import Layout
 
 _MAX_NAME_BYTES = 32
@@ -37,7 +38,7 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     is_void = (points["withheld"] == 1) & (cloud.X == 0) & (cloud.Y == 0) & (cloud.Z == 0)
     for axis in "xyz":
         points[axis][is_void] = 0
-    return points, Layout(original=cloud)
+    return points, Layout(original=cloud, class_names=_class_names(header))
 
 
 def write(
@@ -56,6 +57,21 @@ def write(
         cloud, extra = _new_cloud(table.flat_columns({**fields, **kept}))
     _add_dimensions(cloud, extra)
     cloud.write(file, do_compress=compress)
+
+
+def _class_names(header: Any) -> dict[int, str]:
+    """ASPRS's names, or those of the file's own lookup. Two codes never share a name."""
+    own = {
+        code: " ".join(name.replace(",", " ").split())
+        for record in header.vlrs.get("ClassificationLookupVlr")
+        for code, name in record.lookups.items()
+    }
+    names: dict[int, str] = {}
+    for code, name in [*own.items(), *asprs.STANDARD_NAMES.items()]:
+        if name and code not in names and code not in asprs.NO_CLASS:
+            is_taken = name_key(name) in map(name_key, names.values())
+            names[code] = f"{name} {code}" if is_taken else name
+    return names
 
 
 def _add_dimensions(cloud: Any, extra: Mapping[str, Array]) -> None:

@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     rows: int = 1  # More than one for an organised cloud.
     viewpoint: tuple[float, ...] = ORIGIN  # The sensor's x, y, z, and its quaternion w, x, y, z.
     original: Any = None  # What only a file of the same format can take over.
+    class_names: Mapping[int, str] | None = None  # By the codes of a LAS file's classification.
 
 
 def header_lines(file: BinaryIO) -> Iterator[list[str]]:
