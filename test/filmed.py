@@ -54,8 +54,12 @@ def write_bag(
     is_fisheye=False,
     without=(),
     of_labels=False,
+    images_at=(),
 ):
-    """Clouds at frames 0 and 5, and an image so `late` after the first. `without` are topics."""
+    """Clouds at frames 0 and 5, and an image so `late` after the first. `without` are topics.
+
+    `images_at` are the frames of further images.
+    """
     with Recorder(path, storage) as bag:
         if "/tf_static" not in without:
             bag.transform(0, MOUNT, ("lidar", "optical"), "/tf_static")
@@ -65,21 +69,23 @@ def write_bag(
             if frame in (0, 5):
                 scan, _ = scan_at(frame)
                 bag.cloud(frame, np.column_stack([scan.xyz, scan.intensity]).astype("<f4"))
-            if frame == int(late):
-                pixels = (true_classes if of_labels else photo)(turning(late), is_fisheye)
-                bag.write(topic, late, _image(bag, late, pixels, topic))
+            for at in [each for each in (late, *images_at) if int(each) == frame]:
+                pixels = (true_classes if of_labels else photo)(turning(at), is_fisheye)
+                bag.write(topic, at, _image(bag, at, pixels, topic))
                 if "/camera/camera_info" not in without:
-                    bag.write("/camera/camera_info", late, _info(bag, late, is_fisheye))
+                    bag.write("/camera/camera_info", at, _info(bag, at, is_fisheye))
     return bag.path
 
 
-def write_sequence(folder):
-    """One scan with its image, in KITTI's layout."""
-    scan, _ = scan_at(0)
+def write_sequence(folder, frames=(0,)):
+    """A scan with its image for each frame, in KITTI's layout."""
     (folder / "velodyne").mkdir(parents=True)
     (folder / "image_2").mkdir()
-    np.column_stack([scan.xyz, scan.intensity]).astype("<f4").tofile(folder / "velodyne/000000.bin")
-    Image.fromarray(photo(turning(0))).save(folder / "image_2/000000.png")
+    for frame in frames:
+        scan, _ = scan_at(frame)
+        points = np.column_stack([scan.xyz, scan.intensity]).astype("<f4")
+        points.tofile(folder / f"velodyne/{frame:06d}.bin")
+        Image.fromarray(photo(turning(frame))).save(folder / f"image_2/{frame:06d}.png")
     matrices = {"P2": np.column_stack([MATRIX, np.zeros(3)]), "Tr": np.linalg.inv(MOUNT)[:3]}
     lines = [f"{name}: {' '.join(map(str, values.flat))}\n" for name, values in matrices.items()]
     (folder / "calib.txt").write_text("".join(lines))

@@ -1,6 +1,7 @@
 """Camera frames: an image, the clouds that were taken with it, and the points that it sees."""
 
 from collections import deque
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,15 +109,35 @@ def in_view(
 def camera_frame(
     match: ImageMatch, topic: str, info: Any, mounting: Mounting, settings: Settings
 ) -> CameraFrame:
-    """Decode and place the messages. Of several lidars, one in the camera's view is enough."""
+    """Decode and place the messages."""
+    clouds = []
+    faults = []
+    for lidar, message in match.clouds.items():
+        try:
+            clouds.append(decode(message, lidar))
+        except InputError as error:
+            faults.append(error)
+    if not clouds:
+        raise faults[0]
+    return frame_with(clouds, match.image, topic, info, mounting, settings)
+
+
+def frame_with(
+    clouds: Iterable[Cloud],
+    image: Any,
+    topic: str,
+    info: Any,
+    mounting: Mounting,
+    settings: Settings,
+) -> CameraFrame:
+    """Place clouds in an image's message. Of several lidars, one in the camera's view is enough."""
     calibration = calibration_of(info, topic, settings.image_kind)
-    header = match.image.header
+    header = image.header
     views = []
     faults = []
     frame = frame_of(info.header.frame_id or header.frame_id)
-    for lidar, message in match.clouds.items():
+    for cloud in clouds:
         try:
-            cloud = decode(message, lidar)
             to_camera = _to_camera(
                 cloud, frame, nanoseconds(header.stamp), mounting.frames, settings
             )
@@ -126,7 +147,7 @@ def camera_frame(
     if not views:
         raise faults[0]
     read = decode_label_image if settings.label_image else decode_image
-    return CameraFrame(read(match.image), views)
+    return CameraFrame(read(image), views)
 
 
 def _to_camera(cloud: Cloud, frame: str, stamp: int, frames: Frames, settings: Settings) -> Array:

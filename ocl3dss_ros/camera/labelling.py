@@ -7,6 +7,7 @@ keeps to the ground or to what stands on it, and voxels with like descriptors sh
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ _MAX_VOTERS = 8192  # It bounds the time of the search for neighbours,
 _BLOCK = 512  # and this its memory.
 _MIN_PROBABILITY = 0.45
 _MIN_VOXELS = 5  # Of a word. Fewer would weigh as much as another image's thousands.
+_NO_PLACES = np.full((1, 1), UNLABELLED)
 
 
 class LabelledFrame(NamedTuple):
@@ -53,6 +55,7 @@ class Labeller:
     def __init__(self, settings: Settings, threads: int) -> None:
         self._settings = settings
         self._threads = threads
+        self._scoring = Lock()
 
     @cached_property
     def scorer(self) -> Any:
@@ -68,16 +71,25 @@ class Labeller:
         if image.ndim == 2:
             places = np.where((image >= 0) & (image < len(words)), image, UNLABELLED)
             found = [view.visible.labels_of(places) for view in views]
-            image = np.full((*image.shape, 3), 96, np.uint8)
         elif words:
-            scores = self.scorer(image, words)
+            with self._scoring:
+                scores = self.scorer(image, words)
             found = [label_points(view.visible, scores, vocabulary.voxel_size) for view in views]
             places = scores.argmax(axis=0)
         else:
             found = [np.full(len(view.visible.scan), UNLABELLED, np.uint16) for view in views]
-            places = np.full((1, 1), UNLABELLED)
-        draw = partial(preview, image, places, vocabulary.colors, views[0].visible)
+            places = _NO_PLACES
+        draw = partial(preview, _backdrop(image), places, vocabulary.colors, views[0].visible)
         return LabelledFrame([_as_ids(each, vocabulary.ids) for each in found], draw)
+
+
+def untinted_preview(frame: CameraFrame) -> bytes:
+    """The image with the lidar's points, which shows the calibration."""
+    return preview(_backdrop(frame.image), _NO_PLACES, (), frame.views[0].visible)
+
+
+def _backdrop(image: Array) -> Array:
+    return np.full((*image.shape, 3), 96, np.uint8) if image.ndim == 2 else image
 
 
 def _as_ids(places: Array, ids: Sequence[int]) -> Labels:

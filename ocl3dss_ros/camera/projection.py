@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import distance_transform_cdt, grey_closing
 
 from ..core.scan import UNLABELLED, Array, Labels, Scan
@@ -110,6 +110,15 @@ def preview(
     file = BytesIO()
     # Subsampled colour would grey the dots.
     Image.fromarray(canvas).save(file, "JPEG", quality=80, subsampling=0)
+    return file.getvalue()
+
+
+def notice(text: str) -> bytes:
+    """A JPEG that says why there is no preview."""
+    canvas = Image.new("RGB", (240, 60), (48, 48, 48))
+    ImageDraw.Draw(canvas).text((12, 24), text, fill="white")
+    file = BytesIO()
+    canvas.save(file, "JPEG", quality=95)
     return file.getvalue()
 
 

@@ -158,7 +158,8 @@ class Fusion:
     def present(self) -> dict[str, Array]:
         """The voxels in the map now, without those of moving objects."""
         is_present = (self.voxels["seen"] > 0) & ~self.voxels["is_moving"]
-        return {name: self.voxels[name].compress(is_present, axis=0) for name in OUTPUT_COLUMNS}
+        columns = (*OUTPUT_COLUMNS, "reason")
+        return {name: self.voxels[name].compress(is_present, axis=0) for name in columns}
 
     def whole(self) -> dict[str, Array]:
         """Every static voxel that was ever in the map, from the visit that saw it most often."""

@@ -165,11 +165,22 @@ class BagRecording(Recording):
 
     # Seeking.
 
+    def positions_of(self, topic: str) -> list[Position]:
+        """Those of a topic's messages, in their order."""
+        times = self.bag.times((topic, self.bag.types[topic]))
+        return [(self._file_numbers[file], time) for file, time in times]
+
+    def message_at(self, topic: str, position: Position) -> RawMessage:
+        number, time = position
+        channel = topic, self.bag.types[topic]
+        for message in self.bag.raw_messages([channel], time, [self.bag.files[number]]):
+            return message
+        raise InputError(f"{self.path} lacks a message that its index lists")
+
     @cached_property
     def _positions(self) -> list[Position]:
         """Those of the steps."""
-        times = self.bag.times((self.lidars[0], CLOUD))
-        positions = [(self._file_numbers[file], time) for file, time in times]
+        positions = self.positions_of(self.lidars[0])
         if not positions:
             raise InputError(f"{self.path}: its index leads to no cloud: copy it again")
         return positions

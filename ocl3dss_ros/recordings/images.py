@@ -1,14 +1,16 @@
 """A recording's images, each with its clouds: from a bag, or from KITTI's folders."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..camera.calibration import read_kitti_calibration
-from ..camera.frames import CameraFrame, ImageMatcher, camera_frame, in_view
+from ..camera.frames import CameraFrame, ImageMatcher, camera_frame, frame_with, in_view
 from ..camera.images import read_image
 from ..camera.topics import COMPRESSED, IMAGE, camera_topics
 from ..errors import InputError
@@ -16,14 +18,15 @@ from ..frames.mounting import Mounting
 from ..geometry.rigid import matrix_of
 from ..io.cloud_files.targets import folder_of
 from ..io.kitti_poses import CALIBRATION, file_beside
-from ..io.pointcloud2 import SECOND
+from ..io.pointcloud2 import SECOND, Cloud, nanoseconds
 from ..settings import Settings
 from ..settings.camera import extrinsic_values
-from .bag import BagRecording
+from .bag import BagRecording, Position
 from .files import FileRecording
 from .recording import Recording, Warn
 
 _IMAGES = "image_2"
+_MAX_IMAGE_AGE = 2 * SECOND  # An image that is farther from a step is not its picture.
 
 _Reader = Callable[[], CameraFrame]
 
@@ -62,6 +65,67 @@ def camera_frames(
     chosen = _spread(len(pairs), most)
     read = partial(_of_files, recording, mounting, settings)
     return len(chosen), _usable(path, [partial(read, *pairs[n]) for n in sorted(chosen)], warn)
+
+
+def frame_finder(recording: Recording, settings: Settings) -> Callable[[int], CameraFrame]:
+    """A function that reads any step's frame, or raises InputError if that has none."""
+    if isinstance(recording, BagRecording):
+        return _BagFrames(recording, settings).at
+    assert isinstance(recording, FileRecording)
+    mounting = Mounting(settings, lambda _: None)
+
+    def at(step: int) -> CameraFrame:
+        cloud = recording.files[step]
+        if not (image := _image_of(cloud)):
+            raise InputError(f"{cloud} has no image")
+        return _of_files(recording, mounting, settings, cloud, image)
+
+    return at
+
+
+class _BagFrames:
+    """The image that was taken nearest to a step, with the clouds that are nearest to that."""
+
+    def __init__(self, recording: BagRecording, settings: Settings) -> None:
+        self._recording = recording
+        self._settings = settings
+        self._images, self._infos = topics = camera_topics(recording.bag, settings)
+        self._positions = {topic: recording.positions_of(topic) for topic in topics}
+        self._steps = recording.positions_of(recording.lidars[0])
+
+    def at(self, step: int) -> CameraFrame:
+        file, time = self._steps[step]
+        clouds, mounting = self._clouds_of(step)
+        # An image may be recorded much later than a cloud with the same stamp.
+        recorded, image = self._nearest(self._images, (file, time))
+        recorded += clouds[0].stamp - nanoseconds(image.header.stamp)
+        recorded, image = self._nearest(self._images, (file, recorded))
+        apart = nanoseconds(image.header.stamp) - clouds[0].stamp
+        if abs(apart) > _MAX_IMAGE_AGE:
+            raise InputError("no image was taken near this cloud")
+        if (nearest := _nearest_place(self._steps, (file, time + apart))) != step:
+            clouds, mounting = self._clouds_of(nearest)
+        _, info = self._nearest(self._infos, (file, recorded))
+        return frame_with(clouds, image, self._images, info, mounting, self._settings)
+
+    def _clouds_of(self, step: int) -> tuple[list[Cloud], Mounting]:
+        mounting = Mounting(self._settings, lambda _: None)
+        found = next(self._recording.steps(step, mounting.frames))
+        if not found.clouds:
+            raise InputError(found.fault)
+        return found.clouds, mounting
+
+    def _nearest(self, topic: str, position: Position) -> tuple[int, Any]:
+        """The time and the content of the message that was recorded nearest to a position."""
+        positions = self._positions[topic]
+        message = self._recording.message_at(topic, positions[_nearest_place(positions, position)])
+        return message.time, self._recording.bag.decode(message)
+
+
+def _nearest_place(positions: Sequence[Position], wanted: Position) -> int:
+    after = bisect_left(positions, wanted)
+    places = range(max(after - 1, 0), min(after + 1, len(positions)))
+    return min(places, key=lambda place: abs(positions[place][1] - wanted[1]))
 
 
 def _spread(count: int, most: int) -> set[int]:

@@ -120,6 +120,11 @@ class Drawings:
                 kept.popleft()
             return drawing
 
+    def clouds(self) -> list[Cloud]:
+        """Oldest first, each with the up that it was drawn with."""
+        drawn = [drawing.clicked for drawing in self._kept.copy()]
+        return [each.cloud._replace(up=each.preprocessed.rotation[2, :3]) for each in drawn]
+
     def numbered(self, number: int) -> Drawing:
         for drawing in self._kept.copy():
             if drawing.number == number:
@@ -139,6 +144,7 @@ def map_content(number: int, voxels: dict[str, Array], world: str) -> Content:
         "on_ground": voxels["on_ground"].view(np.uint8),
         "label": voxels["label"],
         "confidence": _bytes(voxels["confidence"]),
+        "reason": voxels["reason"],
     }
     return {"tag": str(number), "world": world, "centre": centre.tolist()}, arrays
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import chain
 from threading import Lock
 from typing import Any
 
@@ -170,8 +171,7 @@ class LiveSession(Session):
     def hold(self, seen: int | None = None, shown_as: str = "the held cloud") -> Future[str]:
         """Keep each lidar's newest cloud still, or the one whose fingerprint is `seen`."""
         held = []
-        for clouds in self._clickable():
-            cloud = next((c for c in clouds[::-1] if fingerprint(c.scan) == seen), clouds[-1])
+        for cloud in self._clouds_to_hold(seen):
             self.pipeline.poses.in_world(cloud)  # Cached now, while TF still has it.
             poses = self.pipeline.frames.poses_in(cloud.frame, cloud.stamp)
             upright = cloud._replace(up=self.pipeline.mounting.up_of(cloud))
@@ -199,10 +199,8 @@ class LiveSession(Session):
         return self._worker.request(hide)
 
     def clear_map(self) -> Future[str]:
-        def clear(fusion: Fusion) -> str:
-            fusion.clear()
-            self.display.map = None
-            self.on_cleared()
+        def clear(_: Fusion) -> str:
+            self._empty_map()
             return "cleared the map"
 
         return self._edit_map(clear)
@@ -269,6 +267,12 @@ class LiveSession(Session):
     def _between_clouds(self) -> AbstractContextManager[None]:
         return self._segmenter.between_clouds()
 
+    def _empty_map(self) -> None:
+        super()._empty_map()
+        self.maps.make_due()
+        self.on_cleared()
+        self._segmented_for = ()  # A latched cloud fills it again.
+
     def _use(self, learner: Learner) -> None:
         self._drop_unpaired_labels()
         mind_numbered_classes(learner)
@@ -297,6 +301,19 @@ class LiveSession(Session):
         """Each lidar's recent clouds. One whose objects are still to be found was never shown."""
         has_objects = self.pipeline.objects_in
         return [list(filter(has_objects, clouds)) or clouds for clouds in self.recent.by_lidar()]
+
+    def _clouds_to_hold(self, seen: int | None) -> list[Cloud]:
+        """The cloud that was seen with the other lidars' nearest to it, or else the newest."""
+        lidars = self._clickable()
+        if seen is None:
+            return [clouds[-1] for clouds in lidars]
+        # A page may show a cloud from before the stamps went back, which is no longer recent.
+        known = [*self.display.drawings.clouds(), *chain(*lidars)]
+        shown = next((cloud for cloud in known[::-1] if fingerprint(cloud.scan) == seen), None)
+        if not shown:
+            raise InputError("that cloud has passed: hold again")
+        nearest = [min(c[::-1], key=lambda each: abs(each.stamp - shown.stamp)) for c in lidars]
+        return [*({cloud.topic: cloud for cloud in nearest} | {shown.topic: shown}).values()]
 
     def _is_standing(self) -> bool:
         """Whether the newest cloud is latched, as a map is. Some sensors latch their stream too."""

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from threading import Event, Thread
+from contextlib import contextmanager
+from threading import Event, Lock, Thread
 from typing import Any
 
 from pydantic import NonNegativeInt
@@ -35,9 +36,16 @@ class Playback:
         self._position = -1
         self._wanted = 0
         self._is_playing = False
+        self._shown_for: tuple[object, ...] = ()
+        self._turn = Lock()
         self._closing = Event()
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
+
+    @property
+    def position(self) -> int:
+        """The step that is wanted."""
+        return self._wanted
 
     def state(self) -> dict[str, Any]:
         return {
@@ -59,23 +67,30 @@ class Playback:
             self._wanted = 0
         self._is_playing = is_playing
 
+    @contextmanager
+    def between_clouds(self) -> Iterator[None]:
+        """Wait for the step that is under way, and show it again afterwards."""
+        with self._turn:
+            self._shown_for = ()
+            yield
+
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
 
     def _run(self) -> None:
-        shown_for = None
         moved_at = 0.0
         while not self._closing.wait(_POLL_PERIOD):
             is_due = time.monotonic() - moved_at >= _PLAY_PERIOD - _POLL_PERIOD
             if self._is_playing and is_due and self._wanted == self._position:
                 self._wanted = min(self._position + 1, self._last)
                 self._is_playing &= self._wanted < self._last
-            wanted = self._wanted, self._is_playing, self._session.basis
-            if wanted != shown_for:
-                shown_for = wanted
-                moved_at = time.monotonic()
-                self._reach(wanted[0])
+            with self._turn:
+                wanted = self._wanted, self._is_playing, self._session.basis
+                if wanted != self._shown_for:
+                    self._shown_for = wanted
+                    moved_at = time.monotonic()
+                    self._reach(wanted[0])
 
     def _reach(self, position: int) -> None:
         try:
@@ -95,6 +110,7 @@ class Playback:
 
     def _restart(self) -> None:
         self._session.pipeline.restart(f"{self._name} {self._step.drive}")
+        self._session.display.map = None
         self._clouds = {}
 
     def _advance(self, step: RecordingStep) -> None:

@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
-from zlib import crc32
 
 import numpy as np
 
@@ -18,13 +17,14 @@ from ..recordings.images import has_images
 from ..recordings.recording import Recording, open_recording
 from ..settings import explicit_values, live_settings
 from .export import BackgroundExport
+from .known_recordings import recognise, remember
 from .opening import Opener
 from .playback import Playback
 from .recorded_camera import RecordedCamera
 from .session import Session
 from .startup import warm_up
 from .status import Status
-from .store import Store, models_folder
+from .store import Store
 
 
 class RecordedSession(Session):
@@ -42,11 +42,12 @@ class RecordedSession(Session):
         super().__init__(learner, opener, status)
         self._path = recording.path
         self._is_warming_up = False
-        self._camera = RecordedCamera(recording.path, bin_width, self, self._learn_image)
-        if opener.settings.words or has_images(recording):
-            self._camera.start()
+        has_camera = opener.settings.words or has_images(recording)
         self.export = BackgroundExport(recording.path, bin_width, self)
         self.playback = Playback(recording, name, self)
+        self._camera = RecordedCamera(self._path, bin_width, self, self.playback, self._learn_image)
+        if has_camera:
+            self._camera.start()
 
     def run(self) -> NoReturn:
         """Warm up and then poll, until an interrupt."""
@@ -82,6 +83,9 @@ class RecordedSession(Session):
             "export": self.export.state(),
         }
 
+    def _between_clouds(self) -> AbstractContextManager[None]:
+        return self.playback.between_clouds()
+
     def _learn_image(self, scan: Scan, labels: Array, request: object) -> None:
         """Wait until the worker has learned the labels that were made for that request of words."""
 
@@ -101,9 +105,6 @@ def recorded_session(
     """Open a recording with its model. At the end, the model is saved."""
     given = explicit_values({**flags, "web": True})
     settings = live_settings(given)
-    whole = data.resolve()
-    name = f"{whole.stem[:100]}-{crc32(bytes(whole)):08x}"
-    given["checkpoint"] = path = settings.checkpoint or models_folder() / f"{name}.safetensors"
     with ExitStack() as stack:
         recording = stack.enter_context(open_recording(data, settings, status.warn, bin_width))
         if isinstance(recording, FileRecording):
@@ -113,10 +114,13 @@ def recorded_session(
         else:
             warn_of_clouds_in_bag(data)
         len(recording)  # A bag whose index is damaged is refused before the model is claimed.
+        known = recognise(recording, settings.checkpoint, status.inform)
+        given["checkpoint"] = path = settings.checkpoint or known.own_checkpoint
         store = stack.enter_context(closing(Store(path, status.warn)))
         opener = Opener(store, live_settings(given), given, status.inform)
         learner = opener.open_for_recordings()
+        remember(known, path)
         status.inform(opener.introduction(learner))
-        session = RecordedSession(learner, opener, status, recording, name, bin_width)
+        session = RecordedSession(learner, opener, status, recording, known.name, bin_width)
         stack.callback(session.stop, save=True)
         yield session

@@ -13,6 +13,8 @@ from ..recordings.images import camera_frames
 from ..recordings.recording import open_recording
 from ..settings import thread_count
 from ..settings.camera import MAX_IMAGES
+from .playback import Playback
+from .recorded_picture import RecordedPicture
 from .session import Session
 
 _OFFER = "To learn these words from this recording too, press Look for."
@@ -26,6 +28,7 @@ class RecordedCamera:
         path: Path,
         bin_width: int | None,
         session: Session,
+        playback: Playback,
         learn: Callable[[Scan, Array, object], None],
     ) -> None:
         self._path = path
@@ -33,23 +36,25 @@ class RecordedCamera:
         self._session = session
         self._view = session.display.camera
         self._learn = learn
+        self._labeller = Labeller(session.settings, max(thread_count(session.settings) - 1, 1))
+        self._picture = RecordedPicture(path, bin_width, session, playback, self._labeller)
         self._closing = Event()
         self._thread = Thread(target=self._run, daemon=True)
 
     def start(self) -> None:
         self._view.is_there = True
         self._thread.start()
+        self._picture.start()
 
     def close(self) -> None:
         self._closing.set()
+        self._picture.close()
         if self._thread.is_alive():
             self._thread.join(timeout=10)  # The first words may be downloading their model.
 
     def _run(self) -> None:
         """Go through the images once for each list of words."""
         lower_priority()
-        settings = self._session.settings
-        labeller = Labeller(settings, max(thread_count(settings) - 1, 1))
         view = self._view
         done_for = None
         while not self._closing.wait(0.1):
@@ -57,14 +62,15 @@ class RecordedCamera:
                 continue
             done_for = self._session.edits.words_request
             view.fault = view.progress = ""
+            self._picture.vocabulary = Vocabulary()
             try:
-                self._label_images(labeller, done_for)
+                self._label_images(done_for)
             except Exception as error:  # The page must outlive any recording.
                 view.fault = cause_of(error)
                 view.progress = ""
 
-    def _label_images(self, labeller: Labeller, request: object) -> None:
-        """Without words, one image shows the calibration."""
+    def _label_images(self, request: object) -> None:
+        """Without words, one image is read, to say what is wrong with them."""
         session = self._session
         view = self._view
         # Saved words may be those of another segmenter, or of a recording that is learned already.
@@ -74,10 +80,10 @@ class RecordedCamera:
             count, frames = camera_frames(recording, session.settings, MAX_IMAGES, warn)
             view.progress = "Loading the camera's model…" if vocabulary.words else ""
             for number, frame in enumerate(frames, 1):
-                found = labeller(frame, vocabulary)
+                found = self._labeller(frame, vocabulary)
                 if self._closing.is_set() or session.edits.words_request is not request:
                     return
-                view.show(found.preview())
+                self._picture.vocabulary = vocabulary  # Only now is its model loaded.
                 if not vocabulary.words:
                     view.progress = _OFFER if session.vocabulary.words else ""
                     return

@@ -18,6 +18,7 @@ from ..learner import marks
 from ..learner.class_entry import ClassEntry
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
+from ..mapping.fusion import MapBasis
 from ..methods.method import State
 from ..pipeline import Pipeline
 from ..settings import Settings
@@ -276,11 +277,20 @@ class Session:
     def _between_clouds(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def _empty_map(self) -> None:
+        """Call it between clouds."""
+        if self.pipeline.fusion:
+            self.pipeline.fusion.clear()
+        self.display.map = None
+
     def _edit(self, change: Callable[[], str]) -> Future[str]:
         def edit() -> str:
             before = self.snapshot(), self.learner.settings
             basis = self.basis
             answer = change()
+            if self.pipeline.fusion and _outdates_map(before[0], self.snapshot()):
+                with self._between_clouds():  # At once, as no cloud may follow.
+                    self._empty_map()
             if (self.snapshot(), self.learner.settings) != before:
                 answer += self._save_edit()
             if self.basis != basis:
@@ -409,6 +419,16 @@ class Session:
     def _write(self, state: State | None = None) -> str:
         self.store.save(state or self.learner.state())
         return f"saved {self.store.path}"
+
+
+def _outdates_map(old: Snapshot, new: Snapshot) -> bool:
+    """Whether the labels of a map that the old model made would be misread with the new one."""
+
+    def basis(model: Snapshot) -> MapBasis:
+        table = model.table
+        return MapBasis(model.revision, {n: table.of_id[n].name for n in table.learned})
+
+    return basis(new).contradicts(basis(old)) or new.settings.voxel_size != old.settings.voxel_size
 
 
 def _chosen(name: str | None) -> str:
