@@ -59,7 +59,8 @@ def _run(options: Namespace) -> int:
     from ..session.recorded import recorded_session
     from ..session.status import Status
     from ..settings import live_settings
-    from ..web.server import listen, serving
+    from ..web.address import listening
+    from ..web.server import serving
 
     share_one_heap()
     status = Status(
@@ -68,8 +69,8 @@ def _run(options: Namespace) -> int:
     )
     flags = given_flags(options)
     with (
-        listen(live_settings(flags).web_port) as listener,
         recorded_session(options.source, flags, options.bin_width, status) as session,
+        listening(live_settings(flags).web_port, session.store.home) as listener,
         serving(session, listener) as address,
         suppress(KeyboardInterrupt),  # It is how this ends.
     ):

@@ -5,10 +5,8 @@ A browser asks for what has changed once it has drawn the last. So nothing queue
 
 import asyncio
 import re
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from errno import EADDRINUSE
 from pathlib import Path
 from secrets import compare_digest, token_hex
 from threading import Thread
@@ -18,12 +16,12 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ..errors import InputError, cause_of
 from ..session.session import Session
-from ..settings.robot import WEB_PORT
 from . import page
 from .actions import run_action
+from .address import Listener
 
 _STATIC = Path(__file__).with_name("static")
-_MAX_REQUEST_BYTES = 8 << 20  # A box may list every point that is drawn.
+_MAX_REQUEST_BYTES = 8 << 20  # A mark may list every point that is drawn.
 _POLL_PERIOD = 0.02
 _MAX_WAIT = 1.0  # Seconds, for a change. A browser has only six connections for all its tabs.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
@@ -37,25 +35,13 @@ HEADERS = {
 }
 
 
-def listen(port: int | None) -> socket.socket:
-    """A socket on loopback. Without a `port`, it has the usual one, or else any."""
-    try:
-        return socket.create_server(("127.0.0.1", WEB_PORT if port is None else port))
-    except OSError as error:
-        if port is None and error.errno == EADDRINUSE:
-            return listen(0)
-        cause = "it is in use" if error.errno == EADDRINUSE else error.strerror
-        raise InputError(f"web_port: cannot listen on {port}: {cause}: choose another") from None
-
-
 @contextmanager
-def serving(session: Session, listener: socket.socket) -> Iterator[str]:
+def serving(session: Session, listener: Listener) -> Iterator[str]:
     """Serve the page, and yield its address."""
-    token = token_hex(16)
     loop = asyncio.new_event_loop()
     # The access log would hold the token.
     runner = web.AppRunner(
-        _application(session, token),
+        _application(session, listener.token),
         access_log=None,
         handler_cancellation=True,
         shutdown_timeout=0.1,
@@ -63,9 +49,9 @@ def serving(session: Session, listener: socket.socket) -> Iterator[str]:
     thread = Thread(target=loop.run_forever, daemon=True)
     thread.start()
     asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
-    asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
+    asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener.socket).start(), loop).result()
     try:
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
+        yield listener.address
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
@@ -74,13 +60,14 @@ def serving(session: Session, listener: socket.socket) -> Iterator[str]:
 
 
 def _application(session: Session, token: str) -> web.Application:
+    run = token_hex(8)
     routes = web.RouteTableDef()
     routes.static(f"/{token}/static", _STATIC, follow_symlinks=True)  # As colcon installs them.
 
     @routes.get("/")
     async def front(_: web.Request) -> web.Response:
         text = (_STATIC / "index.html").read_text("utf-8").replace("{{ token }}", token)
-        return web.Response(text=text, content_type="text/html")
+        return web.Response(text=text.replace("{{ run }}", run), content_type="text/html")
 
     @routes.get(f"/{token}/state")
     async def state(request: web.Request) -> web.Response:
@@ -117,7 +104,7 @@ def _application(session: Session, token: str) -> web.Application:
         response.headers.update(HEADERS)
 
     application = web.Application(
-        middlewares=[guard(token), _errors], client_max_size=_MAX_REQUEST_BYTES
+        middlewares=[guard(token), _same_run(run), _errors], client_max_size=_MAX_REQUEST_BYTES
     )
     application.add_routes(routes)
     application.on_response_prepare.append(add_headers)
@@ -144,6 +131,18 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
         return web.Response(text=cause_of(error), status=status)
 
 
+def _same_run(run: str) -> Middleware:
+    """Refuses a tab that an earlier process served, whose numbers mean other things now."""
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.headers.get("X-Run", run) != run:
+            raise web.HTTPConflict(text="ocl3dss was started again")
+        return await handler(request)
+
+    return check
+
+
 def guard(token: str) -> Middleware:
     """Refuses any other request. No cookie is used, as all ports of a host would get it."""
 
@@ -153,7 +152,7 @@ def guard(token: str) -> Middleware:
         given = request.query.get("token", "") if is_front else request.url.parts[1]
         if not compare_digest(given.encode(errors="replace"), token.encode()):
             raise web.HTTPForbidden(
-                text="This address lacks the right token, which is new at each start. "
+                text="This address lacks the right token. Each model has its own. "
                 "Open the whole address that ocl3dss printed."
             )
         if not _is_own(request, is_front):

@@ -7,7 +7,8 @@ from teaching_scene import SCAN
 
 from ocl3dss_ros.session.recorded import recorded_session
 from ocl3dss_ros.session.status import Status
-from ocl3dss_ros.web.server import listen, serving
+from ocl3dss_ros.web.address import listening
+from ocl3dss_ros.web.server import serving
 
 
 @pytest.fixture
@@ -22,17 +23,19 @@ def drive(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def serve(tmp_path):
+def serve(tmp_path, monkeypatch):
     """Starts the page on some data, in this process, and returns its address.
 
     A second call ends the first page, as a restart does.
     """
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
     with ExitStack() as stack:
 
         def serve(data, **flags):
             stack.close()
             flags = {**SMALL, "checkpoint": tmp_path / "model.safetensors", **flags}
             session = stack.enter_context(recorded_session(data, flags, None, Status(print, print)))
-            return stack.enter_context(serving(session, stack.enter_context(listen(0))))
+            listener = stack.enter_context(listening(0, session.store.home))
+            return stack.enter_context(serving(session, listener))
 
         yield serve

@@ -1,4 +1,5 @@
 import socket
+import stat
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -6,7 +7,7 @@ import psutil
 import pytest
 
 from ocl3dss_ros import InputError
-from ocl3dss_ros.web.server import listen
+from ocl3dss_ros.web.address import listening
 from tools.page_user import Client
 
 READ = ("state", "cloud", "map", "model", "static/main.js")
@@ -44,15 +45,45 @@ def test_only_the_page_itself_with_its_token_is_answered(serve, drive):
     assert statuses(token, Host="localhost:1", Origin="http://localhost:1") == {200}  # A tunnel.
     link = {"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "document"}
     assert status_of(address, f"/?token={token}", **link) == 200
-    listening = psutil.Process().net_connections()
-    assert {each.laddr.ip for each in listening if each.laddr.port == port} == {"127.0.0.1"}
+    assert status_of(address, f"/{token}/do/choose", "POST", X_Run="earlier") == 409
+    sockets = psutil.Process().net_connections()
+    assert {each.laddr.ip for each in sockets if each.laddr.port == port} == {"127.0.0.1"}
 
 
-def test_a_port_that_is_taken_is_named_unless_it_is_the_default(monkeypatch):
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Listens for a model's page, and returns the port and the token that it had."""
+
+    def start(port, model="a"):
+        with listening(port, tmp_path / model) as listener:
+            return listener.port, listener.token
+
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    return start
+
+
+def test_a_port_that_is_taken_is_named_unless_it_is_the_default(start, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(InputError, match=f"web_port: cannot listen on {port}: it is in use"):
-            listen(port)
-        monkeypatch.setattr("ocl3dss_ros.web.server.WEB_PORT", port)
-        with listen(None) as other:
-            assert other.getsockname()[1] != port
+            start(port)
+        monkeypatch.setattr("ocl3dss_ros.web.address.WEB_PORT", port)
+        assert start(None)[0] != port
+
+
+def test_a_model_keeps_its_address_while_nobody_else_can_read_it(start, tmp_path, monkeypatch):
+    port, token = start(0)
+    (file,) = (tmp_path / "ocl3dss/pages").iterdir()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert start(None) == (port, token)
+    assert start(0, model="b")[1] != token
+    with socket.create_server(("127.0.0.1", port)):
+        assert start(0)[1] == token
+
+    file.chmod(0o644)
+    assert start(0)[1] != token
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    file.write_bytes(b"\xff")
+    assert start(0) == start(0)
+    monkeypatch.setenv("ROS_HOME", str(file))  # Not even root can make a folder there.
+    assert start(0)[1] != start(0)[1]

@@ -82,9 +82,10 @@ def _run(node: Node, benchmark: Event) -> bool:
         if _joins(benchmark, bool(learner.learned), status):
             return True
         if settings.web:
-            from ...web.server import listen, serving  # Slow to import.
+            from ...web.address import listening
+            from ...web.server import serving  # Slow to import.
 
-            listener = web.enter_context(listen(settings.web_port))
+            listener = web.enter_context(listening(settings.web_port, store.home))
         log.info("warming up: this takes a while if the kernels are not cached yet")
         warm_up(learner)
         session = LiveSession(learner, opener, status, list(topics))
