@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import InputError, naming_memory
 from ..native.interrupts import Interrupter
+from .pipes import outliving_readers
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job has none.
         signal.signal(signal.SIGINT, Interrupter())
-    try:
-        with naming_memory():
-            return _run(arguments)
-    except InputError as error:
-        print("ocl3dss:", *str(error).splitlines(), file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    with outliving_readers():
+        try:
+            with naming_memory():
+                return _run(arguments)
+        except InputError as error:
+            print("ocl3dss:", *str(error).splitlines(), file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
 
 
 def _run(arguments: Sequence[str] | None) -> int:

@@ -20,6 +20,7 @@ from .flags import (
     model_argument,
     path_argument,
 )
+from .text import print_lines
 
 if TYPE_CHECKING:
     from ..learner import Learner
@@ -108,7 +109,10 @@ def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
     from ..pipeline import settings_beside
-    from ..recordings.export import Export, write_labelled
+    from ..recordings.checked import CheckedScans
+    from ..recordings.export import Export
+    from ..recordings.formats import write_labelled
+    from ..recordings.stored import StoredLabels
 
     output = path_argument(options.output)
     given = _given_settings(options)
@@ -131,12 +135,14 @@ def _run(options: Namespace) -> int:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
     chosen = explicit_values(given_flags(options, INPUT_SETTINGS)) | {"fuse": given.fuse}
     chosen.pop("free_classes", None)  # The learner has them.
-    export = Export(learner.snapshot(), settings_beside(learner, chosen), options.map)
+    stored = StoredLabels(CheckedScans(options.saved), None, lambda: learner.journal)
+    settings = settings_beside(learner, chosen)
+    export = Export(learner.snapshot(), settings, options.map, stored=stored)
     kept = comma_list(options.keep_topics or "")
     count = write_labelled(export, options.sources, output, options.format, options.bin_width, kept)
     print(f"Segmented {count} cloud(s) into {output}")
     if kind not in ONLY_LABELS:
-        print(export.legend)
+        print_lines([export.legend])
     return 0
 
 

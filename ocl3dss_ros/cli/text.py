@@ -1,6 +1,5 @@
 """Plain output, in which a user's text can neither start a line nor control the terminal."""
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -31,9 +30,5 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Print them escaped, and stop quietly when a reader such as `head` has had enough."""
-    try:
-        print(*map(escaped, lines), sep="\n", flush=True)
-    except BrokenPipeError:
-        # Python flushes again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    """Print them escaped."""
+    print(*map(escaped, lines), sep="\n", flush=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.classes import MAX_CLASSES, name_key
+from ..core.classes import MAX_CLASSES, find_class, name_key
 from ..core.scan import OTHER, UNANNOTATED, UNLABELLED, Array, Labels, Scan
 from ..errors import InputError
-from ..io.class_lists import CLASS_LIST, ClassList, read_class_list
-from ..io.cloud_files import LAS_SUFFIXES, WRITABLE_SUFFIXES, files_in, read_cloud
+from ..io.class_lists import CLASS_LIST, ClassList, find_class_list, read_class_list
+from ..io.cloud_files import LAS_SUFFIXES, WRITABLE_SUFFIXES, files_in, is_export, read_cloud
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import column, find_field
 from ..settings import Settings
@@ -50,7 +50,7 @@ class Folder(StoredDataset):
         class_list = class_list_of(settings)
         self.classes = class_list.table
         self._labels = FieldLabels(class_list, settings.label_field)
-        self._variant = repr((len(self.classes), class_list.ids, self._labels.field))
+        self._variant = repr(([c.name for c in self.classes], class_list.ids, self._labels.field))
         self._inspector = Inspector(print, logger.warning)
         files = [path.relative_to(self._data) for path in _clouds_in(self._data)]
         scenes = [Scene(path.parent.as_posix(), path.as_posix()) for path in files]
@@ -105,17 +105,34 @@ class Folder(StoredDataset):
         raise ValueError(f"a cloud, or a folder of them, in {self._data}")
 
     def _files(self, scene: Scene) -> Sequence[Path]:
-        return [self._data / scene.name]
+        file = self._data / scene.name
+        path = self._nearer_list(file)
+        return [file, path] if path else [file]
 
     def _read(self, scene: Scene) -> tuple[Scan, Labels]:
         file = self._data / scene.name
         scan, points, _ = read_cloud(file, labelled=True)
         self._inspector.inspect(file, points, scan)
-        return scan, self._labels.read(file, points)
+        return scan, self._labels_in(file, points)
 
     def _checked_labels(self, scene: Scene) -> Labels:
         file = self._data / scene.name
-        return self._labels.read(file, read_cloud(file, labelled=True).points)
+        return self._labels_in(file, read_cloud(file, labelled=True).points)
+
+    def _labels_in(self, file: Path, points: Array) -> Labels:
+        """An export may have a nearer list than the data set's. Its classes join by their names."""
+        path = self._nearer_list(file)
+        if not (path and is_export(points)):
+            return self._labels.read(file, points)
+        own = read_class_list(path)
+        places = [find_class(self.classes, info.name) for info in own.table]
+        lookup = np.arange(UNLABELLED + 1, dtype=np.uint16)
+        lookup[: len(places)] = [UNLABELLED if place is None else place for place in places]
+        return lookup[FieldLabels(own, self._labels.field).read(file, points)]
+
+    def _nearer_list(self, file: Path) -> Path | None:
+        path = find_class_list(file, self._data, self._labels.field)
+        return None if path == self._data / CLASS_LIST else path
 
 
 class FieldLabels:

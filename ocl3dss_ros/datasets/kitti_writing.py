@@ -15,7 +15,7 @@ from ..io.kitti_poses import write_stamped_poses
 from .semantickitti import CLASSES_FILE, raw_id, write_classes
 
 _FIRST_OWN_ID = 1000  # Well beyond the official ids.
-_MAX_RANGE = 1e5  # Metres. Beyond this, the steps of a float32 are a centimetre or more.
+MAX_RANGE = 1e5  # Metres. Beyond this, the steps of a float32 are a centimetre or more.
 
 
 class _Sequence:
@@ -72,16 +72,20 @@ class NewSequences:
 
         `instances` are the upper 16 bits of the labels.
         """
-        if (reach := np.abs(scan.xyz).max()) > _MAX_RANGE:
+        if (reach := np.abs(scan.xyz).max()) > MAX_RANGE:
             raise InputError(
                 f"format: kitti's float32 is too coarse for points {reach:.0f} m from the origin: "
                 "give clouds in their sensor's frame"
             )
         if sequence not in self._sequences:
-            self._sequences[sequence] = _Sequence(self._folder / "sequences" / sequence)
+            self._sequences[sequence] = _Sequence(self.folder_of(sequence))
         indices = np.minimum(labels, len(self._table))
         self._sequences[sequence].add(scan, self._raw_ids[indices] | instances, stamp, pose)
         self._counts += np.bincount(indices, minlength=len(self._counts))
+
+    def folder_of(self, sequence: str) -> Path:
+        """Where a sequence lies until the data set is whole."""
+        return self._folder / "sequences" / sequence
 
     def finish(self) -> None:
         # A benchmark has a task for each listed class, and refuses one without points.

@@ -2,14 +2,15 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
 from ..core.classes import MAX_CLASSES, ClassInfo, name_key, new_class
 from ..core.scan import UNANNOTATED, UNLABELLED, Labels, Scan
@@ -94,16 +95,34 @@ def _own_lookup(raw_ids: Sequence[int]) -> Labels:
 class _ClassesFile(BaseModel):
     """What we read of a classes.yaml, which is in the form of the SemanticKITTI tools'."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     labels: dict[_RawId, Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]]
     color_map: dict[_RawId, tuple[_Channel, _Channel, _Channel]] = {}  # Blue, green and red.
+
+
+class _StrictLoader(yaml.BaseLoader):
+    """Leaves every value as text, as YAML would read the id 010 as 8 and the name "no" as false.
+
+    It refuses a repeated key, of which YAML would drop the first.
+    """
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            text = str(key.value).strip()
+            is_id = re.fullmatch(r"\+?[0-9]+(\.0*)?", text)
+            spelling = str(int(float(text))) if is_id else text
+            if spelling in seen:
+                raise InputError(f"line {key.start_mark.line + 1} repeats {text}: give it once")
+            seen.add(spelling)
+        return super().construct_mapping(node, deep)
 
 
 def read_classes(path: Path) -> dict[int, ClassInfo]:
     """The class of each raw id but 0, in the file's order."""
     try:
-        content = _ClassesFile.model_validate(yaml.safe_load(path.read_bytes()))
+        content = _ClassesFile.model_validate(yaml.load(path.read_bytes(), _StrictLoader))
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError):

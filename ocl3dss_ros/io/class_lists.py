@@ -19,11 +19,13 @@ OWN_HEADING = "# The classes of an export, by ocl3dss segment."
 _ID = r"""["'(\[]?(-?[0-9]{1,10})(?:\.0*)?["')\]]?"""
 _SEPARATOR = r"\s*(?:-+>|=>|[,;:=|\u2013\u2014\u2192])\s*|\s+-+\s*|-+\s+|\s+"
 _NUMBERED = re.compile(f"{_ID}(?:{_SEPARATOR})(.+)")
+# Only if every line has it is this an id, and not a name such as 3-wheeler.
+_JOINED_ID = re.compile(r"([0-9]{1,10})[-.)](?=[^\W\d])")
 _BULLET = re.compile(r"^[-*\u2022]\s+")
 # A short number, as in "lane #2", is part of the name.
 _COMMENT = re.compile(r"(?:^|[\s,;])(?:#(?![0-9]{1,3}\b)|//).*")
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')[\s,;]*(?:(?:#|//).*)?""")
-_COLUMNS = re.compile(r"[,;\t]|\s\|\s|(?:[:=]|->|=>)\s*[0-9]+$|\s[0-9]+ +[0-9]+ +[0-9]+$")
+_COLUMNS = re.compile(r"[,;\t]|\s\|\s|(?:[:=]|->|=>|\s-\s)\s*[0-9]+$|\s[0-9]+ +[0-9]+ +[0-9]+$")
 _HEADINGS = re.compile(r"(class|classes|label|labels|name|names|(class|label)[ _]names?):?", re.I)
 
 
@@ -48,6 +50,8 @@ def read_class_list(path: Path) -> ClassList:
     lines = _content_lines(path)
     if not 0 < len(lines) <= MAX_CLASSES:
         raise InputError(f"{path} names {len(lines)} classes: give 1 to {MAX_CLASSES}, one a line")
+    if len(lines) > 1 and all(map(_JOINED_ID.match, lines.values())):
+        lines = {number: _JOINED_ID.sub(r"\1 ", line, count=1) for number, line in lines.items()}
     numbered = any(_NUMBERED.fullmatch(line) for line in lines.values())
     entries: dict[int, str] = {}
     names: set[str] = set()
@@ -85,17 +89,26 @@ def own_list_of(cloud: Path, name: str = CLASS_LIST) -> Path:
 
 def find_class_list(cloud: Path, source: Path, field: str | None = None) -> Path | None:
     """The nearest list of a cloud's field: its own, or one within `source` or beside a split."""
-    name = INPUT_CLASS_LIST if field == INPUT_LABEL else CLASS_LIST
-    above = Path(os.path.abspath(cloud)).parents
-    places = [above[0], *(each for each in above if each.is_relative_to(os.path.abspath(source)))]
-    places += [place.parent for place in above if place.name in ("train", "val")]
-    lists = [own_list_of(cloud, name), *(place / name for place in places)]
-    return next((file for file in lists if os.path.exists(file)), None)
+    if field != INPUT_LABEL:
+        return _nearest(cloud, source, CLASS_LIST)
+    if found := _nearest(cloud, source, INPUT_CLASS_LIST):
+        return found
+    # A user's own list may name any field, but an export's names only `label`.
+    found = _nearest(cloud, source, CLASS_LIST)
+    return found if found and not read_text(found).startswith(OWN_HEADING) else None
 
 
 def is_class_list(file: Path) -> bool:
     """Whether it has the name of a folder's list, or of a cloud's own."""
     return f".{file.name}".endswith((f".{CLASS_LIST}", f".{INPUT_CLASS_LIST}"))
+
+
+def _nearest(cloud: Path, source: Path, name: str) -> Path | None:
+    above = Path(os.path.abspath(cloud)).parents
+    places = [above[0], *(each for each in above if each.is_relative_to(os.path.abspath(source)))]
+    places += [place.parent for place in above if place.name in ("train", "val")]
+    lists = [own_list_of(cloud, name), *(place / name for place in places)]
+    return next((file for file in lists if os.path.exists(file)), None)
 
 
 def _content_lines(path: Path) -> dict[int, str]:

@@ -150,12 +150,20 @@ def _locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
         os.close(descriptor)
 
 
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to make. It appears only when it is whole, and never in another's place."""
+def require_new_folder(path: Path) -> None:
+    """Refuse a path at which there is anything but an empty folder."""
     try:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"output: {path} exists and is never overwritten: choose a new folder")
+    except OSError as error:
+        raise InputError(f"output: cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder to make. It appears only when it is whole, and never in another's place."""
+    require_new_folder(path)
+    try:
         path = path.resolve()
         with _draft_of(path) as partial:
             yield partial

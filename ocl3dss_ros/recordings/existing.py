@@ -40,6 +40,7 @@ class ExistingLabels:
         self._recording = recording
         self._field = settings.label_field or "label"
         self._given = dict(enumerate(given_classes(settings)))
+        self._fault = ""  # Why a bag's classes cannot be read.
         self._read_list = cache(read_class_list)
         self._own_classes = cache(own_classes)
         if isinstance(recording, BagRecording):
@@ -100,6 +101,8 @@ class ExistingLabels:
 
     def names_of(self, cloud: Cloud) -> Classes:
         """The classes of those values, as far as anything names them."""
+        if self._fault:
+            raise InputError(self._fault)
         if not cloud.file:
             return self._given
         if is_kitti(cloud):
@@ -118,7 +121,7 @@ class ExistingLabels:
         try:
             table = classes_in(recording.bag, self._field) or ()
         except InputError as error:  # A bag without labels may use that topic for anything.
-            warn(str(error))
+            self._fault = str(error)
             return
         self._given = {n: info for n, info in enumerate(table) if info.name} or self._given
 

@@ -65,7 +65,7 @@ def test_a_bag_keeps_its_times_headers_shape_and_order(
     assert (cloud.header.frame_id, cloud.header.stamp.sec) == ("velodyne", 7)
     assert (cloud.height, cloud.width) == (30, 100)
     fields = fields_of(cloud)
-    assert fields.dtype.names == ("x", "y", "z", "rgb", "label", "confidence", "ring")
+    assert fields.dtype.names == ("x", "y", "z", "rgb", "label", "confidence", "set_by", "ring")
     np.testing.assert_array_equal(fields["x"], points[:, 0])
     np.testing.assert_array_equal(fields["label"], expected.labels)
     np.testing.assert_array_equal(fields["ring"], np.arange(30).repeat(100))

@@ -69,7 +69,10 @@ def test_all_fields_are_kept_beside_the_result(segment, tmp_path, kind):
     write_cloud(tmp_path / "a.ply", AXES | theirs)
     assert segment("a.ply", f"b.{kind}", "--keep-fields", "all") == 0
     scan, points, _ = read_cloud(tmp_path / f"b.{kind}")
-    assert points["classification"].tolist() == TRUTH.tolist()
+    assert (
+        points["input_classification" if kind == "laz" else "classification"].tolist()
+        == TRUTH.tolist()
+    )
     kept = [points[f"input_{name}"][0] for name in ("red", "green", "blue", "label")]
     assert kept == [7, 8, 9, 99] and (points["label"] == TRUTH).mean() > 0.9
     assert scan.rgb[points["label"] == 1][0].tolist() == [255, 0, 255]
@@ -79,7 +82,7 @@ def test_a_field_is_kept_under_the_name_that_asks_for_it(segment, tmp_path):
     normals = np.arange(1500.0).reshape(750, 2)
     write_cloud(tmp_path / "a.pcd", AXES | {"Remission": SCAN.intensity, "n": normals, "u": TRUTH})
     assert segment("a.pcd", "b.pcd", "--keep-fields", "intensity,Remission,n") == 0
-    assert b"confidence intensity Remission n\n" in (tmp_path / "b.pcd").read_bytes()
+    assert b"confidence set_by intensity Remission n\n" in (tmp_path / "b.pcd").read_bytes()
     np.testing.assert_array_equal(read_cloud(tmp_path / "b.pcd").points["n"], normals)
 
 
@@ -90,7 +93,8 @@ def test_a_survey_gains_labels_and_loses_nothing(segment, tmp_path, saved, name,
     assert scan.rgb[0].tolist() == [67, 0, 0] and scan.intensity[0] == before.intensity[0]
     assert segment(name, "out") == segment(f"out/{name}", "again") == 0
     after = laspy.read(f"again/{name}")
-    for field in before.point_format.dimension_names:
+    np.testing.assert_array_equal(after["input_input_label"], before.classification)
+    for field in set(before.point_format.dimension_names) - {"classification"}:
         np.testing.assert_array_equal(after[field], before[field])
     np.testing.assert_array_equal(after.xyz, before.xyz)
     np.testing.assert_array_equal(after["label"], Learner.load(saved).predict(scan).labels)
@@ -130,7 +134,11 @@ def test_a_folder_job_names_what_it_skips_and_goes_on(segment, tmp_path, capsys,
     for name in ("b.pcd", "scan.e57", *(f"{n}.label" for n in range(12))):
         (tmp_path / "in" / name).write_text("no cloud")
     assert segment("in", "out") == 2
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.pcd", "c.pcd"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "a.pcd",
+        "c.pcd",
+        "classes.txt",
+    ]
     assert all(words in caplog.text for words in ("in/b.pcd: ", "scan.e57", "and 2 more"))
     assert "1 of 3 clouds could not be segmented" in capsys.readouterr().err
 

@@ -76,8 +76,7 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     first, second = exported(client, kind="label", output="~labelled")["warnings"]
     assert "'raod' is no class" in first and "no id for ground, box" in second
     assert "part of the recording" in refusal(client, "start_export", kind="ply", output="drive/x")
-    again = exported(client, kind="ply", output=output)
-    assert again["phase"] == "failed" and "never overwritten" in again["message"]
+    assert "never overwritten" in refusal(client, "start_export", kind="ply", output=output)
 
 
 def test_a_click_has_its_place_on_later_clouds_and_the_map_grows(serve, drive):

@@ -7,9 +7,7 @@ from ...errors import InputError
 from ..class_lists import INPUT_LABEL
 from .messages import TEXT
 from .reading import Bag
-from .writing import CLASSES
-
-INPUT_CLASSES = "/input_classes"  # It names the field input_label.
+from .writing import CLASSES, INPUT_CLASSES
 
 
 def classes_in(bag: Bag, field: str | None = None) -> list[ClassInfo] | None:

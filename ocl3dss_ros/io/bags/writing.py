@@ -16,6 +16,7 @@ from .messages import ROS2, serialized, text
 from .storage import Channel, Description
 
 CLASSES = "/classes"
+INPUT_CLASSES = "/input_classes"  # It names the field input_label.
 
 
 def latched(depth: int) -> qos.Qos:
@@ -64,15 +65,16 @@ class NewBag:
 
     def write(self, topic: str, time: int, message: Any) -> None:
         channel = topic, message.__msgtype__
-        self.declare(channel, Description(offers=(latched(1),) if topic == CLASSES else ()))
+        is_latched = topic in (CLASSES, INPUT_CLASSES)
+        self.declare(channel, Description(offers=(latched(1),) if is_latched else ()))
         self.write_bytes(channel, time, serialized(message))
 
     def write_bytes(self, channel: Channel, time: int, data: bytes) -> None:
         self._writer.write(self._connections[channel], time, data)
 
-    def write_classes(self, time: int, table: Sequence[ClassInfo]) -> None:
+    def write_classes(self, time: int, table: Sequence[ClassInfo], topic: str = CLASSES) -> None:
         entries = [{"id": n, **info._asdict()} for n, info in enumerate(table) if info.name]
-        self.write(CLASSES, time, text(json.dumps(entries)))
+        self.write(topic, time, text(json.dumps(entries)))
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Clouds in files, as tables of named fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from ...core.classes import ClassInfo
 from ...core.scan import Array, Scan
 from ...errors import InputError, naming_damage, naming_memory
 from ..files import replacing, walk
@@ -64,10 +65,12 @@ def write_cloud(
     fields: Mapping[str, Array],
     layout: Layout | None = None,
     kept: Mapping[str, Array] = {},
+    classes: Sequence[ClassInfo] = (),
 ) -> None:
     """Write a cloud in binary, in the format of its name. Colour comes packed, as `rgb`.
 
-    `kept` are further fields, from the file that `layout` describes.
+    `kept` are further fields, from the file that `layout` describes. With the `classes` of the
+    field `label`, a LAS file gets its classification.
     """
     suffix = path.suffix.lower()
     layout = layout or Layout()
@@ -75,10 +78,21 @@ def write_cloud(
         if suffix in LAS_SUFFIXES:
             from . import las  # laspy is slow to import.
 
-            las.write(file, fields, kept, layout, compress=suffix == ".laz")
+            las.write(file, fields, kept, layout, classes, compress=suffix == ".laz")
         else:
             write = {".npy": npy.write, ".pcd": pcd.write, ".ply": ply.write}[suffix]
             write(file, {**fields, **kept}, layout)
+
+
+def reach_of(path: Path, bin_width: int | None = None) -> float:
+    """The largest coordinate of a cloud's file, in metres."""
+    if path.suffix.lower() in LAS_SUFFIXES:
+        from . import las
+
+        with naming_damage(lambda cause: f"{path} is damaged: {cause}"):
+            return las.reach(path)
+    scan = read_cloud(path, bin_width=bin_width).scan
+    return float(np.abs(scan.xyz[scan.valid]).max(initial=0))
 
 
 def is_export(points: Array) -> bool:

@@ -1,26 +1,34 @@
 """LAS and LAZ, through laspy."""
 
+import re
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
+from unicodedata import normalize
 
 import laspy
 import numpy as np
 
-from ...core.classes import name_key
+from ...core.classes import ClassInfo, name_key
 from ...core.scan import Array, Scan, require_size
 from ...errors import InputError
+from ..class_lists import INPUT_LABEL
 from ..pointcloud2 import CHANNELS, plain_name
 from . import asprs, table
+from .las_units import declared_units
 from .table import Layout
 
 _MAX_NAME_BYTES = 32
+_MAX_LOOKUP_BYTES = 15
+_FIRST_WIDE_FORMAT = 6  # Earlier point formats have five bits for the classification.
+_MAX_DEGREES_ACROSS = 2
 _MIN_RECORD_BYTES = 54
 _MAX_STEPS = 2e9  # A little fewer than a stored coordinate can take on either side of its offset.
 
 
 def read(file: BinaryIO) -> tuple[Array, Layout]:
-    """Read a LAS or LAZ file."""
+    """Read a LAS or LAZ file, with x, y and z in metres."""
     size = table.bytes_left(file)
     _require_records(file, size)
     with laspy.open(file, closefd=False) as reader:
@@ -36,7 +44,13 @@ def read(file: BinaryIO) -> tuple[Array, Layout]:
     points = table.table_of({name: np.asarray(cloud[name]) for name in names})
     # As `write` stores a point that is no measurement.
     is_void = (points["withheld"] == 1) & (cloud.X == 0) & (cloud.Y == 0) & (cloud.Z == 0)
-    for axis in "xyz":
+    units = declared_units(header)
+    if units.is_geographic and _may_be_degrees(points[~is_void]):
+        raise InputError(
+            "its x and y are longitude and latitude in degrees: reproject it, as to its UTM zone"
+        )
+    for axis, metres in zip("xyz", units.metres, strict=True):
+        points[axis] *= metres
         points[axis][is_void] = 0
     return points, Layout(original=cloud, class_names=_class_names(header))
 
@@ -46,17 +60,62 @@ def write(
     fields: Mapping[str, Array],
     kept: Mapping[str, Array],
     layout: Layout,
+    classes: Sequence[ClassInfo],
     compress: bool,
 ) -> None:
     """Write a LAS or LAZ file: the original with our fields added, or else a new one."""
     if isinstance(layout.original, laspy.LasData):
-        # All else is in it already, with its scale and its coordinate system.
+        # All else is in it already, with its unit, its scale and its coordinate system.
+        cloud = _detached(layout.original)
         extra = {name: v for name, v in fields.items() if name not in ("x", "y", "z", "rgb")}
-        cloud = _make_room(layout.original, extra)
+        _add_dimensions(cloud, extra)
+        if INPUT_LABEL in kept:
+            _keep(cloud, INPUT_LABEL, kept[INPUT_LABEL])
     else:
         cloud, extra = _new_cloud(table.flat_columns({**fields, **kept}))
-    _add_dimensions(cloud, extra)
+        _add_dimensions(cloud, extra)
+    if classes:
+        _classify(cloud, fields["label"], classes)
     cloud.write(file, do_compress=compress)
+
+
+def reach(path: Path) -> float:
+    """The largest coordinate in metres, by the header alone."""
+    with path.open("rb") as file:
+        _require_records(file, table.bytes_left(file))
+        header = laspy.open(file, closefd=False).header
+    return float((np.abs([header.mins, header.maxs]) * declared_units(header).metres).max())
+
+
+def _may_be_degrees(points: Array) -> bool:
+    """Some files in metres claim to be in degrees."""
+    axes = points["x"], points["y"]
+    return len(points) > 0 and all(
+        np.abs(axis).max() <= 360 and np.ptp(axis) <= _MAX_DEGREES_ACROSS for axis in axes
+    )
+
+
+def _classify(cloud: Any, labels: Array, classes: Sequence[ClassInfo]) -> None:
+    """Set the classification by the labels, and name its own codes in a lookup."""
+    if np.any(cloud.classification):
+        _keep(cloud, "input_classification", np.array(cloud.classification))
+    codes = np.array([*asprs.codes_of(classes), asprs.UNCLASSIFIED], np.uint8)
+    if cloud.point_format.id < _FIRST_WIDE_FORMAT:
+        codes[codes >= asprs.FIRST_OWN_CODE] = asprs.UNCLASSIFIED
+    cloud.classification = codes.take(labels, mode="clip")
+    lookup = laspy.vlrs.known.ClassificationLookupVlr()
+    for code, info in zip(codes.tolist(), classes, strict=False):
+        if code >= asprs.FIRST_OWN_CODE:
+            lookup[code] = _short_name(info.name)
+    cloud.header.vlrs.extract("ClassificationLookupVlr")
+    if lookup.lookups:
+        cloud.header.vlrs.append(lookup)
+
+
+def _short_name(name: str) -> str:
+    """As much of a name as a lookup can hold."""
+    letters = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return " ".join(re.findall("[A-Za-z0-9]+", letters))[:_MAX_LOOKUP_BYTES].strip()
 
 
 def _class_names(header: Any) -> dict[int, str]:
@@ -78,9 +137,27 @@ def _add_dimensions(cloud: Any, extra: Mapping[str, Array]) -> None:
     for name, values in extra.items():
         if values.dtype.kind not in "fiu" or len(name.encode()) > _MAX_NAME_BYTES:
             raise InputError(f"keep_fields: LAS cannot hold {name}: use format npy")
+        _make_room(cloud, name)
     cloud.add_extra_dims([laspy.ExtraBytesParams(name, v.dtype) for name, v in extra.items()])
     for name, values in extra.items():
         cloud[name] = values
+
+
+def _keep(cloud: Any, name: str, values: Array) -> None:
+    """Add a dimension, unless it is there with these values."""
+    is_there = name in cloud.point_format.dimension_names
+    if not (is_there and np.array_equal(cloud[name], values, equal_nan=True)):
+        _add_dimensions(cloud, {name: values})
+
+
+def _make_room(cloud: Any, name: str) -> None:
+    """Give a dimension of that name the prefix input_, and so too any that is then in its way."""
+    if name in cloud.point_format.extra_dimension_names:
+        values = np.array(cloud[name])
+        cloud.remove_extra_dim(name)
+        if len(f"input_{name}") > _MAX_NAME_BYTES:
+            raise InputError(f"LAS has no room for the prefix input_ on {name}: remove that field")
+        _add_dimensions(cloud, {f"input_{name}": values})
 
 
 def _require_records(file: BinaryIO, size: int) -> None:
@@ -104,18 +181,9 @@ def _require_count(header: Any, size: int) -> None:
         raise table.overlong(header.point_count)
 
 
-def _make_room(cloud: Any, ours: Iterable[str]) -> Any:
-    """Rename the dimensions that our fields would replace, and drop the old file's index."""
+def _detached(cloud: Any) -> Any:
+    """The cloud without what belongs only to its old file, such as an index."""
     header = cloud.header
-    for name in ours:
-        names = set(cloud.point_format.dimension_names)
-        if name in names:
-            values = np.array(cloud[name])
-            free = name
-            while free in names:
-                free = f"input_{free}"
-            cloud.remove_extra_dim(name)
-            _add_dimensions(cloud, {free: values})
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
     header.start_of_waveform_data_packet_record = 0  # laspy does not carry waveforms over.

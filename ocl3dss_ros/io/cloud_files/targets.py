@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
+from ..class_lists import is_class_list
 from ..kitti_poses import CALIBRATION, POSES, TIMES
 from . import SUFFIXES, WRITABLE_SUFFIXES, files_in
 
@@ -16,7 +17,8 @@ _OTHER_FORMATS = (
     ".bin", ".csv", ".tsv", ".txt", ".xyz", ".pts", ".ptx", ".asc", ".e57", ".obj", ".stl",
     ".npz", ".h5", ".hdf5", ".json", ".parquet", ".xlsx", ".zip", ".bag", ".mcap", ".db3",
 )  # fmt: skip
-_CLASS_LISTS = ("classes.txt", "classes.yaml")
+INPUT_LABELS_FOLDER = "input_labels"
+SET_BY = "set_by"  # The name of a field, and the folder and ending of its files.
 TRACKS_FILE = "tracks.csv"
 _MAX_LISTED = 10  # The files of one kind that a warning names.
 
@@ -113,13 +115,10 @@ def _clouds(source: Path) -> list[tuple[Path, Path]]:
 
 def _is_of_sequence(file: Path) -> bool:
     """Whether a file is one that a data set keeps with its scans, and so no surprise."""
-    is_labels = file.suffix == ".label" and file.parent.name == "labels"
+    is_labels = file.suffix == ".label" and file.parent.name in ("labels", INPUT_LABELS_FOLDER)
     is_image = file.parent.name.startswith("image_") and file.suffix == ".png"
-    return (
-        is_labels
-        or is_image
-        or file.name in (POSES, CALIBRATION, TIMES, TRACKS_FILE, *_CLASS_LISTS)
-    )
+    is_named = file.name in (POSES, CALIBRATION, TIMES, TRACKS_FILE, "classes.yaml")
+    return is_labels or is_image or is_named or is_class_list(file) or file.suffix == f".{SET_BY}"
 
 
 def _listed(files: Sequence[Path], folder: Path) -> Iterator[str]:
