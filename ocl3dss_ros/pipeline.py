@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
@@ -12,12 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
+from .corrections.claims import Claim, Overrides
+from .corrections.corrector import Corrector
+from .corrections.selection import Selection
+from .corrections.teaching import teach_click, teach_mark
 from .errors import InputError, WarnOnce
 from .frames.estimator import require_estimator
 from .frames.footprint import footprint_of
 from .frames.mounting import Mounting, Preprocessed
 from .frames.poses import Poses, SensorPose
-from .geometry.rigid import checked_pose, transformed
+from .geometry.rigid import checked_pose
 from .io.output_fields import segmented_fields
 from .io.pointcloud2 import SECOND, Cloud
 from .learner import marks
@@ -45,6 +49,10 @@ _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
     "check the lidar, min_range and body_box"
 )
+
+
+StoredLabels = Callable[[Cloud, ClassTable], Overrides | None]
+"""The labels that a recording keeps for a cloud, with the ids of that table."""
 
 
 class Segmentation(NamedTuple):
@@ -149,6 +157,9 @@ class Pipeline:
         self._keeps_map = keeps_map
         self._next_stamp = 0
         self.tracker = Tracker(warn) if settings.objects else None
+        self.corrector = Corrector()
+        self.stored: StoredLabels = lambda *_: None
+        self.fuses_labels = True  # Otherwise fusion only makes the map.
         self.restart()
 
     def restart(self, drive: str = "") -> None:
@@ -168,8 +179,6 @@ class Pipeline:
             self.fusion = Fusion(voxel_size, self._keeps_map)
         values = {"voxel_size": voxel_size, "free_confidence": learner.settings.free_confidence}
         self.settings = self.settings.model_copy(update=values)
-        if self.tracker and learner is not self.learner:
-            self.tracker.clicked.clear()
         self.learner = learner
 
     def process(self, scan: Scan, pose: Any = None, stamp: float | None = None) -> Result:
@@ -206,63 +215,75 @@ class Pipeline:
         segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
+        if is_next and (in_world := self.poses.in_world(cloud)):
+            self.corrector.log.add_pose(cloud, in_world)
+        claims = self.corrector.claims_by_place(preprocessed, model)
+        by_place = Overrides.of(claims, len(cloud.scan)) if claims else None
+        own = by_place.over(segmented.prediction) if by_place else segmented.prediction
         ground = self._find_ground(cloud, segmented, pose)
-        observed = self._observe(cloud, segmented, pose, ground)
+        observed = self._observe(cloud, preprocessed, own, pose, ground)
         fused = self._fuse(segmented, observed)
-        answer = fused.prediction if fused else segmented.prediction
-        found = None
-        if self.tracker and ground:
-            found = self.tracker.find(
-                preprocessed, cloud.stamp, ground, answer.labels, model, observed
-            )
-            answer = found.corrected(answer)
-        reason = self._find_obstacles(segmented, ground, fused, found)
-        set_by = np.zeros(len(reason), np.uint8)
-        return Result(
-            answer.labels, answer.confidence, reason, set_by, cloud, segmented, pose, found
+        steadied = fused if self.fuses_labels else None
+        answer = steadied.prediction if steadied else own
+        found = self._find_objects(preprocessed, ground, answer, model, observed)
+        reason = self._find_obstacles(segmented, ground, own, by_place, steadied, found)
+        unset = np.zeros(len(reason), np.uint8)
+        answer = steadied.prediction if steadied else segmented.prediction
+        result = Result(
+            answer.labels, answer.confidence, reason, unset, cloud, segmented, pose, found
         )
+        result = self._corrected(result, claims, model)
+        self._note_in_map(fused, result)
+        return result
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
         """Learn a click on that result's scan. `position` is in the scan's own axes.
 
-        On an object, it teaches that object from the views that its track has had.
+        The clicked point has that class from now on, and so has the surface or object round it.
         """
-        if not isinstance(result, Result):
-            raise InputError(f"result: give what process returned, not {type(result).__name__}")
+        _require_result(result)
         position = checked_position(position)
-        cloud = result.segmented.cloud
-        return self.teach_at(cloud, np.array(position), name, position, found=result.found)
+        return self.teach_at(result, np.array(position), name, position)
+
+    def mark(self, result: Result, points: Any, name: str) -> ClickRecord:
+        """Give these points of that result's scan, by index, exactly that class, and learn it."""
+        _require_result(result)
+        selection = Selection.of(result.segmented.cloud, points)
+        return teach_mark(self.learner, self.corrector, selection, name)
 
     def teach_at(
-        self,
-        cloud: Preprocessed,
-        place: Array,
-        name: str,
-        listed: Position,
-        note: State | None = None,
-        found: Objects | None = None,
+        self, result: Result, place: Array, name: str, listed: Position, note: State | None = None
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
-        levelled = transformed(cloud.rotation, cloud.deskewed(place))
-        points = self.learner.points_at(cloud.scan, levelled)
-        nearest = points[np.square(cloud.scan.xyz[points] - levelled).sum(axis=1).argmin()]
-        track = int(found.instance[nearest]) if found else 0
-        views = found.views_of(track) if found else []
-        if not (self.tracker and views):
-            return self.learner.teach_points(cloud.scan, points, name, listed, note)
-        record = self.learner.teach_points(*views[0], name, listed, note, views[1:])
-        self.tracker.clicked[record.number] = track
-        return record
+        result = self.recorrected(result)
+        shown = Overrides(result.labels, result.set_by)
+        cloud, prediction, *_ = result.segmented
+        seen = cloud, prediction, shown, result.found
+        return teach_click(self.learner, self.corrector, *seen, place, name, listed, note)
+
+    def recorrected(self, result: Result) -> Result:
+        """An earlier result with the clicks and marks of now, at once: the model is not run."""
+        model = self.learner.snapshot()
+        if result.segmented.revision == model.revision:
+            return result
+        own = result.segmented.prediction
+        segmented = result.segmented._replace(table=self._table_of(model), revision=model.revision)
+        result = replace(result, labels=own.labels, confidence=own.confidence, segmented=segmented)
+        claims = self.corrector.claims_by_place(segmented.cloud, model)
+        return self._corrected(replace(result, set_by=np.zeros_like(result.set_by)), claims, model)
 
     def objects_in(self, cloud: Cloud) -> Objects | None:
         """Those of a cloud that has been run."""
         return self.tracker.objects_in(cloud.scan) if self.tracker else None
 
+    def _table_of(self, model: Snapshot) -> ClassTable:
+        """With the pipeline's free classes. The learner stays as it is, as it may be shared."""
+        if self.settings.free_classes is None:
+            return model.table
+        return marks.with_settings(model.table, {"free_classes": self.settings.free_classes})
+
     def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
-        table = model.table
-        # They leave the learner as it is, as others may share it.
-        if self.settings.free_classes is not None:
-            table = marks.with_settings(table, {"free_classes": self.settings.free_classes})
+        table = self._table_of(model)
         rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
 
@@ -278,14 +299,15 @@ class Pipeline:
     def _observe(
         self,
         cloud: Cloud,
-        segmented: Segmentation,
+        preprocessed: Preprocessed,
+        prediction: Prediction,
         pose: SensorPose | None,
         ground: GroundEstimate | None,
     ) -> Observation | None:
         if not (pose and ground):
             return None
         lidar = cloud.topic, cloud.frame
-        return Observation(segmented.cloud, ground, segmented.prediction, pose, cloud.stamp, lidar)
+        return Observation(preprocessed, ground, prediction, pose, cloud.stamp, lidar)
 
     def _fuse(self, segmented: Segmentation, observed: Observation | None) -> Fused | None:
         if not (self.fusion and observed):
@@ -301,26 +323,71 @@ class Pipeline:
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")
         return fused
 
+    def _find_objects(
+        self,
+        cloud: Preprocessed,
+        ground: GroundEstimate | None,
+        answer: Prediction,
+        model: Snapshot,
+        observed: Observation | None,
+    ) -> Objects | None:
+        if not (self.tracker and ground):
+            return None
+        found = self.tracker.find(cloud, cloud.stamp, ground, answer.labels, model, observed)
+        if observed:
+            self.corrector.log.add_objects(cloud.source.key, found)
+        return found
+
     def _find_obstacles(
         self,
         segmented: Segmentation,
         ground: GroundEstimate | None,
+        prediction: Prediction,
+        overrides: Overrides | None,
         fused: Fused | None,
         found: Objects | None,
     ) -> Array:
         scan = segmented.cloud.scan
         if ground and (fused or segmented.table.free_names):
-            reason = find_obstacles(ground, segmented.prediction, fused, segmented.rule)
+            is_set = overrides.set_by > 0 if overrides else None
+            reason = find_obstacles(ground, prediction, fused, segmented.rule, is_set)
         else:
             reason = np.full(len(scan), NON_GROUND)
         if found:
             reason[found.moving] = NON_GROUND
-        if self.fusion and fused:
-            self.fusion.mark_obstacles(fused, reason)
-            if found:
-                self.fusion.mark_objects(fused, found.instance, found.moving)
         reason[~scan.valid] = FREE
         return reason
+
+    def _note_in_map(self, fused: Fused | None, result: Result) -> None:
+        if self.fusion and fused:
+            self.fusion.mark_set_labels(fused, result.labels, result.set_by)
+            self.fusion.mark_obstacles(fused, result.reason)
+            if found := result.found:
+                self.fusion.mark_objects(fused, found.instance, found.moving)
+
+    def _corrected(self, result: Result, claims: list[Claim], model: Snapshot) -> Result:
+        """The result in which objects have one class each, and what people have set wins."""
+        cloud = result.segmented.cloud
+        found = result.found
+        claims = self.corrector.with_tracks(claims, cloud, model, found)
+        overrides = self.stored(result.cloud, model.table)
+        if claims:
+            overrides = Overrides.of(claims, len(cloud.scan)).joined(overrides)
+        answer = Prediction(result.labels, result.confidence)
+        if found:
+            found = found.with_given(overrides.labels) if overrides else found
+            answer = found.corrected(answer)
+        if overrides:
+            answer = overrides.over(answer)
+        set_by = overrides.set_by if overrides else result.set_by
+        return replace(
+            result, labels=answer.labels, confidence=answer.confidence, set_by=set_by, found=found
+        )
+
+
+def _require_result(result: Any) -> None:
+    if not isinstance(result, Result):
+        raise InputError(f"result: give what process returned, not {type(result).__name__}")
 
 
 def settings_beside(learner: Learner, given: Mapping[str, Any]) -> Settings:

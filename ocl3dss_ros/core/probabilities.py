@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from .classes import ClassInfo, class_id
-from .scan import Array, Classes, Prediction
+from .scan import UNLABELLED, Array, Classes, Prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class ScanProbabilities:
     valid: Array
     of_valid: Callable[[Sequence[int]], Array] | None
     """The predictor's, for the valid points. None if it had no class to give."""
+    certain: Array | None = None  # For each point, the class that a person gave it, or UNLABELLED.
 
     def __call__(self, classes: Classes) -> Array:
         is_one = isinstance(classes, str) or not np.iterable(classes)
@@ -49,7 +50,7 @@ class ScanProbabilities:
         ids = sorted({self._id_of(item) for item in items})
         if self.of_valid is None or not ids:
             return np.zeros(len(self.valid), np.float32)
-        return for_all_points(self.of_valid(ids), self.valid, 0)
+        return _with_certain(for_all_points(self.of_valid(ids), self.valid, 0), self.certain, ids)
 
     def _id_of(self, item: Any) -> int:
         if isinstance(item, str):
@@ -71,9 +72,19 @@ def probabilities_at(prediction: Prediction, points: Array) -> Callable[[Sequenc
     of_valid: Any = whole.of_valid
     if of_valid is None:
         return lambda _: np.zeros(len(points), np.float32)
+    certain = None if whole.certain is None else whole.certain.take(points)
     if len(of_valid.of_point) < len(whole.valid):
         points = whole.valid.cumsum(dtype=np.int32).take(points) - 1
-    return replace(of_valid, of_point=of_valid.of_point.take(points))
+    of_points = replace(of_valid, of_point=of_valid.of_point.take(points))
+    return lambda ids: _with_certain(of_points(ids), certain, ids)
+
+
+def _with_certain(values: Array, certain: Array | None, ids: Sequence[int]) -> Array:
+    if certain is None:
+        return values
+    is_wanted = np.zeros(UNLABELLED + 1, np.float32)
+    is_wanted[[*ids]] = 1
+    return np.where(certain == UNLABELLED, values, is_wanted.take(certain))
 
 
 def for_all_points(values: Array, valid: Array, otherwise: int) -> Array:

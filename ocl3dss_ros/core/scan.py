@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,6 +86,12 @@ class Scan:
             None if self.rgb is None else self.rgb[points],
             None if self.time is None else self.time[points],
         )
+
+    @cached_property
+    def key(self) -> str:
+        """A name that the same points have wherever and whenever they are read."""
+        with np.errstate(over="ignore"):
+            return sha256(self.xyz.astype(np.float32, copy=False).tobytes()).hexdigest()[:16]
 
     @cached_property
     def valid(self) -> NDArray[np.bool_]:

@@ -25,6 +25,7 @@ class Preprocessed(NamedTuple):
     rotation: Array  # From the sensor's axes, as 4 x 4.
     source: Scan  # As it came.
     sweep: Sweep | None  # The motion that deskewing took out.
+    stamp: int = 0
 
     def deskewed(self, place: Array) -> Array:
         """A place in the cloud as it came, moved as its nearest point was. The axes stay."""
@@ -65,7 +66,7 @@ class Mounting:
                 xyz = xyz.copy()
                 xyz[np.flatnonzero(is_own)] = np.nan
         changed = scan if xyz is scan.xyz else replace(scan, xyz=xyz)
-        return Preprocessed(changed, rotation, scan, sweep)
+        return Preprocessed(changed, rotation, scan, sweep, cloud.stamp)
 
     def up_of(self, cloud: Cloud) -> Array:
         """The direction of up in a cloud."""

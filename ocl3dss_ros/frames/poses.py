@@ -125,7 +125,7 @@ class Poses:
         has_looped = bool(recent and cloud.stamp < recent[-1][0])
         is_other_frame = fixed != self._fixed_frame or not np.allclose(level, self._level)
         is_new_start = has_looped or is_other_frame
-        if recent and not is_new_start and (jump := _jump(recent, cloud.stamp, pose)):
+        if recent and not is_new_start and (jump := jump_of(recent, cloud.stamp, pose)):
             frame = fixed or "the poses"
             self._warn(f"the pose in '{frame}' jumped by {jump}: {self._restarted}")
             is_new_start = True
@@ -230,7 +230,7 @@ class Poses:
         return np.array([x, y, max(z, min(floor, z) + _GUESSED_LIDAR_HEIGHT)])
 
 
-def _jump(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:
+def jump_of(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> str:
     """How far a pose is from where the motion so far leads, if no robot moves like that."""
     start, first = recent[0]
     end, last = recent[-1]

@@ -17,6 +17,7 @@ from ..methods.method import Example, Method, State, relabelled, state_bytes
 from ..methods.specification import AnySpecification, WithSamples
 from .class_entry import ClassEntry, FormerClass
 from .class_table import ClassTable
+from .correction import Correction
 
 _CLICK_RADIUS = 2.5  # In voxels.
 _GROUND_STEP = 0.4  # In voxels: how far ground may lie above or below a click on it. Under a kerb.
@@ -48,6 +49,19 @@ class StoredClick(NamedTuple):
     class_id: int
     position: Position | None
     note: State | None = None  # What its maker keeps with it. That teaches nothing.
+    correction: Correction | None = None  # A pipeline's clicks have one. Nor does that teach.
+
+    @classmethod
+    def restored(cls, state: State) -> "StoredClick":
+        click = cls(**state)
+        correction = state.get("correction")
+        return click._replace(
+            position=click.position and (*click.position,),
+            correction=correction and Correction(**correction),
+        )
+
+    def state(self) -> State:
+        return self._asdict() | {"correction": self.correction and self.correction.state()}
 
     def record(self, table: ClassTable) -> ClickRecord:
         return ClickRecord(self.number, table.of_id[self.class_id].name, self.position)
@@ -63,8 +77,7 @@ class ClickCopy(NamedTuple):
 
 def saved_clicks(state: State) -> list[StoredClick]:
     """The clicks in a learner's state."""
-    clicks = [StoredClick(**saved) for saved in state["clicks"]]
-    return [click._replace(position=click.position and (*click.position,)) for click in clicks]
+    return [*map(StoredClick.restored, state["clicks"])]
 
 
 def clicked_points(
@@ -136,14 +149,17 @@ class ClickHistory:
         self, click: StoredClick, entry: ClassEntry, views: Sequence[tuple[Scan, Array]]
     ) -> None:
         """Learn a new click, which labels these valid points in each of these scans."""
+        self._learn(self.examples(views, click.class_id), _unstarted(click, entry))
+        self.add(click)
+
+    def examples(self, views: Sequence[tuple[Scan, Array]], class_id: int) -> list[Example]:
         examples = []
         for scan, points in views:
             labels = np.full(len(scan), UNLABELLED, np.uint16)
-            labels[points] = click.class_id
+            labels[points] = class_id
             valid = np.flatnonzero(scan.valid)
-            examples.append(self._example(scan[valid], labels[valid], click.class_id))
-        self._learn(examples, _unstarted(click, entry))
-        self.add(click)
+            examples.append(self._example(scan[valid], labels[valid], class_id))
+        return examples
 
     def add(self, click: StoredClick) -> None:
         """List a click that the method has."""
@@ -171,7 +187,7 @@ class ClickHistory:
         """Called before labels are learned."""
 
     def state(self) -> State:
-        clicks = [click._asdict() for click in self.clicks]
+        clicks = [click.state() for click in self.clicks]
         return {"clicks": clicks, "last_click": self.last_number, "method": self.method.state()}
 
     def restore(self, state: State) -> None:

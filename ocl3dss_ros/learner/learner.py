@@ -48,6 +48,7 @@ from .clicks import (
     clicked_points,
 )
 from .content import content_id
+from .correction import Correction
 from .facts import facts_of, with_identities
 from .journal import Facts, Journal
 from .matching import with_adopted
@@ -304,6 +305,7 @@ class Learner:
         position: Position,
         note: State | None = None,
         other_views: Sequence[tuple[Scan, Array]] = (),
+        correction: Correction | None = None,
     ) -> ClickRecord:
         """Learn that these valid points are of a class. They are listed as one click.
 
@@ -315,7 +317,8 @@ class Learner:
             table = self._table.with_id(name)
             entry = table.get(name)
             assert entry.id is not None
-            click = StoredClick(new_uid(), self._history.last_number + 1, entry.id, position, note)
+            number = self._history.last_number + 1
+            click = StoredClick(new_uid(), number, entry.id, position, note, correction)
             self._history.teach(click, entry, views)
             self._commit_click(table, entry.id)
             return click.record(self._table)
@@ -356,6 +359,36 @@ class Learner:
             except Exception:
                 self.redo(copy)
                 raise
+
+    def revise(
+        self, number: int, correction: Correction, views: Sequence[tuple[Scan, Array]] = ()
+    ) -> Callable[[], None]:
+        """Give a click another correction, and return a call that takes that back.
+
+        With `views`, a model that keeps sources learns those in place of what the click taught.
+        """
+
+        def put(correction: Correction | None, samples: Any) -> None:
+            with self._lock:
+                history = self._history
+                index = history.index_of(number)
+                click = history.clicks[index]._replace(correction=correction)
+                if samples is not None:
+                    history.method.undo(index)
+                    history.method.redo(index, samples, click.class_id)
+                history.clicks[index] = click
+                self._publish(is_edit=True)
+
+        with self._lock:
+            index = self._history.index_of(number)
+            click = self._history.clicks[index]
+            before = after = None
+            if views and self.keeps_sources:
+                before = self._history.content(index)
+                examples = self._history.examples(views, click.class_id)
+                after = self._history.method.samples_of(*examples)
+            put(correction, after)
+        return partial(put, click.correction, before)
 
     # Classes.
 

@@ -19,7 +19,7 @@ from ..methods.method import State
 from ..settings import comma_list
 from ..settings.names import BUILT_IN
 from .class_table import ClassTable
-from .clicks import StoredClick, saved_clicks
+from .clicks import saved_clicks
 from .journal import Journal
 from .learner import Learner
 from .matching import similar_names
@@ -171,7 +171,7 @@ def _teaching(
         for click in saved_clicks(model.state):
             if click.uid in own and click.uid not in clicks:
                 last_number += 1
-                clicks[click.uid] = StoredClick(click.uid, last_number, 0, click.position)
+                clicks[click.uid] = click._replace(number=last_number, note=None)
     for class_id, count in Counter(sources[uid].class_id for uid in clicks).items():
         if count > memory.MAX_CLICKS:
             raise InputError(
@@ -184,7 +184,7 @@ def _teaching(
     features = {name: method[name] for name in ("layers", "backbone") if name in method}
     listed = [click._replace(class_id=sources[uid].class_id) for uid, click in clicks.items()]
     return {
-        "clicks": [click._asdict() for click in listed],
+        "clicks": [click.state() for click in listed],
         "last_click": last_number,
         "method": features | samples.state(),
     }

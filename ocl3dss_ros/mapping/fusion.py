@@ -155,6 +155,13 @@ class Fusion:
         if self._basis.rule:
             release_false_edges(self.voxels, self._voting.ids, self._basis.rule, now)
 
+    def mark_set_labels(self, fused: Fused, labels: Array, set_by: Array) -> None:
+        """Take what people have set in the scan that was added last. A voxel's top decides."""
+        set_by = set_by.take(fused.tops)
+        self.voxels.update(fused.rows, set_by=set_by)
+        is_set = set_by > 0
+        self.voxels.update(fused.rows[is_set], label=labels[fused.tops[is_set]], confidence=1)
+
     def present(self) -> dict[str, Array]:
         """The voxels in the map now, without those of moving objects."""
         is_present = (self.voxels["seen"] > 0) & ~self.voxels["is_moving"]

@@ -19,11 +19,16 @@ _MIN_ROUGH_PROBABILITY = 0.3
 
 
 def find_obstacles(
-    ground: GroundEstimate, prediction: Prediction, fused: Fused | None, rule: FreeRule
+    ground: GroundEstimate,
+    prediction: Prediction,
+    fused: Fused | None,
+    rule: FreeRule,
+    is_set: Array | None = None,
 ) -> Array:
     """Each point's reason. It is free if it is on the ground and probably of a free class.
 
     The map decides only where the scan itself is in doubt or says free, so it hides nothing.
+    It has no say on the ground where a person has set the class, which `is_set` tells.
     """
     free_share, reasons = rule.judge_as_ground(prediction.probability)
     is_passable = rule.frees_raised(ground.height, prediction.probability)
@@ -33,6 +38,8 @@ def find_obstacles(
         _, voxel_reasons = rule.judge_as_ground(of_voxels)
         doubtful_share = min(1 - rule.confidence, rule.confidence)
         map_reasons = gather(voxel_reasons, voxels.of_point)
+        if is_set is not None:
+            free_share[is_set] = 0
         _overrule(reasons, free_share, doubtful_share, fused.points, map_reasons)
         is_passable[fused.points] &= rule.frees_raised(ground.height[fused.points], voxels)
     reasons = np.where(ground.is_on, reasons, np.where(is_passable, FREE, NON_GROUND))

@@ -29,6 +29,7 @@ _COLUMNS = {
     "weight": ("f4", 0),  # The clouds that have voted, after the decay.
     "label": ("u2", UNLABELLED),
     "confidence": ("f4", 0),
+    "set_by": ("u1", 0),  # As a result has it, for the highest point.
     "reason": ("u1", 0),
     "scan_label": ("u2", UNLABELLED),  # The last scan's own, for the point that gave the reason.
     "is_judged_near": ("?", False),  # It is ground that was seen from near, by today's model,
@@ -37,7 +38,7 @@ _COLUMNS = {
     "edge_seen": ("f8", -np.inf),  # When a scan last found a drop here,
     "bearing": ("f4", 0),  # and the direction of that ray in the fixed frame.
 }
-OUTPUT_COLUMNS = ("xyz", "on_ground", "weight", "label", "confidence")
+OUTPUT_COLUMNS = ("xyz", "on_ground", "weight", "label", "confidence", "set_by")
 # The columns of voxels are numbered on a square that wraps round, and is wider than the map.
 _SIDE = 512
 GRID_CELLS = _SIDE * _SIDE

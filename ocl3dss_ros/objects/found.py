@@ -1,13 +1,13 @@
 """The objects that were found in one scan, as the outputs and a click need them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.scan import Array, Position, Prediction, Scan
+from ..core.scan import UNLABELLED, Array, Labels, Position, Prediction, Scan
 from ..geometry.rigid import transformed
 from ..learner.class_table import ClassTable
 from ..native.kernels import kernel
@@ -84,6 +84,21 @@ class Objects:
         scan, points, _ = self.view
         xyz = transformed(self.to_level, scan.xyz.take(points.rows, axis=0), np.float64)
         return boxes_of(Groups(xyz, points.starts), self.tracks["velocity"].copy())
+
+    def with_given(self, given: Labels) -> "Objects":
+        """An object has the class that a person gave most of its points. Others are UNLABELLED."""
+        labels = self.classes.labels.copy()
+        confidence = self.classes.confidence.copy()
+        points = self.view.points
+        owners = np.arange(len(labels)).repeat(points.sizes)
+        counts = np.bincount(owners, given.take(points.rows) != UNLABELLED, len(labels))
+        for number in np.flatnonzero(2 * counts > points.sizes).tolist():
+            own = np.sort(given.take(points.of(number)))
+            label = own[len(own) // 2]
+            if 2 * np.count_nonzero(own == label) > len(own):
+                labels[number] = label
+                confidence[number] = 1
+        return replace(self, classes=self.classes._replace(labels=labels, confidence=confidence))
 
     def corrected(self, prediction: Prediction) -> Prediction:
         """The prediction in which the objects' points have their object's class."""

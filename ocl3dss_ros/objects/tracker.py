@@ -48,7 +48,6 @@ class Tracker:
     """Finds the objects in a robot's scans, and follows them. Any thread may call it."""
 
     def __init__(self, warn: Callable[[str], object]) -> None:
-        self.clicked: dict[int, int] = {}  # The track of each click, by the click's number.
         self._warn = warn
         self._lock = RLock()
         self._last_id = 0
@@ -128,7 +127,7 @@ class Tracker:
         votes = tracks.add_votes(votes_of(instances, tracks.seen, labels, model), model.revision)
 
         seen = tracks.seen.copy()
-        classes = classes_of(votes, seen, self.clicked, model)
+        classes = classes_of(votes, seen, model)
         is_whole = instances.is_small | seen["is_moving"]
         # Another Scan, as nothing that is known of a cloud may keep the cloud's own alive.
         view = ObjectView(replace(cloud.scan), instances.points, seen["id"])
@@ -162,7 +161,7 @@ class Tracker:
             return known.objects
         objects = known.objects
         votes = votes_of(known.instances, objects.tracks, labels, model)
-        return replace(objects, classes=classes_of(votes, objects.tracks, self.clicked, model))
+        return replace(objects, classes=classes_of(votes, objects.tracks, model))
 
     def _earlier(self, lidar: Hashable, now: float) -> list[Sighting]:
         """That lidar's sightings. One that has this scan's time goes, as it tells no speed."""

@@ -1,6 +1,5 @@
-"""An object's class: by the votes of its points over its track's life, or by a person's click."""
+"""An object's class: by the votes of its points over its track's life."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -47,20 +46,12 @@ def _shares_in_small_things(instances: Instances, labels: Labels, count: int) ->
     return shares
 
 
-def classes_of(
-    votes: Array, tracks: Array, clicked: Mapping[int, int], model: Snapshot
-) -> ObjectClasses:
-    """`clicked` has the track of each click, by its number. A track's last click decides."""
+def classes_of(votes: Array, tracks: Array, model: Snapshot) -> ObjectClasses:
+    """The class with the most votes, for each object."""
     best = votes.argmax(axis=1)
     labels = np.where(best < votes.shape[1] - 1, best, UNLABELLED).astype(np.uint16)
     shares = np.where(labels == UNLABELLED, 0, votes.max(axis=1) / votes.sum(axis=1))
     corrects = tracks["is_moving"] | (model.settings.voxel_size >= _MIN_CORRECTED_VOXEL)
-    for click in model.clicks if clicked else ():
-        if click.number in clicked:
-            is_own = tracks["id"] == clicked[click.number]
-            labels[is_own] = click.class_id
-            shares[is_own] = 1
-            corrects |= is_own
     return ObjectClasses(labels, shares.astype(np.float32), corrects)
 
 

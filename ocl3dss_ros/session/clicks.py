@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 
 from ..core.scan import Array, Scan
+from ..corrections.surroundings import nearest_point
 from ..errors import InputError
-from ..frames.mounting import Preprocessed
-from ..frames.poses import WorldPose
 from ..frames.tf import NoTransform
 from ..geometry.rigid import transformed
 from ..io.pointcloud2 import SECOND, Cloud
-from ..native.kernels import kernel
+from ..pipeline import Result
 
 _MAX_SCREEN_AGE = 0.3 * SECOND  # How much older than a click the cloud that was shown may be.
 _MAX_CLICK_DISTANCE = 0.25  # In metres. RViz gives a place on a point's drawn square.
@@ -22,28 +21,15 @@ _STILL_DISTANCE = 0.05
 _TIE_DISTANCE = 0.001
 
 
-class ClickedCloud(NamedTuple):
-    """A cloud that can be clicked on."""
-
-    cloud: Cloud
-    preprocessed: Preprocessed
-    pose: WorldPose | None
-    step: Any = None  # A recording's name, and the cloud's place on its timeline.
-
-
-def click_note(clicked: ClickedCloud, place: Array, points: int, shown: int | None) -> dict:
-    """What is saved with a click, as JSON, so that the page can show its marker."""
-    world, pose = clicked.pose or ("", np.eye(4))
-    place = clicked.preprocessed.deskewed(place)  # As the page draws the cloud.
+def click_note(result: Result, step: Any, place: Array, points: int, shown: int | None) -> dict:
+    """What is saved with a click or a mark, as JSON, for the page's list and markers."""
     return {
-        "cloud": fingerprint(clicked.cloud.scan),
-        "frame": clicked.cloud.frame,
-        "place": place.tolist(),  # In that frame.
-        "world": world,  # Empty if the cloud had no pose.
-        "in_world": transformed(pose, place, np.float64).tolist(),
-        "points": points,  # More than 1 for a box.
-        "shown": shown,  # The label that the model had there. None for a class's first click.
-        "stop": clicked.step,
+        "cloud": fingerprint(result.cloud.scan),
+        "frame": result.cloud.frame,
+        "place": result.segmented.cloud.deskewed(place).tolist(),  # In that frame, as it is drawn.
+        "points": points,
+        "shown": shown,  # The label that was there. None for a class's first click.
+        "stop": step,
     }
 
 
@@ -84,7 +70,7 @@ def find_clicked(
     best = candidates[0][0], 0, candidates[0][1]
     least = math.inf
     for cloud, place in candidates:
-        point, distance = _nearest_point(cloud.scan.xyz, cloud.scan.valid, place)
+        point, distance = nearest_point(cloud.scan.xyz, cloud.scan.valid, place)
         if distance < least - _TIE_DISTANCE:
             best = cloud, point, place
             least = distance
@@ -94,17 +80,3 @@ def find_clicked(
             "click sooner, or call hold first"
         )
     return best
-
-
-@kernel
-def _nearest_point(xyz: Array, valid: Array, place: Array) -> tuple[int, float]:
-    """The valid point that is nearest to a place, and its distance."""
-    nearest = 0
-    least = np.inf
-    for i in range(len(xyz)):
-        x, y, z = xyz[i, 0] - place[0], xyz[i, 1] - place[1], xyz[i, 2] - place[2]
-        squared = x * x + y * y + z * z
-        if valid[i] and squared < least:
-            nearest = i
-            least = squared
-    return nearest, math.sqrt(least)

@@ -5,131 +5,120 @@ import time
 from collections import deque
 from collections.abc import Collection, Sequence
 from itertools import count
+from operator import is_
 from threading import Lock
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
+from pydantic import NonNegativeInt
 
-from ..core.scan import Array, Position, Scan
-from ..core.seeds import keyed_rng
+from ..core.scan import Array, Position
+from ..core.set_by import SetBy
+from ..corrections.whole_object import whole_object
 from ..errors import InputError
-from ..frames.poses import WorldPose
 from ..geometry.rigid import transformed
 from ..io.pointcloud2 import Cloud
 from ..learner import advice
-from ..mapping.ground import find_ground
 from ..pipeline import Pipeline, Result
 from .captions import TrackedObject, caption_of, drawn_objects
-from .clicks import ClickedCloud, fingerprint
+from .clicks import fingerprint
+from .drawing import Drawing, Layer, Shown, centre_of, from_centre
 
-MAX_DRAWN_POINTS = 500_000
 _MAX_KEPT_CLOUDS = 12
 _MAX_KEPT_POINTS = 3_000_000
+_MANY_POINTS = 400_000  # With more, a click's own correction is shown before the model's labels.
 
 Content = tuple[dict[str, Any], dict[str, Array]]  # JSON, and arrays.
 _MAP_PERIOD = 1.0  # Seconds from one copy of the map to the next.
-_LEVEL_HEIGHT = 0.02  # In metres. A box leaves out what is lower, also under the thing it selects.
-
-
-class Shown(NamedTuple):
-    """A result on the display."""
-
-    number: int
-    result: Result
-    pose: WorldPose | None
-    step: Any = None  # As a ClickedCloud has it.
-
-
-class Drawing:
-    """The points of a cloud that are drawn."""
-
-    def __init__(self, shown: Shown, ground_tolerance: float) -> None:
-        preprocessed = shown.result.segmented.cloud
-        self.number = shown.number
-        self.clicked = ClickedCloud(shown.result.cloud, preprocessed, shown.pose, shown.step)
-        self._points = _thinned(np.flatnonzero(preprocessed.scan.valid))
-        scan = preprocessed.scan[self._points]
-        self.centre = _centre(scan.xyz)
-        ground = find_ground(scan, ground_tolerance)
-        on_ground = (ground.is_on | (np.abs(ground.height) < _LEVEL_HEIGHT)).view(np.uint8)
-        self._arrays = {"xyz": _from_centre(scan.xyz, self.centre), "on_ground": on_ground}
-        if scan.intensity is not None:
-            self._arrays["intensity"] = _stretched(scan.intensity)
-        if scan.rgb is not None:
-            self._arrays["rgb"] = scan.rgb
-
-    def is_of(self, result: Result) -> bool:
-        is_same_up = (result.segmented.cloud.rotation == self.clicked.preprocessed.rotation).all()
-        return result.cloud.scan is self.clicked.cloud.scan and is_same_up
-
-    def select(self, drawn_points: list[int]) -> tuple[ClickedCloud, Array]:
-        """The cloud, and the places in it of some drawn points."""
-        if max(drawn_points) >= len(self._points):
-            raise InputError(f"points: the cloud has only {len(self._points)}")
-        return self.clicked, self._points[np.unique(drawn_points)]
-
-    def content(self, shown: Shown, known: str) -> Content:
-        """The labels of `shown`, with the points unless the browser knows this drawing."""
-        cloud, preprocessed, world_pose, _ = self.clicked
-        result = shown.result
-        from_cloud = preprocessed.rotation.copy()
-        from_cloud[:3, 3] -= self.centre
-        world, pose = world_pose or ("", np.eye(4))
-        header = {
-            "tag": str(shown.number),
-            "drawing": str(self.number),
-            "revision": result.segmented.revision,
-            "total": int(preprocessed.scan.valid.sum()),
-            "fingerprint": fingerprint(cloud.scan),
-            "frame": cloud.frame,
-            "from_cloud": from_cloud.tolist(),
-            "world": world,
-            "from_world": (from_cloud @ np.linalg.inv(pose)).tolist(),
-        }
-        labels = {
-            "label": result.labels.take(self._points),
-            "confidence": _bytes(result.confidence.take(self._points)),
-            "reason": result.reason.take(self._points),
-        }
-        if found := result.found:
-            from_scan = np.eye(4)
-            from_scan[:3, 3] -= self.centre
-            objects = drawn_objects(found.listed(result.segmented.table, from_scan))
-            header["objects"] = [*map(_object_content, objects)]
-            labels["instance"] = found.instance.take(self._points)
-        return header, labels if known == str(self.number) else self._arrays | labels
 
 
 class Drawings:
     """The last clouds that browsers were sent, on which they may still click."""
 
-    def __init__(self, ground_tolerance: float) -> None:
-        self._ground_tolerance = ground_tolerance
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._lock = Lock()
         self._kept: deque[Drawing] = deque(maxlen=_MAX_KEPT_CLOUDS)
 
     def of(self, shown: Shown) -> Drawing:
         with self._lock:
             kept = self._kept
-            drawing = next((each for each in kept if each.is_of(shown.result)), None)
+            drawing = next((each for each in kept if each.is_of(shown)), None)
             if not drawing:
-                drawing = Drawing(shown, self._ground_tolerance)
+                drawing = Drawing(shown, self._pipeline.settings)
                 kept.append(drawing)
-            while len(kept) > 1 and sum(len(d.clicked.cloud.scan) for d in kept) > _MAX_KEPT_POINTS:
+            if shown.number > drawing.shown.number:
+                drawing.shown = shown
+            while len(kept) > 1 and sum(each.shown.size for each in kept) > _MAX_KEPT_POINTS:
                 kept.popleft()
             return drawing
 
     def clouds(self) -> list[Cloud]:
         """Oldest first, each with the up that it was drawn with."""
-        drawn = [drawing.clicked for drawing in self._kept.copy()]
-        return [each.cloud._replace(up=each.preprocessed.rotation[2, :3]) for each in drawn]
+        drawn = [drawing.shown.result for drawing in self._kept.copy()]
+        return [each.cloud._replace(up=each.segmented.cloud.rotation[2, :3]) for each in drawn]
 
     def numbered(self, number: int) -> Drawing:
         for drawing in self._kept.copy():
             if drawing.number == number:
                 return drawing
         raise InputError("that cloud has passed: hold or pause it first, and click again")
+
+    def content(self, shown: Shown, known: str) -> Content:
+        """The labels of `shown`, with the points unless the browser knows their drawing."""
+        drawing = self.of(shown)
+        result = shown.result
+        preprocessed = result.segmented.cloud
+        from_scan = np.eye(4)
+        from_scan[:3, 3] -= drawing.centre
+        from_cloud = from_scan @ preprocessed.rotation
+        world, pose = shown.pose or ("", np.eye(4))
+        placed = self._pipeline.corrector.placed(preprocessed, self._pipeline.learner.snapshot())
+        header = {
+            "tag": str(shown.number),
+            "drawing": str(drawing.number),
+            "revision": min(each.segmented.revision for each in shown.results),
+            "total": drawing.total,
+            "stacked": len(shown.results),
+            "is_checked": bool((result.set_by == SetBy.CHECKED).any()),
+            "fingerprint": fingerprint(result.cloud.scan),
+            "frame": result.cloud.frame,
+            "from_cloud": from_cloud.tolist(),
+            "world": world,
+            "from_world": (from_cloud @ np.linalg.inv(pose)).tolist(),
+            "markers": {
+                click.number: transformed(from_scan @ to_scan, correction.place).tolist()
+                for click, correction, to_scan in placed
+            },
+        }
+        arrays = {
+            "label": drawing.gathered(shown, lambda each: each.labels),
+            "confidence": _bytes(drawing.gathered(shown, lambda each: each.confidence)),
+            "reason": drawing.gathered(shown, lambda each: each.reason),
+            "set_by": drawing.gathered(shown, lambda each: each.set_by),
+        }
+        if found := result.found:
+            objects = drawn_objects(found.listed(result.segmented.table, from_scan))
+            header["objects"] = [*map(_object_content, objects)]
+            arrays["instance"] = drawing.gathered(shown, _instances)
+        return header, arrays if known == str(drawing.number) else _points_of(drawing) | arrays
+
+
+def _points_of(drawing: Drawing) -> dict[str, Array]:
+    scan = drawing.scan
+    arrays = {
+        "xyz": from_centre(scan.xyz, drawing.centre),
+        "on_ground": drawing.on_ground.view("u1"),
+    }
+    if scan.intensity is not None:
+        arrays["intensity"] = _stretched(scan.intensity)
+    if scan.rgb is not None:
+        arrays["rgb"] = scan.rgb
+    return arrays
+
+
+def _instances(result: Result) -> Array:
+    return result.found.instance if result.found else np.zeros(len(result.labels), np.uint32)
 
 
 def _object_content(each: TrackedObject) -> dict[str, Any]:
@@ -138,36 +127,15 @@ def _object_content(each: TrackedObject) -> dict[str, Any]:
 
 def map_content(number: int, voxels: dict[str, Array], world: str) -> Content:
     """The map, round a centre of its own."""
-    centre = _centre(voxels["xyz"])
+    centre = centre_of(voxels["xyz"])
     arrays = {
-        "xyz": _from_centre(voxels["xyz"], centre),
+        "xyz": from_centre(voxels["xyz"], centre),
         "on_ground": voxels["on_ground"].view(np.uint8),
         "label": voxels["label"],
         "confidence": _bytes(voxels["confidence"]),
         "reason": voxels["reason"],
     }
     return {"tag": str(number), "world": world, "centre": centre.tolist()}, arrays
-
-
-def _thinned(points: Array) -> Array:
-    """Some of the points at random, as a stride would leave out whole beams."""
-    if len(points) <= MAX_DRAWN_POINTS:
-        return points
-    chosen = keyed_rng(0, "drawing").choice(len(points), MAX_DRAWN_POINTS, replace=False)
-    return points[np.sort(chosen)]
-
-
-def _centre(xyz: Array) -> Array:
-    """The sensor's origin. In map coordinates it is the cloud's middle: WebGL has only float32."""
-    if not len(xyz):
-        return np.zeros(3)
-    low, middle, high = np.percentile(xyz[:: len(xyz) // 1024 | 1].astype(float), (2, 50, 98), 0)
-    is_near = np.linalg.norm(middle) <= np.linalg.norm(high - low) / 2
-    return np.zeros(3) if is_near else middle
-
-
-def _from_centre(xyz: Array, centre: Array) -> Array:
-    return (xyz - centre if centre.any() else xyz).astype(np.float32, copy=False)
 
 
 def _stretched(values: Array) -> Array:
@@ -213,11 +181,11 @@ class SessionDisplay:
     def __init__(self, pipeline: Pipeline) -> None:
         self.map: ShownMap | None = None
         self.camera = CameraView()
-        self.drawings = Drawings(pipeline.settings.min_obstacle_height)
+        self.drawings = Drawings(pipeline)
         self._pipeline = pipeline
         self._newest: dict[str, Shown] = {}
         self._held: dict[str, Shown] = {}
-        self._labels: WeakKeyDictionary[Scan, Array] = WeakKeyDictionary()
+        self._lock = Lock()  # Of the newest.
         self._numbers = count(1)
         self._shown_at = self._map_copied_at = self._map_asked_at = -math.inf
         self._advice_lock = Lock()
@@ -237,13 +205,13 @@ class SessionDisplay:
         self._map_asked_at = time.monotonic()
         return str(self.map.number) if self.map else ""
 
-    def show(self, result: Result, step: Any = None, is_last: bool = False) -> None:
+    def show(self, result: Result, is_last: bool = False, stacked: Sequence[Layer] = ()) -> None:
         """Call it on the thread that fuses. `is_last` says that no cloud follows for now."""
-        self._labels[result.cloud.scan] = result.labels
         if not self._pipeline.settings.web:
             return
-        shown = self._numbered(result, step)
-        self._newest = {**self._newest, result.cloud.topic: shown}
+        with self._lock:
+            shown = self._corrected(self._numbered(result)._replace(stacked=stacked))
+            self._newest = {**self._newest, result.cloud.topic: shown}
         now = time.monotonic()
         is_watched = now - self._map_asked_at < _MAP_PERIOD
         is_due = is_watched and now - self._map_copied_at >= _MAP_PERIOD
@@ -258,22 +226,34 @@ class SessionDisplay:
 
     def hold(self, results: Sequence[Result]) -> None:
         """Show these in place of the newest, or with none the newest again."""
-        self._labels.update((result.cloud.scan, result.labels) for result in results)
         self._held = {result.cloud.topic: self._numbered(result) for result in results}
 
     def keep_only(self, lidars: Collection[str]) -> None:
-        self._newest = {topic: shown for topic, shown in self._newest.items() if topic in lidars}
+        with self._lock:
+            self._newest = {topic: each for topic, each in self._newest.items() if topic in lidars}
 
-    def label_at(self, cloud: Cloud, points: Array) -> int | None:
-        """The label that most of these points were shown with, if their cloud was shown."""
-        labels = self._labels.get(cloud.scan)
-        return None if labels is None else int(np.bincount(labels[points]).argmax())
+    def correct(self) -> None:
+        """Show the last edit's corrections at once, where the model's labels will take long."""
+        with self._lock:
+            self._newest = {topic: self._corrected(each) for topic, each in self._newest.items()}
+
+    def object_at(self, drawing: int, point: NonNegativeInt) -> list[int]:
+        """The drawn points of the whole object or surface that a drawn point is on."""
+        drawn = self.drawings.numbered(drawing)
+        drawn.require(point)
+        shown = drawn.shown
+        instances = drawn.gathered(shown, _instances)
+        if instances[point] and not shown.stacked:
+            return np.flatnonzero(instances == instances[point]).tolist()
+        labels = drawn.gathered(shown, lambda each: each.labels)
+        model = self._pipeline.learner.snapshot()
+        return whole_object(drawn.scan, drawn.ground, labels, point, model).tolist()
 
     def suggest(self, drawing: int, avoided: list[Position]) -> Position:
         """The best place for the next click. All places are as they are drawn."""
         drawn = self.drawings.numbered(drawing)
         model = self._pipeline.learner.snapshot()
-        scan = drawn.clicked.preprocessed.scan
+        scan = drawn.shown.result.segmented.cloud.scan
         places = np.reshape(avoided, (-1, 3)) + drawn.centre
         with self._advice_lock:
             point = advice.suggest(model, scan, model.predict(scan), places)
@@ -293,5 +273,15 @@ class SessionDisplay:
             value = self._familiarity[1] if shown else None
         return {"value": value, "is_low": value is not None and value < advice.UNFAMILIAR}
 
-    def _numbered(self, result: Result, step: Any = None) -> Shown:
-        return Shown(next(self._numbers), result, self._pipeline.poses.in_world(result.cloud), step)
+    def _corrected(self, shown: Shown) -> Shown:
+        if shown.size <= _MANY_POINTS:
+            return shown
+        result, *others = map(self._pipeline.recorrected, shown.results)
+        if result is shown.result and all(map(is_, others, shown.results[1:])):
+            return shown
+        pairs = zip(shown.stacked, others, strict=True)
+        stacked = [layer._replace(result=other) for layer, other in pairs]
+        return shown._replace(number=next(self._numbers), result=result, stacked=stacked)
+
+    def _numbered(self, result: Result) -> Shown:
+        return Shown(next(self._numbers), result, self._pipeline.poses.in_world(result.cloud))

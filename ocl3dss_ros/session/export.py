@@ -10,11 +10,13 @@ from typing import Any
 
 from ..errors import InputError, cause_of
 from ..io.bags.folder import METADATA
-from ..io.bags.reading import is_bag
-from ..io.cloud_files.targets import ONLY_LABELS, OUTPUT_FORMATS
+from ..io.cloud_files.targets import ONLY_LABELS
 from ..io.pointcloud2 import Cloud
 from ..learner.marks import unknown_marks
-from ..recordings.export import Export, write_labelled
+from ..recordings.export import Export
+from ..recordings.formats import formats_for, formats_with, require_output, write_labelled
+from ..recordings.stored import StoredLabels
+from .overview import Overview
 from .session import Session
 
 _MAX_WARNINGS = 3
@@ -41,11 +43,20 @@ class _Warnings(logging.Handler):
 class BackgroundExport:
     """One export at a time. It works on a snapshot of the model, so teaching may go on."""
 
-    def __init__(self, data: Path, bin_width: int | None, session: Session) -> None:
+    def __init__(
+        self,
+        data: Path,
+        bin_width: int | None,
+        session: Session,
+        stored: StoredLabels,
+        overview: Overview,
+    ) -> None:
+        self._stored = stored
+        self._overview = overview
         self._data = data
         self._bin_width = bin_width
         self._session = session
-        self._formats = ("bag", "kitti") if is_bag(data) else OUTPUT_FORMATS
+        self._formats = formats_for(data, session.pipeline.settings, bin_width)
         self._thread: Thread | None = None
         self._lock = Lock()
         self._is_stopping = False
@@ -53,25 +64,29 @@ class BackgroundExport:
         self._progress: dict[str, Any] = {"phase": "idle", "output": self._free_name()}
 
     def state(self) -> dict[str, Any]:
-        return {"formats": self._formats, **self._progress}
+        return {"formats": self._offered(), **self._progress}
 
     def start(self, kind: str, output: str, with_map: bool = False) -> None:
-        if kind not in self._formats:
-            raise InputError(f"format: choose from {', '.join(self._formats)}")
+        if kind not in self._offered():
+            raise InputError(f"format: choose from {', '.join(self._offered())}")
         if not output.strip():
             raise InputError("output: name the folder to write")
         folder = Path(os.path.expanduser(output.strip()))
         if folder.resolve().is_relative_to(self._data.resolve()):
             raise InputError(f"output: {folder} would become part of the recording: choose another")
         model = self._session.snapshot()
-        if not model.table.learned:
+        if not (model.table.learned or self._stored.has_existing):
             raise InputError("the model knows no class yet: teach it first")
         settings = self._session.pipeline.settings
-        settings = settings.model_copy(update={"fuse": settings.fuse or with_map})
-        export = Export(model, settings, folder / "map.ply" if with_map else None, self._count)
+        settings = settings.model_copy(update={"fuse": with_map})
+        map_file = folder / "map.ply" if with_map else None
+        export = Export(model, settings, map_file, self._count, self._stored)
+        if self._overview.is_surveyed:
+            export.survey = self._session.pipeline.corrector.survey
         with self._lock:
             if self._progress["phase"] == "running":
                 raise InputError("the recording is being labelled: wait, or stop that first")
+            require_output(self._data, folder, kind, map_file)
             self._is_stopping = False
             self._progress = {"phase": "running", "output": output, "done": 0}
             self._thread = Thread(target=self._run, args=(export, kind, folder), daemon=True)
@@ -84,6 +99,9 @@ class BackgroundExport:
         self.stop()
         if self._thread:
             self._thread.join()
+
+    def _offered(self) -> tuple[str, ...]:
+        return formats_with(self._session.snapshot().table.by_id, self._formats)
 
     def _run(self, export: Export, kind: str, output: Path) -> None:
         warnings = _Warnings()
@@ -108,9 +126,11 @@ class BackgroundExport:
         ending = {"phase": phase, "message": message, "warnings": warnings.texts[:_MAX_WARNINGS]}
         self._progress = {**ending, "output": self._free_name()}
 
-    def _count(self, cloud: Cloud) -> None:
+    def _count(self, cloud: Cloud | None) -> None:
         if self._is_stopping:
             raise _Stopped
+        if cloud is None:
+            return
         if not self._progress["done"]:
             self._first_lidar = cloud.topic
         self._progress["done"] += cloud.topic == self._first_lidar

@@ -20,7 +20,7 @@ from ..io.pointcloud2 import Cloud, column, frame_of
 from ..learner.learner import Learner
 from ..mapping.fusion import Fusion
 from ..pipeline import Result
-from .clicks import ClickedCloud, find_clicked, fingerprint
+from .clicks import find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth
 from .held import HeldCloud, HeldView, held_view
@@ -156,15 +156,13 @@ class LiveSession(Session):
                 return held[cloud.topic].poses[own]
             return pipeline.frames.pose_in(cloud, own, "set RViz's Fixed Frame to")
 
-        def locate() -> tuple[ClickedCloud, Array, Array, Position]:
+        def locate() -> tuple[Result, int, Array, Position]:
             listed = checked_position(position)
             cloud, point, place = find_clicked(lidars, np.array(listed), stamp, pose_in)
             if frame and is_from_viewer:
                 miss = float(np.linalg.norm(cloud.scan.xyz[point] - place))
                 self._follow_viewer(frame_of(frame), first if miss > _MAX_EXACT_MISS else None)
-            preprocessed = pipeline.mounting.preprocess(cloud)
-            clicked = ClickedCloud(cloud, preprocessed, pipeline.poses.in_world(cloud))
-            return clicked, np.array([point]), place, listed
+            return pipeline.run(cloud, is_next=False), point, place, listed
 
         return self._click(self.teach_class, locate)
 

@@ -1,29 +1,45 @@
 """The playing of a recording: the step that is wanted, and the thread that shows it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Lock, Thread
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from ..errors import cause_of
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud
+from ..pipeline import Result
 from ..recordings.recording import Recording, RecordingStep
+from ..recordings.side_reader import SideReader
+from .drawing import Layer
 from .session import Session
 
 _PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
 _POLL_PERIOD = 0.01
 _MAX_WALK = 3  # Steps ahead that are played through, keeping the map. Beyond, it jumps.
+_MAX_STACK = 41
 _MAX_AGE = 10  # For so many steps, a slower lidar's last cloud is still shown.
 
 
 class Playback:
     """It keeps one step in memory, and segments that again whenever the model changes."""
 
-    def __init__(self, recording: Recording, name: str, session: Session) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        reader: SideReader,
+        name: str,
+        session: Session,
+        prepare: Callable[[Cloud], object],
+    ) -> None:
+        """`reader` gives the scans to stack, and `prepare` gets each cloud before it is run."""
+        self.positions: dict[str, int] = {}  # Of the clouds that were shown, by their keys.
+        self._reader = reader
+        self._prepare = prepare
+        self._stack = 1
         self._recording = recording
         self._last = len(recording) - 1
         self._name = name
@@ -56,6 +72,7 @@ class Playback:
             "is_playing": self._is_playing,
             "step_title": self._step.title,
             "fault": self._fault,
+            "stack": self._stack,
         }
 
     def seek(self, position: NonNegativeInt) -> None:
@@ -67,6 +84,10 @@ class Playback:
             self._wanted = 0
         self._is_playing = is_playing
 
+    def stack(self, scans: Annotated[int, Field(ge=1, le=_MAX_STACK)]) -> None:
+        """Show so many steps round the present one as one map, unless it is playing."""
+        self._stack = scans
+
     @contextmanager
     def between_clouds(self) -> Iterator[None]:
         """Wait for the step that is under way, and show it again afterwards."""
@@ -77,6 +98,7 @@ class Playback:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
+        self._reader.close()
 
     def _run(self) -> None:
         moved_at = 0.0
@@ -86,11 +108,14 @@ class Playback:
                 self._wanted = min(self._position + 1, self._last)
                 self._is_playing &= self._wanted < self._last
             with self._turn:
-                wanted = self._wanted, self._is_playing, self._session.basis
+                wanted = self._wish()
                 if wanted != self._shown_for:
                     self._shown_for = wanted
                     moved_at = time.monotonic()
                     self._reach(wanted[0])
+
+    def _wish(self) -> tuple[Any, ...]:
+        return self._wanted, self._is_playing, self._stack, self._session.basis
 
     def _reach(self, position: int) -> None:
         try:
@@ -132,5 +157,26 @@ class Playback:
     def _segment(self, clouds: list[tuple[Cloud, int]]) -> None:
         for cloud, position in clouds:
             self._inspector.inspect("the cloud", cloud.points, cloud.scan)
+            self.positions[cloud.scan.key] = position
+            self._prepare(cloud)
             result = self._session.pipeline.run(cloud)
-            self._session.display.show(result, [self._name, position], not self._is_playing)
+            stacked = self._stacked_on(result, position)
+            if stacked is not None:
+                self._session.display.show(result, not self._is_playing, stacked)
+
+    def _stacked_on(self, result: Result, position: int) -> list[Layer] | None:
+        """The same lidar's scans round that one. None if something else is wanted by then."""
+        if self._stack == 1 or self._is_playing:
+            return []
+        corrector = self._session.pipeline.corrector
+        first = max(min(position - self._stack // 2, self._last + 1 - self._stack), 0)
+        layers = []
+        for other in self._reader.results(first, self._stack, self._prepare):
+            if self._wish() != self._shown_for or self._closing.is_set():
+                return None
+            cloud = other.segmented.cloud
+            to_stack = corrector.between(result.segmented.cloud, cloud)
+            is_other = cloud.source.key != result.cloud.scan.key
+            if to_stack is not None and is_other and other.cloud.topic == result.cloud.topic:
+                layers.append(Layer(other, corrector.still_points(cloud), to_stack))
+        return layers

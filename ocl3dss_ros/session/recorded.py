@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,20 +12,29 @@ import numpy as np
 
 from ..core.scan import UNLABELLED, Array, Scan
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
+from ..io.pointcloud2 import Cloud
 from ..learner.learner import Learner
+from ..pipeline import Result
+from ..recordings.checked import CheckedScans, NamedLabels
+from ..recordings.existing import ExistingLabels
 from ..recordings.files import FileRecording
 from ..recordings.images import has_images
 from ..recordings.recording import Recording, open_recording
+from ..recordings.side_reader import SideReader
+from ..recordings.stored import StoredLabels
 from ..settings import explicit_values, live_settings
 from .export import BackgroundExport
 from .known_recordings import recognise, remember
 from .opening import Opener
+from .overview import Overview
 from .playback import Playback
 from .recorded_camera import RecordedCamera
 from .session import Session
 from .startup import warm_up
 from .status import Status
 from .store import Store
+
+_SURVEY_STEPS = 100  # After so many more, the shown scan gets its labels anew.
 
 
 class RecordedSession(Session):
@@ -43,11 +53,26 @@ class RecordedSession(Session):
         self._path = recording.path
         self._is_warming_up = False
         has_camera = opener.settings.words or has_images(recording)
-        self.export = BackgroundExport(recording.path, bin_width, self)
-        self.playback = Playback(recording, name, self)
+        self._name = name
+        existing = ExistingLabels(recording, self.settings, status.warn)
+        checked = CheckedScans(self.store.home)
+        self._stored = StoredLabels(checked, existing, lambda: self.learner.journal)
+        self.pipeline.stored = self._stored.of
+        # Fused labels depend on the way to a scan, so an export could not have what is shown.
+        self.pipeline.fuses_labels = False
+        reader = partial(SideReader, recording.path, bin_width, self.pipeline)
+        self.overview = Overview(reader(), len(recording), self)
+        self.export = BackgroundExport(recording.path, bin_width, self, self._stored, self.overview)
+        self.playback = Playback(recording, reader(), name, self, self._list_classes)
         self._camera = RecordedCamera(self._path, bin_width, self, self.playback, self._learn_image)
         if has_camera:
             self._camera.start()
+
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """Labels travel further as the survey goes on."""
+        survey = self.overview.surveyed // _SURVEY_STEPS, self.overview.is_surveyed
+        return *super().basis, self._stored.checked.keys, survey
 
     def run(self) -> NoReturn:
         """Warm up and then poll, until an interrupt."""
@@ -63,6 +88,7 @@ class RecordedSession(Session):
             self._camera.close()
             self.export.close()
             self.playback.close()
+            self.overview.close()
         finally:
             super().stop(save)
 
@@ -70,9 +96,36 @@ class RecordedSession(Session):
         """The words go too, or the same images would teach the same again."""
         return self._edit(lambda: self.edits.forget_camera(keeps_words=False))
 
+    def check(self, drawing: int, is_checked: bool) -> Future[str]:
+        """Freeze a scan with the labels that a page shows for it, or thaw it."""
+        drawn = self.display.drawings.numbered(drawing)
+        checked = self._stored.checked
+
+        def check() -> str:
+            result = self.pipeline.recorrected(drawn.shown.result)
+            key = result.cloud.scan.key
+            before = checked.get(key) if not is_checked else None
+            if is_checked != (key in checked.keys):
+                table = self.snapshot().table
+                after = NamedLabels.of_model(result.labels, table) if is_checked else None
+                checked.put(key, after)
+                about = "checking a scan" if is_checked else "unchecking a scan"
+                self._undo.add(
+                    about, partial(checked.put, key, after), partial(checked.put, key, before)
+                )
+            return f"this scan is {'checked, and so frozen' if is_checked else 'open again'}"
+
+        return self._worker.request(check)
+
     def source_actions(self) -> dict[str, Callable[..., Any]]:
-        playing = {"seek": self.playback.seek, "play": self.playback.play}
-        return {**playing, "start_export": self.export.start, "stop_export": self.export.stop}
+        return {
+            "seek": self.playback.seek,
+            "play": self.playback.play,
+            "stack": self.playback.stack,
+            "check": self.check,
+            "start_export": self.export.start,
+            "stop_export": self.export.stop,
+        }
 
     def _source_state(self) -> dict[str, Any]:
         return {
@@ -81,7 +134,27 @@ class RecordedSession(Session):
             "is_warming_up": self._is_warming_up,
             **self.playback.state(),
             "export": self.export.state(),
+            "surveyed": self.overview.surveyed,
+            "checked": sorted({*map(self._position_of, self._stored.checked.keys)} - {None}),
+            "doubt": sorted(self.overview.doubt.items()),
+            "has_existing_labels": self._stored.has_existing,
         }
+
+    def _position_of(self, key: str) -> Any:
+        return self.overview.positions.get(key, self.playback.positions.get(key))
+
+    def _step_of(self, result: Result) -> Any:
+        return [self._name, self._position_of(result.cloud.scan.key)]
+
+    def _is_checked(self, scan: Scan) -> bool:
+        return scan.key in self._stored.checked.keys
+
+    def _list_classes(self, cloud: Cloud) -> None:
+        """Put the classes of a cloud's stored labels into the list. They are not taught."""
+        table = self.snapshot().table
+        if self._stored.with_classes(cloud, table) is not table:
+            self.learner.edit_classes(partial(self._stored.with_classes, cloud))
+            self._worker.changes += 1
 
     def _between_clouds(self) -> AbstractContextManager[None]:
         return self.playback.between_clouds()

@@ -13,16 +13,20 @@ import numpy as np
 from ..camera.words import Vocabulary
 from ..core.classes import Color, name_key, parse_words
 from ..core.scan import OTHER, Array, Position, Scan, checked_position
+from ..corrections.eraser import remainders
+from ..corrections.selection import Selection
+from ..corrections.teaching import teach_mark
 from ..errors import InputError, cause_of, suggestion
+from ..geometry.rigid import transformed
 from ..learner import marks
 from ..learner.class_entry import ClassEntry
 from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
 from ..mapping.fusion import MapBasis
 from ..methods.method import State
-from ..pipeline import Pipeline
+from ..pipeline import Pipeline, Result
 from ..settings import Settings
-from .clicks import ClickedCloud, click_note
+from .clicks import click_note
 from .display import SessionDisplay
 from .model_edits import ModelEdits, can_add_street
 from .opening import Opener
@@ -31,6 +35,8 @@ from .undo import UndoStack
 from .worker import Worker
 
 RUN_TIME_SETTINGS = ("teach_class", "free_confidence", *marks.TABLE_SETTINGS)
+_PAUSED = "learning is paused: call resume"
+_CHECKED = "this scan is checked, and so frozen: uncheck it first"
 
 
 class Session:
@@ -138,11 +144,44 @@ class Session:
 
     # Clicks.
 
-    def teach(self, name: str, drawing: int, drawn_points: list[int]) -> Future[str]:
-        """Teach points of a cloud that a page has drawn: one for a click, or those of a box."""
-        clicked, points = self.display.drawings.numbered(drawing).select(drawn_points)
-        place = np.median(clicked.cloud.scan.xyz[points].astype(np.float64), axis=0)
-        return self._click(name, lambda: (clicked, points, place, checked_position(place)))
+    def teach(self, name: str, drawing: int, drawn_point: int) -> Future[str]:
+        """Click on a point that a page has drawn."""
+        drawn = self.display.drawings.numbered(drawing)
+        result, point = drawn.origin_of(drawn_point)
+        place = result.cloud.scan.xyz[point].astype(np.float64)
+        return self._click(name, lambda: (result, point, place, checked_position(place)))
+
+    def mark(self, name: str, drawing: int, drawn_points: list[int]) -> Future[str]:
+        """Give exactly these of a page's points that class."""
+        drawn = self.display.drawings.numbered(drawing)
+        selection = drawn.selection(drawn_points)
+        result = drawn.shown.result
+
+        def learn(name: str) -> int:
+            unchecked = self._unchecked(selection)
+            middle = selection.scan.xyz[selection.chosen[len(selection.chosen) // 2]]
+            place = transformed(selection.cloud.rotation.T, middle, np.float64)
+            count = sum(len(part.points) for part in unchecked.parts)
+            note = click_note(result, self._step_of(result), place, count, None)
+            return teach_mark(self.learner, self.pipeline.corrector, unchecked, name, note).number
+
+        return self._teach(name, learn, "marked {name} (mark {number})")
+
+    def erase(self, drawing: int, drawn_points: list[int]) -> Future[str]:
+        """Take what clicks and marks have set off these of a page's points."""
+        selection = self.display.drawings.numbered(drawing).selection(drawn_points)
+
+        def erase() -> str:
+            if self.is_paused:
+                raise InputError(_PAUSED)
+            corrector = self.pipeline.corrector
+            left = [*remainders(corrector, self._unchecked(selection), self.snapshot())]
+            if not left:
+                raise InputError("no click or mark has set these points: there is nothing to erase")
+            self._undo.erase(left)
+            return f"erased from {len(left)} of the clicks and marks"
+
+        return self._edit(erase)
 
     def delete_click(self, number: int | None = None) -> Future[str]:
         """Take back the click with that number, or the last, whatever was edited since."""
@@ -271,6 +310,18 @@ class Session:
         """The page's state of the robot or the recording that the clouds come from."""
         return {}
 
+    def _step_of(self, result: Result) -> Any:
+        """A recording's name, and the cloud's place on its timeline."""
+
+    def _is_checked(self, scan: Scan) -> bool:
+        return False
+
+    def _unchecked(self, selection: Selection) -> Selection:
+        parts = [part for part in selection.parts if not self._is_checked(part.cloud.source)]
+        if not parts:
+            raise InputError(_CHECKED)
+        return selection._replace(parts=parts)
+
     def _after_edit(self) -> None:
         """Called after an edit that changes what a cloud's result is."""
 
@@ -292,6 +343,7 @@ class Session:
                 with self._between_clouds():  # At once, as no cloud may follow.
                     self._empty_map()
             if (self.snapshot(), self.learner.settings) != before:
+                self.display.correct()
                 answer += self._save_edit()
             if self.basis != basis:
                 self._after_edit()
@@ -342,39 +394,42 @@ class Session:
             self._worker.request(save)
 
     def _click(
-        self, name: str | None, locate: Callable[[], tuple[ClickedCloud, Array, Array, Position]]
+        self, name: str | None, locate: Callable[[], tuple[Result, int, Array, Position]]
     ) -> Future[str]:
-        """`locate` gives the cloud, its points, their place in it, and the position to list."""
-        is_paused = self.is_paused
+        """`locate` gives the result, the point, its place, and the position to list."""
 
-        def learn() -> int:
-            if is_paused:
-                raise InputError("learning is paused: call resume")
-            clicked, points, place, position = locate()
-            chosen = _chosen(name)
-            entry = self.snapshot().table.find(chosen)
-            is_learned = bool(entry and entry.is_learned)
-            shown = self.display.label_at(clicked.cloud, points) if is_learned else None
-            note = click_note(clicked, place, len(points), shown)
-            cloud = clicked.preprocessed
-            if len(points) == 1:
-                found = self.pipeline.objects_in(clicked.cloud)
-                return self.pipeline.teach_at(cloud, place, chosen, position, note, found).number
-            return self.learner.teach_points(cloud.scan, points, chosen, position, note).number
+        def learn(name: str) -> int:
+            result, point, place, position = locate()
+            if self._is_checked(result.cloud.scan):
+                raise InputError(_CHECKED)
+            entry = self.snapshot().table.find(name)
+            shown = int(result.labels[point]) if entry and entry.is_learned else None
+            note = click_note(result, self._step_of(result), place, 1, shown)
+            return self.pipeline.teach_at(result, place, name, position, note).number
+
+        return self._teach(name, learn, "taught {name} (click {number})")
+
+    def _teach(self, name: str | None, learn: Callable[[str], int], answer: str) -> Future[str]:
+        """`learn` returns the number of the new click or mark."""
+        is_paused = self.is_paused
 
         def click() -> str:
             try:
+                if is_paused:
+                    raise InputError(_PAUSED)
                 # The disk works while the weights are solved for.
-                with ThreadPoolExecutor(1) as saver, self.learner.editing():
-                    number = learn()
-                    saving = saver.submit(self._save_edit, self.learner.state())
+                with ThreadPoolExecutor(1) as saver:
+                    with self.learner.editing():
+                        number = learn(_chosen(name))
+                        saving = saver.submit(self._save_edit, self.learner.state())
+                    self.display.correct()
             except Exception as error:
                 self.last_click = f"click refused: {cause_of(error)}"
                 self.status.warn(self.last_click, throttle=False)
                 self.status.count("clicks_refused")
                 raise
             self._undo.add_click()
-            self.last_click = f"taught {name} (click {number}){saving.result()}"
+            self.last_click = answer.format(name=name, number=number) + saving.result()
             self.status.count("clicks")
             self.status.inform(self.last_click)
             self._after_edit()

@@ -42,6 +42,8 @@ def warm_up(learner: Learner) -> None:
     pipeline.process(scan, np.eye(4))
     moved = matrix_of((0.1, 0, 0, 0, 0, 0, 1))
     result = pipeline.process(replace(scan, time=rng.uniform(0, 0.1, count)), moved)
+    pipeline.teach(result, xyz[0], "ground")
+    pipeline.process(replace(scan, xyz=scan.xyz + 0.01), moved)
     find_clicked([[result.cloud]], np.zeros(3), 0, lambda _: np.eye(4))
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)

@@ -1,11 +1,12 @@
 """A person's edits of a learner, in the order in which they can be undone and redone."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from ..core.classes import Color, require_name
+from ..corrections.eraser import Remainder
 from ..errors import InputError
 from ..learner.class_entry import ClassEntry
 from ..learner.class_table import ClassTable
@@ -78,6 +79,28 @@ class UndoStack:
         if name != former.entry.name:
             self._make(_Edit(f"giving click {number} to {name}", do, undo))
         return f"click {number} now teaches {name}"
+
+    def erase(self, remainders: Sequence[Remainder]) -> None:
+        """Cut clicks and marks down to these. A network keeps an empty one that it has learned."""
+        undos: list[Callable[[], object]] = []
+
+        def do() -> None:
+            with self.learner.editing():
+                for click, correction, is_empty, views in remainders:
+                    if is_empty and self.learner.keeps_sources:
+                        undos.append(
+                            partial(self.learner.redo, self.learner.copy_click(click.number))
+                        )
+                        self.learner.undo(click.number)
+                    else:
+                        undos.append(self.learner.revise(click.number, correction, views))
+
+        def undo() -> None:
+            with self.learner.editing():
+                while undos:
+                    undos.pop()()
+
+        self._make(_Edit("erasing", do, undo))
 
     def recolor(self, entry: ClassEntry, color: Color) -> str:
         """Give a class another colour."""

@@ -24,6 +24,7 @@ def _checked_name(name: str) -> str:
 _Name = Annotated[str, AfterValidator(_checked_name)]
 _Byte = Annotated[int, Field(ge=0, le=255)]
 _Points = Annotated[list[NonNegativeInt], Field(min_length=1)]
+_OnePoint = Annotated[_Points, Field(max_length=1)]
 
 
 def run_action(session: Session, name: str, arguments: bytes) -> Any:
@@ -50,8 +51,14 @@ def _actions(session: Session) -> dict[str, Callable[..., Any]]:
         session.change_settings({"teach_class": name}).result()
         return {"name": name, "at": time.time()}
 
-    def teach(name: _Name, drawing: int, points: _Points) -> Future[str]:
-        return session.teach(name, drawing, points)
+    def teach(name: _Name, drawing: int, points: _OnePoint) -> Future[str]:
+        return session.teach(name, drawing, points[0])
+
+    def mark(name: _Name, drawing: int, points: _Points) -> Future[str]:
+        return session.mark(name, drawing, points)
+
+    def erase(drawing: int, points: _Points) -> Future[str]:
+        return session.erase(drawing, points)
 
     def relabel(number: int, name: _Name) -> Future[str]:
         return session.relabel(number, name)
@@ -79,7 +86,8 @@ def _actions(session: Session) -> dict[str, Callable[..., Any]]:
         answer = f"the camera looks for {', '.join(names)}" if names else "the camera has no words"
         return f"{answer}: {more}" if more else answer
 
-    actions: list[Callable[..., Any]] = [choose, teach, relabel, rename, recolor, delete, forget]
+    actions: list[Callable[..., Any]] = [choose, teach, mark, erase, session.display.object_at]
+    actions += [relabel, rename, recolor, delete, forget]
     actions += [set_words, session.forget_camera, session.set_free, session.undo, session.redo]
     actions += [session.add_street, session.reset, session.save, session.pause]
     actions += [session.display.suggest, session.display.familiarity]

@@ -43,6 +43,7 @@ def state(session: Session) -> dict[str, Any]:
             "number": click.number,
             "name": click.record(model.table).name,
             "made": session.learner.journal.maker([click.uid], "class"),
+            "is_mark": bool(click.correction and click.correction.is_mark),
             **(click.note or {}),
         }
         for click in model.clicks
@@ -73,7 +74,7 @@ def cloud(session: Session, lidar: str, known_drawing: str) -> bytes:
     shown = session.display.current(lidar)
     if not shown:
         return _pack({"tag": ""}, {})
-    return _pack(*session.display.drawings.of(shown).content(shown, known_drawing))
+    return _pack(*session.display.drawings.content(shown, known_drawing))
 
 
 def fused_map(session: Session) -> bytes:

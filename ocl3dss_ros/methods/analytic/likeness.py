@@ -11,8 +11,9 @@ from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
-_MAX_SAMPLES = 4096  # That a scan's distance from the taught is measured on.
+_MAX_SAMPLES = 16384  # That a scan's distance from the taught is measured on.
 _MAX_VOXELS = 1000
+_BLOCKS = 4  # Of those voxels, to bound the memory.
 
 
 def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:
@@ -22,8 +23,11 @@ def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Sample
 
 
 def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities) -> float:
-    """The mean distance from a voxel to the nearest sample of its layer, for each descriptor."""
-    samples = some_samples(predictor.samples, _MAX_SAMPLES)
+    """The mean distance from a voxel to the nearest sample of its layer, for each descriptor.
+
+    Backgrounds count too, or the very scene that was taught would lie far from its few classes.
+    """
+    samples = some_samples([*predictor.samples, *predictor.backgrounds], _MAX_SAMPLES)
     voxels = sum(part.step * part.values.shape[1] for part in seen.subsamples)
 
     def part_of_mean(is_ground: bool) -> float:
@@ -36,7 +40,8 @@ def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities
         own = np.hstack([part.values for part in parts])[rows, ::step].T / np.float32(UNIT)
         taught = samples.values[samples.on_ground == is_ground][:, rows] / np.float32(UNIT)
         # Where nothing was taught in the layer, each descriptor is off by about its whole range.
-        nearest = squared_distances(own, taught).min(axis=1, initial=len(rows))
+        blocks = (squared_distances(block, taught) for block in np.array_split(own, _BLOCKS))
+        nearest = np.concatenate([block.min(axis=1, initial=len(rows)) for block in blocks])
         return float(np.average(np.sqrt(nearest), weights=weights[::step]) * weights.sum())
 
     # One scale serves both layers, so the ground, with its fewer descriptors, counts for less.

@@ -60,13 +60,14 @@ class Analytic:
             self.memory.add_scan(Source(class_id, kind, samples, self._robot, name=name))
 
     def teach(self, example: Example, *other_views: Example) -> None:
-        """Learn a click on one point, which spreads, or on a box or an object, which does not."""
+        """Learn a click on one point, which spreads, or on a mark or an object, which does not."""
+        self.memory.add_click(example.classes[0], self.samples_of(example, *other_views))
+
+    def samples_of(self, example: Example, *other_views: Example) -> ClassSamples:
         points = np.flatnonzero(example.labels < OTHER)
         if len(points) == 1:
-            samples = self._sampler.of_click(example.scan, int(points[0]))
-        else:
-            samples = self._sampler.of_selection([example, *other_views])
-        self.memory.add_click(example.classes[0], samples)
+            return self._sampler.of_click(example.scan, int(points[0]))
+        return self._sampler.of_selection([example, *other_views])
 
     def click(self, index: int) -> ClassSamples:
         return self.memory.clicks[index].samples
@@ -87,9 +88,11 @@ class Analytic:
             free_heights={class_id: each.free_height for class_id, each in taught.items()},
             untaught_probability=float(known_probability(np.zeros(1), True, solution.rule)[0]),
         )
-        positives = [source.positives for each in taught.values() for source in each.sources]
+        sources = [source for each in taught.values() for source in each.sources]
+        positives = [source.positives for source in sources]
+        backgrounds = [source.background for source in sources]
         return AnalyticPredictor(
-            self._extractor, solution, self._threads, [*taught], priors, positives
+            self._extractor, solution, self._threads, [*taught], priors, positives, backgrounds
         )
 
     def state(self) -> State:

@@ -47,6 +47,7 @@ class AnalyticPredictor:
     ids: Sequence[int]
     obstacle_priors: ObstaclePriors
     samples: Sequence[Samples]  # The positives that were solved for.
+    backgrounds: Sequence[Samples]  # All else in the clouds that those are from.
 
     def __call__(self, scan: Scan, among: Sequence[int]) -> Prediction:
         ids = [class_id for class_id in among if class_id in self.ids]

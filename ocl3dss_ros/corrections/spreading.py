@@ -1,0 +1,155 @@
+"""How far a click's correction goes: along the surface, while the model sees no other thing.
+
+Paths from the click grow long at steps, at gaps, and where the surface becomes unlike the clicked
+one. A point changes if its path is short for how sure the model was. Lengths are in voxels.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from ..core.probabilities import probabilities_at
+from ..core.scan import Array, Labels, Prediction, Scan
+from ..geometry.grid import CellGrid
+from .surroundings import GROUND_HEIGHT, Surroundings, cells_of, in_box, one_in_each
+
+_RADIUS = 35
+_CELLS = (0.6, 1.8, 5.0)  # Paths run between touching cells. The large ones bridge a lidar's rings.
+_STEP_COST = 5.0  # Of a rise of the ground, such as a kerb, against a level way.
+_CLIMB_COST = 0.4  # Things stand upright, so a way up them is short.
+_GAP = 1.0  # A longer way through the air counts twice.
+_LAYER_COST = 5.0  # Between the ground and what stands on it.
+_BORDER_COST = 1.5  # Where the model's probabilities change.
+_MIN_PROBABILITY = 0.01
+_CLICKED_MARGIN = 0.7  # The share of the model's error at the click that is taken to hold round it.
+_AGREED_REACH = 0.8  # For points that have the class already. They keep it from now on.
+
+
+class _Layer(NamedTuple):
+    """How a click spreads on the ground, or on a thing."""
+
+    reach: float
+    shade_cost: float  # Of a difference in intensity from the click.
+    sureness: float  # By how much the model's margin for another class shortens the reach.
+
+
+_GROUND = _Layer(reach=34, shade_cost=0.5, sureness=0.4)
+_RAISED = _Layer(reach=25, shade_cost=0.3, sureness=0.5)
+
+
+class _Nodes(NamedTuple):
+    """Small cells, each with one of its points."""
+
+    of_point: Array
+    points: Array  # In the scan.
+    xyz: Array
+    is_low: Array
+    shade: Array  # The intensity, in its deviations.
+
+
+def spread(
+    scan: Scan,
+    around: Surroundings,
+    prediction: Prediction,
+    shown: Labels,
+    is_rival: Array,
+    class_id: int | None,
+    ids: Any,
+    voxel_size: float,
+) -> Array:
+    """Which of the points round a click get its class. `ids` are the model's classes.
+
+    A point that is nearer to a rival, to which a person gave another class, never does.
+    """
+    corner = np.array([_RADIUS, _RADIUS, np.inf]) * voxel_size
+    near = in_box(around.xyz, -corner, corner)
+    nodes = _nodes(scan, around, near, voxel_size)
+    start = int(nodes.of_point[np.square(around.xyz[near]).sum(axis=1).argmin()])
+    layer = _GROUND if nodes.is_low[start] else _RAISED
+    labels = shown.take(nodes.points)
+    probabilities, margins = _opinion(prediction, nodes.points, ids, class_id)
+    roots = np.sqrt(probabilities)
+
+    starts, ends = _edges(nodes)
+    lengths = _lengths(nodes, starts, ends)
+    borders = _BORDER_COST * np.linalg.norm(roots[starts] - roots[ends], axis=1)
+    unlike = np.square(roots - roots[start]).sum(axis=1)
+    unlike += layer.shade_cost * np.square(nodes.shade - nodes.shade[start])
+    unlike += (labels != labels[start]) & (labels != class_id)
+
+    def paths(costs: Array, sources: Any, limit: float) -> Array:
+        graph = csr_array((costs, (starts, ends)), (len(labels), len(labels)))
+        return dijkstra(graph, indices=sources, min_only=True, limit=limit)
+
+    reach = layer.reach * np.exp(-layer.sureness * (margins - _CLICKED_MARGIN * margins[start]))
+    reach[labels == class_id] *= _AGREED_REACH
+    is_inside = paths(lengths * (1 + unlike[ends]) + borders, [start], reach.max()) < reach
+    rivals = np.unique(nodes.of_point[is_rival[around.points[near]]])
+    if len(rivals):
+        own = paths(lengths + borders, [start], reach.max())
+        is_inside &= own < paths(lengths + borders, rivals, reach.max())
+    result = np.zeros(len(around.points), bool)
+    result[near] = is_inside[nodes.of_point] & ~is_rival[around.points[near]]
+    return result
+
+
+def _nodes(scan: Scan, around: Surroundings, near: Array, voxel_size: float) -> _Nodes:
+    xyz = around.xyz.take(near, axis=0) / np.float32(voxel_size)
+    is_low = around.height[near] <= GROUND_HEIGHT * voxel_size
+    cells = cells_of(xyz, _CELLS[0], is_low)
+    counts = np.bincount(cells.of_finer)
+
+    def means(values: Array) -> Array:
+        return (np.bincount(cells.of_finer, values) / counts).astype(np.float32)
+
+    middles = np.column_stack([means(axis) for axis in xyz.T])
+    points = around.points[near]
+    shade: Array = np.zeros(len(cells), np.float32)
+    if scan.intensity is not None:
+        wider = cells_of(middles, _CELLS[1]).of_finer
+        shade = means(scan.intensity[points])
+        shade = (np.bincount(wider, shade) / np.bincount(wider))[wider]
+        shade /= shade.std() or 1
+    some = one_in_each(cells)
+    return _Nodes(cells.of_finer, points[some], middles, is_low[some], shade)
+
+
+def _opinion(
+    prediction: Prediction, points: Array, ids: Any, class_id: int | None
+) -> tuple[Array, Array]:
+    """A row of probabilities for each point, and by how much its best class beats this one."""
+    probability = probabilities_at(prediction, points)
+    shares = np.column_stack([*(probability([n]) for n in ids), np.zeros(len(points), np.float32)])
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+    own = shares[:, ids.index(class_id) if class_id in ids else -1]
+    return shares, np.log((shares.max(axis=1) + _MIN_PROBABILITY) / (own + _MIN_PROBABILITY))
+
+
+def _edges(nodes: _Nodes) -> tuple[Array, Array]:
+    """The starts and the ends of the ways between nodes. Only the shortest change the layer."""
+    groups = [(np.arange(len(nodes.xyz)), _CELLS[0])]
+    layers = [np.flatnonzero(nodes.is_low == is_low) for is_low in (False, True)]
+    groups += [(members, size) for size in _CELLS for members in layers if len(members)]
+    pairs = []
+    for members, size in groups:
+        cells = cells_of(nodes.xyz[members], size)
+        heads = members[one_in_each(cells)]
+        firsts, touching = CellGrid(cells.keys).neighbours
+        pairs.append((heads.repeat(np.diff(firsts)), heads[touching]))
+        pairs += [(members, heads[cells.of_finer]), (heads[cells.of_finer], members)]
+    starts, ends = map(np.concatenate, zip(*pairs, strict=True))
+    codes = np.unique((starts << 32 | ends)[starts != ends])
+    return codes >> 32, codes & 0xFFFFFFFF
+
+
+def _lengths(nodes: _Nodes, starts: Array, ends: Array) -> Array:
+    x, y, z = (axis[starts] - axis[ends] for axis in nodes.xyz.T.copy())
+    level = np.hypot(x, y)
+    through_air = np.maximum(np.hypot(level, z) - _GAP, 0)
+    is_on_ground = nodes.is_low[starts] & nodes.is_low[ends]
+    lengths = np.where(
+        is_on_ground, level + _STEP_COST * np.abs(z), np.hypot(level, _CLIMB_COST * z) + through_air
+    )
+    return lengths + _LAYER_COST * (nodes.is_low[starts] != nodes.is_low[ends]) + 1e-3

@@ -1,0 +1,99 @@
+"""One pass over a recording for its poses and tracks, by which labels travel both ways."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.scan import Array, Scan, valid_sample
+from ..corrections.drive_log import DriveLog
+from ..corrections.landmarks import LandmarkSearch, landmarks_of
+from ..corrections.surroundings import Surroundings
+from ..errors import InputError
+from ..frames.tf import ESTIMATED, Frames
+from ..io.pointcloud2 import Cloud
+from ..learner.class_table import ClassTable
+from ..learner.snapshot import Snapshot
+from ..pipeline import Pipeline, Result
+from ..settings import Settings
+from .recording import Recording
+
+_MAX_POINTS = 1_000_000  # A cloud with more is a map, and no scan of a drive.
+_MAX_RANGE = 500  # In voxels. A cloud whose middle is farther off is not in its sensor's frame.
+
+
+def survey(
+    recording: Recording, model: Snapshot, settings: Settings, log: DriveLog
+) -> Iterator[list[str]]:
+    """Fill the log, and yield the keys of each step's clouds.
+
+    It goes by shapes alone, so it gives the same whatever the model is taught.
+    """
+    blank = replace(model, table=ClassTable(), clicks=(), predictor=None)
+    stages = {"fuse": False, "objects": True, "free_classes": None}
+    pipeline = Pipeline.of(blank, settings.model_copy(update=stages), _ignore)
+    pipeline.corrector.log = log
+    drive = 0
+    last: Result | None = None
+    for step in recording.steps(0, pipeline.frames):
+        if step.drive != drive:
+            drive = step.drive
+            pipeline.restart()
+        for cloud in step.clouds if len(recording) > 1 else ():
+            if not _is_scan(cloud, pipeline):
+                continue
+            with suppress(InputError):  # Whoever shows or exports the cloud says why.
+                result = pipeline.run(cloud)
+                if last and _is_estimate_wrong(last, result, settings.voxel_size):
+                    log.begin_stretch_at(cloud.scan.key)
+                last = result
+        yield [cloud.scan.key for cloud in step.clouds]
+
+
+def was_corrected(recording: Recording, model: Snapshot, settings: Settings) -> bool:
+    """Whether any of the model's clicks and marks were made in the page of this recording."""
+    steps: dict[str, tuple[int, str]] = {}  # One for each recording's name.
+    for click in model.clicks:
+        if click.correction and (stop := (click.note or {}).get("stop")):
+            steps[stop[0]] = stop[1], click.correction.cloud
+    for position, key in steps.values():
+        step = next(recording.steps(position, Frames(settings, _ignore)), None)
+        if step and any(cloud.scan.key == key for cloud in step.clouds):
+            return True
+    return False
+
+
+def _is_scan(cloud: Cloud, pipeline: Pipeline) -> bool:
+    sample = valid_sample(cloud.scan, cloud.scan.xyz, 256)
+    if not len(sample) or len(cloud.scan) > _MAX_POINTS:
+        return False
+    is_near = np.linalg.norm(np.median(sample, axis=0)) < _MAX_RANGE * pipeline.settings.voxel_size
+    return bool(is_near or pipeline.poses.in_world(cloud))
+
+
+def _is_estimate_wrong(last: Result, result: Result, voxel_size: float) -> bool:
+    """An estimator gives poses for any clouds, also for a folder of different places."""
+    if not (last.pose and result.pose and result.pose.fixed_frame == ESTIMATED):
+        return False
+    if last.cloud.topic != result.cloud.topic:
+        return False
+    before = last.segmented.cloud
+    now = result.segmented.cloud
+    to_now = now.rotation @ np.linalg.inv(result.pose.matrix) @ last.pose.matrix @ before.rotation.T
+    return not LandmarkSearch(now.scan, voxel_size).finds(
+        _landmarks(before.scan, voxel_size), to_now
+    )
+
+
+def _landmarks(scan: Scan, voxel_size: float) -> Array:
+    valid = np.flatnonzero(scan.valid)
+    if not len(valid):
+        return np.empty((0, 3))
+    nearest = valid[np.abs(scan.xyz[valid]).max(axis=1).argmin()]
+    around = Surroundings.of(scan, np.array([nearest]), voxel_size)
+    return landmarks_of(around, voxel_size) + around.place
+
+
+def _ignore(_: str) -> None:
+    """A survey has no warnings of its own."""
