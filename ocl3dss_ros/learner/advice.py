@@ -29,8 +29,8 @@ from .snapshot import Snapshot
 UNFAMILIAR = 0.5
 """The familiarity below which the labels are likely to be poor."""
 # These three are distances of descriptors, which run from about -1 to 1.
-_CLARITY_WEIGHT = 0.3
-_HALF_FAMILIAR_DISTANCE = 0.235
+_CLARITY_WEIGHT = 0.2
+_HALF_FAMILIAR_DISTANCE = 0.252
 _SOFTNESS = 0.04
 _JUDGED_POINTS = 8000
 _CLICKS_FOR_SCANS = 10  # What it counts as that labelled scans have taught a class.
@@ -67,7 +67,8 @@ def suggest(model: Snapshot, scan: Scan, prediction: Prediction, avoided: Array)
 def familiarity(model: Snapshot, scan: Scan, prediction: Prediction) -> float | None:
     """From 0 to 1: how like the scan is to what was taught. None where it cannot be said.
 
-    It is high where the voxels are near taught ones, and the classes are told apart clearly.
+    It is high where the voxels are like those of the taught clouds, and the classes are told
+    apart clearly.
     """
     predictor = model.predictor
     whole = prediction._probabilities

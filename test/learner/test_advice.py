@@ -107,6 +107,14 @@ def test_only_a_scene_unlike_the_taught_one_is_unfamiliar():
     assert familiarity(learner.snapshot(), later, copy) == rated(learner, later)
 
 
+def test_the_scene_that_was_taught_is_familiar_though_most_of_it_has_no_class():
+    learner = fresh()
+    for number in range(3):
+        click(learner, PAVING, number)
+    other = Scan(SCAN.xyz * [1, 0.5, 3], -SCAN.intensity, 255 - SCAN.rgb)
+    assert rated(learner, other) < UNFAMILIAR < rated(learner, SCAN)
+
+
 def test_a_model_of_version_1_gets_suggestions_but_no_familiarity(tmp_path):
     learner = Learner.load(released("0.1.0/analytic", tmp_path), threads=1)
     assert len(set(TRUTH[skipping(learner, SCAN, 6)])) > 2

@@ -13,6 +13,7 @@ from rosbags.highlevel import AnyReader
 from ocl3dss_ros import Learner, Settings
 from ocl3dss_ros.datasets import open_dataset
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
+from ocl3dss_ros.learner.advice import UNFAMILIAR, familiarity
 from ocl3dss_ros.settings import live_settings
 
 ROOT = Path(__file__).parents[3]
@@ -64,6 +65,7 @@ def test_the_clicks_teach_the_road_whichever_street_is_held():
             for place in places.split():
                 learner.teach(scan, place.split(","), name)
         assert_finds_the_road(learner)
+        assert familiarity(learner.snapshot(), scan, learner.predict(scan)) > UNFAMILIAR
 
 
 def assert_finds_the_road(learner):
