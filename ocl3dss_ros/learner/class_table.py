@@ -14,11 +14,13 @@ from ..core.classes import (
     MAX_CLASSES,
     SKIPPED,
     ClassInfo,
+    Color,
     Word,
     class_id,
     name_key,
     new_class,
 )
+from ..core.colors import new_color
 from ..core.scan import OTHER, UNLABELLED, Classes, Labels, class_ids_in
 from ..errors import InputError, suggestion
 from ..methods.analytic.memory import Memory
@@ -56,6 +58,10 @@ class ClassTable:
             assert entry.color is not None
             infos[number] = ClassInfo(entry.name, entry.color)
         return tuple(infos)
+
+    @cached_property
+    def colors(self) -> list[Color]:
+        return [entry.color for entry in self.entries if entry.color]
 
     @cached_property
     def learned(self) -> tuple[int, ...]:
@@ -158,11 +164,13 @@ class ClassTable:
         """Name the ids 0, 1, ... as the setting `classes` does. Known ids must have those names."""
         infos = self._padded(len(names))
         known = {name_key(info.name) for info in infos}
+        taken = list(self.colors)
         for number, name in enumerate(names):
             if infos[number] == SKIPPED:
                 if name_key(name) in known:
                     raise InputError(f"classes: {name} has another id in the saved learner")
-                infos[number] = new_class(name, number)
+                infos[number] = ClassInfo(name, new_color(name, number, taken))
+                taken.append(infos[number].color)
             elif name_key(infos[number].name) not in (name_key(name), FORGOTTEN.name):
                 raise InputError(
                     f"classes: id {number} is {infos[number].name} in the saved learner, not "
@@ -195,7 +203,7 @@ class ClassTable:
         if number is None or number in self.of_id:
             retired = (number for number, key in self.retired.items() if key == name_key(name))
             number = next(retired, self.next_id(self.used_ids()))
-        color = was.color or new_class(name, number).color
+        color = was.color or new_color(name, number, self.colors)
         made = ClassEntry(name.strip(), number, color, uids=was.uids)
         if entry:
             made = made._replace(uids=tuple(dict.fromkeys(was.uids + entry.uids)))

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..core.classes import SKIPPED, ClassInfo, name_key, new_class
+from ..core.colors import new_color, stands_apart
 from ..core.scan import UNLABELLED, Labels
 from .class_table import ClassTable
 
@@ -27,6 +28,7 @@ def with_matched(table: ClassTable, classes: Table) -> tuple[ClassTable, dict[in
     named = {number: info for number, info in enumerate(classes) if info.name}
     used = table.used_ids()
     added: dict[int, ClassInfo] = {}
+    taken = list(table.colors)
     ids = {}
     # Numbered ones go first, because the labels that made them will come with the same ids again.
     claims = {n for n, info in named.items() if info.name == f"class {n}" and n not in used}
@@ -38,9 +40,12 @@ def with_matched(table: ClassTable, classes: Table) -> tuple[ClassTable, dict[in
             new_id = retired.get(key, number if is_vacant else None)
             loose[key] = new_id = table.next_id(used) if new_id is None else new_id
             used.add(new_id)
-            # A data set's colour stays. One that came from the id would be another class's too.
+            # A chosen colour, such as a data set's, stays unless a class of the table has its like.
             is_chosen = info != new_class(info.name, number)
-            added[new_id] = info if is_chosen else new_class(info.name, new_id)
+            if not (is_chosen and stands_apart(info.color, table.colors)):
+                info = ClassInfo(info.name, new_color(info.name, new_id, taken))
+            added[new_id] = info
+            taken.append(info.color)
         ids[number] = exact.get(info.name, loose[key])
     by_id = [added.get(number, SKIPPED) for number in range(max(added, default=-1) + 1)]
     return table.with_classes(by_id, "labels"), dict(sorted(ids.items()))
