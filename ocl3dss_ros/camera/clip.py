@@ -20,6 +20,7 @@ from ..core.classes import Word
 from ..core.scan import Array
 from ..errors import InputError
 from ..networks.clip_models import loading, open_clip_model
+from ..networks.downloads import Report, on_terminal
 from ..networks.sparse.select import require_device
 
 _SETTING = "camera_model"
@@ -50,14 +51,18 @@ _SHARPNESS = 60
 class WordScorer:
     """`model` is open_clip's name:weights, a model's folder, or a file of ViT-B-16's weights."""
 
-    def __init__(self, model: str, device: str = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self, model: str, device: str = "cpu", threads: int = 1, report: Report = on_terminal
+    ) -> None:
         try:
             require_device(device)
         except InputError as error:  # It names the setting `device`.
             raise InputError(f"camera_{error}") from None
         torch.set_num_threads(threads)
         with loading(_SETTING, model):
-            network, self._tokenizer = open_clip_model(_SETTING, str(model), _USUAL_MODEL, _CHOICES)
+            network, self._tokenizer = open_clip_model(
+                _SETTING, str(model), _USUAL_MODEL, _CHOICES, report
+            )
         if not _has_patch_vectors(network.visual):
             raise InputError(
                 f"{_SETTING}: '{model}' describes no single patches: choose one of open_clip's "

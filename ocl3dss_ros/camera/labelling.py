@@ -18,6 +18,7 @@ from ..core.scan import UNLABELLED, Array, Labels, valid_part
 from ..errors import InputError
 from ..features.extractor import UNIT, Region, channels_of
 from ..features.geometric.v2 import GeometricExtractorV2
+from ..networks.downloads import Report, on_terminal
 from ..settings import Settings
 from .frames import CameraFrame
 from .projection import VisiblePoints, preview
@@ -52,9 +53,11 @@ def require_clip() -> None:
 class Labeller:
     """Labels camera frames. It loads CLIP for the first words: a segmenter's images need none."""
 
-    def __init__(self, settings: Settings, threads: int) -> None:
+    def __init__(self, settings: Settings, threads: int, report: Report = on_terminal) -> None:
+        """`report` is told how far a download of CLIP is."""
         self._settings = settings
         self._threads = threads
+        self._report = report
         self._scoring = Lock()
 
     @cached_property
@@ -63,7 +66,9 @@ class Labeller:
         from .clip import WordScorer
 
         settings = self._settings
-        return WordScorer(settings.camera_model, settings.camera_device, self._threads)
+        return WordScorer(
+            settings.camera_model, settings.camera_device, self._threads, self._report
+        )
 
     def __call__(self, frame: CameraFrame, vocabulary: Vocabulary) -> LabelledFrame:
         image, views = frame

@@ -15,6 +15,7 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 WORDS = "camera_words"
 PREVIEW = "camera_labels/compressed"
 STATUS = "camera_status"
+PROGRESS = "camera_progress"
 _SUFFIX = "/compressed"
 
 

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, naming_damage
+from .downloads import Report, on_terminal, watching_download
 
 
 @contextmanager
@@ -33,7 +34,9 @@ def loading(setting: str, model: str, alternative: str = "") -> Iterator[None]:
             logging.disable(logging.NOTSET)
 
 
-def open_clip_model(setting: str, model: str, usual: str, choices: str) -> tuple[Any, Any]:
+def open_clip_model(
+    setting: str, model: str, usual: str, choices: str, report: Report = on_terminal
+) -> tuple[Any, Any]:
     """A model and its tokenizer. `usual` is the architecture of `clip`, and of a lone file."""
     import open_clip
 
@@ -58,8 +61,11 @@ def open_clip_model(setting: str, model: str, usual: str, choices: str) -> tuple
             )
         weights = weights or next(iter(open_clip.list_pretrained_tags_by_model(name)), None)
     # OpenAI's weights, among others, were trained with QuickGELU, which a plain name leaves out.
-    is_quick = open_clip.get_pretrained_cfg(name, weights or "").get("quick_gelu", False)
-    network = open_clip.create_model(
-        name, weights, force_quick_gelu=is_quick, require_pretrained=True
-    )
+    known = open_clip.get_pretrained_cfg(name, weights or "")
+    is_quick = known.get("quick_gelu", False)
+    source = known.get("hf_hub")
+    with watching_download(setting, source, report) if source else nullcontext():
+        network = open_clip.create_model(
+            name, weights, force_quick_gelu=is_quick, require_pretrained=True
+        )
     return network.eval(), open_clip.get_tokenizer(name)

@@ -17,6 +17,7 @@ from ..camera.topics import (
     COMPRESSED,
     IMAGE,
     PREVIEW,
+    PROGRESS,
     STATUS,
     WORDS,
     info_topic,
@@ -48,7 +49,7 @@ class CameraNode:
         self._status = status = Status(log.info, log.warning)
         self._settings = settings
         self._mounting = Mounting(settings, status.warn)
-        self._labeller = Labeller(settings, max(thread_count(settings) - 1, 1))
+        self._labeller = Labeller(settings, max(thread_count(settings) - 1, 1), self._report)
         self._matcher = ImageMatcher(settings.label_wait)
         self._vocabulary = Vocabulary()
         self._topic = resolved(node, "label_image" if settings.label_image else "camera", topic)
@@ -59,6 +60,7 @@ class CameraNode:
         self._info: CameraInfo | None = None
         self._images: Subscriber | None = None
         self._fault = ""
+        self._is_downloading = False
         self._done = 0
         self._next_at = 0.0
         self._inputs: list[Subscriber | PoseInputs] = [
@@ -73,6 +75,7 @@ class CameraNode:
         self._labels = node.create_publisher(PointCloud2, "labels", 5)
         self._preview = node.create_publisher(CompressedImage, PREVIEW, 1)
         self._said = node.create_publisher(String, STATUS, LATCHED)
+        self._progress = node.create_publisher(String, PROGRESS, LATCHED)
         node.create_timer(0.5, self._poll, clock=Clock(clock_type=ClockType.STEADY_TIME))
         log.info(f"listening on {self._topic}, {self._info_topic} and {', '.join(self._lidars)}")
 
@@ -90,6 +93,15 @@ class CameraNode:
             except Exception as error:  # No message may end a robot's node.
                 self._fault = cause_of(error)
                 self._status.warn(self._fault)
+            if self._is_downloading:
+                self._is_downloading = False
+                self._progress.publish(String())
+
+    def _report(self, progress: str) -> None:
+        self._is_downloading = True
+        self._fault = ""  # That of an earlier try would hide it on the page.
+        self._status.inform(progress)
+        self._progress.publish(String(data=progress))
 
     def _label(self, match: ImageMatch, is_watched: bool) -> None:
         vocabulary = self._vocabulary

@@ -36,7 +36,8 @@ class RecordedCamera:
         self._session = session
         self._view = session.display.camera
         self._learn = learn
-        self._labeller = Labeller(session.settings, max(thread_count(session.settings) - 1, 1))
+        threads = max(thread_count(session.settings) - 1, 1)
+        self._labeller = Labeller(session.settings, threads, self._report)
         self._picture = RecordedPicture(path, bin_width, session, playback, self._labeller)
         self._closing = Event()
         self._thread = Thread(target=self._run, daemon=True)
@@ -51,6 +52,10 @@ class RecordedCamera:
         self._picture.close()
         if self._thread.is_alive():
             self._thread.join(timeout=10)  # The first words may be downloading their model.
+
+    def _report(self, progress: str) -> None:
+        self._view.progress = progress
+        self._session.status.inform(progress)
 
     def _run(self) -> None:
         """Go through the images once for each list of words."""

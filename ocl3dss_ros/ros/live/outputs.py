@@ -13,7 +13,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, PointCloud2
 from std_msgs.msg import Header, String
 
-from ...camera.topics import PREVIEW, STATUS, WORDS
+from ...camera.topics import PREVIEW, PROGRESS, STATUS, WORDS
 from ...core.scan import Array
 from ...errors import fault_in
 from ...geometry.rigid import values_of
@@ -242,6 +242,7 @@ class CameraLink:
         self._heard_at = time.monotonic()
         inputs: list[tuple[Any, ...]] = [
             (String, STATUS, lambda message: setattr(view, "fault", message.data), LATCHED),
+            (String, PROGRESS, lambda message: setattr(view, "progress", message.data), LATCHED),
             (CompressedImage, PREVIEW, lambda message: view.show(bytes(message.data)), 1),
         ]
         # The camera's node draws only for a reader.
