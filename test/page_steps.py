@@ -1,9 +1,12 @@
 """What a person does alike on a recording's page and on a live node's."""
 
+import io
 import re
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+import numpy as np
 from nodes import wait_until
+from PIL import Image
 from teaching_scene import GROUND, POST
 
 _ROWS = """rows => rows.map(row => [
@@ -11,6 +14,40 @@ _ROWS = """rows => rows.map(row => [
     row.querySelector(".share") ? "" : " waiting",
     row.querySelector("[type=checkbox]").checked ? " free" : "",
 ].join(""))"""
+
+
+def pixels_in(screenshot, is_wanted):
+    """Those whose red, green and blue pass, as x and y."""
+    image = np.array(Image.open(io.BytesIO(screenshot)).convert("RGB")).astype(int)
+    return np.argwhere(is_wanted(*image.transpose(2, 0, 1)))[:, ::-1] + 0.5
+
+
+def pixels_of(user, is_wanted):
+    """Those of the view whose red, green and blue pass, as x and y in the window."""
+    user.page.evaluate("new Promise(requestAnimationFrame)")
+    box = user.page.locator("#cloud").bounding_box()
+    return pixels_in(user.page.screenshot(clip=box), is_wanted) + np.array([box["x"], box["y"]])
+
+
+def like(color):
+    """Passes the pixels in any shade of a class's colour."""
+
+    def is_like(*channels):
+        gain = sum(channels) / sum(color)
+        errors = [abs(seen - gain * own) for seen, own in zip(channels, color, strict=True)]
+        return (gain > 0.6) & (sum(errors) < 6)
+
+    return is_like
+
+
+@contextmanager
+def held(user, action):
+    """Keeps the page's request for that action from the server, until the block has ended."""
+    routes = []
+    user.page.route(f"**/do/{action}", lambda route: routes.append(route), times=1)
+    yield
+    wait_until(lambda: user.page.evaluate("true") and routes)  # Routes come only during a call.
+    routes[0].continue_()
 
 
 def teach_two_classes_and_delete_a_click(user):

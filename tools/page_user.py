@@ -18,6 +18,13 @@ from playwright.sync_api import Browser, expect, sync_playwright
 
 PATIENCE = 120  # Seconds for which anything is waited for.
 LAPTOP = 1366, 768
+PIXEL_OF = """async (position) => {
+    const { app } = await import(`${document.baseURI}static/app.js`);
+    const { transformed } = await import(`${document.baseURI}static/camera.js`);
+    const { left, top } = document.getElementById("cloud").getBoundingClientRect();
+    const [x, y] = app.scene.camera.project(transformed(app.cloud.from_cloud, position));
+    return [left + x, top + y];
+}"""
 expect.set_options(timeout=1000 * PATIENCE)
 
 
@@ -139,24 +146,16 @@ class User:
 
     def pixel_of(self, position: Sequence[float]) -> tuple[float, float]:
         """Where a position in the cloud's frame is in the window, as the page itself has it."""
-        return self.page.evaluate(
-            """async (position) => {
-                const { app } = await import("./static/app.js");
-                const { transformed } = await import("./static/camera.js");
-                const { left, top } = document.getElementById("cloud").getBoundingClientRect();
-                const place = transformed(app.cloud.from_cloud, position);
-                const [x, y] = app.scene.camera.project(place);
-                return [left + x, top + y];
-            }""",
-            [*map(float, position)],
-        )
+        return self.page.evaluate(PIXEL_OF, [*map(float, position)])
 
     def clicks(self, pixel: Sequence[float]) -> None:
+        self.waits_for_server()
         count = self.page.locator("#clicks li").count()
         self.page.mouse.click(*pixel)
         self.has_clicks(count + 1)
 
     def drags(self, start: Sequence[float], *ends: Sequence[float], button: Any = "left") -> None:
+        self.waits_for_server()
         self.page.mouse.move(*start)
         self.page.mouse.down(button=button)
         for end in ends:
@@ -165,3 +164,7 @@ class User:
 
     def has_clicks(self, count: int) -> None:
         expect(self.page.locator("#clicks li")).to_have_count(count)
+
+    def waits_for_server(self) -> None:
+        """On a very busy machine, the page may take its server for frozen and ignore the mouse."""
+        expect(self.page.locator(".offline")).to_have_count(0)

@@ -1,12 +1,12 @@
 """The page on a recording, in Chromium, with a real mouse."""
 
-import io
 import re
+import signal
+from contextlib import ExitStack
 
 import numpy as np
 from hiding import command_without
-from page_steps import has_rows, teach_two_classes_and_delete_a_click
-from PIL import Image
+from page_steps import has_rows, held, like, pixels_of, teach_two_classes_and_delete_a_click
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import Learner
@@ -19,35 +19,39 @@ MARKUP = '<img src=x onerror="throw 1">&amp;'
 WITHOUT_ROS_OR_TORCH = command_without("torch", "rclpy")
 
 
-def pixels_of(user, is_wanted):
-    """Those of the view whose red, green and blue pass, as x and y in the window."""
-    user.page.evaluate("new Promise(requestAnimationFrame)")
-    image = np.array(Image.open(io.BytesIO(user.page.screenshot())).convert("RGB")).astype(int)
-    box = user.page.locator("#cloud").bounding_box()
-    found = np.argwhere(is_wanted(*image.transpose(2, 0, 1)))[:, ::-1] + 0.5
-    corner, size = np.array([box["x"], box["y"]]), np.array([box["width"], box["height"]])
-    return found[((found > corner) & (found < corner + size)).all(axis=1)]
-
-
-def test_teach_delete_restart_and_export(browser, drive, tmp_path, monkeypatch):
+def test_teach_delete_freeze_restart_and_export(browser, drive, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     start = tmp_path / "log", drive, "--features=256"
-    with (
-        Labelling(*start, python=["-c", WITHOUT_ROS_OR_TORCH]) as first,
-        User(browser, first.address, SIZE) as user,
-    ):
+    with ExitStack() as stack:
+        first = stack.enter_context(Labelling(*start, python=["-c", WITHOUT_ROS_OR_TORCH]))
+        user = stack.enter_context(User(browser, first.address, SIZE))
         user.waits_for_cloud()
         user.sees("hint", "Start by naming a class")
         teach_two_classes_and_delete_a_click(user)
-        assert len(pixels_of(user, lambda r, g, b: (r > 170) & (g < 60) & (b < 60))) > 5000
+        ground = Client(first.address).state()["classes"][0]
+        assert len(pixels_of(user, like(ground["color"]))) > 5000
         assert {url.split("/")[2] for url in user.requests} == {first.address.split("/")[2]}
-        first.process.terminate()
-        user.sees("hint", "does not answer")
-    assert first.process.returncode == 0, first.log
 
-    with Labelling(*start) as second, User(browser, second.address, SIZE) as user:
+        with held(user, "teach"):
+            user.page.mouse.click(*user.pixel_of(np.add(POST, (0, 0, 1))))
+            first.process.send_signal(signal.SIGSTOP)
+            stack.callback(first.process.send_signal, signal.SIGCONT)
+        user.sees("hint", "it is frozen")
+        user.sees("hint", "do not click it again")
+        user.page.mouse.click(*user.pixel_of(GROUND))  # The page takes no more.
+        first.process.send_signal(signal.SIGCONT)
+        user.has_clicks(3)
+        user.presses("Undo")
+        user.sees("toast", "Undid click 4")
+
+        first.process.terminate()
+        user.sees("hint", "when it is started again")
+        assert first.process.wait(60) == 0, first.log
+        with user.page.expect_event("load"):
+            second = stack.enter_context(Labelling(*start))
         assert "knows ground, post\n" in second.log
-        assert second.address.partition("=")[2] != first.address.partition("=")[2]
+        assert second.address == first.address
+        user.waits_for_cloud()
         user.has_clicks(2)
         user.sees("saved", "Saved")
         user.page.keyboard.press("ArrowRight")
@@ -56,7 +60,13 @@ def test_teach_delete_restart_and_export(browser, drive, tmp_path, monkeypatch):
         user.sees("where", "1 of 3")
         user.presses("Label the whole recording…")
         user.page.get_by_label("Format").select_option("pcd")
+        folder = user.page.get_by_label("Folder")
+        folder.fill("drive/inside")
         user.presses("Start")
+        user.sees("export-refusal", "would become part of the recording")
+        expect(folder).to_have_value("drive/inside")
+        folder.fill("runs/drive-labelled")
+        folder.press("Enter")
         user.sees("export-message", "Labelled 3 cloud(s)")
         user.sees("export-message", "Labels: 0 ground, 1 post.")
         with user.page.expect_download() as download:
@@ -141,6 +151,7 @@ def test_two_browsers_edit_one_model_and_names_stay_text(browser, serve, tmp_pat
         page.keyboard.press("g")  # Which a menu would take for ground.
         page.keyboard.press("h")
         page.get_by_label("New class").fill("typed")
+        user.sees("teaching", "Clicks teach typed, a new class")
         for place in (POST, (0, -3, -1.5)):
             page.mouse.click(*user.pixel_of(place))
         page.keyboard.press("z")

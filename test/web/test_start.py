@@ -1,8 +1,11 @@
 """Teaching without clicks, in Chromium: the starter model, and words on a recording."""
 
-from threading import Event
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Event, Thread
 
 import filmed
+import pytest
+from huggingface_hub import constants
 from model_files import small
 from nodes import wait_until
 from page_steps import has_rows
@@ -14,12 +17,39 @@ from tools.page_user import Client, User, expect
 SIZE = 900, 700
 
 
-def test_the_offer_starts_from_the_street_and_a_reset_from_nothing(browser, serve, drive):
-    with User(browser, address := serve(drive), SIZE) as user:
+class Refusing(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(403)
+
+    do_HEAD = do_GET
+
+
+@pytest.fixture
+def failing_hub(tmp_path, monkeypatch):
+    """The server of CLIP's weights is on loopback, and refuses all."""
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield
+        server.shutdown()
+
+
+def test_words_whose_model_cannot_be_had_say_so_and_the_starter_is_still_offered(
+    browser, failing_hub, serve, tmp_path
+):
+    with User(browser, address := serve(filmed.write_bag(tmp_path / "bag")), SIZE) as user:
+        user.page.get_by_label("Words for the camera").fill("road")
+        user.presses("Look for")
+        user.sees("camera-message.failed", "cannot load the weights")
         user.presses("Start from the street model")
         user.sees("classes", "person")
         expect(user.page.locator("#offer")).to_be_hidden()
-        expect(user.page.locator("#camera-section")).to_be_hidden()
         Client(address).act("reset")
         expect(user.page.locator("#offer")).to_be_visible()
 

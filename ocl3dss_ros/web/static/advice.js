@@ -33,7 +33,7 @@ export function stopSuggesting() {
 
 export function acceptSuggestion() {
   const { cloud, scene, pending } = app;
-  if (scene.suggested && !pending.length) teach([nearest(cloud.xyz, scene.suggested)[0]]);
+  if (scene.suggested && !pending.length) teach(nearest(cloud.xyz, scene.suggested)[0]);
 }
 
 byId("suggest").onclick = () => (isOn ? stopSuggesting() : suggest());

@@ -5,6 +5,7 @@ import { transformed } from "./camera.js";
 import { byId, say, sentence } from "./dom.js";
 
 const TOAST = 2500, FAILURE = 8000; // ms
+const UNANSWERED = "ocl3dss did not answer, so that may not have been done";
 
 export const app = {
   state: null,
@@ -12,9 +13,11 @@ export const app = {
   scene: null,
   lost: "", // Why the server cannot be reached.
   renderers: [],
+  onPoint: [], // Each is told the point under the cursor, or -1, whenever the view is drawn.
   choice: null,
   changes: Promise.resolve(),
-  pending: [], // Markers of the clicks that have no answer yet.
+  paints: [], // The clicks and marks whose labels have not come yet.
+  pending: [], // Those of them that have no answer yet.
   unpressed: Promise.resolve(), // A new cloud waits for it, so that a click meets what was aimed at.
 
   /** Show the state again, in every part. */
@@ -29,14 +32,19 @@ export const app = {
       if (typeof answer === "string") this.tell(answer);
       return answer ?? true;
     } catch (error) {
-      this.tell(error.message, true);
+      this.tell(error instanceof TypeError ? UNANSWERED : error.message, true);
       return false;
     }
   },
 
-  /** The same, after the changes that are under way. So an undo never overtakes its click. */
+  /** The same, in its turn. */
   run(name, values) {
-    return (this.changes = this.changes.then(() => this.runNow(name, values)));
+    return this.inTurn(() => this.runNow(name, values));
+  },
+
+  /** Make a change after those that are under way. So an undo never overtakes its click. */
+  inTurn(change) {
+    return (this.changes = this.changes.then(change));
   },
 
   tell(text, isFailure = false) {
@@ -48,13 +56,20 @@ export const app = {
     this.render();
   },
 
-  /** The class that clicks teach. A choice made here counts before the server has confirmed it. */
+  /** What is typed as a new class, in the list's spelling if it is there. */
+  get typed() {
+    const typed = byId("new-name").value.trim();
+    return this.state.classes.find(({ name }) => name.toLowerCase() === typed.toLowerCase())?.name ?? typed;
+  },
+
+  /** The class that the page names and teaches. A choice made here counts before it is confirmed. */
   get chosen() {
     const { choice, state } = this;
-    return choice && !(state.now > choice.at) ? choice.name : state.teach_class;
+    return this.typed || (choice && !(state.now > choice.at) ? choice.name : state.teach_class);
   },
 
   async choose(name) {
+    byId("new-name").value = "";
     const choice = (this.choice = { name });
     this.render();
     const answer = await this.run("choose", { name });
@@ -71,11 +86,9 @@ export const app = {
   /** Where a click is in the cloud that is shown. Without poses, a live sensor may have moved. */
   markerOf(click) {
     const { cloud, state } = this;
+    if (cloud?.markers[click.number]) return { place: cloud.markers[click.number] };
     if (!cloud || !click.place) return null;
     if (click.cloud === cloud.fingerprint) return { place: transformed(cloud.from_cloud, click.place) };
-    if (cloud.world && click.world === cloud.world) {
-      return { place: transformed(cloud.from_world, click.in_world) };
-    }
     const isLike = state.source.kind === "live" && !cloud.world && click.frame === cloud.frame;
     return isLike ? { place: transformed(cloud.from_cloud, click.place), isUnsure: true } : null;
   },

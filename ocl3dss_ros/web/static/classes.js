@@ -2,14 +2,36 @@
 
 import { app } from "./app.js";
 import { ask, byId, element, fill, percent, say, smallButton, swatch } from "./dom.js";
+import { tool } from "./tools.js";
+
+const input = byId("new-name");
+let isLeftOver = false; // Whether the field has the focus only because a name was just added.
+
+export function chooseNumber(number) {
+  const numbered = app.state.classes[number - 1];
+  if (numbered) app.choose(numbered.name);
+}
 
 byId("new-class").onsubmit = async (event) => {
   event.preventDefault();
-  const input = byId("new-name");
-  const name = input.value.trim();
-  input.value = "";
+  const name = app.typed;
+  isLeftOver = true;
   if (app.scene.suggested) input.blur(); // The next Enter teaches it.
   if (name && !(await app.choose(name))) input.value ||= name;
+  app.render();
+};
+
+// The focus stays, for the next name. Until that is begun, a digit is a class's key as elsewhere.
+input.onkeydown = (event) => {
+  if (!isLeftOver || !/^[1-9]$/.test(event.key) || event.ctrlKey || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  input.blur();
+  chooseNumber(Number(event.key));
+};
+input.onblur = input.onpointerdown = () => (isLeftOver = false);
+input.oninput = () => {
+  isLeftOver = false;
+  app.render();
 };
 
 app.renderers.push(({ classes, clicks }) => {
@@ -31,9 +53,11 @@ app.renderers.push(({ classes, clicks }) => {
   });
   const chosen = classes.find(({ name }) => name === app.chosen);
   const marks = chosen?.color ? [swatch(chosen.color)] : [];
-  byId("teaching").replaceChildren(...(chosen ? [...marks, `Clicks teach ${chosen.name}`] : []));
+  const verb = tool === "click" ? "Clicks teach" : "Marks are";
+  const naming = app.chosen ? [...marks, `${verb} ${app.chosen}${chosen ? "" : ", a new class"}`] : [];
+  byId("teaching").replaceChildren(...(tool === "eraser" ? ["The eraser takes marks and clicks off"] : naming));
   const isTaught = app.cloud?.total && classes.some((each) => each.is_learned);
-  say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} of the cloud is grey: like no class yet.` : "");
+  say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} has no class` : "");
 });
 
 function row({ name, id, color, is_learned, is_free, free_height, made, place, clicks }) {
@@ -65,14 +89,14 @@ function row({ name, id, color, is_learned, is_free, free_height, made, place, c
 }
 
 function picker(name, color) {
-  const input = element("input", {
+  const well = element("input", {
     type: "color",
     className: "swatch",
     title: `Recolour ${name}`,
     value: `#${color.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`,
-    onchange: () => app.run("recolor", { name, color: input.value.match(/\w\w/g).map((pair) => parseInt(pair, 16)) }),
+    onchange: () => app.run("recolor", { name, color: well.value.match(/\w\w/g).map((pair) => parseInt(pair, 16)) }),
   });
-  return input;
+  return well;
 }
 
 async function rename(name) {

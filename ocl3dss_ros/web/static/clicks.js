@@ -1,7 +1,7 @@
 // The list of clicks, their markers, and how often the model already knew them.
 
 import { app } from "./app.js";
-import { byId, element, fill, say, smallButton, swatch } from "./dom.js";
+import { byId, counted, element, fill, say, smallButton, swatch } from "./dom.js";
 
 const RECENT = 10;
 let lit = 0; // The click whose row is pointed at.
@@ -13,7 +13,7 @@ app.renderers.push(({ classes, clicks, source }) => {
   const ids = new Map(classes.map(({ name, id }) => [name, id]));
   const newest = clicks.toReversed().map((click) => ({
     ...click,
-    wasRight: typeof click.shown === "number" ? click.shown === ids.get(click.name) : null,
+    wasRight: typeof click.shown === "number" && !click.is_mark ? click.shown === ids.get(click.name) : null,
   }));
   fill(byId("clicks"), newest.map((click) => ({ click, color: colors.get(click.name), names })), row);
   say("click-count", clicks.length ? `${clicks.length}` : "");
@@ -23,16 +23,20 @@ app.renderers.push(({ classes, clicks, source }) => {
   const once = `The model was ${right ? "already right" : "wrong"} at the last click.`;
   say("accuracy", ["", once][judged.length] ?? `Already right at ${right} of the last ${judged.length} clicks.`);
 
+  // A mark shows as its points' colour, and a marker for each stroke would hide the cloud.
   const markers = clicks.flatMap((click) => {
-    const [marker, color] = [app.markerOf(click), colors.get(click.name)];
-    return marker ? { ...marker, color, isBox: click.points > 1, isLit: click.number === lit } : [];
+    const isLit = click.number === lit;
+    const marker = (isLit || !click.is_mark) && app.markerOf(click);
+    return marker ? { ...marker, color: colors.get(click.name), isBox: click.points > 1, isLit } : [];
   });
-  app.scene.set({ markers: [...markers, ...app.pending] });
-  if (awaited && app.cloud?.fingerprint === awaited.cloud) show(awaited, source);
+  const waiting = app.pending.filter(({ drawing, points }) => drawing === app.cloud?.drawing && points.length === 1);
+  markers.push(...waiting.map(({ points }) => ({ place: app.scene.placeOf(points[0]), color: [255, 255, 255] })));
+  app.scene.set({ markers });
+  if (awaited && source.position === awaited.stop[1] && app.cloud?.fingerprint === awaited.cloud) show(awaited, source);
 });
 
 function row({ click, color, names }) {
-  const { number, name, points, wasRight, made } = click;
+  const { number, name, points, is_mark, wasRight, made } = click;
   const light = (value) => () => ((lit = value), app.render());
   const options = names.map((each) => element("option", { value: each, selected: each === name }, each));
   const choice = element("select", { className: "name", title: `The class of click ${number}` }, ...options);
@@ -40,14 +44,14 @@ function row({ click, color, names }) {
     const wanted = choice.value;
     if (!(await app.run("relabel", { number, name: wanted }))) choice.value = name;
   };
-  const facts = [points > 1 && "box", wasRight && "was right"];
+  const facts = is_mark || points > 1 ? counted(points, "point") : wasRight ? "was right" : "";
   return element(
     "li",
     { title: made && `Made ${made}`, onpointerenter: light(number), onpointerleave: light(0) },
     element("span", { className: "figure quiet" }, `${number}\u00a0`),
     swatch(color),
     choice,
-    element("span", { className: "figure facts quiet" }, facts.filter(Boolean).join(", ")),
+    element("span", { className: "figure facts quiet" }, facts),
     smallButton("Show", `Show click ${number}`, () => show(click, app.state.source)),
     smallButton("×", `Delete click ${number}`, () => app.run("delete", { number })),
   );
@@ -55,9 +59,9 @@ function row({ click, color, names }) {
 
 function show(click, source) {
   const [recording, position] = click.stop ?? [];
-  const [marker, isOwn] = [app.markerOf(click), app.cloud?.fingerprint === click.cloud];
+  const marker = app.markerOf(click);
   awaited = null;
-  if (!isOwn && recording && recording === source.name && position !== source.position) {
+  if (recording && recording === source.name && position !== source.position) {
     awaited = click;
     app.runNow("seek", { position });
   } else if (marker) app.scene.flyTo(marker.place);

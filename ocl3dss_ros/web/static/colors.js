@@ -12,6 +12,19 @@ const REASONS = [
   ["untaught ground", [150, 130, 220]],
   ["edge of a drop", [70, 200, 255]],
 ];
+/** Who gave a point its class, as in core/set_by.py. */
+export const SET_BY = { model: 0, input: 2, person: 5, checked: 6 };
+export const SETTERS = [
+  ["the model", [110, 118, 132]],
+  ["a click on another scan", [70, 110, 200]],
+  ["the recording", [185, 130, 225]],
+  ["a click nearby", [90, 205, 245]],
+  ["a mark on another scan", [225, 120, 50]],
+  ["a person", [255, 225, 70]],
+  ["a checked scan", [70, 190, 120]],
+];
+const FIELDS = { obstacle: "reason", set_by: "set_by", intensity: "intensity", rgb: "rgb" };
+const NO_VALUE = [75, 78, 86];
 const MAP_DIMMING = 0.7;
 
 /** Percentiles of some of the values at `first`, `first + 3`, and so on. */
@@ -27,20 +40,22 @@ export function percentiles(xyz, first, ...shares) {
 export const packed = ([red, green, blue], gain = 1) =>
   (red * gain) | ((green * gain) << 8) | ((blue * gain) << 16);
 
-/** A packed colour for each point. The map has only some of the fields, and else shows its classes. */
-export function colorsOf(cloud, mode, classes, isMap = false) {
+/** A packed colour for each point. A map is coloured on the scale of the cloud that it is `beside`. */
+export function colorsOf(cloud, mode, classes, beside = null) {
   const colors = new Uint32Array(cloud.xyz.length / 3);
-  const dimming = isMap ? MAP_DIMMING : 1;
+  const dimming = beside ? MAP_DIMMING : 1;
   const paint = (values, palette) => {
     const table = Uint32Array.from(palette, (color) => packed(color, dimming));
     for (let i = 0; i < colors.length; i++) colors[i] = table[values[i]];
   };
   const { rgb, intensity, reason, label, on_ground } = cloud;
-  if (mode === "confidence") paint(cloud.confidence, spread(RAMP));
-  else if (mode === "height") paint(heights(cloud.xyz), spread(RAMP));
-  else if (mode === "intensity" && intensity) paint(intensity, spread(GREYS));
-  else if (mode === "obstacle" && reason) paint(reason, REASONS.map(([, color]) => color));
-  else if (mode === "rgb" && rgb) {
+  if (FIELDS[mode] && !cloud[FIELDS[mode]]) colors.fill(packed(NO_VALUE));
+  else if (mode === "confidence") paint(cloud.confidence, spread(RAMP));
+  else if (mode === "height") paint(heights(cloud.xyz, beside?.xyz), spread(RAMP));
+  else if (mode === "intensity") paint(intensity, spread(GREYS));
+  else if (mode === "obstacle") paint(reason, REASONS.map(([, color]) => color));
+  else if (mode === "set_by") paint(cloud.set_by, SETTERS.map(([, color]) => color));
+  else if (mode === "rgb") {
     for (let i = 0; i < colors.length; i++) colors[i] = packed([rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]]);
   } else {
     // Each colour in a few shades, so that surfaces keep their texture.
@@ -68,13 +83,15 @@ export function keyOf(cloud, mode, hasFreeClass) {
     const [low, high] = percentiles(cloud.xyz, 2, 0.02, 0.98);
     return ramp("low", RAMP, `${(high - low).toFixed(1)} m higher`);
   }
+  const listed = (entries) => entries.map(([name, color]) => element("span", { className: "row" }, swatch(color), name));
+  if (mode === "set_by") return listed(SETTERS);
   if (mode !== "obstacle") return [];
   if (!hasFreeClass) return [swatch(REASONS[1][1]), "All is an obstacle until you mark a class free."];
-  return REASONS.flatMap(([name, color]) => [swatch(color), name]);
+  return listed(REASONS);
 }
 
-function heights(xyz) {
-  const [low, high] = percentiles(xyz, 2, 0.02, 0.98);
+function heights(xyz, scale = xyz) {
+  const [low, high] = percentiles(scale, 2, 0.02, 0.98);
   const bytes = new Uint8ClampedArray(xyz.length / 3);
   for (let i = 0; i < bytes.length; i++) bytes[i] = (255 * (xyz[3 * i + 2] - low)) / (high - low);
   return bytes;

@@ -1,14 +1,16 @@
 // The page's start, and its keys. Each part that is imported adds its renderer to the app.
 
 import { acceptSuggestion, stopSuggesting, suggest } from "./advice.js";
-import { Watcher } from "./api.js";
 import { app } from "./app.js";
-import "./classes.js";
+import { chooseNumber } from "./classes.js";
 import "./clicks.js";
+import { connect } from "./connection.js";
 import { byId } from "./dom.js";
+import { ignoreSecondClicks } from "./gestures.js";
 import "./hints.js";
 import "./model.js";
-import { toggleBox } from "./teaching.js";
+import { seekDoubt, toggleChecked } from "./timeline.js";
+import { chooseTool, nextTake, resize, toggleTool } from "./tools.js";
 import { step, toggle } from "./transport.js";
 import { clouds, nextColouring, toggleMap, toggleObjects } from "./view.js";
 import "./words.js";
@@ -27,8 +29,17 @@ const KEYS = {
   n: () => byId("new-name").focus(),
   s: suggest,
   enter: acceptSuggestion,
-  escape: stopSuggesting,
-  b: toggleBox,
+  escape: () => (stopSuggesting(), chooseTool("click")),
+  b: () => toggleTool("box"),
+  l: () => toggleTool("lasso"),
+  p: () => toggleTool("brush"),
+  w: () => toggleTool("object"),
+  e: () => toggleTool("eraser"),
+  g: nextTake,
+  "[": () => resize(-1),
+  "]": () => resize(1),
+  k: toggleChecked,
+  d: seekDoubt,
   z: (event) => (event.shiftKey ? redo() : undo()),
   y: redo,
   " ": toggle,
@@ -41,9 +52,7 @@ const KEYS = {
   h: () => app.scene.showAll(),
   "?": help,
 };
-for (let place = 0; place < 9; place++) {
-  KEYS[place + 1] = () => app.state.classes[place] && app.choose(app.state.classes[place].name);
-}
+for (let number = 1; number <= 9; number++) KEYS[number] = () => chooseNumber(number);
 
 addEventListener("keydown", (event) => {
   const [key, { target }] = [event.key.toLowerCase(), event];
@@ -53,15 +62,16 @@ addEventListener("keydown", (event) => {
   // A closed menu would take a letter or an arrow as another class for its click.
   if (target.matches("#clicks select") && !event.altKey && !event.ctrlKey) event.preventDefault();
   else if (target.matches("input:not([type]), select")) return key === "escape" && target.blur();
-  const isBrowsers = event.altKey || ((event.ctrlKey || event.metaKey) && !"zy".includes(key));
-  if (isBrowsers || !KEYS[key] || (event.repeat && !key.startsWith("arrow"))) return;
+  // Many keyboards need AltGr for a bracket.
+  const isBrowsers = event.altKey ? !"[]".includes(key) : (event.ctrlKey || event.metaKey) && !"zy".includes(key);
+  if (isBrowsers || !KEYS[key] || (event.repeat && !/^arrow|[[\]]/.test(key))) return;
   event.preventDefault();
   KEYS[key](event);
 });
 
 // After the mouse has used a control, Space and Enter go to the page and not to that control again.
 addEventListener("click", ({ target, detail }) => detail && target.closest("button, a, [type=checkbox]")?.blur());
-addEventListener("change", ({ target }) => target.matches("nav select, footer select") && target.blur());
+addEventListener("change", ({ target }) => target.matches("main select, #size") && target.blur());
 
 byId("undo").onclick = undo;
 byId("redo").onclick = redo;
@@ -72,18 +82,5 @@ app.renderers.push(({ next_undo, next_redo }) => {
   Object.assign(byId("redo"), { disabled: !next_redo, title: `Redo ${next_redo} (Y)` });
 });
 
-new Watcher("state", {
-  read: (response) => response.json(),
-  take(state) {
-    const isFirst = !app.state;
-    [app.state, app.lost] = [{ ...state, receivedAt: performance.now() }, ""];
-    app.render();
-    if (isFirst) clouds.start();
-  },
-  fail(error) {
-    const gone = "ocl3dss does not answer. If it was started again, open the new address that it printed.";
-    app.lost = error instanceof TypeError ? gone : error.message;
-    byId("hint-text").textContent = app.lost;
-    app.render();
-  },
-}).start();
+ignoreSecondClicks();
+connect(() => clouds.start());

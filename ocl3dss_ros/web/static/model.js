@@ -1,7 +1,8 @@
 // Taking the work away: the saved model, and the labelled recording.
 
+import { act } from "./api.js";
 import { app } from "./app.js";
-import { ask, byId, confirmed, element, fill, say, sentence } from "./dom.js";
+import { ask, byId, element, fill, say, sentence } from "./dom.js";
 
 const FORMATS = {
   bag: "A ROS 2 bag, with the topic /segmented",
@@ -23,28 +24,51 @@ byId("reset").onclick = async () => {
   if (await ask({ title: "Reset the model?", text, yes: "Reset" })) app.run("reset");
 };
 
-byId("export-open").onclick = async () => {
-  const [format, output, map] = ["format", "output", "map"].map((name) => byId(`export-${name}`));
-  output.value = app.state.source.export.output;
-  if (await confirmed(byId("export-dialog"))) {
-    app.run("start_export", { kind: format.value, output: output.value, with_map: map.checked });
-  }
+const [dialog, format, output, map] = ["dialog", "format", "output", "map"].map((name) => byId(`export-${name}`));
+let isTyped = false; // A typed path stays until something is written there.
+
+output.oninput = () => (isTyped = true);
+
+byId("export-open").onclick = () => {
+  const job = app.state.source.export;
+  if (!isTyped) output.value = job.output;
+  say("export-refusal", "");
+  dialog.showModal();
 };
+
+dialog.onsubmit = (event) => {
+  if (event.submitter.value !== "yes") return;
+  event.preventDefault();
+  event.submitter.disabled = true;
+  app.inTurn(async () => {
+    try {
+      await act("start_export", { kind: format.value, output: output.value, with_map: map.checked });
+      dialog.close();
+    } catch (error) {
+      say("export-refusal", sentence(error.message));
+    }
+    event.submitter.disabled = false;
+  });
+};
+
+let shownEnding = "";
 
 app.renderers.push((state) => {
   showSaved();
   byId("saved").title = `${state.checkpoint}, model ${state.content_id}`;
   byId("download").download = state.checkpoint.split("/").pop();
-  const { export: job, length } = state.source;
+  const { export: job, length, has_existing_labels } = state.source;
   byId("export").hidden = !job;
   if (!job) return;
   const isRunning = job.phase === "running";
-  fill(byId("export-format"), job.formats, (value) => element("option", { value }, FORMATS[value]));
+  fill(format, job.formats, (value) => element("option", { value }, FORMATS[value] ?? value));
   byId("export-open").hidden = isRunning;
-  byId("export-open").disabled = !state.classes.some((each) => each.is_learned);
+  byId("export-open").disabled = !has_existing_labels && !state.classes.some((each) => each.is_learned);
   byId("export-running").hidden = !isRunning;
   Object.assign(byId("export-progress"), { max: length, value: Math.max((job.done ?? 0) - 1, 0) });
   const ending = [job.message ?? "", ...(job.warnings ?? [])].map(sentence).join(" ");
+  if (ending !== shownEnding && ["done", "stopped"].includes(job.phase)) isTyped = false;
+  shownEnding = ending;
   say("export-message", isRunning ? `Labelling cloud ${job.done} of ${length}…` : ending);
   byId("export-message").classList.toggle("failed", job.phase === "failed");
 });

@@ -1,4 +1,4 @@
-// Which points a cursor or a box means. `screen` has x, y and depth for each point.
+// Which points a cursor means. `screen` has x, y and depth for each point.
 
 import { widthAt } from "./renderer.js";
 
@@ -16,27 +16,6 @@ export function pick(screen, size, x, y, reach) {
     }
   }
   return best;
-}
-
-/**
- * The points in a box that go with what is in its middle. That is either the ground, or an object
- * without the ground round it and without what shows behind or in front of it.
- */
-export function pickBox(screen, onGround, focal, { left, top, width, height }) {
-  const [x, y] = [left + width / 2, top + height / 2];
-  const inside = [];
-  const offCentre = (i) =>
-    Math.max(Math.abs(screen[3 * i] - x) / width, Math.abs(screen[3 * i + 1] - y) / height);
-  for (let i = 0; i < onGround.length; i++) if (offCentre(i) <= 0.5) inside.push(i);
-  const central = inside.filter((i) => offCentre(i) <= 0.25);
-  const voters = central.length ? central : inside;
-  const raised = voters.filter((i) => !onGround[i]);
-  // Points are sparse, so much ground shows through an object.
-  if (4 * raised.length <= voters.length) return inside.filter((i) => onGround[i]);
-  const depths = Float32Array.from(raised, (i) => screen[3 * i + 2]).sort();
-  const front = depths[depths.length >> 2];
-  const reach = (Math.hypot(width, height) * front) / focal;
-  return inside.filter((i) => !onGround[i] && Math.abs(screen[3 * i + 2] - front) <= reach);
 }
 
 /** The point nearest to a position, and its distance. */

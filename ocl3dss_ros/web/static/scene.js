@@ -1,15 +1,16 @@
 // The 3D view: the cloud, the map and the markers, and which points a gesture means.
 
 import { Camera, distance, transformed } from "./camera.js";
-import { colorsOf, packed, percentiles } from "./colors.js";
+import { colorsOf, percentiles, SET_BY } from "./colors.js";
 import { byId } from "./dom.js";
-import { drawOverlay } from "./overlay.js";
-import { nearest, pick, pickBox } from "./picking.js";
+import { drawOverlay, litImage } from "./overlay.js";
+import { nearest, pick } from "./picking.js";
 import { Renderer } from "./renderer.js";
+import { subset } from "./selection.js";
 
 const POINT = 0.3, MAP_POINT = 0.6; // Their widths, in units.
 const MAP_REACH = 1.5; // In voxels: how far the cloud's nearest point may be from one of the map.
-const LIT = packed([255, 255, 160]);
+const UNSEEN = { id: 65533, color: [255, 255, 255] }; // For a class that has no id and colour yet.
 const CLOSE = 70; // The range to which a flight goes, in units.
 const ACROSS = 150; // A scene is at least so many units wide.
 
@@ -33,12 +34,18 @@ export class Scene {
   markers = [];
   suggested = null;
   cursor = null;
-  box = null;
+  paints = []; // Each gives its `points` of a `drawing` the class `name`, ahead of the server.
+  onlyGround = undefined; // The filter: 1 or 0,
+  onlyLabel = undefined; // and a class's id, or null for no class.
+  brush = 0; // Its radius, in pixels.
+  shape = null; // The one that is being drawn.
+  object = null; // The points of the one under the cursor.
   #moves = 0;
   #isDue = false;
 
-  constructor(onDrawn) {
-    this.onDrawn = onDrawn;
+  /** `onPoint` is told the point under the cursor, or -1. */
+  constructor(onPoint) {
+    this.onPoint = onPoint;
     this.camera = new Camera(byId("cloud"), () => (this.#moves++, this.draw()));
     this.renderer = new Renderer(byId("cloud"), () => this.camera.onMove());
     new ResizeObserver(() => this.camera.onMove()).observe(byId("stage"));
@@ -74,8 +81,23 @@ export class Scene {
     return gap <= MAP_REACH * voxelSize ? beside : -1;
   }
 
-  pointsIn(box) {
-    return this.cloud ? this.#boxed(this.#screen(this.cloud.xyz, this.#moves), box) : [];
+  /** The cloud with the labels that it is shown in. */
+  get painted() {
+    return this.cloud && this.#painted(this.cloud, this.paints, this.classes);
+  }
+
+  /** What selection.js chooses from. `passes` narrows the filter, given the cloud and a point. */
+  view(passes) {
+    const { painted: cloud, camera } = this;
+    const filtered = this.#allowed(cloud, this.onlyGround, this.onlyLabel, this.classes);
+    return {
+      screen: this.#screen(cloud.xyz, this.#moves),
+      onGround: cloud.on_ground,
+      allowed: passes ? filtered.map((is, point) => is && passes(cloud, point)) : filtered,
+      focal: camera.focal,
+      width: camera.canvas.clientWidth,
+      height: camera.canvas.clientHeight,
+    };
   }
 
   /** From behind the sensor, at a range that shows most of the points. */
@@ -98,15 +120,38 @@ export class Scene {
 
   #screen = cached((xyz) => this.camera.project(xyz));
   #mapScreen = cached((xyz) => this.camera.project(xyz));
-  #boxed = cached((screen, box) => pickBox(screen, this.cloud.on_ground, this.camera.focal, box));
-  #colors = cached(colorsOf);
-  #mapColors = cached(colorsOf);
+  #colors = cached((cloud, mode, classes) => colorsOf(cloud, mode, [...classes, UNSEEN]));
+  #mapColors = cached((map, mode, classes, xyz, scale) => colorsOf({ ...map, xyz }, mode, classes, { xyz: scale }));
+  #allowedObject = cached((points, allowed) => subset(points, (point) => allowed[point]));
+  #lit = cached((points) => litImage(points, this.view(), POINT * this.unit * this.camera.focal));
 
-  #lit = cached((colors, points) => {
-    const lit = colors.slice();
-    for (const point of points) lit[point] = LIT;
-    return lit;
+  #painted = cached((cloud, paints, classes) => {
+    const own = paints.filter((paint) => paint.drawing === cloud.drawing);
+    if (!own.length) return cloud;
+    const label = cloud.label.slice(), set_by = cloud.set_by.slice();
+    for (const { name, points } of own) {
+      const id = classes.find((each) => each.name === name)?.id ?? UNSEEN.id;
+      for (const point of points) {
+        set_by[point] = name ? SET_BY.person : SET_BY.model; // The eraser has no class.
+        if (name) label[point] = id;
+      }
+    }
+    return { ...cloud, label, set_by };
   });
+
+  /** 1 for each point that the filter lets through. A checked scan, also in a stack, takes no mark. */
+  #allowed = cached(({ label, on_ground, set_by }, onlyGround, onlyLabel, classes) => {
+    const passes = new Uint8Array(1 << 16).fill(typeof onlyLabel !== "number");
+    for (const { id } of [...classes, UNSEEN]) if (id !== null) passes[id] = onlyLabel === undefined || id === onlyLabel;
+    const allowed = new Uint8Array(label.length);
+    for (let i = 0; i < label.length; i++) {
+      allowed[i] = passes[label[i]] && on_ground[i] === (onlyGround ?? on_ground[i]) && set_by[i] !== SET_BY.checked;
+    }
+    return allowed;
+  });
+
+  /** What the filter leaves out has a quarter of its light. */
+  #dimmed = cached((colors, allowed) => colors.map((color, i) => (allowed[i] ? color : ((color >> 2) & 0x3f3f3f) + 0x14100c)));
 
   #movedMap = cached((map, fromWorld) => {
     const shift = transformed(fromWorld, map.centre);
@@ -141,16 +186,21 @@ export class Scene {
       [canvas.width, canvas.height] = size;
       this.#moves++;
     }
-    const { cloud, box, mode, classes } = this;
+    const { painted: cloud, mode, classes, onlyGround, onlyLabel, shape } = this;
     const map = this.#placedMap();
+    const allowed = () => this.#allowed(cloud, onlyGround, onlyLabel, classes);
     let colors = cloud && this.#colors(cloud, mode, classes);
-    if (cloud && box) colors = this.#lit(colors, this.pointsIn(box));
-    const mapColors = map && this.#mapColors(this.map, mode, classes, true);
+    if (cloud && (onlyGround !== undefined || onlyLabel !== undefined)) colors = this.#dimmed(colors, allowed());
+    // Only heights change with the cloud, so the other colours of the map are kept.
+    const places = map && (mode === "height" ? [map.xyz, cloud.xyz] : [this.map.xyz, null]);
+    const mapColors = map && this.#mapColors(this.map, mode, classes, ...places);
     this.#render(this.#moves, cloud?.xyz, colors, map?.xyz, mapColors);
-    const point = this.cursor ? this.pointAt(this.cursor) : -1;
+    const point = this.cursor && !shape ? this.pointAt(this.cursor) : -1;
+    this.onPoint(point);
+    const taken = cloud && (shape?.points ?? (this.object && this.#allowedObject(this.object, allowed())));
+    const lit = taken && this.#lit(taken, this.#moves);
     const objects = (this.showsObjects && cloud?.objects) || [];
     const pointed = { pointed: point >= 0 && this.placeOf(point), pointedId: cloud?.instance?.[point] };
-    drawOverlay(byId("overlay"), this.camera, { ...this, objects, ...pointed });
-    this.onDrawn(point);
+    drawOverlay(byId("overlay"), this.camera, { ...this, objects, lit, ...pointed });
   }
 }

@@ -22,7 +22,7 @@ export function step(by) {
 }
 
 /** One request at a time, for the newest place, so that they cannot overtake each other. */
-async function seek(position) {
+export async function seek(position) {
   const isUnderWay = wanted !== null;
   byId("position").value = position;
   wanted = byId("position").valueAsNumber;
@@ -44,7 +44,7 @@ app.renderers.push((state) => {
   const { source, lidars } = state;
   document.title = `${source.title} · ocl3dss`;
   byId("live").hidden = source.kind !== "live";
-  byId("timeline").hidden = !(source.length > 1);
+  byId("timeline").hidden = byId("stepping").hidden = !(source.length > 1);
   byId("follow").ariaPressed = !source.is_held;
   byId("hold").ariaPressed = source.is_held;
   byId("play").textContent = source.is_playing ? "Pause" : "Play";
@@ -59,6 +59,7 @@ app.renderers.push((state) => {
   const parts = [
     source.length > 1 && `${source.position + 1} of ${source.length}`,
     source.length > 1 ? source.step_title : source.title,
+    cloud?.stacked > 1 && `${cloud.stacked} stacked`,
     cloud && counted(cloud.total, "point"),
     cloud && drawn < cloud.total && `${drawn.toLocaleString("en")} drawn`,
   ];

@@ -2,7 +2,7 @@
 
 import { sleep, unpack, Watcher } from "./api.js";
 import { app } from "./app.js";
-import { keyOf } from "./colors.js";
+import { keyOf, SET_BY, SETTERS } from "./colors.js";
 import { byId, percent, say } from "./dom.js";
 import { Scene } from "./scene.js";
 
@@ -10,12 +10,15 @@ const select = byId("colouring");
 let isFitted = false;
 let shownClasses = "";
 
-const scene = (app.scene = new Scene((point) => {
+const scene = (app.scene = new Scene((point) => app.onPoint.forEach((tell) => tell(point))));
+
+app.onPoint.push((point) => {
   if (point < 0) return say("pointed", "");
-  const { label, confidence } = app.cloud;
-  const known = app.state.classes.find((each) => each.id === label[point]);
-  say("pointed", known ? `${known.name}, ${percent(confidence[point] / 255)} sure` : "no class yet");
-}));
+  const { label, confidence, set_by } = scene.painted;
+  const name = app.state.classes.find((each) => each.id === label[point])?.name;
+  if (set_by[point] !== SET_BY.model) say("pointed", `${name ?? "no class"}, set by ${SETTERS[set_by[point]][0]}`);
+  else say("pointed", name ? `${name}, the model is ${percent(confidence[point] / 255)} sure` : "no class yet");
+});
 
 export const clouds = new Watcher("cloud", {
   query: () => ({ lidar: byId("lidar").value, drawing: app.cloud?.drawing ?? "" }),
@@ -76,6 +79,8 @@ select.onchange = () => app.render();
 
 app.renderers.push(({ classes, voxel_size, fuses, finds_objects }) => {
   const { cloud } = app;
+  const isAwaited = (paint) => paint.drawing === cloud?.drawing && paint.revision > cloud.revision;
+  if (!app.paints.every(isAwaited)) app.paints = app.paints.filter(isAwaited);
   for (const option of select.options) {
     if (cloud && ["intensity", "rgb"].includes(option.value)) option.disabled = !cloud[option.value];
   }
@@ -83,7 +88,7 @@ app.renderers.push(({ classes, voxel_size, fuses, finds_objects }) => {
   byId("map").ariaDisabled = !fuses;
   byId("map").title = fuses ? "Show the fused map (M)" : "Start ocl3dss with --fuse to make a map";
   Object.assign(byId("objects"), { hidden: !finds_objects, ariaPressed: scene.showsObjects });
-  scene.set({ mode: select.value, voxelSize: voxel_size });
+  scene.set({ mode: select.value, voxelSize: voxel_size, paints: app.paints });
   if (shownClasses !== (shownClasses = JSON.stringify(classes))) scene.set({ classes });
   const hasFreeClass = classes.some((each) => each.is_free);
   byId("scale").replaceChildren(...(cloud ? keyOf(cloud, select.value, hasFreeClass) : []));

@@ -9,7 +9,7 @@ from page_steps import has_rows, renames, teach_two_classes_and_delete_a_click, 
 from rcl_interfaces.srv import GetParameters
 from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
-from ocl3dss_ros import Learner
+from ocl3dss_ros import Learner, Pipeline
 from tools.page_user import Client, User, address_in
 
 
@@ -29,7 +29,7 @@ def parameters(robot, *names):
 def test_teach_delete_restart_and_download(browser, robot):
     address = started(robot)
     assert not [line for line in robot.log.splitlines() if "token" in line and "[INFO]" in line]
-    with User(browser, address, (900, 560)) as user:
+    with User(browser, address, (900, 560)) as user, User(browser, address, (600, 400)) as other:
         user.sees("hint", f"Waiting for the first cloud on {robot.namespace}/points")
         user.sees("warning", "though it has a publisher")
         robot.segment(SCAN)
@@ -59,15 +59,16 @@ def test_teach_delete_restart_and_download(browser, robot):
             stalled.sendall(f"GET {path}model HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * 20)
             labels = robot.segment(SCAN)["label"]
             assert robot.stop() == 0
-    assert (labels == np.take([0, 2, 1], TRUTH)).mean() > 0.9
+        assert (labels == np.take([0, 2, 1], TRUTH)).mean() > 0.9
 
-    with User(browser, started(robot), (900, 560)) as user:
-        user.has_clicks(3)
+        with user.page.expect_event("load"), other.page.expect_event("load"):
+            assert started(robot) == address
+        other.has_clicks(3)
+        other.sees("hint", "Waiting for the first cloud")  # The old process's is gone.
         with user.page.expect_download() as download:
             user.page.get_by_role("link", name="Download").click()
-        np.testing.assert_array_equal(
-            Learner.load(download.value.path()).predict(SCAN).labels, labels
-        )
+        model = Learner.load(download.value.path())
+        np.testing.assert_array_equal(Pipeline(model).process(SCAN).labels, labels)
 
 
 def test_the_rows_and_the_parameters_follow_a_rename_and_the_command_forget(browser, robot):
