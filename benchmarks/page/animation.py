@@ -73,7 +73,7 @@ def largest_error(user: User, client: Client, name: str) -> tuple[float, float]:
     for cell in np.argsort(-counts * ((cells + 0.5) ** 2).sum(axis=1)):
         near = xyz[of_point == cell]
         x, y = user.pixel_of(near[np.linalg.norm(near - near.mean(axis=0), axis=1).argmin()])
-        is_inside = 370 < x < SIZE[0] - 30 and 110 < y < SIZE[1] - 90
+        is_inside = 430 < x < SIZE[0] - 30 and 110 < y < SIZE[1] - 120
         if is_inside and truth[user.page.evaluate(POINT_AT, [x, y])] == NAMES.index(name):
             return x, y
     raise RuntimeError(f"no {name} is in sight")

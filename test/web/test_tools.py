@@ -10,6 +10,7 @@ from teaching_scene import BOX, GROUND, SCAN, TRUTH
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.core.set_by import SetBy
+from ocl3dss_ros.io.cloud_files import write_cloud
 from tools.page_user import Client, User, expect
 
 SIZE = 900, 560
@@ -174,6 +175,17 @@ def test_a_recording_is_stacked_and_checked_and_its_map_has_the_keys_colours(bro
         user.sees("hint", "This scan is checked")
         wait_until(lambda: 1 in dict(client.state()["source"]["doubt"]))
         wait_until(lambda: page.keyboard.press("d") or "2 of 3" in page.inner_text("#where"))
+
+
+def test_a_files_own_labels_are_listed_and_can_be_exported_untaught(browser, serve, tmp_path):
+    write_cloud(
+        tmp_path / "yard.ply",
+        {**dict(zip("xyz", SCAN.xyz.T, strict=True)), "label": TRUTH.astype("u2")},
+    )
+    with User(browser, serve(tmp_path / "yard.ply"), SIZE) as user:
+        user.sees("classes li:first-child .share", "81%")
+        expect(user.page.locator("#keep option")).to_have_count(5)  # With any class, and none.
+        expect(user.page.locator("#export-open")).to_be_enabled()
 
 
 def test_with_estimated_poses_a_marker_a_mark_and_the_map_follow_the_drive(browser, serve, drive):

@@ -37,10 +37,11 @@ input.oninput = () => {
 app.renderers.push(({ classes, clicks }) => {
   const counts = new Map();
   for (const { name } of clicks) counts.set(name, (counts.get(name) ?? 0) + 1);
-  const rows = classes.map((each, place) => ({ ...each, place, clicks: counts.get(each.name) ?? 0 }));
+  const shareOf = app.cloud?.shareOf ?? (() => 0);
+  const hasShare = ({ id, is_learned }) => is_learned || shareOf(id) > 0; // A recording may have labels of its own.
+  const rows = classes.map((each, place) => ({ ...each, place, hasShare: hasShare(each), clicks: counts.get(each.name) ?? 0 }));
   fill(byId("classes"), rows, row);
   byId("class-columns").hidden = !classes.length;
-  const shareOf = app.cloud?.shareOf ?? (() => 0);
   let known = 0;
   classes.forEach(({ id, name }, place) => {
     const item = byId("classes").children[place];
@@ -56,15 +57,15 @@ app.renderers.push(({ classes, clicks }) => {
   const verb = tool === "click" ? "Clicks teach" : "Marks are";
   const naming = app.chosen ? [...marks, `${verb} ${app.chosen}${chosen ? "" : ", a new class"}`] : [];
   byId("teaching").replaceChildren(...(tool === "eraser" ? ["The eraser takes marks and clicks off"] : naming));
-  const isTaught = app.cloud?.total && classes.some((each) => each.is_learned);
+  const isTaught = app.cloud?.total && classes.some(hasShare);
   say("unknown", isTaught ? `${percent(Math.max(1 - known - 1e-9, 0))} has no class` : "");
 });
 
-function row({ name, id, color, is_learned, is_free, free_height, made, place, clicks }) {
+function row({ name, id, color, is_learned, is_free, free_height, made, place, hasShare, clicks }) {
   const key = element("kbd", {}, place < 9 ? `${place + 1}` : "");
   const title = [name, id !== null && `which has the label ${id}`, made && `made ${made}`].filter(Boolean).join(", ");
   const choose = element("button", { className: "name", title, onclick: () => app.choose(name) }, name);
-  const figures = is_learned
+  const figures = hasShare
     ? [element("span", { className: "column share" }), element("span", { className: "column" }, `${clicks}`)]
     : [element("span", { className: "quiet" }, "no click yet")];
   const free = element("input", {

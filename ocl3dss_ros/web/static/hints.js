@@ -48,5 +48,5 @@ function hint({ source, classes, is_paused, words }) {
     const view = learned.length ? "" : " Drag to turn the view, and scroll or pinch to zoom.";
     return `Now click on ${chosen} in the cloud.${view}`;
   }
-  return learned.length === 1 ? `Click on more ${chosen} where it is grey, or name a second class.` : "";
+  return learned.length === 1 && !source.has_existing_labels ? `Click on more ${chosen} where it is grey, or name a second class.` : "";
 }

@@ -49,9 +49,9 @@ take.onchange = keep.onchange = size.oninput = () => app.render();
 
 app.renderers.push(({ classes }) => {
   for (const button of buttons) button.ariaPressed = button.value === tool;
-  const learned = classes.filter((each) => each.is_learned);
+  const numbered = classes.filter(({ id }) => id !== null);
   const kept = keep.value;
-  const options = [["", "any class"], ...learned.map(({ name }) => [name, name]), [NO_CLASS, "no class"]];
+  const options = [["", "any class"], ...numbered.map(({ name }) => [name, name]), [NO_CLASS, "no class"]];
   fill(keep, options, ([value, text]) => element("option", { value }, text));
   keep.value = options.some(([value]) => value === kept) ? kept : "";
   byId("tool-options").hidden = tool === "click" || !app.cloud;
@@ -59,7 +59,7 @@ app.renderers.push(({ classes }) => {
   byId("turning").hidden = !isDrawing();
 
   const isFiltered = tool !== "click";
-  const keptId = keep.value === NO_CLASS ? null : learned.find(({ name }) => name === keep.value)?.id;
+  const keptId = keep.value === NO_CLASS ? null : numbered.find(({ name }) => name === keep.value)?.id;
   app.scene.set({
     onlyGround: isFiltered ? { raised: 0, ground: 1 }[take.value] : undefined,
     onlyLabel: isFiltered ? keptId : undefined,
