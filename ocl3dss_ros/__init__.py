@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from .core.scan import OTHER, UNLABELLED, Prediction, Scan
     from .errors import InputError
     from .learner import Learner
-    from .pipeline import Pipeline, Result
+    from .pipeline import Pipeline
+    from .result import Result
     from .settings import Settings
 
 __all__ = [
@@ -28,7 +29,7 @@ _HOMES = {
     "InputError": "errors",
     "Learner": "learner",
     "Pipeline": "pipeline",
-    "Result": "pipeline",
+    "Result": "result",
     "Settings": "settings",
 }
 

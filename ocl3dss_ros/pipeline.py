@@ -3,15 +3,13 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .core.scan import Array, Labels, Position, Prediction, Scan, checked_position
+from .core.scan import Array, Position, Prediction, Scan, checked_position
 from .corrections.claims import Claim, Overrides
 from .corrections.corrector import Corrector
 from .corrections.selection import Selection
@@ -22,7 +20,6 @@ from .frames.footprint import footprint_of
 from .frames.mounting import Mounting, Preprocessed
 from .frames.poses import Poses, SensorPose
 from .geometry.rigid import checked_pose
-from .io.output_fields import segmented_fields
 from .io.pointcloud2 import SECOND, Cloud
 from .learner import marks
 from .learner.class_table import ClassTable
@@ -35,8 +32,9 @@ from .mapping.ground import GroundEstimate, find_ground
 from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
 from .methods.method import State
-from .objects.found import Objects, TrackedObject
+from .objects.found import Objects
 from .objects.tracker import Tracker
+from .result import Result, Segmentation
 from .settings import Group, Settings, explicit_values, mounting_of, names_in
 
 _READ_IN_PYTHON = (
@@ -44,7 +42,6 @@ _READ_IN_PYTHON = (
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
-_NO_OBJECTS = "no objects were looked for, so none seems to be there or to move: set objects"
 _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
     "check the lidar, min_range and body_box"
@@ -53,64 +50,6 @@ _BLIND = (
 
 StoredLabels = Callable[[Cloud, ClassTable], Overrides | None]
 """The labels that a recording keeps for a cloud, with the ids of that table."""
-
-
-class Segmentation(NamedTuple):
-    """A scan's own prediction, before fusion, with the state of the model that made it."""
-
-    cloud: Preprocessed
-    prediction: Prediction
-    table: ClassTable
-    rule: FreeRule
-    revision: int
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """What the pipeline makes of a scan, with a value for each point, in the scan's order."""
-
-    labels: Labels
-    confidence: NDArray[np.float32]
-    reason: NDArray[np.uint8]  # Why a point is an obstacle, or 0 if it is none.
-    set_by: NDArray[np.uint8]  # Who gave a point its class, as in SetBy.
-    cloud: Cloud = field(repr=False)
-    segmented: Segmentation = field(repr=False)
-    pose: SensorPose | None = field(repr=False)
-    found: Objects | None = field(repr=False)
-
-    @property
-    def obstacle(self) -> NDArray[np.bool_]:
-        return self.reason != FREE
-
-    @property
-    def instance(self) -> NDArray[np.uint32]:
-        """The id of each point's track, or 0."""
-        return self.found.instance if self.found else self._without_objects(np.uint32)
-
-    @property
-    def moving(self) -> NDArray[np.bool_]:
-        return self.found.moving if self.found else self._without_objects(np.bool_)
-
-    @cached_property
-    def objects(self) -> tuple[TrackedObject, ...]:
-        """Those that the scan shows, in the fixed frame, or without a pose in the scan's own."""
-        if not self.found:
-            warnings.warn(_NO_OBJECTS, stacklevel=3)
-            return ()
-        return self.found.listed(self.segmented.table, self.found.to_fixed)
-
-    @cached_property
-    def fields(self) -> dict[str, Array]:
-        """The fields of the segmented cloud."""
-        prediction = Prediction(self.labels, self.confidence)
-        fields = segmented_fields(self.cloud.scan, prediction, self.segmented.table.by_id)
-        if self.found:
-            fields |= {"instance": self.instance, "moving": self.moving.view(np.uint8)}
-        return fields
-
-    def _without_objects(self, dtype: type) -> Array:
-        warnings.warn(_NO_OBJECTS, stacklevel=3)
-        return np.zeros(len(self.labels), dtype)
 
 
 class Pipeline:
@@ -256,10 +195,7 @@ class Pipeline:
     ) -> ClickRecord:
         """Learn a click at `place` in the sensor's axes. Its record gets the position `listed`."""
         result = self.recorrected(result)
-        shown = Overrides(result.labels, result.set_by)
-        cloud, prediction, *_ = result.segmented
-        seen = cloud, prediction, shown, result.found
-        return teach_click(self.learner, self.corrector, *seen, place, name, listed, note)
+        return teach_click(self.learner, self.corrector, result, place, name, listed, note)
 
     def recorrected(self, result: Result) -> Result:
         """An earlier result with the clicks and marks of now, at once: the model is not run."""

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -93,6 +93,26 @@ class Client:
 
     def act(self, action: str, **values: Any) -> Any:
         return json.loads(self.get(f"do/{action}", json.dumps(values).encode()))
+
+    def cloud_at(self, position: int) -> dict[str, Any]:
+        """That step of a recording, once all labels have reached it."""
+        self.act("seek", position=position)
+        self._await(lambda source: source["surveyed"] == source["length"])
+        self._await(lambda source: source["is_current"])
+        return self.cloud()
+
+    def exported(self, **values: Any) -> dict[str, Any]:
+        """Export a recording, and return how that ended."""
+        self.act("start_export", **values)
+        return self._await(lambda source: source["export"]["phase"] != "running")["export"]
+
+    def _await(self, holds: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+        deadline = time.monotonic() + PATIENCE
+        while not holds(source := self.state()["source"]):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the recording stays at {source}")
+            time.sleep(0.02)
+        return source
 
     def cloud(self, after: str = "", path: str = "cloud", more: str = "") -> dict[str, Any]:
         """The next cloud after that tag, with its arrays."""

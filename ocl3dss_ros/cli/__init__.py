@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import InputError, naming_memory
+from ..native.garbage import spare_full_searches
 from ..native.interrupts import Interrupter
 from .pipes import outliving_readers
 
@@ -14,6 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job has none.
         signal.signal(signal.SIGINT, Interrupter())
+    spare_full_searches()
     with outliving_readers():
         try:
             with naming_memory():

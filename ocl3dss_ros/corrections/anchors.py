@@ -18,7 +18,7 @@ _MAX_WAY = 600  # Over which poses are trusted without a landmark. Halfway, thos
 _SEARCH_RANGE = 150  # From the middle of a scan.
 
 
-class Placed(NamedTuple):
+class PlacedClick(NamedTuple):
     """A click with its correction, and the way from its scan to another. Both are levelled."""
 
     click: StoredClick
@@ -26,76 +26,82 @@ class Placed(NamedTuple):
     to_scan: Array
 
 
-class Anchors:
+class ClickAnchors:
     """A correction lies where its own cloud was taken, or where its landmarks are found again."""
 
     def __init__(self) -> None:
-        self._known: dict[str, Waypoint] = {}  # By click: its cloud's pose, and when that held.
+        self._known: dict[str, Waypoint] = {}  # By cloud: its pose, and when that was last sure.
         self._searched: tuple[object, ...] = ()
 
     def placed(
         self,
-        clicks: list[StoredClick],
+        clicks: list[tuple[StoredClick, Correction]],
         cloud: Preprocessed,
         log: DriveLog,
         voxel_size: float,
-    ) -> list[Placed]:
+    ) -> list[PlacedClick]:
         """The clicks that have a place in this cloud. Landmarks are looked for once a second."""
         here = log.waypoints.get(cloud.source.key)
         if not here:
             return []
-        self._known = {c.uid: self._known[c.uid] for c in clicks if c.uid in self._known}
-        from_fixed = cloud.rotation @ np.linalg.inv(here.pose)
+        corrections = [correction for _, correction in clicks]
+        sources = {correction.cloud for correction in corrections}
+        ways = {source: self._way_from(source, log, here) for source in sources}
         max_way = _MAX_WAY * voxel_size
-        if self._searched != (searched := (here.stretch, cloud.stamp // SECOND, len(clicks))):
+        if self._searched != (searched := (here.stretch, cloud.stamp // SECOND, sources)):
             self._searched = searched
-            doubtful = [c for c in clicks if self._way_from(c, log, here) > max_way / 2]
-            self._search(doubtful, cloud, here, from_fixed, voxel_size)
-        placed = []
-        for click in clicks:
-            correction = click.correction
-            assert correction
-            way = self._way_from(click, log, here)
-            is_trusted = way < (max_way if len(correction.landmarks) >= MIN_LANDMARKS else np.inf)
-            if is_trusted:
-                pose = self._known[click.uid].pose @ correction.rotation.T
-                placed.append(Placed(click, correction, from_fixed @ pose))
-        return placed
+            doubtful = [each for each in corrections if ways[each.cloud] > max_way / 2]
+            ways |= dict.fromkeys(self._found(doubtful, cloud, log, here, voxel_size), 0.0)
+        from_fixed = cloud.rotation @ np.linalg.inv(here.pose)
+        return [
+            PlacedClick(click, own, from_fixed @ self._known[own.cloud].pose @ own.rotation.T)
+            for click, own in clicks
+            if ways[own.cloud] < (max_way if len(own.landmarks) >= MIN_LANDMARKS else np.inf)
+        ]
 
-    def _way_from(self, click: StoredClick, log: DriveLog, here: Waypoint) -> float:
-        """How far the robot has come since the click's place was last sure. It notes that place."""
-        assert click.correction
+    def _way_from(self, source: str, log: DriveLog, here: Waypoint) -> float:
+        """How far the robot has come since that cloud's pose was last sure. It notes that pose."""
         least = np.inf
-        for anchor in (log.waypoints.get(click.correction.cloud), self._known.get(click.uid)):
+        for anchor in (log.waypoints.get(source), self._known.get(source)):
             if anchor and anchor.stretch == here.stretch:
                 way = abs(here.travelled - anchor.travelled)
                 if way < least:
                     least = way
-                    self._known[click.uid] = anchor
+                    self._known[source] = anchor
         return least
 
-    def _search(
+    def _found(
         self,
-        clicks: list[StoredClick],
+        corrections: list[Correction],
         cloud: Preprocessed,
+        log: DriveLog,
         here: Waypoint,
-        from_fixed: Array,
         voxel_size: float,
-    ) -> None:
-        if not clicks or not len(sample := valid_sample(cloud.scan, cloud.scan.xyz, 256)):
-            return
+    ) -> set[str]:
+        """The clouds of those whose last known pose still holds."""
+        found: set[str] = set()
+        if not corrections or not len(sample := valid_sample(cloud.scan, cloud.scan.xyz, 256)):
+            return found
         middle = np.median(sample, axis=0)
-        search = None
-        for click in clicks:
-            correction = click.correction
-            assert correction
-            known = self._known.get(click.uid)
+        from_fixed = cloud.rotation @ np.linalg.inv(here.pose)
+        search = LandmarkSearch(cloud.scan, voxel_size)
+        for correction in corrections:
+            known = self._known.get(correction.cloud)
             pose = known.pose if known and known.stretch == here.stretch else correction.pose
-            if pose is None:
+            if pose is None or correction.cloud in found:
                 continue
             to_scan = from_fixed @ pose @ correction.rotation.T
-            distance = np.linalg.norm(transformed(to_scan, correction.place) - middle)
-            if distance < _SEARCH_RANGE * voxel_size:
-                search = search or LandmarkSearch(cloud.scan, voxel_size)
-                if search.finds(correction.landmarks + correction.place, to_scan):
-                    self._known[click.uid] = here._replace(pose=pose)
+            if len(correction.landmarks) < MIN_LANDMARKS:
+                # A caller may give scans in any order, and nothing here speaks against its poses.
+                source = log.waypoints.get(correction.cloud)
+                holds = bool(source and source.given_in and source.given_in == here.given_in)
+            else:
+                distance = np.linalg.norm(transformed(to_scan, correction.place) - middle)
+                is_near = distance < _SEARCH_RANGE * voxel_size
+                holds = bool(is_near) and search.finds(
+                    correction.landmarks + correction.place, to_scan
+                )
+            if holds:
+                found.add(correction.cloud)
+                self._known[correction.cloud] = here._replace(pose=pose)
+        return found

@@ -14,14 +14,15 @@ from ..learner.clicks import StoredClick
 from ..learner.correction import Correction
 from ..learner.snapshot import Snapshot
 from ..objects.found import Objects
-from .anchors import Anchors, Placed
+from .anchors import ClickAnchors, PlacedClick
 from .claims import Claim
 from .drive_log import DriveLog
-from .shapes import Shape
+from .shapes import CorrectionShape
+from .surroundings import in_box
 from .track_boxes import TrackBoxes
 
 _LOGGED_CLOUDS = 3000  # Five minutes of one lidar.
-_CLICK_RADIUS = 0.75  # In voxels. In other scans, a click is as firm as a mark within this.
+_CLICK_RADIUS = 0.5  # In voxels. In other scans, a click is as firm as a mark within this.
 _MIN_COVERED = 0.5  # The share of an object that a mark must hold, to go with its track.
 _SAMPLE = 4096
 
@@ -32,8 +33,10 @@ class Corrector:
     def __init__(self) -> None:
         self.log = DriveLog(_LOGGED_CLOUDS)
         self.survey = DriveLog()
-        self._anchors = Anchors()
-        self._shapes: dict[Correction, Shape] = {}  # Of those that the last scan came near.
+        self._anchors = ClickAnchors()
+        self._shapes: dict[
+            Correction, CorrectionShape
+        ] = {}  # Of those that the last scan came near.
         self._tracks: WeakKeyDictionary[Correction, dict[DriveLog, set[int]]] = WeakKeyDictionary()
         self._lock = Lock()
 
@@ -57,9 +60,9 @@ class Corrector:
             return None
         return target.rotation @ np.linalg.inv(end.pose) @ start.pose @ cloud.rotation.T
 
-    def placed(self, cloud: Preprocessed, model: Snapshot) -> list[Placed]:
+    def placed(self, cloud: Preprocessed, model: Snapshot) -> list[PlacedClick]:
         """The clicks that were made on this cloud, or that the poses place in it."""
-        clicks = [click for click in model.clicks if click.correction]
+        clicks = [(click, click.correction) for click in model.clicks if click.correction]
         if not clicks:
             return []
         key = cloud.source.key
@@ -67,9 +70,9 @@ class Corrector:
         with self._lock:
             placed = self._anchors.placed(clicks, cloud, self.log_of(key), size)
         by_uid = {each.click.uid: each for each in placed}
-        for click in clicks:
-            if (correction := click.correction) and correction.cloud == key:
-                by_uid[click.uid] = Placed(
+        for click, correction in clicks:
+            if correction.cloud == key:
+                by_uid[click.uid] = PlacedClick(
                     click, correction, cloud.rotation @ correction.rotation.T
                 )
         return [*by_uid.values()]
@@ -82,17 +85,21 @@ class Corrector:
         size = model.settings.voxel_size
         shapes = {}
         for click, correction, to_scan in _within_sight(others, cloud):
-            shapes[correction] = shape = self._shapes.get(correction) or Shape(correction, size)
+            shapes[correction] = shape = self._shapes.get(correction) or CorrectionShape(
+                correction, size
+            )
             to_shape = np.linalg.inv(to_scan)
             to_shape[:3, 3] -= correction.place
-            points = _usable(shape.holds(cloud.scan.xyz, to_shape), correction, cloud)
+            held = _usable(shape.holds(cloud.scan.xyz, to_shape), correction, cloud)
             if correction.is_mark:
-                claims.append(Claim(SetBy.CARRIED_MARK, click, points))
+                claims.append(Claim(SetBy.CARRIED_MARK, click, held))
                 continue
-            offsets = transformed(to_shape, cloud.scan.xyz.take(points, axis=0))
-            is_at_click = np.einsum("ij,ij->i", offsets, offsets) <= (_CLICK_RADIUS * size) ** 2
-            claims.append(Claim(SetBy.CARRIED_CLICK, click, points))
-            claims.append(Claim(SetBy.CARRIED_MARK, click, points[is_at_click]))
+            place = transformed(to_scan, correction.place)
+            at_click = in_box(
+                cloud.scan.xyz, place - _CLICK_RADIUS * size, place + _CLICK_RADIUS * size
+            )
+            claims.append(Claim(SetBy.CARRIED_CLICK, click, held))
+            claims.append(Claim(SetBy.CARRIED_MARK, click, _usable(at_click, correction, cloud)))
         if others:
             self._shapes = shapes
         return claims
@@ -157,7 +164,7 @@ def _usable(points: Array, correction: Correction, cloud: Preprocessed) -> Array
     return correction.not_erased(points[cloud.scan.valid[points]], cloud.source.key)
 
 
-def _within_sight(placed: list[Placed], cloud: Preprocessed) -> list[Placed]:
+def _within_sight(placed: list[PlacedClick], cloud: Preprocessed) -> list[PlacedClick]:
     """Those that are not plainly beyond the scan's farthest points."""
     if not placed or not len(sample := valid_sample(cloud.scan, cloud.scan.xyz, _SAMPLE)):
         return []

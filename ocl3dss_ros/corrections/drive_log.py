@@ -22,6 +22,7 @@ class Waypoint(NamedTuple):
     stretch: int
     travelled: float  # In metres, since the stretch began.
     pose: Array
+    given_in: str  # The world of a pose that came with its cloud, and not from TF or an estimate.
 
 
 class DriveLog:
@@ -42,7 +43,7 @@ class DriveLog:
         pose = placed.matrix
         furthest = max((travelled for travelled, _ in self._lidars.values()), default=0.0)
         travelled, recent = self._lidars.get(lidar, (furthest, []))
-        known = self.waypoints.pop(cloud.scan.key, None)
+        known = self.waypoints.get(cloud.scan.key)
         is_broken = placed.world != self._world or _is_break(recent, cloud.stamp, pose)
         if is_broken:
             self._world = placed.world
@@ -50,13 +51,16 @@ class DriveLog:
             self._lidars = {}
             travelled = 0.0
             recent = []
+        if recent:
+            travelled += float(np.linalg.norm((pose - recent[-1][1])[:3, 3]))
         if known and np.allclose(known.pose, pose, rtol=0, atol=0.01):
+            if not is_broken and known.stretch != self._stretch:
+                self._join(known.stretch, known.travelled - travelled)
             self._stretch = known.stretch
             travelled = known.travelled
-        elif recent:
-            travelled += float(np.linalg.norm((pose - recent[-1][1])[:3, 3]))
         self._lidars[lidar] = travelled, [*recent[-1:], (cloud.stamp, pose)]
-        self.waypoints[cloud.scan.key] = Waypoint(self._stretch, travelled, pose)
+        given_in = "" if cloud.pose is None else placed.world
+        self.waypoints[cloud.scan.key] = Waypoint(self._stretch, travelled, pose, given_in)
         if len(self.waypoints) > self._length:
             oldest = next(iter(self.waypoints))
             del self.waypoints[oldest]
@@ -75,6 +79,15 @@ class DriveLog:
             self.movers = self.movers.union(moving.tolist())
         if key in self.waypoints and key not in self.boxes:
             self.boxes[key] = TrackBoxes.of(found)
+
+    def _join(self, stretch: int, ahead: float) -> None:
+        """The present stretch has run into an earlier one, whose way is so much ahead."""
+        self.waypoints = {
+            key: each._replace(stretch=stretch, travelled=each.travelled + ahead)
+            if each.stretch == self._stretch
+            else each
+            for key, each in self.waypoints.items()
+        }
 
 
 def _is_break(recent: list[tuple[int, Array]], stamp: int, pose: Array) -> bool:

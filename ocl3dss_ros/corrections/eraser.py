@@ -11,7 +11,7 @@ from ..learner.clicks import StoredClick
 from ..learner.correction import Correction, packed, unpacked
 from ..learner.snapshot import Snapshot
 from .corrector import Corrector
-from .selection import Part, Selection, views_of
+from .selection import ChosenPoints, Selection, views_of
 from .shapes import without
 
 
@@ -41,7 +41,9 @@ def remainders(corrector: Corrector, selection: Selection, model: Snapshot) -> I
         left = _with_erased(click.correction, hits[click.uid])
         if click.uid in places:
             left = without(left, hole, places[click.uid], size)
-        own = [Part(cloud, left.points_in(cloud.source.key)) for cloud, _ in selection.parts]
+        own = [
+            ChosenPoints(cloud, left.points_in(cloud.source.key)) for cloud, _ in selection.parts
+        ]
         views = views_of([part for part in own if len(part.points)], size) if left.is_mark else []
         yield Remainder(click, left, _is_empty(left), views)
 

@@ -3,6 +3,9 @@
 Odometry starts anywhere, and drifts, so a pose alone does not prove that.
 """
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from ..core.scan import Array, Scan, valid_sample
@@ -29,11 +32,15 @@ class LandmarkSearch:
     """Looks for landmarks in a levelled scan."""
 
     def __init__(self, scan: Scan, voxel_size: float) -> None:
+        self._scan = scan
+        self._max_miss = _MAX_MISS * voxel_size
+
+    @cached_property
+    def _tree(self) -> Any:
         from scipy.spatial import KDTree  # Slow to import.
 
-        sample = valid_sample(scan, scan.xyz, _SCAN_SAMPLE)
-        self._tree = KDTree(sample, balanced_tree=False, compact_nodes=False)
-        self._max_miss = _MAX_MISS * voxel_size
+        sample = valid_sample(self._scan, self._scan.xyz, _SCAN_SAMPLE)
+        return KDTree(sample, balanced_tree=False, compact_nodes=False)
 
     def finds(self, landmarks: Array, to_scan: Array) -> bool:
         """Whether the scan shows enough of them where that pose puts them."""

@@ -17,7 +17,7 @@ _MAX_TAUGHT_POINTS = 300_000  # A larger cloud teaches only within
 _TAUGHT_REACH = 100  # so many voxels of the selection's middle.
 
 
-class Part(NamedTuple):
+class ChosenPoints(NamedTuple):
     """The chosen points of one cloud, rising. They are valid."""
 
     cloud: Preprocessed
@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     cloud: Preprocessed
     scan: Scan
     chosen: Array
-    parts: Sequence[Part]  # None is empty.
+    parts: Sequence[ChosenPoints]  # None is empty.
 
     @classmethod
     def of(cls, cloud: Preprocessed, points: Any) -> "Selection":
@@ -50,7 +50,7 @@ class Selection(NamedTuple):
         points = points[scan.valid[points]]
         if not len(points):
             raise InputError("points: give at least one valid point")
-        return cls(cloud, scan, points, [Part(cloud, points)])
+        return cls(cloud, scan, points, [ChosenPoints(cloud, points)])
 
     def correction(self, pose: Array | None, voxel_size: float) -> Correction:
         """That of a mark. `pose` is the cloud's."""
@@ -61,7 +61,7 @@ class Selection(NamedTuple):
         return new_correction(self.cloud, pose, around, is_inside, points, NO_POINT, voxel_size)
 
 
-def views_of(parts: Sequence[Part], voxel_size: float) -> list[tuple[Scan, Array]]:
+def views_of(parts: Sequence[ChosenPoints], voxel_size: float) -> list[tuple[Scan, Array]]:
     """The scans and points that teach the model what these parts are, the largest first."""
     largest = sorted(parts, key=lambda part: -len(part.points))[:_MAX_VIEWS]
     return [nearby(part.cloud.scan, part.points, voxel_size) for part in largest]

@@ -19,6 +19,7 @@ from .surroundings import GROUND_HEIGHT, Surroundings, in_box, thinned
 
 _GROUND_REACH = 4.0  # From a point. It bridges the gaps between a lidar's rings.
 _RAISED_REACH = 2.0
+_FOOT_REACH = 0.5  # From the lowest points of a thing, which lie on the ground.
 _MAX_RISE = 0.6  # Of the ground, from a point of it. What is higher stands on it.
 _FINE = 0.4  # The distance between the points that are kept near the edge,
 _COARSE = 1.4  # and elsewhere.
@@ -61,10 +62,10 @@ def without(correction: Correction, hole: Correction, pose: Array, voxel_size: f
     to_hole = pose.copy()
     to_hole[:3, 3] = transformed(pose, correction.place) - hole.place
     is_inside = correction.is_inside.copy()
-    is_inside[Shape(hole, voxel_size).holds(correction.xyz, to_hole)] = False
+    is_inside[CorrectionShape(hole, voxel_size).holds(correction.xyz, to_hole)] = False
     # The hole's own points say where it is between the rings of the first.
     added = transformed(np.linalg.inv(to_hole), hole.xyz[hole.is_inside])
-    near = Shape(correction, voxel_size).holds(added, np.eye(4))
+    near = CorrectionShape(correction, voxel_size).holds(added, np.eye(4))
     return replace(
         correction,
         xyz=np.concatenate([correction.xyz, added[near]]),
@@ -73,7 +74,7 @@ def without(correction: Correction, hole: Correction, pose: Array, voxel_size: f
     )
 
 
-class Shape:
+class CorrectionShape:
     """Tells which places a correction holds. It keeps its answers, as scans come to the same."""
 
     def __init__(self, correction: Correction, voxel_size: float) -> None:
@@ -87,6 +88,8 @@ class Shape:
         growth = (np.prod(extent / cell) / _MAX_CELLS) ** (1 / 3)
         self._cell = cell * max(growth, 1)
         self._size = np.ceil(extent / self._cell).astype(np.int64)
+        is_low = correction.height[correction.is_inside] <= GROUND_HEIGHT * voxel_size
+        self._ground_reach = _GROUND_REACH if 2 * is_low.sum() >= len(is_low) else _FOOT_REACH
         self._answers: Array | None = None
         self._lock = threading.Lock()
 
@@ -119,7 +122,8 @@ class Shape:
         nearest[np.isinf(distance)] = 0
         height = correction.height[nearest]
         rise = places[:, 2] - correction.xyz[nearest, 2]
-        is_level = np.isfinite(distance) & (np.abs(rise) <= _MAX_RISE * size + slack)
+        is_level = np.abs(rise) <= _MAX_RISE * size + slack
+        is_level &= distance <= self._ground_reach * size + slack
         is_raised = height + rise > GROUND_HEIGHT * size / 2 - slack
         is_raised &= distance <= _RAISED_REACH * size + slack
         is_alike = np.where(height <= GROUND_HEIGHT * size, is_level, is_raised)

@@ -4,6 +4,7 @@ Paths from the click grow long at steps, at gaps, and where the surface becomes 
 one. A point changes if its path is short for how sure the model was. Lengths are in voxels.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from ..core.probabilities import probabilities_at
-from ..core.scan import Array, Labels, Prediction, Scan
+from ..core.scan import Array, Prediction, Scan
 from ..geometry.grid import CellGrid
+from ..result import Result
 from .surroundings import GROUND_HEIGHT, Surroundings, cells_of, in_box, one_in_each
 
 _RADIUS = 35
@@ -50,13 +52,11 @@ class _Nodes(NamedTuple):
 
 
 def spread(
-    scan: Scan,
+    result: Result,
     around: Surroundings,
-    prediction: Prediction,
-    shown: Labels,
     is_rival: Array,
     class_id: int | None,
-    ids: Any,
+    ids: Sequence[int],
     voxel_size: float,
 ) -> Array:
     """Which of the points round a click get its class. `ids` are the model's classes.
@@ -65,11 +65,11 @@ def spread(
     """
     corner = np.array([_RADIUS, _RADIUS, np.inf]) * voxel_size
     near = in_box(around.xyz, -corner, corner)
-    nodes = _nodes(scan, around, near, voxel_size)
+    nodes = _nodes(result.segmented.cloud.scan, around, near, voxel_size)
     start = int(nodes.of_point[np.square(around.xyz[near]).sum(axis=1).argmin()])
     layer = _GROUND if nodes.is_low[start] else _RAISED
-    labels = shown.take(nodes.points)
-    probabilities, margins = _opinion(prediction, nodes.points, ids, class_id)
+    labels = result.labels.take(nodes.points)
+    probabilities, margins = _opinion(result.segmented.prediction, nodes.points, ids, class_id)
     roots = np.sqrt(probabilities)
 
     starts, ends = _edges(nodes)
@@ -90,9 +90,9 @@ def spread(
     if len(rivals):
         own = paths(lengths + borders, [start], reach.max())
         is_inside &= own < paths(lengths + borders, rivals, reach.max())
-    result = np.zeros(len(around.points), bool)
-    result[near] = is_inside[nodes.of_point] & ~is_rival[around.points[near]]
-    return result
+    of_points = np.zeros(len(around.points), bool)
+    of_points[near] = is_inside[nodes.of_point] & ~is_rival[around.points[near]]
+    return of_points
 
 
 def _nodes(scan: Scan, around: Surroundings, near: Array, voxel_size: float) -> _Nodes:
@@ -117,7 +117,7 @@ def _nodes(scan: Scan, around: Surroundings, near: Array, voxel_size: float) -> 
 
 
 def _opinion(
-    prediction: Prediction, points: Array, ids: Any, class_id: int | None
+    prediction: Prediction, points: Array, ids: Sequence[int], class_id: int | None
 ) -> tuple[Array, Array]:
     """A row of probabilities for each point, and by how much its best class beats this one."""
     probability = probabilities_at(prediction, points)

@@ -3,15 +3,13 @@
 import numpy as np
 
 from ..core.classes import require_name
-from ..core.scan import Array, Position, Prediction, checked_position
+from ..core.scan import Array, Position, checked_position
 from ..core.set_by import SetBy
-from ..frames.mounting import Preprocessed
 from ..geometry.rigid import transformed
 from ..learner.clicks import ClickRecord
 from ..learner.learner import Learner
 from ..methods.method import State
-from ..objects.found import Objects
-from .claims import Overrides
+from ..result import Result
 from .corrector import Corrector
 from .selection import Selection, nearby, views_of
 from .shapes import new_correction
@@ -22,20 +20,19 @@ from .surroundings import Surroundings, nearest_point
 def teach_click(
     learner: Learner,
     corrector: Corrector,
-    cloud: Preprocessed,
-    prediction: Prediction,
-    shown: Overrides,
-    found: Objects | None,
+    result: Result,
     place: Array,
     name: str,
     listed: Position,
     note: State | None,
 ) -> ClickRecord:
-    """Learn a click at `place` in the sensor's axes. `shown` has the labels that the person saw.
+    """Learn a click at `place` in the sensor's axes.
 
     On an object, it teaches that object from the views that its track has had.
     """
     require_name(name)
+    cloud = result.segmented.cloud
+    found = result.found
     size = learner.settings.voxel_size
     entry = learner.snapshot().table.find(name)
     class_id = entry.id if entry else None
@@ -43,8 +40,8 @@ def teach_click(
     clicked, _ = nearest_point(cloud.scan.xyz, cloud.scan.valid, levelled)
     scan, _ = nearby(cloud.scan, np.array([clicked]), size)
     views = [(scan, learner.points_at(scan, levelled))]
-    is_rival = (shown.set_by >= SetBy.CARRIED_MARK) & (shown.set_by < SetBy.CHECKED)
-    is_rival &= shown.labels != class_id
+    is_rival = (result.set_by >= SetBy.CARRIED_MARK) & (result.set_by < SetBy.CHECKED)
+    is_rival &= result.labels != class_id
     is_rival[clicked] = False
     whole = found.views_of(int(found.instance[clicked])) if found else []
     if whole and not is_rival[whole[0][1]].any():  # Otherwise the person sees two things in it.
@@ -53,9 +50,7 @@ def teach_click(
         is_inside = np.isin(around.points, whole[0][1])
     else:
         around = Surroundings.of(cloud.scan, np.array([clicked]), size)
-        is_inside = spread(
-            cloud.scan, around, prediction, shown.labels, is_rival, class_id, learner.learned, size
-        )
+        is_inside = spread(result, around, is_rival, class_id, learner.learned, size)
     is_inside[around.points.searchsorted(clicked)] = True
     key = cloud.source.key
     points = {key: around.points[is_inside]}

@@ -30,7 +30,8 @@ from ..io.pointcloud2 import Cloud
 from ..io.progress import with_bar
 from ..learner.snapshot import Snapshot
 from ..mapping.fusion import map_fields
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from ..settings import Settings, comma_list
 from .files import FileRecording
 from .input_labels import InputLabels
@@ -193,7 +194,7 @@ class Export:
     def _surveyed(self) -> DriveLog:
         log = DriveLog()
         if was_corrected(self._recording, self.model, self.settings):
-            steps = survey(self._recording, self.model, self.settings, log)
+            steps = survey(self._recording, self.model, self.settings, log, self.warn)
             for _ in with_bar(steps, len(self._recording), "following the marks"):
                 self._on_cloud(None)
         return log

@@ -20,7 +20,7 @@ from ..io.cloud_files.targets import (
 from ..io.files import replacing, require_writable
 from ..io.output_fields import kept_fields, means_all
 from ..io.pointcloud2 import CHANNELS, Cloud, find_field
-from ..pipeline import Result
+from ..result import Result
 from .export import Export
 from .input_labels import with_labels
 from .list_writer import ListWriter

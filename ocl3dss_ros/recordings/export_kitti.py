@@ -14,7 +14,7 @@ from ..io.cloud_files.targets import (
     SET_BY,
     folder_of,
 )
-from ..pipeline import Result
+from ..result import Result
 from .export import Export
 from .list_writer import ListWriter
 from .recording import Recording, naming

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from .files import FileRecording
 from .recording import Recording, open_recording
 

@@ -15,16 +15,21 @@ from ..frames.tf import ESTIMATED, Frames
 from ..io.pointcloud2 import Cloud
 from ..learner.class_table import ClassTable
 from ..learner.snapshot import Snapshot
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from ..settings import Settings
-from .recording import Recording
+from .recording import Recording, Warn
 
 _MAX_POINTS = 1_000_000  # A cloud with more is a map, and no scan of a drive.
 _MAX_RANGE = 500  # In voxels. A cloud whose middle is farther off is not in its sensor's frame.
+_NO_POSES = (
+    "the recording has no poses, so clicks and marks stay on their own scans: to estimate them, "
+    "install the extra, with pip install '.[odometry]' in the checkout"
+)
 
 
 def survey(
-    recording: Recording, model: Snapshot, settings: Settings, log: DriveLog
+    recording: Recording, model: Snapshot, settings: Settings, log: DriveLog, warn: Warn
 ) -> Iterator[list[str]]:
     """Fill the log, and yield the keys of each step's clouds.
 
@@ -48,6 +53,8 @@ def survey(
                 if last and _is_estimate_wrong(last, result, settings.voxel_size):
                     log.begin_stretch_at(cloud.scan.key)
                 last = result
+        if pipeline.poses.lacks_estimator:
+            warn(_NO_POSES)
         yield [cloud.scan.key for cloud in step.clouds]
 
 

@@ -14,8 +14,8 @@ from ..core.scan import Array
 from ..errors import InputError
 from ..io.files import replacing
 from ..io.pointcloud2 import SECOND
-from ..pipeline import Result
 from ..reports.exports import csv_text
+from ..result import Result
 
 _COLUMNS = (
     *("cloud", "stamp", "id", "class", "confidence", "points", "frame", "x", "y", "z"),

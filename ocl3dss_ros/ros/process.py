@@ -16,6 +16,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import InputError, naming_memory
+from ..native.garbage import spare_full_searches
 from ..native.interrupts import Interrupter, on_ending_signals, release_signals
 from ..native.processes import exit_after
 from ..native.threads import run_into
@@ -31,6 +32,7 @@ def run_node(name: str, work: Callable[[Node], None]) -> int:
     early: list[int] = []  # Held until there is a node to shut down.
     on_ending_signals(lambda number, _: early.append(number))
     release_signals()
+    spare_full_searches()
     os.environ.update(node_environment())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..frames.tf import NoTransform
 from ..geometry.rigid import transformed
 from ..io.pointcloud2 import SECOND, Cloud
-from ..pipeline import Result
+from ..result import Result
 
 _MAX_SCREEN_AGE = 0.3 * SECOND  # How much older than a click the cloud that was shown may be.
 _MAX_CLICK_DISTANCE = 0.25  # In metres. RViz gives a place on a point's drawn square.

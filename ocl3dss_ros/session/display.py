@@ -19,10 +19,11 @@ from ..errors import InputError
 from ..geometry.rigid import transformed
 from ..io.pointcloud2 import Cloud
 from ..learner import advice
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from .captions import TrackedObject, caption_of, drawn_objects
 from .clicks import fingerprint
-from .drawing import Drawing, Layer, Shown, centre_of, from_centre
+from .drawing import Drawing, Shown, StackedScan, centre_of, from_centre
 
 _MAX_KEPT_CLOUDS = 12
 _MAX_KEPT_POINTS = 3_000_000
@@ -205,7 +206,9 @@ class SessionDisplay:
         self._map_asked_at = time.monotonic()
         return str(self.map.number) if self.map else ""
 
-    def show(self, result: Result, is_last: bool = False, stacked: Sequence[Layer] = ()) -> None:
+    def show(
+        self, result: Result, is_last: bool = False, stacked: Sequence[StackedScan] = ()
+    ) -> None:
         """Call it on the thread that fuses. `is_last` says that no cloud follows for now."""
         if not self._pipeline.settings.web:
             return

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.scan import Array, Scan
-from ..corrections.selection import Part, Selection
+from ..corrections.selection import ChosenPoints, Selection
 from ..corrections.surroundings import cells_of, one_in_each
 from ..errors import InputError
 from ..frames.poses import WorldPose
 from ..geometry.rigid import transformed
 from ..mapping.ground import find_ground
-from ..pipeline import Result
+from ..result import Result
 from ..settings import Settings
 
 MAX_DRAWN_POINTS = 500_000
@@ -20,7 +20,7 @@ _FINEST_CELL = 0.25  # In voxels. A cloud with too many points gets one for each
 _LEVEL_HEIGHT = 0.02  # In metres. What is lower is ground, also under a thing.
 
 
-class Layer(NamedTuple):
+class StackedScan(NamedTuple):
     """A scan of a stack."""
 
     result: Result
@@ -34,7 +34,7 @@ class Shown(NamedTuple):
     number: int
     result: Result
     pose: WorldPose | None
-    stacked: Sequence[Layer] = ()
+    stacked: Sequence[StackedScan] = ()
 
     @property
     def results(self) -> list[Result]:
@@ -51,7 +51,7 @@ class Drawing:
     def __init__(self, shown: Shown, settings: Settings) -> None:
         self.number = shown.number
         self.shown = shown
-        own = Layer(shown.result, np.flatnonzero(shown.result.segmented.cloud.scan.valid))
+        own = StackedScan(shown.result, np.flatnonzero(shown.result.segmented.cloud.scan.valid))
         self._points = [layer.points for layer in (own, *shown.stacked)]
         self._starts = np.cumsum([0, *map(len, self._points)])
         whole = _joined([_placed(layer) for layer in (own, *shown.stacked)])
@@ -95,7 +95,9 @@ class Drawing:
         masks = np.split(is_chosen.take(self._drawn_for), self._starts[1:-1])
         layers = zip(self.shown.results, self._points, masks, strict=True)
         parts = [
-            Part(result.segmented.cloud, own[mask]) for result, own, mask in layers if mask.any()
+            ChosenPoints(result.segmented.cloud, own[mask])
+            for result, own, mask in layers
+            if mask.any()
         ]
         cloud = self.shown.result.segmented.cloud
         return Selection(cloud, self.scan, np.flatnonzero(is_chosen), parts)
@@ -119,11 +121,11 @@ def from_centre(xyz: Array, centre: Array) -> Array:
     return (xyz - centre if centre.any() else xyz).astype(np.float32, copy=False)
 
 
-def _keys_of(layers: Sequence[Layer]) -> list[tuple[str, int]]:
+def _keys_of(layers: Sequence[StackedScan]) -> list[tuple[str, int]]:
     return [(layer.result.cloud.scan.key, len(layer.points)) for layer in layers]
 
 
-def _placed(layer: Layer) -> Scan:
+def _placed(layer: StackedScan) -> Scan:
     scan = layer.result.segmented.cloud.scan[layer.points]
     xyz = scan.xyz if layer.to_stack is None else transformed(layer.to_stack, scan.xyz)
     return Scan(xyz, scan.intensity, scan.rgb)

@@ -9,7 +9,7 @@ from ..core.scan import Array
 from ..frames.tf import Frames, NoTransform
 from ..geometry.rigid import angle_between, transformed
 from ..io.pointcloud2 import Cloud
-from ..pipeline import Result
+from ..result import Result
 from .live_maps import no_points
 
 # A cloud that is drawn less than this from its place, in metres and radians, can be clicked on.

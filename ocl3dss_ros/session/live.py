@@ -19,7 +19,7 @@ from ..io.labels import Pair, Pairing, labels_in_clouds, stamp_of
 from ..io.pointcloud2 import Cloud, column, frame_of
 from ..learner.learner import Learner
 from ..mapping.fusion import Fusion
-from ..pipeline import Result
+from ..result import Result
 from .clicks import find_clicked, fingerprint
 from .coverage import LidarFault
 from .health import MAX_SILENCE, LidarHealth

@@ -15,7 +15,8 @@ from ..io.pointcloud2 import Cloud
 from ..mapping.blind_zone import BlindZone
 from ..mapping.costmap import UNKNOWN, CostGrid, cost_grid, planner_grid
 from ..mapping.fusion import map_fields
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 
 _MAX_TILT = 1e-3  # In radians.
 _CLOUD_PERIOD = 1.0  # Seconds from one fused cloud to the next. It is several times a scan's size.

@@ -9,9 +9,9 @@ import numpy as np
 from ..core.set_by import SetBy
 from ..errors import InputError, cause_of
 from ..native.threads import lower_priority
-from ..pipeline import Result
 from ..recordings.side_reader import SideReader
 from ..recordings.survey import survey
+from ..result import Result
 from .session import Session
 
 _DOUBT_STEPS = 100  # That are sampled.
@@ -55,7 +55,10 @@ class Overview:
     def _survey(self) -> None:
         pipeline = self._session.pipeline
         model = self._session.snapshot()
-        steps = survey(self._reader.recording, model, pipeline.settings, pipeline.corrector.survey)
+        log = pipeline.corrector.survey
+        steps = survey(
+            self._reader.recording, model, pipeline.settings, log, self._session.status.warn
+        )
         for position, keys in enumerate(steps):
             if self._closing.is_set():
                 return

@@ -11,10 +11,10 @@ from pydantic import Field, NonNegativeInt
 from ..errors import cause_of
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud
-from ..pipeline import Result
 from ..recordings.recording import Recording, RecordingStep
 from ..recordings.side_reader import SideReader
-from .drawing import Layer
+from ..result import Result
+from .drawing import StackedScan
 from .session import Session
 
 _PLAY_PERIOD = 0.1  # Seconds from one cloud to the next.
@@ -53,6 +53,7 @@ class Playback:
         self._wanted = 0
         self._is_playing = False
         self._shown_for: tuple[object, ...] = ()
+        self._done_for: tuple[object, ...] = ()
         self._turn = Lock()
         self._closing = Event()
         self._thread = Thread(target=self._run, daemon=True)
@@ -69,6 +70,7 @@ class Playback:
             "length": self._last + 1,
             "position": self._wanted,
             "is_there": self._wanted == self._position,
+            "is_current": self._done_for == self._wish(),  # What is shown has all edits.
             "is_playing": self._is_playing,
             "step_title": self._step.title,
             "fault": self._fault,
@@ -92,7 +94,7 @@ class Playback:
     def between_clouds(self) -> Iterator[None]:
         """Wait for the step that is under way, and show it again afterwards."""
         with self._turn:
-            self._shown_for = ()
+            self._shown_for = self._done_for = ()
             yield
 
     def close(self) -> None:
@@ -113,6 +115,7 @@ class Playback:
                     self._shown_for = wanted
                     moved_at = time.monotonic()
                     self._reach(wanted[0])
+                    self._done_for = wanted
 
     def _wish(self) -> tuple[Any, ...]:
         return self._wanted, self._is_playing, self._stack, self._session.basis
@@ -164,7 +167,7 @@ class Playback:
             if stacked is not None:
                 self._session.display.show(result, not self._is_playing, stacked)
 
-    def _stacked_on(self, result: Result, position: int) -> list[Layer] | None:
+    def _stacked_on(self, result: Result, position: int) -> list[StackedScan] | None:
         """The same lidar's scans round that one. None if something else is wanted by then."""
         if self._stack == 1 or self._is_playing:
             return []
@@ -178,5 +181,5 @@ class Playback:
             to_stack = corrector.between(result.segmented.cloud, cloud)
             is_other = cloud.source.key != result.cloud.scan.key
             if to_stack is not None and is_other and other.cloud.topic == result.cloud.topic:
-                layers.append(Layer(other, corrector.still_points(cloud), to_stack))
+                layers.append(StackedScan(other, corrector.still_points(cloud), to_stack))
         return layers

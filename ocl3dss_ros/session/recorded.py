@@ -14,7 +14,6 @@ from ..core.scan import UNLABELLED, Array, Scan
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
 from ..io.pointcloud2 import Cloud
 from ..learner.learner import Learner
-from ..pipeline import Result
 from ..recordings.checked import CheckedScans, NamedLabels
 from ..recordings.existing import ExistingLabels
 from ..recordings.files import FileRecording
@@ -22,6 +21,7 @@ from ..recordings.images import has_images
 from ..recordings.recording import Recording, open_recording
 from ..recordings.side_reader import SideReader
 from ..recordings.stored import StoredLabels
+from ..result import Result
 from ..settings import explicit_values, live_settings
 from .export import BackgroundExport
 from .known_recordings import recognise, remember

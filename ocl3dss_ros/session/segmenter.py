@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud, decode
 from ..native.threads import occupying_a_core
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from .coverage import LidarFault
 from .health import LidarHealth
 from .status import Status

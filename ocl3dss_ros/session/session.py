@@ -24,7 +24,8 @@ from ..learner.learner import Learner
 from ..learner.snapshot import Snapshot
 from ..mapping.fusion import MapBasis
 from ..methods.method import State
-from ..pipeline import Pipeline, Result
+from ..pipeline import Pipeline
+from ..result import Result
 from ..settings import Settings
 from .clicks import click_note
 from .display import SessionDisplay

@@ -125,13 +125,15 @@ def test_a_held_cloud_stays_deskewed_and_its_click_is_marked_in_the_world(tmp_pa
         for step in range(3):  # TF ends where the sweep starts.
             link(frames, "odom", "base_link", ROBOT.footprint(step / 10), step)
         session.recent.add(lidar.cloud(2, timed(sweep)))
+        session.pipeline.run(session.recent.newest()[0])
         session.hold().result(60)
         for step in (600, 601):
             link(frames, "odom", "base_link", np.eye(4), step)
         last = sweep.time.argmax()
         click(session, "box", tuple(sweep.xyz[last])).result(60)
-        note = session.learner.snapshot().clicks[0].note
-    np.testing.assert_allclose(note["in_world"], sweep.world_xyz[last], atol=0.005)
+        made = session.learner.snapshot().clicks[0].correction
+    in_world = (made.pose @ made.rotation.T @ [*made.place, 1])[:3]
+    np.testing.assert_allclose(in_world, sweep.world_xyz[last], atol=0.005)
 
 
 def test_a_robot_that_spins_while_it_goes_straight_is_followed():

@@ -51,12 +51,13 @@ def test_a_renamed_recording_has_its_clicks_at_their_steps(tmp_path, is_given):
     data = folder(tmp_path / "monday", 0, 1)
     with recorded_session(data, flags, None, Status(print, print)) as session:
         drawing = session.display.drawings.of(wait_until(lambda: session.display.current("")))
-        session.teach("ground", drawing.number, [0]).result(60)
+        session.teach("ground", drawing.number, 0).result(60)
         name = session.state()["source"]["name"]
     moved = data.rename(tmp_path / "car park")
     with recorded_session(moved, flags, None, Status(print, print)) as session:
         assert len(session.learner.clicks) == 1
-        assert session.state()["source"]["name"] == name == drawing.clicked.step[0]
+        assert session.state()["source"]["name"] == name
+        assert session.snapshot().clicks[0].note["stop"] == [name, 0]
 
 
 @pytest.mark.parametrize("write", [folder, bag])

@@ -1,12 +1,11 @@
 """The page's server on recordings, asked as a browser asks it."""
 
-from urllib.error import HTTPError
 
 import numpy as np
-import pytest
 from live_parts import message
 from model_files import saved, small
 from nodes import wait_until
+from page_requests import refusal, shown, teach
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from bags.make_drive import sample_drive
@@ -14,39 +13,8 @@ from ocl3dss_ros.cli import main
 from ocl3dss_ros.io.bags.writing import new_bag
 from ocl3dss_ros.io.cloud_files import read_cloud
 from ocl3dss_ros.io.pointcloud2 import scan_fields
-from ocl3dss_ros.session import display
+from ocl3dss_ros.session import drawing
 from tools.page_user import Client
-
-
-def teach(client, **positions):
-    """Returns the cloud in the colours that follow."""
-    cloud = client.cloud()
-    xyz = cloud["xyz"].reshape(-1, 3)
-    for name, position in positions.items():
-        point = int(np.linalg.norm(xyz - position, axis=1).argmin())
-        client.act("teach", name=name, drawing=cloud["drawing"], points=[point])
-    return shown(client)
-
-
-def shown(client):
-    wait_until(lambda: client.state()["source"]["is_there"])
-    revision, cloud = client.state()["revision"], client.cloud()
-    while cloud["revision"] < revision:
-        cloud = client.cloud(cloud["tag"])
-    return cloud
-
-
-def exported(client, **values):
-    client.act("start_export", **values)
-    wait_until(lambda: client.state()["source"]["export"]["phase"] != "running")
-    return client.state()["source"]["export"]
-
-
-def refusal(client, action, **values):
-    with pytest.raises(HTTPError) as caught:
-        client.act(action, **values)
-    assert caught.value.code == 400
-    return caught.value.read().decode()
 
 
 def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
@@ -62,7 +30,7 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
 
     output = client.state()["source"]["export"]["output"]
     assert output == f"{tmp_path}/runs/drive-labelled"
-    assert exported(client, kind="ply", output=output)["output"] == f"{output}-2"
+    assert client.exported(kind="ply", output=output)["output"] == f"{output}-2"
     ours = tmp_path / "runs/drive-labelled"
     np.testing.assert_array_equal(read_cloud(ours / "0.ply").points["label"], cloud["label"])
     (model := tmp_path / "downloaded").write_bytes(client.get("model"))
@@ -73,7 +41,7 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     client.act("rename", name="post", new_name="pole")
     client.act("choose", name="raod")
     client.act("set_free", name="raod", is_free=True)
-    first, second = exported(client, kind="label", output="~labelled")["warnings"]
+    first, second = client.exported(kind="label", output="~labelled")["warnings"]
     assert "'raod' is no class" in first and "no id for ground, box" in second
     assert "part of the recording" in refusal(client, "start_export", kind="ply", output="drive/x")
     assert "never overwritten" in refusal(client, "start_export", kind="ply", output=output)
@@ -87,10 +55,9 @@ def test_a_click_has_its_place_on_later_clouds_and_the_map_grows(serve, drive):
     last, (click,) = shown(client), client.state()["clicks"]
     assert click["cloud"] == first["fingerprint"] != last["fingerprint"]
     assert click["stop"][1] == 0 and client.state()["source"]["position"] == 2
-    marker = np.array(last["from_world"]) @ [*click["in_world"], 1]
-    np.testing.assert_allclose(marker[:3], np.add(POST, (-2, 0, 0)), atol=0.1)
+    np.testing.assert_allclose(last["markers"]["1"], np.add(POST, (-2, 0, 0)), atol=0.1)
     voxels = client.cloud(path="map")
-    assert voxels["world"] == last["world"] == click["world"]
+    assert voxels["world"] == last["world"]
     xyz = voxels["xyz"].reshape(-1, 3) + voxels["centre"]
     np.testing.assert_allclose(np.median(xyz[voxels["label"] == 0], 0)[:2], POST[:2], atol=0.1)
     client.act("rename", name="post", new_name="pole")
@@ -108,14 +75,14 @@ def test_a_bad_cloud_is_named_and_the_next_one_shown(serve, drive):
 
 
 def test_a_thinned_cloud_is_taught_at_the_point_that_was_drawn(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(display, "MAX_DRAWN_POINTS", 1000)
+    monkeypatch.setattr(drawing, "MAX_DRAWN_POINTS", 1000)
     xyz = SCAN.xyz[:, [0, 2, 1]] * (1, -1, 1)  # A camera's axes.
     xyz[::3] = np.nan
     np.save(tmp_path / "cloud.npy", xyz)
     saved(small(up="-y"), tmp_path / "model.safetensors")
     client = Client(serve(tmp_path / "cloud.npy", features=64))
     cloud = teach(client, post=POST)
-    assert (len(cloud["label"]), cloud["total"]) == (1000, np.isfinite(xyz[:, 0]).sum())
+    assert 500 < len(cloud["label"]) <= 1000 and cloud["total"] == np.isfinite(xyz[:, 0]).sum()
     (click,) = client.state()["clicks"]
     drawn = (np.array(cloud["from_cloud"]) @ [*click["place"], 1])[:3]
     assert np.linalg.norm(cloud["xyz"].reshape(-1, 3) - drawn, axis=1).min() < 1e-5
