@@ -29,8 +29,8 @@ from .snapshot import Snapshot
 UNFAMILIAR = 0.5
 """The familiarity below which the labels are likely to be poor."""
 # These three are distances of descriptors, which run from about -1 to 1.
-_CLARITY_WEIGHT = 0.2
-_HALF_FAMILIAR_DISTANCE = 0.252
+_CLARITY_WEIGHT = 0.25
+_HALF_FAMILIAR_DISTANCE = 0.217
 _SOFTNESS = 0.04
 _JUDGED_POINTS = 8000
 _CLICKS_FOR_SCANS = 10  # What it counts as that labelled scans have taught a class.

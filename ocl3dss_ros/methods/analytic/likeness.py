@@ -11,9 +11,9 @@ from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
 from .samples import Samples
 
-_MAX_SAMPLES = 16384  # That a scan's distance from the taught is measured on.
+_MAX_SAMPLES = 32768  # That a scan's distance from the taught is measured on.
 _MAX_VOXELS = 1000
-_BLOCKS = 4  # Of those voxels, to bound the memory.
+_BLOCKS = 8  # Of those voxels, to bound the memory.
 
 
 def some_samples(parts: Sequence[Samples], most: int, one_in: int = 1) -> Samples:
