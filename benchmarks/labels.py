@@ -26,8 +26,8 @@ from .objects.long_drive import CYCLIST
 CLICKS = (0, 10, 25, 50, 100)
 DRIVES = ("00", "05")
 OTHER_LIDARS = ("pandaset_spinning", "pandaset_forward", "nuscenes", "rellis")
-_CELL = 0.2  # In metres. Wrong points of one class are one error if their cells are
-_TOUCH = 0.45  # so near to each other.
+_CELL = 0.2  # In metres. Wrong points of one class are one error if their cells are neighbours.
+_NEIGHBOURS = 10
 
 
 def clicks(folder: Path, drives: Sequence[str] = DRIVES, strategy: str = "analytic") -> None:
@@ -163,13 +163,14 @@ def _clicked(
     """The mIoU before each click and after the last, and the % of the clicks that then hold."""
     curve = []
     points = []
+    user = _User(scan.xyz, truth)
     while True:
         result = pipeline.process(scan, pose, 0)
         labels = _places(pipeline.learner, result.labels, names)
         curve.append(miou(count_pairs(truth, labels)))
         if len(points) == CLICKS[-1]:
             return curve, percent(labels[points] == truth[points])
-        points.append(_costliest(scan.xyz, truth, labels))
+        points.append(user.next_click(labels))
         pipeline.teach(result, scan.xyz[points[-1]], names[truth[points[-1]]])
 
 
@@ -181,19 +182,35 @@ def _places(learner: Learner, labels: Array, names: list[str]) -> Array:
     return np.array([*places, len(NINE)]).take(labels, mode="clip")
 
 
-def _costliest(xyz: Array, truth: Array, labels: Array) -> int:
-    """The point that is nearest to the middle of the error that costs most mIoU."""
-    wrong = np.flatnonzero((truth < len(NINE)) & (truth != labels))
-    counts = count_pairs(truth, labels)
-    unions = np.maximum(counts.sum(axis=1) + counts.sum(axis=0)[:-1] - np.diag(counts), 1)
-    as_false = np.append(np.diag(counts) / unions**2, 0)
-    costs = 1 / unions[truth[wrong]] + as_false[labels[wrong]]
-    cells = cells_of(xyz[wrong], _CELL, truth[wrong])
-    some = wrong[one_in_each(cells)]
-    pairs = KDTree(np.column_stack([xyz[some], truth[some]])).query_pairs(
-        _TOUCH, output_type="ndarray"
-    )
-    graph = coo_array((np.ones(len(pairs)), pairs.T), (len(some), len(some)))
-    errors = connected_components(graph, directed=False)[1][cells.of_finer]
-    members = wrong[errors == np.bincount(errors, costs).argmax()]
-    return int(members[np.square(xyz[members] - xyz[members].mean(axis=0)).sum(axis=1).argmin()])
+class _User:
+    """Clicks on the point that is nearest to the middle of the error that costs most mIoU."""
+
+    def __init__(self, xyz: Array, truth: Array) -> None:
+        self._xyz = xyz
+        self._truth = truth
+        cells = cells_of(xyz, _CELL, np.minimum(truth, len(NINE)))
+        some = one_in_each(cells)
+        ends = KDTree(xyz[some]).query(xyz[some], _NEIGHBOURS + 1)[1][:, 1:].ravel()
+        pairs = np.stack([np.arange(len(some)).repeat(_NEIGHBOURS), ends])
+        self._pairs = pairs[:, np.equal(*truth[some][pairs])]
+        self._cells = cells
+
+    def next_click(self, labels: Array) -> int:
+        truth = self._truth
+        wrong = np.flatnonzero((truth < len(NINE)) & (truth != labels))
+        counts = count_pairs(truth, labels)
+        unions = np.maximum(counts.sum(axis=1) + counts.sum(axis=0)[:-1] - np.diag(counts), 1)
+        as_false = np.append(np.diag(counts) / unions**2, 0)
+        costs = 1 / unions[truth[wrong]] + as_false[labels[wrong]]
+        errors = self._errors_of(wrong)
+        members = wrong[errors == np.bincount(errors, costs).argmax()]
+        offsets = self._xyz[members] - self._xyz[members].mean(axis=0)
+        return int(members[np.square(offsets).sum(axis=1).argmin()])
+
+    def _errors_of(self, wrong: Array) -> Array:
+        count = len(self._cells)
+        cells = self._cells.of_finer[wrong]
+        is_wrong = np.bincount(cells, minlength=count) > 0
+        pairs = self._pairs[:, is_wrong[self._pairs].all(axis=0)]
+        graph = coo_array((np.ones(pairs.shape[1]), pairs), (count, count))
+        return connected_components(graph, directed=False)[1][cells]

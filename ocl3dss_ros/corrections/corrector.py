@@ -18,12 +18,14 @@ from .anchors import ClickAnchors, PlacedClick
 from .claims import Claim
 from .drive_log import DriveLog
 from .shapes import CorrectionShape
+from .strips import Strips
 from .surroundings import in_box
 from .track_boxes import TrackBoxes
 
 _LOGGED_CLOUDS = 3000  # Five minutes of one lidar.
 _CLICK_RADIUS = 0.5  # In voxels. In other scans, a click is as firm as a mark within this.
 _MIN_COVERED = 0.5  # The share of an object that a mark must hold, to go with its track.
+_STRIP = 2.0  # In voxels.
 _SAMPLE = 4096
 
 
@@ -82,26 +84,16 @@ class Corrector:
         claims = [claim for click in model.clicks for claim in _own_claims(click, cloud)]
         placed = self.placed(cloud, model)
         others = [each for each in placed if cloud.source.key not in each.correction.points]
+        if not (others := _within_sight(others, cloud)):
+            return claims
         size = model.settings.voxel_size
-        shapes = {}
-        for click, correction, to_scan in _within_sight(others, cloud):
-            shapes[correction] = shape = self._shapes.get(correction) or CorrectionShape(
-                correction, size
-            )
-            to_shape = np.linalg.inv(to_scan)
-            to_shape[:3, 3] -= correction.place
-            held = _usable(shape.holds(cloud.scan.xyz, to_shape), correction, cloud)
-            if correction.is_mark:
-                claims.append(Claim(SetBy.CARRIED_MARK, click, held))
-                continue
-            place = transformed(to_scan, correction.place)
-            at_click = in_box(
-                cloud.scan.xyz, place - _CLICK_RADIUS * size, place + _CLICK_RADIUS * size
-            )
-            claims.append(Claim(SetBy.CARRIED_CLICK, click, held))
-            claims.append(Claim(SetBy.CARRIED_MARK, click, _usable(at_click, correction, cloud)))
-        if others:
-            self._shapes = shapes
+        known = self._shapes
+        shapes = {own: known.get(own) or CorrectionShape(own, size) for _, own, _ in others}
+        self._shapes = shapes
+        strips = Strips(cloud.scan, _STRIP * size)
+        for each in others:
+            for set_by, points in _carried(each, shapes[each.correction], strips, size):
+                claims.append(Claim(set_by, each.click, _usable(points, each.correction, cloud)))
         return claims
 
     def with_tracks(
@@ -158,6 +150,25 @@ def _own_claims(click: StoredClick, cloud: Preprocessed) -> Iterator[Claim]:
     else:
         yield Claim(SetBy.CLICK, click, points)
         yield Claim(SetBy.PERSON, click, points[points == correction.clicked])
+
+
+def _carried(
+    placed: PlacedClick, shape: CorrectionShape, strips: Strips, voxel_size: float
+) -> Iterator[tuple[SetBy, Array]]:
+    """The points of another scan that a correction holds."""
+    _, correction, to_scan = placed
+    to_shape = np.linalg.inv(to_scan)
+    to_shape[:3, 3] -= correction.place
+    place = transformed(to_scan, correction.place)
+    points, xyz = strips.near(place, shape.radius)
+    held = points[shape.holds(xyz, to_shape)]
+    if correction.is_mark:
+        yield SetBy.CARRIED_MARK, held
+        return
+    yield SetBy.CARRIED_CLICK, held
+    radius = _CLICK_RADIUS * voxel_size
+    points, xyz = strips.near(place, radius)
+    yield SetBy.CARRIED_MARK, points[in_box(xyz, place - radius, place + radius)]
 
 
 def _usable(points: Array, correction: Correction, cloud: Preprocessed) -> Array:

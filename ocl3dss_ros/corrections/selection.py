@@ -13,8 +13,8 @@ from .shapes import new_correction
 from .surroundings import Surroundings, in_box
 
 _MAX_VIEWS = 3  # Of a stack's scans, that a mark is learned from.
-_MAX_TAUGHT_POINTS = 300_000  # A larger cloud teaches only within
-_TAUGHT_REACH = 100  # so many voxels of the selection's middle.
+_MAX_TAUGHT_POINTS = 300_000  # Of a larger cloud, about half as many teach,
+_TAUGHT_REACH = 100  # within so many voxels of the selection's middle.
 
 
 class ChosenPoints(NamedTuple):
@@ -68,10 +68,11 @@ def views_of(parts: Sequence[ChosenPoints], voxel_size: float) -> list[tuple[Sca
 
 
 def nearby(scan: Scan, points: Array, voxel_size: float) -> tuple[Scan, Array]:
-    """A lidar's scan as it is, and of a whole map only the part round the points' middle."""
+    """A lidar's scan as it is, or some of a map's points round the middle of these."""
     if len(scan) <= _MAX_TAUGHT_POINTS:
         return scan, points
     middle = scan.xyz[points[len(points) // 2]].astype(np.float64)
     reach = np.array([_TAUGHT_REACH * voxel_size] * 2 + [np.inf])
     near = in_box(scan.xyz, middle - reach, middle + reach)
+    near = np.union1d(near[:: 2 * len(near) // _MAX_TAUGHT_POINTS | 1], points[[len(points) // 2]])
     return scan[near], np.flatnonzero(np.isin(near, points))

@@ -84,6 +84,7 @@ class CorrectionShape:
         margin = np.array([_GROUND_REACH, _GROUND_REACH, _RAISED_REACH]) * voxel_size
         self._low = inside.min(axis=0, initial=0) - margin
         extent = inside.max(axis=0, initial=0) + margin - self._low
+        self.radius = np.linalg.norm(inside, axis=1).max(initial=0) + _GROUND_REACH * voxel_size
         cell = _CELL * voxel_size
         growth = (np.prod(extent / cell) / _MAX_CELLS) ** (1 / 3)
         self._cell = cell * max(growth, 1)

@@ -4,6 +4,7 @@ Paths from the click grow long at steps, at gaps, and where the surface becomes 
 one. A point changes if its path is short for how sure the model was. Lengths are in voxels.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,11 +15,13 @@ from scipy.sparse.csgraph import dijkstra
 from ..core.probabilities import probabilities_at
 from ..core.scan import Array, Prediction, Scan
 from ..geometry.grid import CellGrid
+from ..native.kernels import kernel
 from ..result import Result
 from .surroundings import GROUND_HEIGHT, Surroundings, cells_of, in_box, one_in_each
 
 _RADIUS = 35
 _CELLS = (0.6, 1.8, 5.0)  # Paths run between touching cells. The large ones bridge a lidar's rings.
+_MAX_NODES = 25_000  # A denser cloud gets larger cells.
 _STEP_COST = 5.0  # Of a rise of the ground, such as a kerb, against a level way.
 _CLIMB_COST = 0.4  # Things stand upright, so a way up them is short.
 _GAP = 1.0  # A longer way through the air counts twice.
@@ -49,6 +52,7 @@ class _Nodes(NamedTuple):
     xyz: Array
     is_low: Array
     shade: Array  # The intensity, in its deviations.
+    size: float
 
 
 def spread(
@@ -72,15 +76,14 @@ def spread(
     probabilities, margins = _opinion(result.segmented.prediction, nodes.points, ids, class_id)
     roots = np.sqrt(probabilities)
 
-    starts, ends = _edges(nodes)
-    lengths = _lengths(nodes, starts, ends)
-    borders = _BORDER_COST * np.linalg.norm(roots[starts] - roots[ends], axis=1)
+    firsts, ends = _edges(nodes)
+    lengths, borders = _lengths(firsts, ends, nodes.xyz, nodes.is_low, roots)
     unlike = np.square(roots - roots[start]).sum(axis=1)
     unlike += layer.shade_cost * np.square(nodes.shade - nodes.shade[start])
     unlike += (labels != labels[start]) & (labels != class_id)
 
     def paths(costs: Array, sources: Any, limit: float) -> Array:
-        graph = csr_array((costs, (starts, ends)), (len(labels), len(labels)))
+        graph = csr_array((costs, ends, firsts), (len(labels), len(labels)))
         return dijkstra(graph, indices=sources, min_only=True, limit=limit)
 
     reach = layer.reach * np.exp(-layer.sureness * (margins - _CLICKED_MARGIN * margins[start]))
@@ -99,6 +102,9 @@ def _nodes(scan: Scan, around: Surroundings, near: Array, voxel_size: float) -> 
     xyz = around.xyz.take(near, axis=0) / np.float32(voxel_size)
     is_low = around.height[near] <= GROUND_HEIGHT * voxel_size
     cells = cells_of(xyz, _CELLS[0], is_low)
+    size = _CELLS[0] * max(len(cells) / _MAX_NODES, 1) ** 0.5
+    if size > _CELLS[0]:
+        cells = cells_of(xyz, size, is_low)
     counts = np.bincount(cells.of_finer)
 
     def means(values: Array) -> Array:
@@ -113,7 +119,7 @@ def _nodes(scan: Scan, around: Surroundings, near: Array, voxel_size: float) -> 
         shade = (np.bincount(wider, shade) / np.bincount(wider))[wider]
         shade /= shade.std() or 1
     some = one_in_each(cells)
-    return _Nodes(cells.of_finer, points[some], middles, is_low[some], shade)
+    return _Nodes(cells.of_finer, points[some], middles, is_low[some], shade, size)
 
 
 def _opinion(
@@ -128,28 +134,49 @@ def _opinion(
 
 
 def _edges(nodes: _Nodes) -> tuple[Array, Array]:
-    """The starts and the ends of the ways between nodes. Only the shortest change the layer."""
-    groups = [(np.arange(len(nodes.xyz)), _CELLS[0])]
-    layers = [np.flatnonzero(nodes.is_low == is_low) for is_low in (False, True)]
-    groups += [(members, size) for size in _CELLS for members in layers if len(members)]
-    pairs = []
-    for members, size in groups:
-        cells = cells_of(nodes.xyz[members], size)
-        heads = members[one_in_each(cells)]
-        firsts, touching = CellGrid(cells.keys).neighbours
-        pairs.append((heads.repeat(np.diff(firsts)), heads[touching]))
-        pairs += [(members, heads[cells.of_finer]), (heads[cells.of_finer], members)]
+    """The ways between nodes, as compressed rows. Only the shortest change the layer."""
+    starts, ends = _touching(nodes.xyz, np.arange(len(nodes.xyz)), nodes.size)
+    is_across = nodes.is_low[starts] != nodes.is_low[ends]
+    pairs = [(starts[is_across], ends[is_across])]
+    for is_low in np.unique(nodes.is_low):
+        members = np.flatnonzero(nodes.is_low == is_low)
+        pairs += [_touching(nodes.xyz, members, size) for size in (nodes.size, *_CELLS[1:])]
     starts, ends = map(np.concatenate, zip(*pairs, strict=True))
-    codes = np.unique((starts << 32 | ends)[starts != ends])
-    return codes >> 32, codes & 0xFFFFFFFF
+    firsts = np.append(0, np.bincount(starts, minlength=len(nodes.xyz)).cumsum())
+    return firsts, ends.take(starts.argsort(kind="stable"))
 
 
-def _lengths(nodes: _Nodes, starts: Array, ends: Array) -> Array:
-    x, y, z = (axis[starts] - axis[ends] for axis in nodes.xyz.T.copy())
-    level = np.hypot(x, y)
-    through_air = np.maximum(np.hypot(level, z) - _GAP, 0)
-    is_on_ground = nodes.is_low[starts] & nodes.is_low[ends]
-    lengths = np.where(
-        is_on_ground, level + _STEP_COST * np.abs(z), np.hypot(level, _CLIMB_COST * z) + through_air
-    )
-    return lengths + _LAYER_COST * (nodes.is_low[starts] != nodes.is_low[ends]) + 1e-3
+def _touching(xyz: Array, members: Array, size: float) -> tuple[Array, Array]:
+    """The ways between the heads of cells that touch, and between each head and its cell."""
+    cells = cells_of(xyz[members], size)
+    heads = members[one_in_each(cells)]
+    firsts, around = CellGrid(cells.keys).neighbours
+    starts = np.concatenate([heads.repeat(np.diff(firsts)), members, heads[cells.of_finer]])
+    ends = np.concatenate([heads[around], heads[cells.of_finer], members])
+    is_way = starts != ends
+    return starts[is_way], ends[is_way]
+
+
+@kernel
+def _lengths(
+    firsts: Array, ends: Array, xyz: Array, is_low: Array, roots: Array
+) -> tuple[Array, Array]:
+    """What each way costs by its shape, and what by the change of the model's probabilities."""
+    lengths = np.empty(len(ends))
+    borders = np.empty(len(ends))
+    for i in range(len(xyz)):
+        for way in range(firsts[i], firsts[i + 1]):
+            j = ends[way]
+            level = (xyz[i, 0] - xyz[j, 0]) ** 2 + (xyz[i, 1] - xyz[j, 1]) ** 2
+            rise = abs(xyz[i, 2] - xyz[j, 2])
+            if is_low[i] and is_low[j]:
+                lengths[way] = math.sqrt(level) + _STEP_COST * rise
+            else:
+                through_air = max(math.sqrt(level + rise**2) - _GAP, 0)
+                lengths[way] = math.sqrt(level + (_CLIMB_COST * rise) ** 2) + through_air
+            lengths[way] += _LAYER_COST * (is_low[i] != is_low[j]) + 1e-3
+            change = 0.0
+            for k in range(roots.shape[1]):
+                change += (roots[i, k] - roots[j, k]) ** 2
+            borders[way] = _BORDER_COST * math.sqrt(change)
+    return lengths, borders

@@ -33,6 +33,7 @@ from ..mapping.fusion import map_fields
 from ..pipeline import Pipeline
 from ..result import Result
 from ..settings import Settings, comma_list
+from .existing import is_kitti
 from .files import FileRecording
 from .input_labels import InputLabels
 from .list_writer import ListWriter
@@ -166,9 +167,17 @@ class Export:
             self._tracks.add(cloud, result)
 
     def instance_bits(self, result: Result) -> Array:
-        """The upper 16 bits of each point's entry in a `.label` file."""
+        """The upper 16 bits of each point's entry in a `.label` file.
+
+        Without tracks, a point that has kept its existing label keeps its instance too.
+        """
         if self._tracks:
             return self._tracks.upper_bits(result)
+        cloud = result.cloud
+        if self._stored and is_kitti(cloud):
+            are_kept = self._stored.are_unchanged(cloud, result.labels, self.model.table)
+            if are_kept is not None and (entries := self.input_labels.entries(cloud)) is not None:
+                return (entries >> 16 << 16) * are_kept
         return np.zeros(len(result.labels), "<u4")
 
     def finish(self) -> None:

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..core.classes import ClassInfo, name_key
-from ..core.scan import UNLABELLED, Labels, Scan, class_ids_in
+from ..core.scan import UNLABELLED, Array, Labels, Scan, class_ids_in
 from ..core.set_by import SetBy
 from ..corrections.claims import Overrides
 from ..io.pointcloud2 import Cloud
@@ -46,6 +46,12 @@ class StoredLabels:
         if checked:
             return Overrides(labels, cloud.scan.valid * np.uint8(SetBy.CHECKED))
         return Overrides(labels, (labels != UNLABELLED) * np.uint8(SetBy.INPUT))
+
+    def are_unchanged(self, cloud: Cloud, labels: Labels, table: ClassTable) -> Array | None:
+        """Whether each of these labels is the one that the cloud had, if it had any."""
+        if not (named := self._existing_in(cloud)):
+            return None
+        return labels == renumbered(named.labels, self._ids_of(named, table)[1])
 
     def _existing_in(self, cloud: Cloud) -> NamedLabels | None:
         if self.existing and cloud.scan not in self._read:

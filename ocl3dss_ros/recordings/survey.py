@@ -9,7 +9,7 @@ import numpy as np
 from ..core.scan import Array, Scan, valid_sample
 from ..corrections.drive_log import DriveLog
 from ..corrections.landmarks import LandmarkSearch, landmarks_of
-from ..corrections.surroundings import Surroundings
+from ..corrections.surroundings import Surroundings, in_box
 from ..errors import InputError
 from ..frames.tf import ESTIMATED, Frames
 from ..io.pointcloud2 import Cloud
@@ -22,6 +22,11 @@ from .recording import Recording, Warn
 
 _MAX_POINTS = 1_000_000  # A cloud with more is a map, and no scan of a drive.
 _MAX_RANGE = 500  # In voxels. A cloud whose middle is farther off is not in its sensor's frame.
+_LANDMARK_RANGE = 75
+_NO_FIT = (
+    "the recording has no poses, and {} cloud(s) do not fit with the one before, first {}: "
+    "clicks and marks do not travel across those"
+)
 _NO_POSES = (
     "the recording has no poses, so clicks and marks stay on their own scans: to estimate them, "
     "install the extra, with pip install '.[odometry]' in the checkout"
@@ -40,6 +45,7 @@ def survey(
     pipeline = Pipeline.of(blank, settings.model_copy(update=stages), _ignore)
     pipeline.corrector.log = log
     drive = 0
+    unplaced = []
     last: Result | None = None
     for step in recording.steps(0, pipeline.frames):
         if step.drive != drive:
@@ -52,10 +58,13 @@ def survey(
                 result = pipeline.run(cloud)
                 if last and _is_estimate_wrong(last, result, settings.voxel_size):
                     log.begin_stretch_at(cloud.scan.key)
+                    unplaced.append(step.title)
                 last = result
         if pipeline.poses.lacks_estimator:
             warn(_NO_POSES)
         yield [cloud.scan.key for cloud in step.clouds]
+    if unplaced:
+        warn(_NO_FIT.format(len(unplaced), unplaced[0]))
 
 
 def was_corrected(recording: Recording, model: Snapshot, settings: Settings) -> bool:
@@ -94,11 +103,13 @@ def _is_estimate_wrong(last: Result, result: Result, voxel_size: float) -> bool:
 
 
 def _landmarks(scan: Scan, voxel_size: float) -> Array:
-    valid = np.flatnonzero(scan.valid)
-    if not len(valid):
+    """Those round the sensor."""
+    reach = np.full(3, _LANDMARK_RANGE * voxel_size)
+    near = in_box(scan.xyz, -reach, reach)
+    near = near[scan.valid[near]]
+    if not len(near):
         return np.empty((0, 3))
-    nearest = valid[np.abs(scan.xyz[valid]).max(axis=1).argmin()]
-    around = Surroundings.of(scan, np.array([nearest]), voxel_size)
+    around = Surroundings.of(scan, near, voxel_size)
     return landmarks_of(around, voxel_size) + around.place
 
 

@@ -186,5 +186,5 @@ class RobotSettings(BaseModel):
         False, "Live: serve the page for seeing and teaching, to this machine alone."
     )
     web_port: Annotated[int, Field(ge=0, le=65535)] | None = Group.ROBOT(
-        None, f"The page's port, or 0 for any. Default: {WEB_PORT}, or any if that is taken."
+        None, f"The page's port, or 0 for any. Default: this model's last, {WEB_PORT}, or any."
     )

@@ -140,6 +140,22 @@ def test_existing_labels_open_for_correction_and_reach_the_export(serve, drive, 
     assert set(set_by[is_elsewhere & ~PATCH]) == {SetBy.INPUT}
 
 
+def test_a_kitti_sequence_keeps_its_classes_and_instances_where_nothing_is_marked(serve, tmp_path):
+    sequence = tmp_path / "data/sequences/03"
+    raw = np.array([44, 10 | 7 << 16, 81], "<u4")[TRUTH]  # Parking and a sign are not of the nine.
+    points = np.column_stack([SCAN.xyz, SCAN.intensity.clip(0, 1)])
+    for name, values in (("velodyne/000000.bin", points), ("labels/000000.label", raw)):
+        (sequence / name).parent.mkdir(parents=True)
+        values.tofile(sequence / name)
+    (sequence / "poses.txt").write_text("1 0 0 0 0 1 0 0 0 0 1 0\n")
+    client = Client(serve(sequence))
+    is_marked = (TRUTH == 1) & (SCAN.xyz[:, 2] > -0.6)
+    mark(client, 0, is_marked, "truck")
+    assert client.exported(kind="kitti", output=f"{tmp_path}/out")["phase"] == "done"
+    exported = np.fromfile(tmp_path / "out/sequences/03/labels/000000.label", "<u4")
+    np.testing.assert_array_equal(exported, np.where(is_marked, 18, raw))
+
+
 def test_a_mark_on_a_thinned_cloud_takes_the_undrawn_points_too(
     serve, drive, tmp_path, monkeypatch
 ):

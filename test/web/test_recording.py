@@ -1,6 +1,5 @@
 """The page's server on recordings, asked as a browser asks it."""
 
-
 import numpy as np
 from live_parts import message
 from model_files import saved, small
