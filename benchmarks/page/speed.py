@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from threading import Event, Thread
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from ocl3dss_ros.core.scan import Array, Scan
 from ocl3dss_ros.geometry.rigid import transformed, values_of
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.bags.writing import NewBag
@@ -24,6 +26,7 @@ from ..common.driving import RATE, clicked, clicks_on, endless, read_drive
 from ..common.measuring import megabytes
 from ..common.node import new_robot
 
+MARK_RADIUS = 2.0  # In metres.
 FILE_SCANS = 41
 SURVEY_ORIGIN = np.array([5e5, 5.4e6, 100])  # As in UTM.
 BAG_CLOUDS = 3000
@@ -42,22 +45,29 @@ def speed(folder: Path) -> None:
             trial(folder, read_drive(folder, "00"), model)
 
 
-def _time_clicks(client: Client, frame: Frame, where: str) -> None:
-    """Time from a click's request until the cloud has arrived in the colours that follow."""
-    delays = []
+def _time_edits(client: Client, frame: Frame, where: str, origin: Array | float = 0.0) -> None:
+    """Time from a request until the cloud has arrived in the colours that follow."""
+    delays: dict[str, list[float]] = {"teach": [], "mark": []}
     for name in NINE:
-        for position in clicks_on(frame, name, seed=1, count=2):
+        for action, position in zip(delays, clicks_on(frame, name, seed=1, count=2), strict=False):
             cloud = client.cloud()
-            point = int(np.linalg.norm(cloud["xyz"].reshape(-1, 3) - position, axis=1).argmin())
+            place = transformed(np.array(cloud["from_cloud"]), position + origin)
+            distances = np.linalg.norm(cloud["xyz"].reshape(-1, 3) - place, axis=1)
+            points = np.flatnonzero(distances < MARK_RADIUS) if action == "mark" else []
+            points = np.union1d(points, distances.argmin()).astype(int).tolist()
             start = time.monotonic()
             revision = client.state()["revision"]
-            client.act("teach", name=name, drawing=cloud["drawing"], points=[point])
-            while cloud["revision"] <= revision:
-                cloud = client.cloud(cloud["tag"], more=f"&drawing={cloud['drawing']}")
-            delays.append(time.monotonic() - start)
+            with ThreadPoolExecutor(1) as sender:  # As a page does, it listens meanwhile.
+                sender.submit(
+                    client.act, action, name=name, drawing=cloud["drawing"], points=points
+                )
+                while cloud["revision"] <= revision:
+                    cloud = client.cloud(cloud["tag"], more=f"&drawing={cloud['drawing']}")
+                delays[action].append(time.monotonic() - start)
             time.sleep(0.3)
-    figures = f"{np.median(delays):.2f} s (at most {max(delays):.2f})"
-    print(f"a click on {cloud['total']:,} points, {where}: {figures}")
+    for what, seconds in zip(("click", "mark"), delays.values(), strict=True):
+        figures = f"{np.median(seconds):.2f} s (at most {max(seconds):.2f})"
+        print(f"a {what} on {cloud['total']:,} points, {where}: {figures}", flush=True)
 
 
 def _on_recording(folder: Path, drive: list[Frame], model: Path) -> None:
@@ -67,7 +77,11 @@ def _on_recording(folder: Path, drive: list[Frame], model: Path) -> None:
         client.cloud()
         while client.state()["source"]["is_warming_up"]:
             time.sleep(0.1)
-        _time_clicks(client, drive[0], "in a recording")
+        client.cloud_at(0)
+        _time_edits(client, drive[0], "in a recording")
+        client.act("stack", scans=len(drive))
+        client.cloud_at(0)
+        _time_edits(client, drive[0], "in a stack")
 
 
 @contextmanager
@@ -93,15 +107,13 @@ def _on_large_file(_: Path, drive: list[Frame], model: Path) -> None:
     path = model.with_name("survey.ply")
     write_cloud(path, fields)
     with _on_screen(f"a file of {len(xyz):,} points", path, model) as (user, client, pid):
-        user.names("road")
-        revision = client.state()["revision"]
+        user.page.close()
+        first = drive[0]._replace(scan=Scan(xyz[: len(drive[0].scan)]))
+        _time_edits(client, first, "in one file", SURVEY_ORIGIN)
         start = time.monotonic()
-        user.clicks(user.pixel_of(SURVEY_ORIGIN + np.array([10, 0, -1.6])))
-        cloud = client.cloud()
-        while cloud["revision"] <= revision:
-            cloud = client.cloud(cloud["tag"])
+        client.cloud_at(0)
         seconds = time.monotonic() - start
-        print(f"a click on it shows after {seconds:.1f} s, at {megabytes(pid):.0f} MB")
+        print(f"the model's labels follow within {seconds:.1f} s, at {megabytes(pid):.0f} MB")
 
 
 def _on_large_bag(_: Path, drive: list[Frame], model: Path) -> None:
@@ -151,7 +163,7 @@ def _on_live_node(_: Path, drive: list[Frame], model: Path) -> None:
             drawn = sum("/cloud?" in url for url in user.requests[first:])
             print(f"it drew {drawn / LIVE_SECONDS:.1f} clouds a second")
         with _counting_drops(robot, "meanwhile"):
-            _time_clicks(Client(address), drive[0], "following the node")
+            _time_edits(Client(address), drive[0], "following the node")
         done.set()
         sender.join()
 

@@ -19,7 +19,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
-from ocl3dss_ros import OTHER, InputError, Learner, Scan
+from ocl3dss_ros import OTHER, InputError, Learner, Pipeline, Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of
 from ocl3dss_ros.ros.live import remote
 from ocl3dss_ros.ros.lockstep import KEPT
@@ -49,7 +49,9 @@ def test_a_restart_keeps_every_click_and_a_full_disk_loses_none(robot):
     assert robot.stop() == 0
     (path,) = (robot.folder / "ocl3dss").glob("*.safetensors")
     assert str(path) in robot.log
-    np.testing.assert_array_equal(Learner.load(path).predict(SCAN).labels, before["label"])
+    np.testing.assert_array_equal(
+        Pipeline(Learner.load(path)).process(SCAN).labels, before["label"]
+    )
 
     robot.start(*arguments, save_period=0.1)
     robot.connect()

@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 from visualization_msgs.msg import MarkerArray
 
-from ocl3dss_ros import UNLABELLED, Learner, Scan
+from ocl3dss_ros import UNLABELLED, Learner, Pipeline, Scan
 from ocl3dss_ros.io.pointcloud2 import fields_of, scan_of
 from ocl3dss_ros.ros.messages import LATCHED, to_cloud
 from ocl3dss_ros.settings import live_settings
@@ -49,9 +49,14 @@ def twin():
 
 
 def assert_same(robot, learner, scan=SCAN, cloud=None):
-    points, expected = robot.segment(cloud or scan), learner.predict(scan)
+    points, expected = robot.segment(cloud or scan), Pipeline(learner).process(scan)
     np.testing.assert_array_equal(points["label"], expected.labels)
     np.testing.assert_array_equal(points["confidence"], expected.confidence)
+
+
+def teach(learner, position, name):
+    pipeline = Pipeline(learner)
+    pipeline.teach(pipeline.process(SCAN), position, name)
 
 
 def learn(robot, labels=TRUTH):
@@ -142,7 +147,7 @@ def test_clicks_teach_as_the_python_api_does(robot, twin):
     assert len(np.unique(robot.segment(SCAN)["rgb"].view(np.uint32))) > 20
     robot.teach({**CLICKS, "bench": [POST]})
     for position, name in [(GROUND, "ground"), (BOX, "box"), (POST, "bench")]:
-        twin.teach(SCAN, position, name)
+        teach(twin, position, name)
     assert_same(robot, twin)
     bench = {"id": 3, "name": "bench", "color": list(twin.classes[3].color)}
     robot.wait(lambda: robot.classes[3:] == [bench])
@@ -183,7 +188,7 @@ def test_any_click_is_deleted_by_its_number_and_undo_means_the_last(robot, twin)
     ]:
         status, printed = call(*words)
         assert status == expected and text in printed, printed
-    twin.teach(SCAN, POST, "post")
+    teach(twin, POST, "post")
     assert_same(robot, twin)
 
 
@@ -210,9 +215,9 @@ def test_clicks_go_to_the_held_cloud_while_segmenting_runs_on(robot, twin):
     assert robot.call("hold").success
     robot.segment(moved)
     robot.teach({"box": [BOX]})
-    twin.teach(SCAN, BOX, "box")
+    teach(twin, BOX, "box")
     assert_same(robot, twin, moved)
-    expected = twin.predict(SCAN).labels
+    expected = Pipeline(twin).process(SCAN).labels
     robot.wait(lambda: shown and np.array_equal(fields_of(shown[-1])["label"], expected))
     assert shown[-1].header == held
     robot.call("release")
@@ -285,7 +290,7 @@ def test_reset_keeps_the_last_model(robot):
     kept = robot.call("reset").message.rpartition("kept as ")[2]
     assert robot.call("reset").success
     assert (robot.segment(SCAN)["label"] == UNLABELLED).all()
-    np.testing.assert_array_equal(Learner.load(kept).predict(SCAN).labels, before)
+    np.testing.assert_array_equal(Pipeline(Learner.load(kept)).process(SCAN).labels, before)
     assert Learner.load(robot.call("save").message.removeprefix("saved ")).learned == ()
 
 
