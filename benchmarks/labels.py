@@ -113,9 +113,11 @@ def recording(long_drive: Path) -> None:
             for name, track in marked.items():
                 number = sorted(track)[len(track) // 2]
                 cloud = client.cloud_at(number)
-                is_chosen = track[number].holds(scans[number].xyz) & (cloud["on_ground"] == 0)
-                chosen[name] = number, np.flatnonzero(is_chosen)
-                points = chosen[name][1].tolist()
+                drawn = np.flatnonzero(scans[number].valid)
+                is_chosen = track[number].holds(scans[number].xyz[drawn])
+                is_chosen &= cloud["on_ground"] == 0
+                chosen[name] = number, drawn[is_chosen]
+                points = np.flatnonzero(is_chosen).tolist()
                 client.act("mark", name=name, drawing=cloud["drawing"], points=points)
             for point in range(0, cloud["total"], 10_000):
                 if not is_chosen[point]:
