@@ -34,7 +34,7 @@ from .mapping.obstacles import find_obstacles
 from .methods.method import State
 from .objects.found import Objects
 from .objects.tracker import Tracker
-from .result import Result, Segmentation
+from .result import Result, Segmentation, StoredScan
 from .settings import Group, Settings, explicit_values, mounting_of, names_in
 
 _READ_IN_PYTHON = (
@@ -46,10 +46,6 @@ _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
     "check the lidar, min_range and body_box"
 )
-
-
-StoredLabels = Callable[[Cloud, ClassTable], Overrides | None]
-"""The labels that a recording keeps for a cloud, with the ids of that table."""
 
 
 class Pipeline:
@@ -97,8 +93,8 @@ class Pipeline:
         self._next_stamp = 0
         self.tracker = Tracker(warn) if settings.objects else None
         self.corrector = Corrector()
-        self.stored: StoredLabels = lambda *_: None
-        self.fuses_labels = True  # Otherwise fusion only makes the map.
+        self.stored: Callable[[Cloud, ClassTable], StoredScan | None] = lambda *_: None
+        self.steadies_labels = True  # By the map and the tracks. Else each scan has its own.
         self.restart()
 
     def restart(self, drive: str = "") -> None:
@@ -154,23 +150,20 @@ class Pipeline:
         segmented = self._segment(preprocessed, model)
         wait()
         pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
-        if is_next and (in_world := self.poses.in_world(cloud)):
-            self.corrector.log.add_pose(cloud, in_world)
-        claims = self.corrector.claims_by_place(preprocessed, model)
-        by_place = Overrides.of(claims, len(cloud.scan)) if claims else None
+        claims = self._find_claims(cloud, preprocessed, model, is_next)
+        by_place = Overrides.of(claims, preprocessed.scan.valid) if claims else None
         own = by_place.over(segmented.prediction) if by_place else segmented.prediction
         ground = self._find_ground(cloud, segmented, pose)
         observed = self._observe(cloud, preprocessed, own, pose, ground)
         fused = self._fuse(segmented, observed)
-        steadied = fused if self.fuses_labels else None
+        steadied = fused if self.steadies_labels else None
         answer = steadied.prediction if steadied else own
         found = self._find_objects(preprocessed, ground, answer, model, observed)
         reason = self._find_obstacles(segmented, ground, own, by_place, steadied, found)
         unset = np.zeros(len(reason), np.uint8)
-        answer = steadied.prediction if steadied else segmented.prediction
-        result = Result(
-            answer.labels, answer.confidence, reason, unset, cloud, segmented, pose, found
-        )
+        # Only now is it known what moves, and so takes nothing from its place.
+        base = steadied.prediction if steadied else segmented.prediction
+        result = Result(base.labels, base.confidence, reason, unset, cloud, segmented, pose, found)
         result = self._corrected(result, claims, model)
         self._note_in_map(fused, result)
         return result
@@ -187,7 +180,7 @@ class Pipeline:
     def mark(self, result: Result, points: Any, name: str) -> ClickRecord:
         """Give these points of that result's scan, by index, exactly that class, and learn it."""
         _require_result(result)
-        selection = Selection.of(result.segmented.cloud, points)
+        selection = Selection.of(result, points)
         return teach_mark(self.learner, self.corrector, selection, name)
 
     def teach_at(
@@ -222,6 +215,13 @@ class Pipeline:
         table = self._table_of(model)
         rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
         return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
+
+    def _find_claims(
+        self, cloud: Cloud, preprocessed: Preprocessed, model: Snapshot, is_next: bool
+    ) -> list[Claim]:
+        if is_next and (in_world := self.poses.in_world(cloud)):
+            self.corrector.log.add_pose(cloud, in_world)
+        return self.corrector.claims_by_place(preprocessed, model)
 
     def _find_ground(
         self, cloud: Cloud, segmented: Segmentation, pose: SensorPose | None
@@ -306,19 +306,18 @@ class Pipeline:
         cloud = result.segmented.cloud
         found = result.found
         claims = self.corrector.with_tracks(claims, cloud, model, found)
-        overrides = self.stored(result.cloud, model.table)
-        if claims:
-            overrides = Overrides.of(claims, len(cloud.scan)).joined(overrides)
+        stored = self.stored(result.cloud, model.table)
+        overrides = Overrides.of(claims, cloud.scan.valid, stored) if claims or stored else None
         answer = Prediction(result.labels, result.confidence)
-        if found:
-            found = found.with_given(overrides.labels) if overrides else found
+        if found and overrides:
+            found = found.with_given(overrides.labels)
+        if found and self.steadies_labels:
             answer = found.corrected(answer)
         if overrides:
             answer = overrides.over(answer)
-        set_by = overrides.set_by if overrides else result.set_by
-        return replace(
-            result, labels=answer.labels, confidence=answer.confidence, set_by=set_by, found=found
-        )
+            result = replace(result, set_by=overrides.set_by)
+        result = replace(result, labels=answer.labels, confidence=answer.confidence)
+        return replace(result, found=found, stored=stored)
 
 
 def _require_result(result: Any) -> None:

@@ -1,6 +1,7 @@
 """What the pipeline makes of a scan."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +31,14 @@ class Segmentation(NamedTuple):
     revision: int
 
 
+class StoredScan(NamedTuple):
+    """The labels that a recording keeps for a scan: its own, or checked ones."""
+
+    labels: Labels
+    ids: Mapping[str, int]  # Of their classes, by the names that they are stored under.
+    is_checked: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """What the pipeline makes of a scan, with a value for each point, in the scan's order."""
@@ -42,6 +51,7 @@ class Result:
     segmented: Segmentation = field(repr=False)
     pose: SensorPose | None = field(repr=False)
     found: Objects | None = field(repr=False)
+    stored: StoredScan | None = field(default=None, repr=False)
 
     @property
     def obstacle(self) -> NDArray[np.bool_]:

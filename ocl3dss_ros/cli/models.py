@@ -173,6 +173,7 @@ def _add_merge(commands: Any) -> None:
 
 def _merge(options: Namespace) -> int:
     from ..learner.merging import merge_models  # Imported on use, to keep --help quick.
+    from ..recordings.checked import CheckedScans, checked_folder
 
     if options.output.endswith("/"):
         raise InputError(f"output: {options.output} names a folder: give a file")
@@ -181,6 +182,12 @@ def _merge(options: Namespace) -> int:
     print_lines(_merge_lines(outcome, options.models, output))
     for conflict in outcome.conflicts:
         logger.warning("conflict: %s", escaped(conflict))
+    for model in options.models:
+        if not CheckedScans(model).keys <= CheckedScans(output).keys:
+            folders = (escaped(str(checked_folder(each))) for each in (model, output))
+            logger.warning(
+                "warning: checked scans are not merged: copy those in %s to %s", *folders
+            )
     for names in outcome.similar_names:
         logger.warning(
             "warning: '%s' and '%s' stay two classes, but look like one that is spelled "

@@ -109,7 +109,6 @@ def _run(options: Namespace) -> int:
     from ..io.bags.reading import is_bag
     from ..learner import Learner
     from ..pipeline import settings_beside
-    from ..recordings.checked import CheckedScans
     from ..recordings.export import Export
     from ..recordings.formats import write_labelled
     from ..recordings.stored import StoredLabels
@@ -135,7 +134,7 @@ def _run(options: Namespace) -> int:
         require_writable("output", output / "a cloud")  # Which makes it a folder.
     chosen = explicit_values(given_flags(options, INPUT_SETTINGS)) | {"fuse": given.fuse}
     chosen.pop("free_classes", None)  # The learner has them.
-    stored = StoredLabels(CheckedScans(options.saved), None, lambda: learner.journal)
+    stored = StoredLabels(options.saved, None)
     settings = settings_beside(learner, chosen)
     export = Export(learner.snapshot(), settings, options.map, stored=stored)
     kept = comma_list(options.keep_topics or "")

@@ -10,6 +10,7 @@ from ..core.probabilities import ScanProbabilities
 from ..core.scan import UNLABELLED, Array, Labels, Prediction
 from ..core.set_by import SetBy
 from ..learner.clicks import StoredClick
+from ..result import StoredScan
 
 
 class Claim(NamedTuple):
@@ -19,6 +20,10 @@ class Claim(NamedTuple):
     click: StoredClick
     points: Array
 
+    @property
+    def is_carried(self) -> bool:
+        return self.set_by in (SetBy.CARRIED_CLICK, SetBy.CARRIED_MARK)
+
 
 class Overrides(NamedTuple):
     """For each point, the class that a person gave it, or else UNLABELLED, and how."""
@@ -27,19 +32,19 @@ class Overrides(NamedTuple):
     set_by: Array
 
     @classmethod
-    def of(cls, claims: Iterable[Claim], size: int) -> "Overrides":
-        """The more direct claim wins, and then the later."""
-        overrides = cls(np.full(size, UNLABELLED, np.uint16), np.zeros(size, np.uint8))
-        for set_by, click, points in sorted(claims, key=lambda c: (c.set_by, c.click.number)):
-            overrides.labels[points] = click.class_id
-            overrides.set_by[points] = set_by
+    def of(
+        cls, claims: Iterable[Claim], valid: Array, stored: StoredScan | None = None
+    ) -> "Overrides":
+        """The more direct claim wins, and then the later. None counts on a checked scan."""
+        if stored and stored.is_checked:
+            return cls(stored.labels, valid * np.uint8(SetBy.CHECKED))
+        labels = stored.labels.copy() if stored else np.full(len(valid), UNLABELLED, np.uint16)
+        overrides = cls(labels, (labels != UNLABELLED) * np.uint8(SetBy.INPUT))
+        for claim in sorted(claims, key=lambda each: (each.set_by, each.click.number)):
+            points = _overruling(claim, stored) if stored and claim.is_carried else claim.points
+            overrides.labels[points] = claim.click.class_id
+            overrides.set_by[points] = claim.set_by
         return overrides
-
-    def joined(self, other: "Overrides | None") -> "Overrides":
-        if other is None:
-            return self
-        labels = np.where(other.set_by > self.set_by, other.labels, self.labels)
-        return Overrides(labels, np.maximum(self.set_by, other.set_by))
 
     def over(self, prediction: Prediction) -> Prediction:
         """The prediction in which these classes are certain."""
@@ -52,3 +57,10 @@ class Overrides(NamedTuple):
             np.where(is_set, self.labels != UNLABELLED, prediction.confidence),
             probabilities,
         )
+
+
+def _overruling(claim: Claim, stored: StoredScan) -> Array:
+    """A carried edge is rough, so it leaves the classes alone that the person did not correct."""
+    names = claim.click.correction.replaces if claim.click.correction else ()
+    replaced = [UNLABELLED, *(stored.ids[name] for name in names if name in stored.ids)]
+    return claim.points[np.isin(stored.labels[claim.points], replaced)]

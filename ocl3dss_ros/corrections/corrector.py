@@ -36,9 +36,7 @@ class Corrector:
         self.log = DriveLog(_LOGGED_CLOUDS)
         self.survey = DriveLog()
         self._anchors = ClickAnchors()
-        self._shapes: dict[
-            Correction, CorrectionShape
-        ] = {}  # Of those that the last scan came near.
+        self._shapes: dict[Correction, CorrectionShape] = {}  # Of those near the last scan.
         self._tracks: WeakKeyDictionary[Correction, dict[DriveLog, set[int]]] = WeakKeyDictionary()
         self._lock = Lock()
 
@@ -74,9 +72,8 @@ class Corrector:
         by_uid = {each.click.uid: each for each in placed}
         for click, correction in clicks:
             if correction.cloud == key:
-                by_uid[click.uid] = PlacedClick(
-                    click, correction, cloud.rotation @ correction.rotation.T
-                )
+                to_scan = cloud.rotation @ correction.rotation.T
+                by_uid[click.uid] = PlacedClick(click, correction, to_scan)
         return [*by_uid.values()]
 
     def claims_by_place(self, cloud: Preprocessed, model: Snapshot) -> list[Claim]:
@@ -112,7 +109,7 @@ class Corrector:
         is_moving = boxes.moving_points(cloud.scan.xyz)
         kept = [
             claim._replace(points=claim.points[~is_moving[claim.points]])
-            if claim.set_by in (SetBy.CARRIED_CLICK, SetBy.CARRIED_MARK)
+            if claim.is_carried
             else claim
             for claim in claims
         ]
@@ -127,7 +124,7 @@ class Corrector:
                 if not correction.is_mark:
                     set_by = SetBy.CLICK if key == correction.cloud else SetBy.CARRIED_CLICK
                     kept.append(Claim(set_by, click, points))
-                elif key not in correction.points:
+                elif key != correction.cloud:
                     kept.append(Claim(SetBy.CARRIED_MARK, click, points))
         return kept
 
@@ -197,8 +194,7 @@ def _covered(correction: Correction, boxes: TrackBoxes) -> set[int]:
     tracks = set()
     for row in boxes.near(correction.place, correction.radius):
         points = boxes.points_in(row, xyz)
-        if clicked in points or (
-            len(points) and correction.is_inside[points].mean() > _MIN_COVERED
-        ):
+        is_covered = len(points) and correction.is_inside[points].mean() > _MIN_COVERED
+        if is_covered or clicked in points:
             tracks.add(int(boxes.ids[row]))
     return tracks

@@ -11,7 +11,7 @@ from ..learner.clicks import StoredClick
 from ..learner.correction import Correction, packed, unpacked
 from ..learner.snapshot import Snapshot
 from .corrector import Corrector
-from .selection import ChosenPoints, Selection, views_of
+from .selection import Selection, views_of
 from .shapes import without
 
 
@@ -28,7 +28,8 @@ def remainders(corrector: Corrector, selection: Selection, model: Snapshot) -> I
     """One for each click that gives its class to any of the selected points."""
     size = model.settings.voxel_size
     hits: dict[str, dict[str, Array]] = {}  # By click, and then by cloud.
-    for cloud, points in selection.parts:
+    for result, points in selection.parts:
+        cloud = result.segmented.cloud
         claims = corrector.claims_by_place(cloud, model)
         for claim in corrector.with_tracks(claims, cloud, model):
             if np.isin(claim.points, points).any():
@@ -42,7 +43,7 @@ def remainders(corrector: Corrector, selection: Selection, model: Snapshot) -> I
         if click.uid in places:
             left = without(left, hole, places[click.uid], size)
         own = [
-            ChosenPoints(cloud, left.points_in(cloud.source.key)) for cloud, _ in selection.parts
+            part._replace(points=left.points_in(part.cloud.source.key)) for part in selection.parts
         ]
         views = views_of([part for part in own if len(part.points)], size) if left.is_mark else []
         yield Remainder(click, left, _is_empty(left), views)

@@ -9,19 +9,14 @@ from ..core.scan import Array, Scan
 from ..errors import InputError
 from ..frames.mounting import Preprocessed
 from ..learner.correction import NO_POINT, Correction
+from ..result import Result
+from .chosen import ChosenPoints
 from .shapes import new_correction
 from .surroundings import Surroundings, in_box
 
 _MAX_VIEWS = 3  # Of a stack's scans, that a mark is learned from.
 _MAX_TAUGHT_POINTS = 300_000  # Of a larger cloud, about half as many teach,
 _TAUGHT_REACH = 100  # within so many voxels of the selection's middle.
-
-
-class ChosenPoints(NamedTuple):
-    """The chosen points of one cloud, rising. They are valid."""
-
-    cloud: Preprocessed
-    points: Array
 
 
 class Selection(NamedTuple):
@@ -33,8 +28,9 @@ class Selection(NamedTuple):
     parts: Sequence[ChosenPoints]  # None is empty.
 
     @classmethod
-    def of(cls, cloud: Preprocessed, points: Any) -> "Selection":
+    def of(cls, result: Result, points: Any) -> "Selection":
         """A caller's points, by index or as a mask. Invalid ones never have a class."""
+        cloud = result.segmented.cloud
         scan = cloud.scan
         points = np.asarray(points)
         if points.dtype == bool and points.shape == (len(scan),):
@@ -50,15 +46,14 @@ class Selection(NamedTuple):
         points = points[scan.valid[points]]
         if not len(points):
             raise InputError("points: give at least one valid point")
-        return cls(cloud, scan, points, [ChosenPoints(cloud, points)])
+        return cls(cloud, scan, points, [ChosenPoints(result, points)])
 
     def correction(self, pose: Array | None, voxel_size: float) -> Correction:
         """That of a mark. `pose` is the cloud's."""
         around = Surroundings.of(self.scan, self.chosen, voxel_size)
         is_inside = np.zeros(len(around.points), bool)
         is_inside[around.points.searchsorted(self.chosen)] = True
-        points = {part.cloud.source.key: part.points for part in self.parts}
-        return new_correction(self.cloud, pose, around, is_inside, points, NO_POINT, voxel_size)
+        return new_correction(self.cloud, pose, around, is_inside, self.parts, NO_POINT, voxel_size)
 
 
 def views_of(parts: Sequence[ChosenPoints], voxel_size: float) -> list[tuple[Scan, Array]]:

@@ -4,7 +4,7 @@ Lengths are in voxels.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..frames.mounting import Preprocessed
 from ..geometry.rigid import transformed
 from ..learner.correction import Correction, packed
 from ..native.kernels import kernel
+from .chosen import ChosenPoints, replaced_names
 from .landmarks import landmarks_of
 from .surroundings import GROUND_HEIGHT, Surroundings, in_box, thinned
 
@@ -36,7 +37,7 @@ def new_correction(
     pose: Array | None,
     around: Surroundings,
     is_inside: Array,
-    points: Mapping[str, Array],
+    parts: Sequence[ChosenPoints],
     clicked: int,
     voxel_size: float,
 ) -> Correction:
@@ -45,7 +46,7 @@ def new_correction(
     return Correction(
         cloud=cloud.source.key,
         clicked=clicked,
-        points={key: packed(own) for key, own in points.items()},
+        points={part.cloud.source.key: packed(part.points) for part in parts},
         erased={},
         place=around.place,
         xyz=around.xyz.take(kept, axis=0),
@@ -54,6 +55,7 @@ def new_correction(
         landmarks=landmarks_of(around, voxel_size),
         rotation=cloud.rotation,
         pose=pose,
+        replaces=replaced_names(parts),
     )
 
 

@@ -10,6 +10,7 @@ from ..learner.clicks import ClickRecord
 from ..learner.learner import Learner
 from ..methods.method import State
 from ..result import Result
+from .chosen import ChosenPoints
 from .corrector import Corrector
 from .selection import Selection, nearby, views_of
 from .shapes import new_correction
@@ -52,10 +53,9 @@ def teach_click(
         around = Surroundings.of(cloud.scan, np.array([clicked]), size)
         is_inside = spread(result, around, is_rival, class_id, learner.learned, size)
     is_inside[around.points.searchsorted(clicked)] = True
-    key = cloud.source.key
-    points = {key: around.points[is_inside]}
-    pose = corrector.pose_of(key)
-    correction = new_correction(cloud, pose, around, is_inside, points, clicked, size)
+    parts = [ChosenPoints(result, around.points[is_inside])]
+    pose = corrector.pose_of(cloud.source.key)
+    correction = new_correction(cloud, pose, around, is_inside, parts, clicked, size)
     return learner.teach_points(*views[0], name, listed, note, views[1:], correction)
 
 

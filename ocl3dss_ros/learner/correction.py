@@ -1,7 +1,7 @@
 """What a click or a mark has put right where it was made. It is stored with the click."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,7 @@ class Correction:
     landmarks: Array  # On things that stand nearby, by which the place is known again.
     rotation: Array  # From the sensor's axes.
     pose: Array | None  # Of the sensor, in the fixed frame of that time.
+    replaces: Sequence[str]  # The recording's own classes that its points had. It overrules those.
 
     @property
     def is_mark(self) -> bool:

@@ -37,11 +37,16 @@ class NamedLabels(NamedTuple):
         return cls.of(labels, {n: (table.by_id[n], table.of_id[n].uids[0]) for n in ids})
 
 
+def checked_folder(checkpoint: Path) -> Path:
+    """Where a checkpoint's checked scans are."""
+    return Path(f"{checkpoint.resolve()}.checked")
+
+
 class CheckedScans:
     """They are found by `Scan.key`, and outlast any edit of the model, a reset too."""
 
     def __init__(self, checkpoint: Path) -> None:
-        self._folder = Path(f"{checkpoint.resolve()}.checked")
+        self._folder = checked_folder(checkpoint)
         self.keys = frozenset(file.stem for file in self._folder.glob("[!.]*.npz"))
 
     def get(self, key: str) -> NamedLabels | None:

@@ -39,7 +39,7 @@ from .input_labels import InputLabels
 from .list_writer import ListWriter
 from .recording import Entry, Recording, naming
 from .stored import StoredLabels
-from .survey import survey, was_corrected
+from .survey import survey
 from .tracks import TrackTable
 
 logger = logging.getLogger(__name__)
@@ -68,6 +68,7 @@ class Export:
         stored: StoredLabels | None = None,
     ) -> None:
         self.survey: DriveLog | None = None  # Of the recording. It is made if it is needed.
+        self.steadies_labels = True  # As a pipeline has it.
         self._stored = stored
         self.model = model
         self.settings = settings
@@ -117,7 +118,7 @@ class Export:
             self._map_list = ListWriter(self._map_file, [self._map_file], self.warn)
         self.input_labels = InputLabels(recording, self.settings, self.keep_fields, self.warn)
         self._recording = recording
-        self._add_stored_classes()
+        survey_log = self._read_ahead()
         self._pipeline = Pipeline.of(
             self.model,
             self.settings,
@@ -125,7 +126,8 @@ class Export:
             needs_poses=self._needs_poses,
             keeps_map=self._map_file is not None,
         )
-        self._pipeline.corrector.survey = self.survey or self._surveyed()
+        self._pipeline.corrector.survey = survey_log
+        self._pipeline.steadies_labels = self.steadies_labels
         if self._stored:
             self._pipeline.stored = self._stored.of
 
@@ -188,25 +190,41 @@ class Export:
         if self._map_file:
             self._write_map(self._map_file)
 
-    def _add_stored_classes(self) -> None:
-        """A format names its classes once, so all must be known before the first cloud."""
-        stored = self._stored
-        if not (stored and (stored.existing or stored.checked.keys)):
-            return
-        table = self.model.table
-        for entry in self._recording.entries(Frames(self.settings, lambda _: None)):
-            self._on_cloud(None)
-            with suppress(InputError):  # It is reported in its turn.
-                table = stored.with_classes(entry.read(), table) if entry.read else table
-        self.model = replace(self.model, table=table)
+    def _read_ahead(self) -> DriveLog:
+        """Add the stored labels' classes, as a format names its classes once. Returns the survey.
 
-    def _surveyed(self) -> DriveLog:
-        log = DriveLog()
-        if was_corrected(self._recording, self.model, self.settings):
+        That is made only if a click or a mark was made on one of these clouds.
+        """
+        stored = self._stored
+        if stored and not (stored.existing or stored.checked.keys):
+            stored = None
+        sources = {click.correction.cloud for click in self.model.clicks if click.correction}
+        may_need_survey = bool(sources) and not self.survey and self._recording.count() > 1
+        needs_survey = False
+        for cloud in self._clouds() if stored or may_need_survey else ():
+            needs_survey |= may_need_survey and cloud.scan.key in sources
+            if stored:
+                with suppress(InputError):  # It is reported in its turn.
+                    self.model = replace(
+                        self.model, table=stored.with_classes(cloud, self.model.table)
+                    )
+            elif needs_survey:
+                break
+        log = self.survey or DriveLog()
+        if needs_survey:
             steps = survey(self._recording, self.model, self.settings, log, self.warn)
             for _ in with_bar(steps, len(self._recording), "following the marks"):
                 self._on_cloud(None)
         return log
+
+    def _clouds(self) -> Iterator[Cloud]:
+        """Those that can be read."""
+        entries = self._recording.entries(Frames(self.settings, lambda _: None))
+        for entry in with_bar(entries, self._recording.count(), "reading"):
+            self._on_cloud(None)
+            with suppress(InputError):
+                if entry.read:
+                    yield entry.read()
 
     def _write_map(self, file: Path) -> None:
         assert self._pipeline.fusion

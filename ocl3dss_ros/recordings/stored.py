@@ -1,51 +1,63 @@
 """The labels that stand for a recording's clouds whatever the model says: checked, or its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core.classes import ClassInfo, name_key
 from ..core.scan import UNLABELLED, Array, Labels, Scan, class_ids_in
-from ..core.set_by import SetBy
-from ..corrections.claims import Overrides
 from ..io.pointcloud2 import Cloud
-from ..learner.class_entry import ClassEntry
 from ..learner.class_table import ClassTable
-from ..learner.journal import Journal
 from ..learner.matching import renumbered, with_adopted
-from .checked import CheckedScans, NamedLabels
+from ..result import StoredScan
+from .bindings import Binding, Bindings
+from .checked import CheckedScans, NamedLabels, checked_folder
 from .existing import ExistingLabels
 
 
 class StoredLabels:
-    """Gives them a model's ids. They teach it nothing. Its `journal` knows of renamed classes."""
+    """Gives them the ids of a checkpoint's model. They teach it nothing."""
 
-    def __init__(
-        self,
-        checked: CheckedScans,
-        existing: ExistingLabels | None,
-        journal: Callable[[], Journal],
-    ) -> None:
-        self.checked = checked
+    def __init__(self, checkpoint: Path, existing: ExistingLabels | None) -> None:
+        self.checked = CheckedScans(checkpoint)
         self.existing = existing
         self.has_existing = bool(existing and existing.classes)  # Or a cloud has shown some.
-        self._journal = journal
+        self._bindings = Bindings(checked_folder(checkpoint) / "classes.json")
+        self._met: dict[str, Binding] = {}  # The classes that labels have had since the start.
         self._read: WeakKeyDictionary[Scan, NamedLabels | None] = WeakKeyDictionary()
+
+    def of(self, cloud: Cloud, table: ClassTable) -> StoredScan | None:
+        checked = self.checked.get(cloud.scan.key)
+        if not (named := checked or self._existing_in(cloud)):
+            return None
+        ids = self._ids_of(named, table)[1]
+        by_name = {info.name: ids[place] for place, info in enumerate(named.classes)}
+        return StoredScan(renumbered(named.labels, ids), by_name, is_checked=bool(checked))
 
     def with_classes(self, cloud: Cloud, table: ClassTable) -> ClassTable:
         """The table with all classes that this cloud's labels have."""
         named = self.checked.get(cloud.scan.key) or self._existing_in(cloud)
         return self._ids_of(named, table)[0] if named else table
 
-    def of(self, cloud: Cloud, table: ClassTable) -> Overrides | None:
-        checked = self.checked.get(cloud.scan.key)
-        if not (named := checked or self._existing_in(cloud)):
-            return None
-        labels = renumbered(named.labels, self._ids_of(named, table)[1])
-        if checked:
-            return Overrides(labels, cloud.scan.valid * np.uint8(SetBy.CHECKED))
-        return Overrides(labels, (labels != UNLABELLED) * np.uint8(SetBy.INPUT))
+    def follow(self, table: ClassTable) -> None:
+        """Call it with the model's own table, after each change of that or of the labels."""
+        self._bindings.follow(table, self._met.copy())
+
+    def meet(self, named: NamedLabels) -> list[tuple[str, Binding]]:
+        """Note their classes, for `follow`. Returns each one's key, and what it was at first."""
+        pairs = zip(named.classes, named.uids, strict=True)
+        met = [
+            (uid or name_key(i.name), Binding((uid,) if uid else (), i.name)) for i, uid in pairs
+        ]
+        self._met.update(met)
+        return met
+
+    def has_class(self, name: str, table: ClassTable) -> bool:
+        """Whether any of the labels that were met have that class."""
+        names = (self._bindings.name_of(*each, table) for each in self._met.copy().items())
+        return name_key(name) in map(name_key, names)
 
     def are_unchanged(self, cloud: Cloud, labels: Labels, table: ClassTable) -> Array | None:
         """Whether each of these labels is the one that the cloud had, if it had any."""
@@ -62,26 +74,15 @@ class StoredLabels:
 
     def _ids_of(self, named: NamedLabels, table: ClassTable) -> tuple[ClassTable, dict[int, int]]:
         ids = {}
-        for place, (info, uid) in enumerate(zip(named.classes, named.uids, strict=True)):
-            entry = self._entry_for(info.name, uid, table)
+        for place, (key, first) in enumerate(self.meet(named)):
+            name = self._bindings.name_of(key, first, table)
+            entry = table.find(name)
             if entry and entry.id is not None and entry.is_listed:
                 ids[place] = entry.id
             else:
-                wanted = info._replace(name=entry.name) if entry else info
-                table, adopted = with_adopted(table, [wanted])
+                table, adopted = with_adopted(table, [named.classes[place]._replace(name=name)])
                 ids[place] = adopted[0]
         return table, ids
-
-    def _entry_for(self, name: str, uid: str, table: ClassTable) -> ClassEntry | None:
-        """The class with that identity, or else with that name, now or before it was renamed."""
-        if entry := next((each for each in table.entries if uid in each.uids), table.find(name)):
-            return entry
-        journal = self._journal()
-        for entry in table.entries:
-            earlier = (value for own in entry.uids for value in journal.values((own, "name")))
-            if name_key(name) in map(name_key, earlier):
-                return entry
-        return None
 
 
 def _of_valid(scan: Scan, labels: Labels, table: Sequence[ClassInfo]) -> NamedLabels:

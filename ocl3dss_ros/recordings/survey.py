@@ -11,7 +11,7 @@ from ..corrections.drive_log import DriveLog
 from ..corrections.landmarks import LandmarkSearch, landmarks_of
 from ..corrections.surroundings import Surroundings, in_box
 from ..errors import InputError
-from ..frames.tf import ESTIMATED, Frames
+from ..frames.tf import ESTIMATED
 from ..io.pointcloud2 import Cloud
 from ..learner.class_table import ClassTable
 from ..learner.snapshot import Snapshot
@@ -65,19 +65,6 @@ def survey(
         yield [cloud.scan.key for cloud in step.clouds]
     if unplaced:
         warn(_NO_FIT.format(len(unplaced), unplaced[0]))
-
-
-def was_corrected(recording: Recording, model: Snapshot, settings: Settings) -> bool:
-    """Whether any of the model's clicks and marks were made in the page of this recording."""
-    steps: dict[str, tuple[int, str]] = {}  # One for each recording's name.
-    for click in model.clicks:
-        if click.correction and (stop := (click.note or {}).get("stop")):
-            steps[stop[0]] = stop[1], click.correction.cloud
-    for position, key in steps.values():
-        step = next(recording.steps(position, Frames(settings, _ignore)), None)
-        if step and any(cloud.scan.key == key for cloud in step.clouds):
-            return True
-    return False
 
 
 def _is_scan(cloud: Cloud, pipeline: Pipeline) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.scan import Array, Scan
-from ..corrections.selection import ChosenPoints, Selection
+from ..corrections.chosen import ChosenPoints
+from ..corrections.selection import Selection
 from ..corrections.surroundings import cells_of, one_in_each
 from ..errors import InputError
 from ..frames.poses import WorldPose
@@ -94,11 +95,7 @@ class Drawing:
         is_chosen[drawn_points] = True
         masks = np.split(is_chosen.take(self._drawn_for), self._starts[1:-1])
         layers = zip(self.shown.results, self._points, masks, strict=True)
-        parts = [
-            ChosenPoints(result.segmented.cloud, own[mask])
-            for result, own, mask in layers
-            if mask.any()
-        ]
+        parts = [ChosenPoints(result, own[mask]) for result, own, mask in layers if mask.any()]
         cloud = self.shown.result.segmented.cloud
         return Selection(cloud, self.scan, np.flatnonzero(is_chosen), parts)
 

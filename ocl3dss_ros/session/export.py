@@ -75,12 +75,13 @@ class BackgroundExport:
         if folder.resolve().is_relative_to(self._data.resolve()):
             raise InputError(f"output: {folder} would become part of the recording: choose another")
         model = self._session.snapshot()
-        if not (model.table.learned or self._stored.has_existing):
+        if not (model.table.learned or self._stored.has_existing or self._stored.checked.keys):
             raise InputError("the model knows no class yet: teach it first")
         settings = self._session.pipeline.settings
         settings = settings.model_copy(update={"fuse": with_map})
         map_file = folder / "map.ply" if with_map else None
         export = Export(model, settings, map_file, self._count, self._stored)
+        export.steadies_labels = with_map
         if self._overview.is_surveyed:
             export.survey = self._session.pipeline.corrector.survey
         with self._lock:

@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..core.scan import UNLABELLED, Array, Scan
+from ..errors import InputError
 from ..io.cloud_files.targets import warn_of_clouds_in_bag
 from ..io.pointcloud2 import Cloud
 from ..learner.learner import Learner
-from ..recordings.checked import CheckedScans, NamedLabels
+from ..recordings.checked import NamedLabels
 from ..recordings.existing import ExistingLabels
 from ..recordings.files import FileRecording
 from ..recordings.images import has_images
@@ -55,11 +56,10 @@ class RecordedSession(Session):
         has_camera = opener.settings.words or has_images(recording)
         self._name = name
         existing = ExistingLabels(recording, self.settings, status.warn)
-        checked = CheckedScans(self.store.home)
-        self._stored = StoredLabels(checked, existing, lambda: self.learner.journal)
+        self._stored = StoredLabels(self.store.home, existing)
         self.pipeline.stored = self._stored.of
-        # Fused labels depend on the way to a scan, so an export could not have what is shown.
-        self.pipeline.fuses_labels = False
+        # Such labels depend on the way to a scan, so an export could not have what is shown.
+        self.pipeline.steadies_labels = False
         reader = partial(SideReader, recording.path, bin_width, self.pipeline)
         self.overview = Overview(reader(), len(recording), self)
         self.export = BackgroundExport(recording.path, bin_width, self, self._stored, self.overview)
@@ -72,7 +72,10 @@ class RecordedSession(Session):
     def basis(self) -> tuple[object, ...]:
         """Labels travel further as the survey goes on."""
         survey = self.overview.surveyed // _SURVEY_STEPS, self.overview.is_surveyed
-        return *super().basis, self._stored.checked.keys, survey
+        listed = [
+            entry.is_listed for entry in self.snapshot().table.entries if entry.id is not None
+        ]
+        return *super().basis, listed, self._stored.checked.keys, survey
 
     def run(self) -> NoReturn:
         """Warm up and then poll, until an interrupt."""
@@ -96,6 +99,13 @@ class RecordedSession(Session):
         """The words go too, or the same images would teach the same again."""
         return self._edit(lambda: self.edits.forget_camera(keeps_words=False))
 
+    def forget(self, name: str | None, only_untaught: bool = False) -> Future[str]:
+        table = self.snapshot().table
+        entry = table.find(name or "")
+        if entry and not entry.is_started and self._stored.has_class(entry.name, table):
+            raise InputError(f"the recording's labels or a checked scan have '{name}', so it stays")
+        return super().forget(name, only_untaught)
+
     def check(self, drawing: int, is_checked: bool) -> Future[str]:
         """Freeze a scan with the labels that a page shows for it, or thaw it."""
         drawn = self.display.drawings.numbered(drawing)
@@ -104,16 +114,18 @@ class RecordedSession(Session):
         def check() -> str:
             result = self.pipeline.recorrected(drawn.shown.result)
             key = result.cloud.scan.key
-            before = checked.get(key) if not is_checked else None
-            if is_checked != (key in checked.keys):
-                table = self.snapshot().table
-                after = NamedLabels.of_model(result.labels, table) if is_checked else None
-                checked.put(key, after)
-                about = "checking a scan" if is_checked else "unchecking a scan"
-                self._undo.add(
-                    about, partial(checked.put, key, after), partial(checked.put, key, before)
-                )
+            if is_checked and key not in checked.keys:
+                frozen = NamedLabels.of_model(result.labels, self.snapshot().table)
+                change("checking a scan", key, None, frozen)
+                self._stored.meet(frozen)
+                self._after_edit()
+            elif key in checked.keys and not is_checked:
+                change("unchecking a scan", key, checked.get(key), None)
             return f"this scan is {'checked, and so frozen' if is_checked else 'open again'}"
+
+        def change(about: str, key: str, old: NamedLabels | None, new: NamedLabels | None) -> None:
+            checked.put(key, new)
+            self._undo.add(about, partial(checked.put, key, new), partial(checked.put, key, old))
 
         return self._worker.request(check)
 
@@ -137,7 +149,7 @@ class RecordedSession(Session):
             "surveyed": self.overview.surveyed,
             "checked": sorted({*map(self._position_of, self._stored.checked.keys)} - {None}),
             "doubt": sorted(self.overview.doubt.items()),
-            "has_existing_labels": self._stored.has_existing,
+            "has_existing_labels": self._stored.has_existing or bool(self._stored.checked.keys),
         }
 
     def _position_of(self, key: str) -> Any:
@@ -155,6 +167,13 @@ class RecordedSession(Session):
         if self._stored.with_classes(cloud, table) is not table:
             self.learner.edit_classes(partial(self._stored.with_classes, cloud))
             self._worker.changes += 1
+        self._after_edit()
+
+    def _after_edit(self) -> None:
+        try:
+            self._stored.follow(self.snapshot().table)
+        except InputError as error:
+            self.status.warn(f"a renamed class may get its stored name back: {error}")
 
     def _between_clouds(self) -> AbstractContextManager[None]:
         return self.playback.between_clouds()

@@ -5,7 +5,7 @@ import pytest
 from nodes import wait_until
 from page_requests import refusal, teach
 from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
-from traffic import PARKED, sweeps
+from traffic import PARKED, crossing, on_mover, sweeps
 
 from ocl3dss_ros import UNLABELLED
 from ocl3dss_ros.cli import main
@@ -48,13 +48,13 @@ def export(client, folder):
     return folder
 
 
-@pytest.mark.parametrize("fuse", [False, True])
-def test_every_export_has_what_the_screen_shows_after_a_restart(serve, drive, tmp_path, fuse):
-    client = Client(serve(drive, fuse=fuse))
+@pytest.mark.parametrize("steady", [False, True])
+def test_every_export_has_what_the_screen_shows_after_a_restart(serve, drive, tmp_path, steady):
+    client = Client(serve(drive, fuse=steady, objects=steady))
     teach(client, ground=GROUND, box=BOX)
     mark(client, 2, PATCH, "patch")
     teach(client, post=np.add(POST, (-2, 0, 0)), ground=(-2, -4.5, -1.5))
-    client = Client(serve(drive, fuse=fuse))
+    client = Client(serve(drive, fuse=steady, objects=steady))
     screens = [shown_names(client, position) for position in range(3)]
     export(client, tmp_path / "page")
     model = tmp_path / "model.safetensors"
@@ -103,7 +103,11 @@ def test_a_checked_scan_is_frozen_through_any_edit(serve, drive, tmp_path):
     client.act("rename", name="box", new_name="crate")
     client.act("rename", name="other", new_name="box")
     np.testing.assert_array_equal(shown_names(client, 1) == "crate", frozen == "box")
+    client.act("forget", name="crate")
+    np.testing.assert_array_equal(shown_names(client, 1) == "crate", frozen == "box")
+    assert "so it stays" in refusal(client, "forget", name="crate")
     client.act("reset")
+    assert set(written(export(client, tmp_path / "untaught"), 1)[0]) - {""} == {"ground", "crate"}
     mark(client, 0, TRUTH == 2, "post")
     client = Client(serve(drive))
     np.testing.assert_array_equal(shown_names(client, 1) == "ground", frozen == "ground")
@@ -129,15 +133,19 @@ def test_existing_labels_open_for_correction_and_reach_the_export(serve, drive, 
     np.testing.assert_array_equal(shown_names(client, 0), truth)
     assert not any(each["is_learned"] for each in client.state()["classes"])
     np.testing.assert_array_equal(written(export(client, tmp_path / "untaught"), 2)[0], truth)
-    mark(client, 0, PATCH, "bed")
-    client.act("rename", name="mast", new_name="pole")
+    client.act("rename", name="lawn", new_name="meadow")
+    mark(client, 0, PATCH, "lawn")
+    mark(client, 0, TRUTH == 1, "crate")  # Its foot lies in the meadow.
     client.cloud_at(1)
-    teach(client, wrong=np.add(BOX, (-1, 0, 0)))
+    teach(client, wrong=np.add(POST, (-1, 0, 0)))
+    client = Client(serve(drive))
+    corrected = np.select([PATCH, TRUTH == 0], ["lawn", "meadow"], truth)
     names, set_by = written(export(client, tmp_path / "out"), 0)
-    corrected = np.select([PATCH, TRUTH == 2], ["bed", "pole"], truth)
-    is_elsewhere = np.linalg.norm(SCAN.xyz - BOX, axis=1) > 0.4
-    np.testing.assert_array_equal(names[is_elsewhere], corrected[is_elsewhere])
-    assert set(set_by[is_elsewhere & ~PATCH]) == {SetBy.INPUT}
+    np.testing.assert_array_equal(names, corrected)
+    assert set(set_by[~PATCH & (TRUTH != 1)]) == {SetBy.INPUT}
+    names, _ = written(tmp_path / "out", 2)
+    is_far_from_the_edge = CORE | (np.abs(SCAN.xyz[:, :2] - (0, -3)) > 1.3).any(axis=1)
+    np.testing.assert_array_equal(names[is_far_from_the_edge], corrected[is_far_from_the_edge])
 
 
 def test_a_kitti_sequence_keeps_its_classes_and_instances_where_nothing_is_marked(serve, tmp_path):
@@ -202,6 +210,24 @@ def test_without_poses_marks_travel_back_by_tracks_and_over_the_stack(serve, tmp
         on_car &= sweep.world_xyz[:, 2] > 0.25
         assert set(names[on_car]) == {"car"}
         assert (set_by[on_car] >= (SetBy.PERSON if number < 3 else SetBy.CARRIED_MARK)).all()
+
+
+def test_a_moving_thing_that_is_marked_on_a_stack_is_labelled_in_all_its_scans(serve, tmp_path):
+    drive = crossing(6)
+    folder = saved_drive(tmp_path / "drive", drive)
+    np.savetxt(folder / "poses.txt", [sweep.pose[:3].ravel() for sweep in drive])
+    client = Client(serve(folder))
+    client.act("stack", scans=3)
+    xyz = client.cloud_at(4)["xyz"].reshape(-1, 3)
+    is_near = np.linalg.norm(xyz[:, :2] - on_mover(drive[4])[:2], axis=1) < 1
+    mark(client, 4, is_near, "walker")
+    (folder / "0.npy").rename(folder / "9.npy")  # The scans are found whatever their places.
+    np.savetxt(folder / "poses.txt", [sweep.pose[:3].ravel() for sweep in (*drive[1:], drive[0])])
+    (folder / "times.txt").write_text("0.2\n0.4\n0.6\n0.8\n1.0\n9\n")
+    model = tmp_path / "model.safetensors"
+    assert main(["segment", str(model), str(folder), "--output", f"{tmp_path}/out"]) == 0
+    for number in range(1, 6):
+        assert (written(tmp_path / "out", number)[1][drive[number].moving] > 0).mean() > 0.85
 
 
 def test_marks_stay_out_of_another_place_in_the_same_folder(serve, tmp_path):

@@ -13,11 +13,11 @@ const REASONS = [
   ["edge of a drop", [70, 200, 255]],
 ];
 /** Who gave a point its class, as in core/set_by.py. */
-export const SET_BY = { model: 0, input: 2, person: 5, checked: 6 };
+export const SET_BY = { model: 0, input: 1, person: 5, checked: 6 };
 export const SETTERS = [
   ["the model", [110, 118, 132]],
-  ["a click on another scan", [70, 110, 200]],
   ["the recording", [185, 130, 225]],
+  ["a click on another scan", [70, 110, 200]],
   ["a click nearby", [90, 205, 245]],
   ["a mark on another scan", [225, 120, 50]],
   ["a person", [255, 225, 70]],
