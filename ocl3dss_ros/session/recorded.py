@@ -112,7 +112,10 @@ class RecordedSession(Session):
         checked = self._stored.checked
 
         def check() -> str:
-            result = self.pipeline.recorrected(drawn.shown.result)
+            result = drawn.shown.result
+            if result.segmented.revision != self.snapshot().revision:  # An edit came just before.
+                up = result.segmented.cloud.rotation[2, :3]
+                result = self.pipeline.run(result.cloud._replace(up=up), is_next=False)
             key = result.cloud.scan.key
             if is_checked and key not in checked.keys:
                 frozen = NamedLabels.of_model(result.labels, self.snapshot().table)

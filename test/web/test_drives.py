@@ -78,7 +78,7 @@ def test_markers_the_hold_and_the_map_on_a_looping_bag(browser, tmp_path, monkey
         play(0, is_shown=False)
         user.presses("Hold")
         wait_until(lambda: read(user, "app.state.source.is_held"))
-        assert session.display.current("").result.cloud.scan.key == LOOP[2].key
+        wait_until(lambda: session.display.current("").result.cloud.scan.key == LOOP[2].key)
 
         user.presses("Map")
         wait_until(lambda: read(user, "app.scene.map?.xyz?.length"))

@@ -123,6 +123,14 @@ def test_a_checked_scan_is_frozen_through_any_edit(serve, drive, tmp_path):
     assert "ground" in shown_names(client, 1)
 
 
+def test_a_check_right_after_an_undo_freezes_the_scan_without_that_class(serve, drive):
+    client = Client(serve(drive))
+    number = teach(client, ground=GROUND, box=BOX)["drawing"]
+    client.act("undo")
+    client.act("check", drawing=number, is_checked=True)
+    assert set(shown_names(client, 0)) - {""} == {"ground"} and client.cloud()["is_checked"]
+
+
 def test_existing_labels_open_for_correction_and_reach_the_export(serve, drive, tmp_path):
     (drive / "classes.txt").write_text("lawn\ncrate\nmast\n")
     for number in (0, 2):
