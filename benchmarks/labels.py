@@ -30,12 +30,12 @@ _CELL = 0.2  # In metres. Wrong points of one class are one error if their cells
 _NEIGHBOURS = 10
 
 
-def clicks(folder: Path, drives: Sequence[str] = DRIVES, strategy: str = "analytic") -> None:
+def clicks(folder: Path, drives: Sequence[str] = DRIVES) -> None:
     """From the starter, each click goes to the middle of the error that costs most mIoU."""
     rows = []
     for name in drives:
         drive = read_drive(folder, name)
-        learner = _starter(strategy)
+        learner = Learner(Settings(start_from="street"))
         pipeline = Pipeline(learner)
         truth = nine_ids(drive[0].raw)
         curve, held = _clicked(pipeline, drive[0].scan, drive[0].pose, truth, [*NINE])
@@ -102,8 +102,8 @@ def recording(long_drive: Path) -> None:
     """In `label`, without poses: the cyclist and a van are marked once, and it is started again."""
     scans = read_scans(long_drive)
     tracks = read_tracks(long_drive)
-    parked = max((t for t in tracks[CYCLIST + 2 :] if min(t) > 0), key=len)
-    marked = {"cyclist": tracks[CYCLIST], "parked": parked}
+    van = max((t for t in tracks[CYCLIST + 2 :] if min(t) > 0), key=len)
+    marked = {"cyclist": tracks[CYCLIST], "van": van}
     with TemporaryDirectory() as temporary:
         root = Path(temporary)
         flags = long_drive / "data_2", "--checkpoint", root / "model", "--start-from", "street"
@@ -150,13 +150,6 @@ def recording(long_drive: Path) -> None:
 def _before_and_after(track: dict, number: int) -> Iterator[tuple[str, list[int]]]:
     yield "before", [n for n in track if n < number]
     yield "after", [n for n in track if n > number]
-
-
-def _starter(strategy: str) -> Learner:
-    """A network has no starter, so it begins with no class."""
-    if strategy == "analytic":
-        return Learner(Settings(start_from="street"))
-    return Learner(Settings(dataset="none", strategy=strategy))
 
 
 def _clicked(
