@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from ..core.probabilities import probabilities_at
-from ..core.scan import Array, Prediction, Scan
+from ..core.scan import UNLABELLED, Array, Prediction, Scan
 from ..geometry.grid import CellGrid
 from ..native.kernels import kernel
 from ..result import Result
@@ -30,6 +30,7 @@ _BORDER_COST = 1.5  # Where the model's probabilities change.
 _MIN_PROBABILITY = 0.01
 _CLICKED_MARGIN = 0.7  # The share of the model's error at the click that is taken to hold round it.
 _AGREED_REACH = 0.8  # For points that have the class already. They keep it from now on.
+_UNOPPOSED_REACH = 0.25  # Where no class was wrong, as a new model does not yet see any border.
 
 
 class _Layer(NamedTuple):
@@ -70,7 +71,8 @@ def spread(
     corner = np.array([_RADIUS, _RADIUS, np.inf]) * voxel_size
     near = in_box(around.xyz, -corner, corner)
     nodes = _nodes(result.segmented.cloud.scan, around, near, voxel_size)
-    start = int(nodes.of_point[np.square(around.xyz[near]).sum(axis=1).argmin()])
+    clicked = np.square(around.xyz[near]).sum(axis=1).argmin()
+    start = int(nodes.of_point[clicked])
     layer = _GROUND if nodes.is_low[start] else _RAISED
     labels = result.labels.take(nodes.points)
     probabilities, margins = _opinion(result.segmented.prediction, nodes.points, ids, class_id)
@@ -88,6 +90,8 @@ def spread(
 
     reach = layer.reach * np.exp(-layer.sureness * (margins - _CLICKED_MARGIN * margins[start]))
     reach[labels == class_id] *= _AGREED_REACH
+    if result.labels[around.points[near[clicked]]] in (class_id, UNLABELLED):
+        reach *= _UNOPPOSED_REACH
     is_inside = paths(lengths * (1 + unlike[ends]) + borders, [start], reach.max()) < reach
     rivals = np.unique(nodes.of_point[is_rival[around.points[near]]])
     if len(rivals):

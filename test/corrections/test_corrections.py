@@ -85,6 +85,14 @@ def test_a_click_stays_on_its_surface_or_object():
         assert np.linalg.norm(SCAN.xyz[is_set] - position, axis=1).max() < 7
 
 
+def test_a_click_that_corrects_nothing_does_not_fix_the_ground_far_round_it():
+    pipeline = Pipeline(untaught())
+    for _ in range(2):  # First the point has no class, and then the right one.
+        pipeline.teach(run(pipeline), GROUND, "road")
+        distances = np.linalg.norm(SCAN.xyz[run(pipeline).set_by > 0] - GROUND, axis=1)
+        assert 0.5 < distances.max() < 1.8
+
+
 @pytest.mark.parametrize("fuse", [False, True])
 def test_a_correction_decides_what_is_an_obstacle(fuse):
     pipeline = taught(fuse=fuse, free_classes="ground")
