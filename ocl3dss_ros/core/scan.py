@@ -91,7 +91,7 @@ class Scan:
     def key(self) -> str:
         """A name that the same points have wherever and whenever they are read."""
         with np.errstate(over="ignore"):
-            return sha256(self.xyz.astype(np.float32, copy=False).tobytes()).hexdigest()[:16]
+            return sha256(self.xyz.astype(np.float32, copy=False).ravel().data).hexdigest()[:16]
 
     @cached_property
     def valid(self) -> NDArray[np.bool_]:

@@ -159,8 +159,8 @@ class Fusion:
         """Take what people have set in the scan that was added last. A voxel's top decides."""
         set_by = set_by.take(fused.tops)
         self.voxels.update(fused.rows, set_by=set_by)
-        is_set = set_by > 0
-        self.voxels.update(fused.rows[is_set], label=labels[fused.tops[is_set]], confidence=1)
+        if len(own := np.flatnonzero(set_by)):
+            self.voxels.update(fused.rows[own], label=labels[fused.tops[own]], confidence=1)
 
     def present(self) -> dict[str, Array]:
         """The voxels in the map now, without those of moving objects."""

@@ -50,7 +50,7 @@ def test_a_restart_keeps_every_click_and_a_full_disk_loses_none(robot):
     (path,) = (robot.folder / "ocl3dss").glob("*.safetensors")
     assert str(path) in robot.log
     np.testing.assert_array_equal(
-        Pipeline(Learner.load(path)).process(SCAN).labels, before["label"]
+        Pipeline(Learner.load(path)).process(scan).labels, before["label"]
     )
 
     robot.start(*arguments, save_period=0.1)
