@@ -250,10 +250,9 @@ class Pipeline:
             return None
         preprocessed, _, table, rule, revision = segmented
         pose = observed.pose
-        names = {number: table.of_id[number].name for number in table.learned}
         if pose.follows_bent:
             self.fusion.clear()
-        self.fusion.rebase(MapBasis(revision, names, rule), pose.is_new_start)
+        self.fusion.rebase(MapBasis(revision, table.learned_names, rule), pose.is_new_start)
         fused = self.fusion.add(observed)
         if not fused and preprocessed.scan.valid.any():
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")

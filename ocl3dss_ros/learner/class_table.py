@@ -63,6 +63,10 @@ class ClassTable:
     def colors(self) -> list[Color]:
         return [entry.color for entry in self.entries if entry.color]
 
+    @property
+    def learned_names(self) -> dict[int, str]:
+        return {number: self.of_id[number].name for number in self.learned}
+
     @cached_property
     def learned(self) -> tuple[int, ...]:
         return tuple(number for number, entry in self.of_id.items() if entry.is_learned)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
+from ..io.pointcloud2 import Cloud
 from ..pipeline import Pipeline
 from ..result import Result
 from .files import FileRecording
@@ -30,16 +31,17 @@ class SideReader:
                 self._recording.read_poses(_ignore)
         return self._recording
 
-    def results(self, first: int, count: int, before: Callable[..., object]) -> Iterator[Result]:
-        """Those of so many steps' clouds, each by itself. `before` gets each cloud first."""
+    def results(
+        self, first: int, count: int, takes: Callable[[Cloud], bool] = lambda _: True
+    ) -> Iterator[Result]:
+        """Those of so many steps' clouds, each by itself. `takes` is asked just before each."""
         main = self._main
         settings = main.settings.model_copy(update={"fuse": False, "objects": False})
         pipeline = Pipeline.of(main.learner, settings, _ignore)
         pipeline.corrector.survey = main.corrector.survey
         pipeline.stored = main.stored
         for step in islice(self.recording.steps(first, pipeline.frames), count):
-            for cloud in step.clouds:
-                before(cloud)
+            for cloud in filter(takes, step.clouds):
                 yield pipeline.run(cloud, is_next=False)
 
     def close(self) -> None:

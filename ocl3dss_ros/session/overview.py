@@ -68,7 +68,7 @@ class Overview:
     def _follow_doubt(self) -> None:
         """Measure it again after each edit. Every few steps come first, and then those between."""
         positions = np.unique(np.linspace(0, self._length - 1, _DOUBT_STEPS).round()).astype(int)
-        in_turn = [*np.concatenate([positions[first::4] for first in (0, 2, 1, 3)]).tolist()]
+        in_turn = np.concatenate([positions[first::4] for first in (0, 2, 1, 3)]).tolist()
         waiting: list[int] = []
         basis: object = None
         due = 0.0
@@ -80,7 +80,7 @@ class Overview:
             if waiting and time.monotonic() >= due:
                 position = waiting.pop(0)
                 with suppress(InputError):  # Playback says why.
-                    if result := next(self._reader.results(position, 1, lambda _: None), None):
+                    if result := next(self._reader.results(position, 1), None):
                         self.doubt = self.doubt | {position: _doubt_in(result)}
 
 

@@ -171,15 +171,19 @@ class Playback:
         """The same lidar's scans round that one. None if something else is wanted by then."""
         if self._stack == 1 or self._is_playing:
             return []
+
+        def takes(cloud: Cloud) -> bool:
+            self._prepare(cloud)
+            return cloud.topic == result.cloud.topic and cloud.scan.key != result.cloud.scan.key
+
         corrector = self._session.pipeline.corrector
         first = max(min(position - self._stack // 2, self._last + 1 - self._stack), 0)
         layers = []
-        for other in self._reader.results(first, self._stack, self._prepare):
+        for other in self._reader.results(first, self._stack, takes):
             if self._wish() != self._shown_for or self._closing.is_set():
                 return None
             cloud = other.segmented.cloud
             to_stack = corrector.between(result.segmented.cloud, cloud)
-            is_other = cloud.source.key != result.cloud.scan.key
-            if to_stack is not None and is_other and other.cloud.topic == result.cloud.topic:
+            if to_stack is not None:
                 layers.append(StackedScan(other, corrector.still_points(cloud), to_stack))
         return layers

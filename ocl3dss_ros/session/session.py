@@ -479,12 +479,9 @@ class Session:
 
 def _outdates_map(old: Snapshot, new: Snapshot) -> bool:
     """Whether the labels of a map that the old model made would be misread with the new one."""
-
-    def basis(model: Snapshot) -> MapBasis:
-        table = model.table
-        return MapBasis(model.revision, {n: table.of_id[n].name for n in table.learned})
-
-    return basis(new).contradicts(basis(old)) or new.settings.voxel_size != old.settings.voxel_size
+    before = MapBasis(old.revision, old.table.learned_names)
+    after = MapBasis(new.revision, new.table.learned_names)
+    return after.contradicts(before) or new.settings.voxel_size != old.settings.voxel_size
 
 
 def _chosen(name: str | None) -> str:
