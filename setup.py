@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 NAME = "ocl3dss_ros"
 PACKAGE_DATA = [
     "py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json",
-    "learner/street.safetensors", "web/static/*",
+    "learner/*.safetensors", "features/pretrained/*.safetensors", "web/static/*",
 ]  # fmt: skip
 ROS_WHEELS = [
     "ros-rclpy",

@@ -69,6 +69,7 @@ PARTS = {
     "start clicks": ("start", "Three clicks a class, with and without the starter"),
     "start corrections": ("start", "Three clicks on a class that the starter misses"),
     "start obstacles": ("start", "The starter's obstacles"),
+    "driven accuracy": ("driven", "What driving teaches, with the starter and from nothing"),
     "words accuracy": ("words", "The camera's labels, and the model that they teach"),
     "words starter": ("words", "Words on top of the starter"),
     "words speed": ("words", "The time of an image"),

@@ -14,6 +14,8 @@ from .corrections.claims import Claim, Overrides
 from .corrections.corrector import Corrector
 from .corrections.selection import Selection
 from .corrections.teaching import teach_click, teach_mark
+from .driven.follower import Follower
+from .driven.strip import require_sources
 from .errors import InputError, WarnOnce
 from .frames.estimator import require_estimator
 from .frames.footprint import footprint_of
@@ -38,9 +40,10 @@ from .result import Result, Segmentation, StoredScan
 from .settings import Group, Settings, explicit_values, mounting_of, names_in
 
 _READ_IN_PYTHON = (
-    *("up", "min_range", "body_box", "deskew", "fuse", "objects"),
+    *("up", "min_range", "body_box", "deskew", "fuse", "objects", "driven_class"),
     *("free_classes", "free_confidence", "min_obstacle_height"),
 )
+_NOT_FROM_THE_MODEL = {"deskew", "fuse", "objects", "driven_class", "min_obstacle_height"}
 _USUAL_PERIOD = SECOND // 10  # From one scan to the next, where they have no stamps.
 _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
@@ -64,7 +67,7 @@ class Pipeline:
         if "free_classes" in given and not own.free_classes:  # Not even the model's.
             own = own.model_copy(update={"free_classes": ""})
         self._build(learner, own, WarnOnce())
-        for name in {"deskew", "fuse", "objects", "min_obstacle_height"} - set(given):
+        for name in _NOT_FROM_THE_MODEL - set(given):
             if getattr(learner.settings, name) != getattr(self.settings, name):
                 self._warn(f"the learner's {name} has no effect here: give it to the Pipeline")
 
@@ -85,10 +88,14 @@ class Pipeline:
         needs_poses: bool = False,  # Also without fusion and objects.
         keeps_map: bool = False,  # All of it, and not only what is within reach.
     ) -> None:
+        if settings.driven_class:
+            require_sources(learner)
         self.learner: Learner = learner
         self.settings = settings
         self._warn = warn
-        self._needs_poses = settings.fuse or settings.objects or needs_poses
+        self._needs_poses = (
+            settings.fuse or settings.objects or settings.driven_class or needs_poses
+        )
         self._keeps_map = keeps_map
         self._next_stamp = 0
         self.tracker = Tracker(warn) if settings.objects else None
@@ -98,11 +105,12 @@ class Pipeline:
         self.restart()
 
     def restart(self, drive: str = "") -> None:
-        """Forget the frames, the poses, the map and the tracks."""
+        """Forget the frames, the poses, the driven path, the map and the tracks."""
         settings = self.settings
         self.mounting = Mounting(settings, self._warn)
         self.frames = self.mounting.frames
         self.poses = Poses(self.mounting, settings, self._warn, drive)
+        self.follower = Follower(self.frames, settings)
         self.fusion = Fusion(settings.voxel_size, self._keeps_map) if settings.fuse else None
         if self.tracker:
             self.tracker.restart()
@@ -120,17 +128,21 @@ class Pipeline:
         """Run the next scan through all stages.
 
         `pose` is the 4 x 4 from the lidar to the fixed frame, and `stamp` is in seconds.
-        With `fuse` or `objects` and no pose, poses are estimated.
+        With `fuse`, `objects` or `driven_class` and no pose, poses are estimated.
+        With `driven_class`, the learner is then taught the way that has been driven.
         """
         if not isinstance(scan, Scan):
             raise InputError(f"scan: give a Scan, as in Scan(xyz), not {type(scan).__name__}")
         matrix = None if pose is None else checked_pose(pose)
         nanoseconds = self._next_stamp if stamp is None else _checked_stamp(stamp)
-        if self.fusion and pose is None:
+        if (self.fusion or self.settings.driven_class) and pose is None:
             require_estimator()
         self._next_stamp = nanoseconds + _USUAL_PERIOD
         cloud = Cloud(np.empty(0), scan, stamp=nanoseconds, pose=matrix)
         result = self.run(self.poses.with_track(cloud))
+        if (name := self.settings.driven_class) and result.pose:
+            for strip in self.follower.add_cloud(result.cloud, result.segmented.cloud, result.pose):
+                strip.teach(self.learner, name)
         for warning in marks.unknown_marks(result.segmented.table).values():
             self._warn(warning)
         return result

@@ -12,8 +12,8 @@ import numpy as np
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.core.seeds import keyed_rng
-from ocl3dss_ros.datasets.synthetic.town.classes import ROAD, TERRAIN
 from ocl3dss_ros.settings import live_settings
+from ocl3dss_ros.core.kinds import ROAD, TERRAIN
 
 from .simulator import Lidar, Rectangle, Simulator, World, box, mounting, person, pit, steady, wall
 

@@ -27,6 +27,8 @@ def check(settings: Settings) -> tuple[Stream, RunFolder]:
     """Refuse bad data, paths or plug-ins before any training. Returns the stream and folder."""
     if settings.start_from:
         raise InputError("start_from: the benchmark's protocol starts from nothing: leave it out")
+    if settings.backbone == "pretrained" and settings.dataset != "none":
+        raise InputError("backbone: the benchmark's protocol allows no pre-training: use geometric")
     require_torch(settings.strategy, settings.backbone)
     check_options(settings)
     if settings.backbone_weights:

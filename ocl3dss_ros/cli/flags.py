@@ -95,6 +95,17 @@ def add_allow_plugins(parser: Parser) -> None:
     )
 
 
+def refuse_driven_class(parser: Parser) -> None:
+    """Answer --driven-class with the command that has it."""
+
+    def refuse(_: str) -> NoReturn:
+        raise ArgumentTypeError(
+            "first teach the model by ocl3dss learn DATA --checkpoint MODEL --driven-class NAME"
+        )
+
+    parser.add_argument("--driven-class", type=refuse, default=SUPPRESS, help=SUPPRESS)
+
+
 def add_bin_width(parser: Parser) -> None:
     """Add the flag --bin-width."""
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..native.interrupts import Interrupter, on_ending_signals
 from ..settings import Group, names_in
 from ..settings.reference import LIVE_HELP
-from .flags import add_bin_width, add_settings, given_flags, path_argument
+from .flags import add_bin_width, add_settings, given_flags, path_argument, refuse_driven_class
 from .segment import INPUT_HELP, INPUT_SETTINGS
 from .text import escaped
 
@@ -47,6 +47,7 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument("--open", action="store_true", help="Open the page in your browser.")
     add_bin_width(parser)
+    refuse_driven_class(parser)
     add_settings(parser, (*_SHOWN, *_HIDDEN), hidden=_HIDDEN, about=_ABOUT)
     parser.set_defaults(run=_run)
 

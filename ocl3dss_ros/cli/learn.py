@@ -14,7 +14,7 @@ from .text import columns, counted, print_lines
 _SHOWN = (
     *("checkpoint", "start_from", "dataset", "classes", "label_field", "voxel_size", "threads"),
     *("topic", "up", "min_range", "body_box", "deskew"),
-    *("fixed_frame", "odom_topic", "body_frame", "robot_name"),
+    *("fixed_frame", "odom_topic", "body_frame", "robot_name", "driven_class"),
     *names_in(Group.CAMERA),
 )
 _OTHERS = ("config", "seed", "train_split", "val_split", "label_wait")
@@ -29,6 +29,8 @@ _ABOUT = {
     "label_field": "The clouds' field with the labels. Default: a bag's topic labels, or label.",
     "topic": "For a bag, as a comma list. Default: points, or the only cloud topic.",
     "up": INPUT_HELP["up"],
+    "driven_class": "Learn from the drive and not from labels: the class of the ground that the "
+    "robot drove over.",
     "words": "Learn from the images and not from labels: class names, each with optional "
     "descriptions, as in car,terrain=grass|lawn.",
 }
@@ -38,7 +40,7 @@ logger = logging.getLogger(__name__)
 
 def add_to(commands: Any) -> None:
     """Add the command `learn`."""
-    about = "Make or extend a model from labelled clouds, or from words and a camera."
+    about = "Make or extend a model from labelled clouds, from words and a camera, or a drive."
     parser = commands.add_parser(
         "learn",
         help=about,
@@ -78,6 +80,8 @@ def _run(options: Namespace) -> int:
         raise InputError("checkpoint: give the model's file, as in --checkpoint robot.safetensors")
     if not given.get("words") and (stray := [n for n in names_in(Group.CAMERA) if given.get(n)]):
         raise InputError(f"{stray[0]}: a camera teaches by words: give --words, or leave it out")
+    if given.get("words") and given.get("driven_class"):
+        raise InputError("driven_class: give it or words, and learn again with the other")
     path, taught = learn_recordings(options.sources, given, options.images)
     rows = [
         (each.id, each.name, counted(each.clouds, "cloud"), counted(each.points, "point"))

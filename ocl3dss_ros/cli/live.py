@@ -12,7 +12,7 @@ from ..settings.unused import ONLY_OF_BENCHMARKS
 from .flags import add_settings, given_flags
 
 _SERVICES = (
-    *("hold", "release", "clicks", "undo", "delete", "forget", "forget_camera"),
+    *("hold", "release", "clicks", "undo", "delete", "forget", "forget_camera", "forget_drive"),
     *("save", "pause", "resume", "reset", "load", "clear_map"),
 )
 

@@ -19,6 +19,7 @@ from .flags import (
     given_flags,
     model_argument,
     path_argument,
+    refuse_driven_class,
 )
 from .text import print_lines
 
@@ -100,6 +101,7 @@ def add_to(commands: Any) -> None:
         help="A bag's topics to carry along: a comma list, or all. TF is always kept.",
     )
     add_bin_width(parser)
+    refuse_driven_class(parser)
     add_allow_plugins(parser)
     add_settings(parser, (*INPUT_SETTINGS, *_LEARNER_SETTINGS), about=INPUT_HELP)
     parser.set_defaults(run=_run)

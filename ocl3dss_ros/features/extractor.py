@@ -18,6 +18,7 @@ class FeatureRows(NamedTuple):
     colour: range
     geometry: range
     learned: range = range(0)  # A backbone's.
+    kinds: range = range(0)  # The pretrained network's probabilities of kinds of things and places.
 
     @classmethod
     def of_groups(cls, sizes: Iterable[int]) -> "FeatureRows":

@@ -84,6 +84,9 @@ class Poses:
             untracked = "objects are not tracked, and none counts as moving"
             self._loss = f"{self._loss}, its {untracked}" if settings.fuse else f"its {untracked}"
             self._restarted = "the tracks and any map start again"
+        elif settings.driven_class and not settings.fuse:
+            self._loss = "the drive does not teach it"
+            self._restarted = "the driven path starts again"
         self._wanted_frame = frame_of(settings.fixed_frame or "")
         self._drive = drive or _new_world()
         self._estimated_world = _new_world()

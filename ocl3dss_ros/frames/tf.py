@@ -164,7 +164,7 @@ class Frames:
             tree = self._tree
             odometry = self._odometry
             if self._takes_zero_as_latest and not stamp:
-                stamp = self._latest_stamp(target, source)
+                stamp = self.latest_stamp(target, source)
             if not odometry or not self._needs_odometry(target, source):
                 return tree.between(target, source, stamp, self._lowest_fixed(source, target))
             if tree.connects(source, odometry.parent):
@@ -176,7 +176,14 @@ class Frames:
     def latest(self, target: str, source: str) -> Array:
         """The same, at the last time for which it is known."""
         with self._lock:
-            return self.between(target, source, self._latest_stamp(target, source))
+            return self.between(target, source, self.latest_stamp(target, source))
+
+    def latest_stamp(self, one: str, other: str) -> int:
+        """The last time at which the pose between two frames is known, or 0 if it is fixed."""
+        with self._lock:
+            if self._odometry and self._needs_odometry(one, other):
+                return self._odometry.latest_stamp
+            return self._tree.latest_common_stamp(one, other)
 
     def pose_in(self, cloud: Cloud, frame: str, remedy: str) -> Array:
         """A frame's pose in a cloud's. The error tells a user which frame would do."""
@@ -261,11 +268,6 @@ class Frames:
 
     def _needs_odometry(self, one: str, other: str) -> bool:
         return not self._tree.connects(one, other) and self._connects(one, other)
-
-    def _latest_stamp(self, one: str, other: str) -> int:
-        if self._odometry and self._needs_odometry(one, other):
-            return self._odometry.latest_stamp
-        return self._tree.latest_common_stamp(one, other)
 
     def _lowest_fixed(self, *frames: str) -> str | None:
         """The lowest frame that stands still. What lies above it only corrects its drift."""

@@ -71,6 +71,15 @@ class CellGrid(Cells):
     def coarser(self) -> "CellGrid":
         return CellGrid((self.keys & ~_LOWEST_BITS) >> 1, self._flat)
 
+    @property
+    def window_size(self) -> int:
+        return 9 if self._flat else 27
+
+    def offsets(self) -> Array:
+        """The place of each of `neighbours` in its window, counted in x, y, z order."""
+        corner = _LOWEST_BITS >> _BITS if self._flat else _LOWEST_BITS
+        return _offsets(*self.neighbours, self.keys, corner)
+
     def around(self, rows: Array) -> Array:
         """Sum the rows in each cell's window."""
         width = rows.shape[1]
@@ -264,6 +273,16 @@ def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
             end = low + 3
             count += np.uint64((keys[j] < end) + (keys[j + one] < end) + (keys[j + two] < end))
         starts[i + 1] = count
+
+
+@kernel
+def _offsets(starts: Array, cells: Array, keys: Array, corner: int) -> Array:
+    places = np.empty(len(cells), np.uint8)
+    for i, key in enumerate(keys):
+        for n in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            step = keys[cells[n]] - key + corner
+            places[n] = 9 * (step >> 2 * _BITS) + 3 * (step >> _BITS & 3) + (step & 3)
+    return places
 
 
 @kernel

@@ -55,6 +55,20 @@ def read_stamped_poses(clouds: Sequence[Path]) -> dict[Path, StampedPose]:
     return dict(zip(clouds, map(StampedPose, stamps, poses), strict=True))
 
 
+def read_poses_after(clouds: Sequence[Path]) -> dict[Path, list[StampedPose]]:
+    """For each of a folder's numbered clouds, the poses of the frames until the next cloud."""
+    clouds = sorted(clouds, key=natural_key)
+    folder = clouds[0].parent
+    numbers = _frame_numbers(clouds)
+    files = [file_beside(folder, name) for name in (POSES, TIMES)]
+    count = min((len(_lines(file)) for file in files if file), default=0)
+    if not (files[0] and numbers and max(numbers) < count):
+        return {}
+    poses = [*read_stamped_poses([folder / str(number) for number in range(count)]).values()]
+    spans = zip(clouds, numbers, [*numbers[1:], count], strict=True)
+    return {cloud: poses[number + 1 : end] for cloud, number, end in spans}
+
+
 def write_stamped_poses(folder: Path, stamps: Sequence[int], poses: Sequence[Array]) -> None:
     """Write the three files. As in KITTI, times and poses count from the first cloud's."""
     to_first = np.linalg.inv(poses[0])

@@ -77,7 +77,7 @@ class Learner:
             self._build(start.settings, start.specification, start.table, start)
         else:
             table = ClassTable().with_classes(classes_of(settings), "dataset")
-            self._build(settings, new_specification(settings.strategy), table)
+            self._build(settings, new_specification(settings), table)
         given = {name: values[name] for name in settings.model_fields_set & {*marks.TABLE_SETTINGS}}
         if not self.keeps_sources:
             given.pop("words", None)
@@ -479,7 +479,7 @@ class Learner:
         table = self._snapshot.table
         kept = [table.by_id[n] for n, entry in table.of_id.items() if entry.origin == "dataset"]
         table = ClassTable().with_classes(kept, "dataset")
-        copy._build(settings, new_specification(settings.strategy), table)
+        copy._build(settings, new_specification(settings), table)
         return copy
 
     # The steps of learning. Each runs under the lock.

@@ -17,7 +17,7 @@ from ..methods.analytic.memory import Memory, Source
 from ..methods.analytic.samples import ClassSamples
 from ..methods.method import State
 from ..settings import comma_list
-from ..settings.names import BUILT_IN
+from ..settings.names import BUILT_IN, WITHOUT_TORCH
 from .class_table import ClassTable
 from .clicks import saved_clicks
 from .journal import Journal
@@ -101,7 +101,7 @@ def _read_mergeable(path: Path) -> SavedModel:
         )
     if not model.state["waiting"]:
         return model
-    if model.settings.backbone != "geometric":
+    if model.settings.backbone not in WITHOUT_TORCH:
         raise InputError(
             f"cannot merge {path}: scans wait for their batch, and only its backbone can "
             "learn them: load it, call finish_task and save it, or teach with batch_size 1"
@@ -116,7 +116,7 @@ def _read_mergeable(path: Path) -> SavedModel:
 def _require_same_features(first: SavedModel, other: SavedModel) -> None:
     """Samples of different features mean nothing to one another."""
     names = ["backbone", "voxel_size"]
-    if first.settings.backbone != "geometric":
+    if first.settings.backbone not in WITHOUT_TORCH:
         names += ["inputs", "with_descriptors"]
     if first.settings.backbone not in BUILT_IN["backbone"]:
         names.append("options")

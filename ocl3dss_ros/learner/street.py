@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.scan import UNLABELLED, Labels, Scan
-from ..datasets.synthetic.town import CLASSES, town_scan
+from ..worlds.places import class_ids, classes_in
+from ..worlds.scans import world_scan
 from ..errors import InputError
 from ..io.checkpoint import require_replaceable
 from ..io.files import require_writable
@@ -30,8 +31,8 @@ _MIN_CLASS_POINTS = 60
 def street_learner(settings: Settings, numbers: Iterable[int]) -> Learner:
     """A learner that has learned those scans of the town."""
     learner = Learner(settings)
-    learner.adopt_classes(CLASSES)
-    learner.start_task(range(len(CLASSES)))
+    learner.adopt_classes(classes_in(STREET))
+    learner.start_task(range(len(learner.classes)))
     for number in numbers:
         learner.learn(*_labelled_scan(settings.seed, number))
     learner.finish_task()
@@ -48,7 +49,8 @@ def _unmeasured(source: Source) -> Source:
 
 
 def _labelled_scan(seed: int, number: int) -> tuple[Scan, Labels]:
-    scan, labels = town_scan(seed, number)
+    scan, kinds = world_scan(STREET, seed, number)
+    labels = class_ids(STREET, kinds)
     labels[(np.bincount(labels) < _MIN_CLASS_POINTS)[labels]] = UNLABELLED
     return scan, labels
 

@@ -15,7 +15,7 @@ from .. import plugins
 from ..errors import InputError
 from ..features.extractor import Extractor
 from ..settings import Settings
-from ..settings.names import BUILT_IN
+from ..settings.names import BUILT_IN, WITHOUT_TORCH
 from .classifier import Classifier, ClassifierMethod
 from .method import Method
 from .specification import AnySpecification, WithSamples
@@ -42,6 +42,10 @@ def make_method(
 ) -> Method:
     """Make a method that has learned nothing. `names` are of the classes that it may learn."""
     # Imported on use: analytic needs no torch.
+    if isinstance(specification, WithSamples) and settings.backbone == "pretrained":
+        from .analytic.pretrained import AnalyticOnPretrained
+
+        return AnalyticOnPretrained(settings, specification)
     if isinstance(specification, WithSamples) and settings.backbone != "geometric":
         require_torch(settings.strategy, settings.backbone)
         from .analytic.backbone import AnalyticOnBackbone
@@ -89,16 +93,17 @@ def _trainer(settings: Settings, extractor: Extractor, names: Sequence[str]) -> 
             f"strategy: {settings.strategy} must derive from ocl3dss_ros.extend.Strategy "
             "or Classifier"
         )
-    if settings.backbone == "geometric":
+    if settings.backbone in WITHOUT_TORCH:
         raise InputError(
-            f"backbone: geometric has no weights for {settings.strategy} to train: use unet_small"
+            f"backbone: {settings.backbone} has no weights for {settings.strategy} to train: "
+            "use unet_small"
         )
     return Trainer(settings, kind, extractor, names)
 
 
 def require_torch(strategy: str, backbone: str = "geometric") -> None:
     """Raise InputError, with the remedy for this machine, if a network has no torch."""
-    if (strategy, backbone) == ("analytic", "geometric") or find_spec("torch"):
+    if (strategy == "analytic" and backbone in WITHOUT_TORCH) or find_spec("torch"):
         return
     try:
         if classifier_of(strategy):

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 if TYPE_CHECKING:
     from ..features.extractor import Extractor, TiledExtractor
+    from ..settings import Settings
 
 
 class DecisionRule(BaseModel, frozen=True, extra="forbid"):
@@ -90,6 +91,13 @@ class DecisionRuleV3(SharedRule, frozen=True):
     anchor_bonus: float = 4  # For a voxel that is just like the mean of a click.
     prior_weight: tuple[float, float] = (0.15, 0.08)
     sharpness: tuple[float, float] = (1.7, 2.4)
+    familiar_share: float = 0.15
+    """A class knows a kind of thing or place that has this share of the samples of a source."""
+    untaught_kind: tuple[float, float] = (0.3, 1)  # What its detector loses on others, by layer.
+    untaught_place: float = 2
+
+
+PRETRAINED_RULE = DecisionRuleV3()
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):
@@ -136,9 +144,13 @@ WithSamples: TypeAlias = SpecificationV2 | SpecificationV3
 AnySpecification: TypeAlias = Specification | WithSamples
 
 
-def new_specification(strategy: str) -> AnySpecification:
+def new_specification(settings: "Settings") -> AnySpecification:
     """The specification of a new model."""
-    return SpecificationV3() if strategy == "analytic" else Specification()
+    if settings.strategy != "analytic":
+        return Specification()
+    if settings.backbone == "pretrained":
+        return SpecificationV3(decision=PRETRAINED_RULE)
+    return SpecificationV3()
 
 
 def saved_specification(state: Mapping[str, Any]) -> AnySpecification:

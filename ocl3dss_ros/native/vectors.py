@@ -122,6 +122,16 @@ def gated(typing: Any, value: Any, gate: Any) -> Any:
     return _vector(_vector, _vector), _lowered(emit)
 
 
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    """The greater of the two in each lane."""
+
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return _vector(_vector, _vector), _lowered(emit)
+
+
 def _emit_shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
     return builder.shuffle_vector(first, second, mask)

@@ -14,11 +14,13 @@ from ..camera.labelling import Labeller
 from ..camera.words import Vocabulary
 from ..core.classes import parse_words
 from ..core.scan import OTHER, Labels, checked_labels
+from ..driven.strip import require_sources
 from ..errors import InputError, WarnOnce
 from ..io.files import require_writable
 from ..io.progress import with_bar
 from ..learner import Learner, marks
 from ..learner.matching import renumbered
+from ..recordings.driven import strips_in
 from ..recordings.images import camera_frames
 from ..recordings.labelled import given_classes, is_own_lidar, labelled_scans, require_named
 from ..recordings.recording import naming, open_recording
@@ -42,7 +44,7 @@ class ClassCounts(NamedTuple):
 def learn_recordings(
     sources: Sequence[Path], given: Mapping[str, Any], max_images: int
 ) -> tuple[Path, list[ClassCounts]]:
-    """Learn from the labels, or by `words`. Returns the model's file, and each class's tally."""
+    """Learn from the labels, `words` or the drive. Returns the model's file, and the tallies."""
     warn = WarnOnce()
     path = Path(str(given["checkpoint"])).expanduser()
     settings = live_settings(given)
@@ -66,6 +68,8 @@ def learn_recordings(
                 vocabulary = Vocabulary.of(learner.snapshot())
                 clouds.update(dict.fromkeys(vocabulary.ids, 0))
                 learned = _by_words(learner, vocabulary, sources, settings, max_images, warn)
+            elif settings.driven_class:
+                learned = _by_driving(learner, settings.driven_class, sources, settings, warn)
             else:
                 learned = _by_labels(learner, sources, settings, warn)
             for labels in learned:
@@ -73,10 +77,8 @@ def learn_recordings(
                 clouds.update(ids.tolist())
                 points.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
         if not points:
-            cause = (
-                "the camera found none of the words" if settings.words else "no point has a class"
-            )
-            raise InputError(f"{cause} in {', '.join(map(str, sources))}: nothing was learned")
+            listed = ", ".join(map(str, sources))
+            raise InputError(f"{_why_nothing(settings)} in {listed}: nothing was learned")
         store.keep_file(f"learn {', '.join(source.name for source in sources)}")
         store.save(learner.state())
         opener.note_mounting()
@@ -89,6 +91,25 @@ def source_name(data: Sequence[Path]) -> str:
     first, *others = sorted({os.path.abspath(path) for path in data})
     checksum = crc32(os.fsencode("\n".join(others)))
     return f"{first} and {len(others)} more ({checksum:08x})" if others else first
+
+
+def _why_nothing(settings: Settings) -> str:
+    if settings.driven_class:
+        return "the robot never drives, by poses that fit its scans, over ground that one shows"
+    return "the camera found none of the words" if settings.words else "no point has a class"
+
+
+def _by_driving(
+    learner: Learner, name: str, sources: Sequence[Path], settings: Settings, warn: WarnOnce
+) -> Iterator[Labels]:
+    require_sources(learner)
+    with ExitStack() as stack:
+        # All are opened first, so that a bad last one wastes no work.
+        recordings = [stack.enter_context(open_recording(s, settings, warn)) for s in sources]
+        for recording in recordings:
+            for strip in strips_in(recording, settings, warn):
+                if (labels := strip.teach(learner, name)) is not None:
+                    yield labels
 
 
 def _by_words(

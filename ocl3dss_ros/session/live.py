@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..camera.words import CHECKSUM, is_from_camera
+from ..core.classes import name_key
 from ..core.scan import OTHER, Array, Position, Scan, checked_labels, checked_position
 from ..errors import InputError
 from ..frames.tf import ESTIMATED
@@ -22,6 +23,7 @@ from ..mapping.fusion import Fusion
 from ..result import Result
 from .clicks import find_clicked, fingerprint
 from .coverage import LidarFault
+from .driven import LiveDrive
 from .health import MAX_SILENCE, LidarHealth
 from .held import HeldCloud, HeldView, held_view
 from .label_ids import learn_from_stream, mind_numbered_classes
@@ -70,6 +72,7 @@ class LiveSession(Session):
         mind_numbered_classes(learner)
         super().__init__(learner, opener, status)
         self.maps = LiveMaps(self.pipeline, status.warn)
+        self._drive = LiveDrive(self.pipeline, self._worker, self._count_update)
         self.scores = RunningScores(lambda: self.learner)
         now = time.monotonic()
         self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
@@ -212,10 +215,16 @@ class LiveSession(Session):
 
         return self._edit_map(clear)
 
+    def forget_drive(self) -> Future[str]:
+        """Take back all that the drive has taught. It goes on teaching from here."""
+        self._drive.restart()
+        return self._edit(self.edits.forget_drive)
+
     def pause(self, is_paused: bool = True) -> Future[str]:
         self.is_paused = is_paused
         if is_paused:
             self._drop_unpaired_labels()
+            self._drive.restart()
             self._worker.drop_labels()
         return super().pause(is_paused)
 
@@ -233,6 +242,7 @@ class LiveSession(Session):
         super().poll()
         self._is_latched = is_latched
         self._readers = readers
+        self._drive.poll()
         self._pair(lambda pairing: pairing.settled(time.monotonic()))
         # The page slows down while the node drops clouds.
         factor = 2 if self.status.counts["drops"] > self._drops else _PAGE_RECOVERY
@@ -251,13 +261,14 @@ class LiveSession(Session):
             self._worker.request(self._show_newest_again)
 
     def source_actions(self) -> dict[str, Callable[..., Any]]:
-        return {"hold": self.hold, "release": self.release}
+        return {"hold": self.hold, "release": self.release, "forget_drive": self.forget_drive}
 
     def _source_state(self) -> dict[str, Any]:
         return {
             "kind": "live",
             "title": ",".join(self.topics),
             "is_held": bool(self._held),
+            "driven_class": self._drive.name,
             "fault": self.fault,
             "period": round(self._page_period, 1),
         }
@@ -273,8 +284,14 @@ class LiveSession(Session):
 
     def _use(self, learner: Learner) -> None:
         self._drop_unpaired_labels()
+        self._drive.restart()
         mind_numbered_classes(learner)
         super()._use(learner)
+
+    def _follow_rename(self, old: str, new: str) -> None:
+        super()._follow_rename(old, new)
+        if name_key(self._drive.name or "") == name_key(old):
+            self._drive.name = new
 
     def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
         super()._learn_camera_labels(scan, labels, is_wanted)
@@ -323,12 +340,15 @@ class LiveSession(Session):
         fixed = result.pose.fixed_frame if result.pose else self.fixed_frame
         if fixed != self.fixed_frame:
             how = "by poses that KISS-ICP estimates" if fixed == ESTIMATED else f"in {fixed}"
-            self.status.inform(f"{'fusing' if self.settings.fuse else 'tracking'} {how}")
+            what = "tracking" if self.settings.objects else "following the drive"
+            self.status.inform(f"{'fusing' if self.settings.fuse else what} {how}")
             self.fixed_frame = fixed
         if result.pose:
             self._lidars[result.cloud.topic].fused_at = time.monotonic()
         self.display.show(result)
         self.on_result(result)
+        if not self.is_paused:
+            self._drive.add(result)
         if fault and fault.is_blind:
             return
         # No obstacle means that the way is clear, which takes every lidar to know.

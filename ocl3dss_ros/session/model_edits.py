@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.classes import Word, name_key
 from ..core.scan import OTHER, Array
+from ..driven.strip import DRIVE
 from ..errors import InputError
 from ..learner import Learner, marks
 from ..learner.class_entry import ClassEntry
@@ -147,6 +148,16 @@ class ModelEdits:
         add_start(self._learner, start)
         self._add_swap(f"starting from {STREET}", revision)
         return f"started from {STREET}"
+
+    def forget_drive(self) -> str:
+        revision = self._store.keep(self._learner, "forget_drive")
+        try:
+            self._learner.unlearn(DRIVE)
+        except InputError:
+            self._store.revisions.remove(revision)
+            raise InputError("no drive has taught this model: nothing is taken back") from None
+        self._add_swap("taking back the drive", revision)
+        return "took back what the drive taught"
 
     def reset(self) -> str:
         old = self._table

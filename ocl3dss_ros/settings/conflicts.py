@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..core.classes import name_key
 from .fields import comma_list
-from .names import BUILT_IN
+from .names import BUILT_IN, WITHOUT_TORCH
 
 if TYPE_CHECKING:
     from . import Settings
@@ -32,25 +32,25 @@ def conflicts(settings: "Settings") -> Iterator[str]:
 
 def _model_conflicts(settings: "Settings") -> Iterator[str]:
     strategy = settings.strategy
-    is_geometric = settings.backbone == "geometric"
-    if is_geometric and settings.backbone_weights:
+    backbone = settings.backbone
+    needs_torch = backbone not in WITHOUT_TORCH
+    if backbone == "geometric" and settings.backbone_weights:
         yield "backbone_weights: backbone geometric has none: name the backbone that they are of"
-    if not is_geometric and settings.engine == "cpu" and settings.device != "cpu":
+    if needs_torch and settings.engine == "cpu" and settings.device != "cpu":
         yield f"engine: cpu does not run on device {settings.device}: use auto"
     if strategy != "analytic":
-        if is_geometric and strategy in BUILT_IN["strategy"]:
-            yield f"backbone: geometric has no weights for {strategy} to train: use unet_small"
+        if not needs_torch and strategy in BUILT_IN["strategy"]:
+            yield f"backbone: {backbone} has no weights for {strategy} to train: use unet_small"
         if not settings.background and strategy in _LEARN_FROM_OTHER:
             yield f"background: {strategy} learns from the points labelled other: leave it on"
         return
-    is_our_network = settings.backbone in BUILT_IN["backbone"] and not is_geometric
-    if is_our_network and not settings.backbone_weights:
+    if needs_torch and backbone in BUILT_IN["backbone"] and not settings.backbone_weights:
         yield (
-            f"backbone: analytic cannot train {settings.backbone}: give backbone_weights, "
+            f"backbone: analytic cannot train {backbone}: give backbone_weights, "
             "use geometric, or choose another strategy"
         )
     required = {"decoder": "conv", "dice": False, "augment": False, "background": True}
-    if is_geometric:
+    if not needs_torch:
         required["device"] = "cpu"
     for name, value in required.items():
         if getattr(settings, name) != value:

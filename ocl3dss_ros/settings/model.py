@@ -15,7 +15,9 @@ class ModelSettings(BaseModel):
         "analytic", "The way of learning."
     )
     backbone: Annotated[Text, known_name("backbone")] = Group.MODEL(
-        "unet_small", "What makes features. Default: geometric for analytic, or else unet_small."
+        "unet_small",
+        "What makes features. Default for analytic: pretrained with dataset none, or else "
+        "geometric. For other strategies: unet_small.",
     )
     backbone_weights: Location | None = Group.MODEL(
         None,

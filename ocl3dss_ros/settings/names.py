@@ -6,6 +6,7 @@ from pydantic import AfterValidator
 
 from ..errors import InputError, suggestion
 
+WITHOUT_TORCH = ("geometric", "pretrained")  # The backbones that only analytic can use.
 BUILT_IN = {
     "dataset": (
         "street", "rooms", "semantickitti", "semantickitti19", "nuscenes", "scannet", "s3dis",
@@ -15,7 +16,7 @@ BUILT_IN = {
         "analytic", "partial_er", "ft", "mas", "lwf", "er", "yang", "lg_clip", "er_lg_clip",
         "mib", "ewc", "er_ace", "gdumb", "joint",
     ),
-    "backbone": ("geometric", "unet_small", "res16unet34a"),
+    "backbone": (*WITHOUT_TORCH, "unet_small", "res16unet34a"),
 }  # fmt: skip
 
 

@@ -27,7 +27,7 @@ _BY_STRATEGY: dict[str, dict[str, Any]] = {
     "joint": {**_BALANCED, "batch_size": 2},
 }
 # Outdoors and indoors. Other backbones have 0.05 for both.
-_VOXEL_SIZES = {"geometric": (0.2, 0.05), "unet_small": (0.2, 0.1)}
+_VOXEL_SIZES = {"geometric": (0.2, 0.05), "pretrained": (0.2, 0.05), "unet_small": (0.2, 0.1)}
 
 # The paper's table 10: the backbone's rate, the decoder's, and the method's weight.
 _COLUMNS = ("mas", "lwf", "er", "lg_clip")
@@ -64,7 +64,9 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("preset") == "paper":
         return _paper_defaults(dataset, strategy, transformer)
     values = dict(_BY_STRATEGY.get(strategy, {}))
-    values["backbone"] = "geometric" if strategy == "analytic" else "unet_small"
+    values["backbone"] = "unet_small"
+    if strategy == "analytic":  # The protocol of a data set's benchmark allows no pre-training.
+        values["backbone"] = "pretrained" if dataset == "none" else "geometric"
     if transformer:
         values["decoder_learning_rate"] = 1e-4
     backbone = str(given.get("backbone", values["backbone"]))

@@ -131,6 +131,12 @@ def _as_costs(value: Any) -> Any:
 _Costs = Annotated[str, BeforeValidator(_as_costs), parsed_by(costs_by_name)]
 
 
+def _one_name(name: str) -> str:
+    if "," in name:
+        raise InputError(f"driven_class: give one class's name, without a comma, not '{name}'")
+    return name
+
+
 class RobotSettings(BaseModel):
     """Where the robot is, what belongs to it, and what it remembers."""
 
@@ -139,6 +145,9 @@ class RobotSettings(BaseModel):
     )
     objects: bool = Group.ROBOT(
         False, "Find objects, track them, and tell which of them move. Each gets one class."
+    )
+    driven_class: Annotated[Text, AfterValidator(_one_name)] | None = Group.ROBOT(
+        None, "The class that the ground under the robot's path teaches. A new name makes one."
     )
     deskew: bool = Group.ROBOT(
         True, "Take the lidar's motion out of clouds that have a time for each point, given poses."

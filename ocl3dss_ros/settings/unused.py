@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import DEFAULTS, Group, Scope, Settings, names_in
-from .names import BUILT_IN
+from .names import BUILT_IN, WITHOUT_TORCH
 from .presets import REPLAY, defaults_for
 
 ONLY_OF_BENCHMARKS = names_in(Group.PROTOCOL, Group.RUN)
@@ -37,7 +37,7 @@ def unused_by_learner(values: Values) -> dict[str, str]:
     names = [name for name, readers in _STRATEGIES_THAT_READ.items() if strategy not in readers]
     if strategy == "analytic":
         names = [name for name in names_in(Group.NETWORK, Group.HARDWARE) if name != "threads"]
-        if values["backbone"] == "geometric":
+        if values["backbone"] in WITHOUT_TORCH:
             names.append("with_descriptors")
         else:
             names = [name for name in names if name not in _READ_BY_A_FROZEN_BACKBONE]

@@ -11,7 +11,7 @@ the ground passes through the origin, where the town's main road runs along x. E
 its own ray, so the town's shapes are plain here, without the finish that bends them.
 """
 
-from ocl3dss_ros.datasets.synthetic.town import CLASSES
+from ocl3dss_ros.worlds.places import classes_in
 
 from .ground import Patch, Puddle, Rectangle, dock, kerb, pit, puddle, ramp, stairs
 from .lidars import Lidar, fixed_pattern, forward_facing, mounting, non_repeating, spinning
@@ -19,6 +19,8 @@ from .motion import Motion, steady
 from .robot import Simulator, Sweep
 from .things import Mover, box, car, ceiling, cyclist, person, platform, wall
 from .world import World
+
+CLASSES = classes_in("street")
 
 __all__ = [
     "CLASSES",

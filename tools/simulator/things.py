@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.rays import Shape, Triple
-from ocl3dss_ros.datasets.synthetic.town import things
-from ocl3dss_ros.datasets.synthetic.town.chance import Chance
-from ocl3dss_ros.datasets.synthetic.town.classes import BUILDING, OBJECT
+from ocl3dss_ros.worlds.chance import Chance
+from ocl3dss_ros.worlds.finish import Finish, part
+from ocl3dss_ros.core.kinds import BUILDING, OBJECT
+from ocl3dss_ros.worlds.things import people, vehicles
 
 from .motion import Motion
 
-_PLAIN = things.Finish(reflectivity=0.35)
+_PLAIN = Finish(reflectivity=0.35)
 _SLAB = 0.2  # The thickness of walls and ceilings.
-_SADDLE_RISE = 0.2  # How much higher a cyclist's head is than a walker's.
 
 
 class Mover(NamedTuple):
@@ -30,7 +30,7 @@ def box(
     x: float, y: float, size: Triple, base: float = 0, yaw: float = 0, label: int = OBJECT
 ) -> Shape:
     """A box with the middle of its underside at (x, y, base)."""
-    return things.part("box", label, size, _PLAIN, (x, y, base))._replace(yaw=yaw)
+    return part("box", label, size, _PLAIN, (x, y, base))._replace(yaw=yaw)
 
 
 def platform(x: float, y: float, length: float, width: float, height: float) -> Shape:
@@ -53,21 +53,16 @@ def ceiling(x: float, y: float, length: float, width: float, height: float) -> S
 
 
 def car(motion: Motion, seed: int = 0) -> Mover:
-    return Mover(tuple(things.car(_chance(seed))), motion)
+    return Mover(tuple(vehicles.car(_chance(seed))), motion)
 
 
 def person(motion: Motion, seed: int = 0) -> Mover:
-    return Mover(tuple(things.person(_chance(seed))), motion)
+    return Mover(tuple(people.person(_chance(seed))), motion)
 
 
 def cyclist(motion: Motion, seed: int = 0) -> Mover:
     """A person on a bicycle, which has the class `object`."""
-    chance = _chance(seed)
-    rider = [
-        part._replace(centre=(*part.centre[:2], part.centre[2] + _SADDLE_RISE))
-        for part in things.person(chance)
-    ]
-    return Mover((*rider, *things.bicycle(chance)), motion)
+    return Mover(tuple(people.cyclist(_chance(seed))), motion)
 
 
 def _chance(seed: int) -> Chance:

@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.rays import Shape, placed
-from ocl3dss_ros.datasets.synthetic.town.chance import Chance
-from ocl3dss_ros.datasets.synthetic.town.classes import ROAD, TERRAIN
-from ocl3dss_ros.datasets.synthetic.town.land import Cover, Land, Road
-from ocl3dss_ros.datasets.synthetic.town.layout import furnish
+from ocl3dss_ros.worlds.casting import Cover
+from ocl3dss_ros.worlds.chance import Chance
+from ocl3dss_ros.core.kinds import ROAD, TERRAIN
+from ocl3dss_ros.worlds.places import class_ids
+from ocl3dss_ros.worlds.town.land import Land, Road
+from ocl3dss_ros.worlds.town.layout import furnish
 
 from . import casting
 from .ground import Patch, Puddle, Rectangle
@@ -207,6 +209,7 @@ def _town(seed: int) -> tuple[Terrain, list[Shape]]:
         shape._replace(
             centre=(*placed(0, 0, -road.heading, *shape.centre[:2]), shape.centre[2] - level),
             yaw=shape.yaw - road.heading,
+            label=int(class_ids("street", np.array(shape.label))),
         )
         for shape in furnish(chance, land)
     ]
@@ -215,4 +218,5 @@ def _town(seed: int) -> tuple[Terrain, list[Shape]]:
     lane = Road(0, 0, 0, road.bend / (1 - 2 * road.bend * float(left)), 0, 0)
     heights = (heights - level).astype(np.float32)
     cover_at = cover_at.astype(np.uint16)
+    land.covers[0] = class_ids("street", land.covers[0].astype(int))
     return Terrain(heights, cover_at, land.covers, _TOWN_CELL, _TOWN_STEEPNESS, lane), shapes

@@ -37,11 +37,16 @@ class Scanner:
     problem for each column and one for each row.
     """
 
-    def __init__(self, position: Triple, elevations: Array, columns: int) -> None:
+    def __init__(
+        self, position: Triple, elevations: Array, columns: int, used: range | None = None
+    ) -> None:
+        """`columns` make a whole turn. It may have rays in only some of them."""
         self.position = position
         self.slopes = np.tan(elevations)
+        self._columns = columns
+        self._used = used or range(columns)
         # Half a step off the axes, so that no ray is parallel to an unturned box.
-        self.azimuths = (np.arange(columns) + 0.5) * (math.tau / columns)
+        self.azimuths = (np.array(self._used) + 0.5) * (math.tau / columns)
 
     def points(self, reach: Array) -> Array:
         """The coordinates at a reach along every ray, as 3 x rows x columns."""
@@ -55,7 +60,7 @@ class Scanner:
         hit = np.full(reach.shape, -1)
         for index, shape in enumerate(shapes):
             rows, columns = self._window(shape)
-            if rows.start == rows.stop:
+            if rows.start == rows.stop or not len(columns):
                 continue
             enter, leave = self._crossing(shape, self.slopes[rows, None], self.azimuths[columns])
             if shape.porosity:
@@ -78,13 +83,14 @@ class Scanner:
             for reach in (max(distance - radius, 1e-6), distance + radius)
         ]
         rows = slice(*self.slopes.searchsorted((min(slopes), max(slopes))))
-        count = len(self.azimuths)
         if distance <= radius:
-            return rows, np.arange(count)
+            return rows, np.arange(len(self._used))
+        count = self._columns
         middle = math.atan2(y, x)
         spread = math.asin(radius / distance)
         first, last = ((middle + side) * count / math.tau for side in (-spread, spread))
-        return rows, np.arange(math.floor(first), math.ceil(last)) % count
+        columns = (np.arange(math.floor(first), math.ceil(last)) - self._used.start) % count
+        return rows, columns[columns < len(self._used)]
 
     def _crossing(self, shape: Shape, slopes: Array, azimuths: Array) -> tuple[Array, Array]:
         """Where rays enter and leave the shape, worked out where it spans -1 to 1."""

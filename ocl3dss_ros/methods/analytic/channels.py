@@ -23,7 +23,7 @@ def descriptor_rows(rows: FeatureRows, channels: int) -> list[int]:
     """The descriptors that a cloud with these channels has."""
     intensity = rows.intensity if channels & INTENSITY else ()
     colour = rows.colour if channels & COLOUR else ()
-    return [*intensity, *colour, *rows.geometry, *rows.learned]
+    return [*intensity, *colour, *rows.geometry, *rows.learned, *rows.kinds]
 
 
 def impute(samples: Samples, labels: Array, others: Sequence[Samples], rows: FeatureRows) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.scan import Array
 from ...features.extractor import TiledExtractor
+from .channels import descriptor_rows
 from .linear_algebra import squared_distances
 from .samples import Samples
 
@@ -21,7 +22,7 @@ class Neighbourhood:
         self._layers: list[tuple[bool, list[int], Array, float]] = []
         for is_ground in (False, True):
             # Without the channels, which either cloud may have lacked.
-            rows = [*extractor.rows(is_ground).geometry, *extractor.rows(is_ground).learned]
+            rows = descriptor_rows(extractor.rows(is_ground), 0)
             values = clicked.part(0, _MAX_CLICKED).in_layer(is_ground).values[:, rows]
             centres = np.unique(values, axis=0).astype(np.float32)
             if len(centres) >= _FEWEST_CLICKED:

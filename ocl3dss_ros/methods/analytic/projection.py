@@ -25,6 +25,8 @@ HIGHEST_OUTPUT = 127
 GAIN_DEVIATION = 0.5  # With four inputs of about 1, a unit's sum is about 1 too.
 _LEARNED_SHARE = 0.5  # Of the inputs for geometry that read a backbone instead, however wide.
 _UNITS_AT_ONCE = 128
+KIND_GAIN = 4  # The higher a gain is, the less the penalty holds that row back.
+_FEATURE_GAIN = 1
 
 
 class Projection(NamedTuple):
@@ -111,6 +113,9 @@ class RandomLayer(NamedTuple):
             learned = rng.integers(rows.learned.start, rows.learned.stop, shape)
             np.copyto(inputs[:, :width], learned, where=rng.random(shape) < _LEARNED_SHARE)
         gains[0] = [0] * width + [3]  # The intercept.
+        for unit, row in zip(copying_units(size), copied_rows(rows), strict=False):
+            inputs[unit] = row
+            gains[unit] = [KIND_GAIN if row in rows.kinds else _FEATURE_GAIN] + [0] * width
         # Few binary digits, so that no processor rounds a unit's sum.
         return cls(inputs, (np.rint(gains * SCALE) / ([UNIT] * width + [1])).astype("f4"))
 
@@ -126,6 +131,16 @@ class RandomLayer(NamedTuple):
         gains = np.zeros((len(needs), 7), np.float32)
         gains[:, [*range(width), 6]] = self.gains
         return Units(Projection(inputs, gains), needs)
+
+
+def copied_rows(rows: FeatureRows) -> list[int]:
+    """The pretrained network's rows, each of which gets a unit that reads nothing else."""
+    return [*rows.kinds, *rows.learned] if rows.kinds else []
+
+
+def copying_units(size: int) -> range:
+    """Those units, in the order of their rows. They are among the ones that need no channel."""
+    return range(2, size, 2)
 
 
 @kernel

@@ -16,7 +16,7 @@ from .detectors import DETECTOR_UNITS, solve_detector, with_background
 from .linear_algebra import in_parallel
 from .pairs import Sums, WeightedRows, carried_over, pair_row, solve_pair
 from .products import padded
-from .projection import RandomLayer
+from .projection import KIND_GAIN, SCALE, RandomLayer, copying_units
 from .samples import Samples, Taught
 from .solution import LayerWeights, PairSolution
 from .weighing import WeightedClass
@@ -165,6 +165,10 @@ class _LayerSolver:
         )[channels]
         noise = rule.detector_noise + (weighted.caution - 1) * rule.least_known
         weights[0] -= noise / units.projection.gains[0, -1]  # The first unit is the intercept.
+        if self._rows.kinds:
+            untaught = weighted.untaught_kinds(self._is_ground, self._rows.kinds)
+            of_kinds = copying_units(len(weights))[: len(untaught)]
+            weights[of_kinds] -= untaught / (KIND_GAIN * SCALE)
         return weights
 
     def _pair(self, first: _Member, second: _Member) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scan import Array
-from ...features.extractor import TiledExtractor
+from ...features.extractor import UNIT, TiledExtractor
 from ..specification import DecisionRuleV3
 from .channels import learned_channels
 from .neighbourhood import Neighbourhood
@@ -73,6 +73,18 @@ class WeightedClass:
         """Small sources weigh more here: what was clicked must be known, and that harms nothing."""
         most = max(source.evidence for source in self._sources)
         return [(source.samples, (source.evidence / most) ** 0.5) for source in self._sources]
+
+    def untaught_kinds(self, is_ground: bool, rows: range) -> Array:
+        """For each kind of thing and place, what its detector loses on a voxel of that kind.
+
+        A few clicks on a road say nothing of grass, but the network knows that it is something else.
+        """
+        parts = [source.samples.positives.in_layer(is_ground) for source in self._sources]
+        shares = np.max([part.values[:, rows].mean(axis=0) for part in parts if part.size], axis=0)
+        untaught = np.maximum(1 - shares / (UNIT * self._rule.familiar_share), 0)
+        untaught[:-2] *= self._rule.untaught_kind[is_ground]
+        untaught[-2:] *= self._rule.untaught_place
+        return untaught
 
     def overruled_by(self, rival: "WeightedClass") -> Array | None:
         """The samples that a rival's clicks contradict, which their pair leaves out.

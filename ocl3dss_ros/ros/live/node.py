@@ -174,6 +174,7 @@ class LiveNode:
             "delete": self._delete,
             "forget": lambda: session.forget(session.teach_class),
             "forget_camera": session.forget_camera,
+            "forget_drive": session.forget_drive,
             "clear_map": session.clear_map,
         }
         self._services = Services(node, actions)

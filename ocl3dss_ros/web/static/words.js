@@ -1,4 +1,4 @@
-// Teaching without clicks: the starter model, and the camera with its words.
+// Teaching without clicks: the starter model, the drive, and the camera with its words.
 
 import { app } from "./app.js";
 import { ask, byId, element, say, sentence } from "./dom.js";
@@ -24,6 +24,16 @@ byId("forget-camera").onclick = async () => {
   const text = `Your clicks and labels stay.${shownWords ? words : ""}`;
   if (await ask({ title: "Take back all that the camera taught?", text, yes: "Take back" })) app.run("forget_camera");
 };
+
+byId("forget-drive").onclick = async () => {
+  const text = "Your clicks and labels stay. It goes on teaching from here.";
+  if (await ask({ title: "Take back all that the drive taught?", text, yes: "Take back" })) app.run("forget_drive");
+};
+
+app.renderers.push(({ source }) => {
+  byId("drive-section").hidden = !source.driven_class;
+  say("drive-message", source.driven_class ? `The ground that the robot drives over teaches ${source.driven_class}.` : "");
+});
 
 // One at a time, or on a slow link each would cancel the one before.
 picture.onload = picture.onerror = () => {

@@ -9,6 +9,7 @@ import numpy as np
 from ....core.scan import Array, Scan
 from ...extractor import FeatureRows, LayerFeatures, Region, Tile
 from .ground import GroundLayer
+from .layer import SceneLayer
 from .raised import RaisedLayer
 from .scene import LEVELS, LayeredScan, Reference
 from .spreading import over_ground, over_object
@@ -25,11 +26,15 @@ class GeometricExtractorV2:
         return FeatureRows.of_groups((GroundLayer if is_ground else RaisedLayer).groups.values())
 
     def __call__(self, scan: Scan, channels: int = 0) -> Region:
-        return _Region(scan, self.voxel_size, Reference.of(scan, channels))
+        return self.region(scan, Reference.of(scan, channels))
+
+    def region(self, scan: Scan, reference: Reference) -> "GeometricRegion":
+        """A cloud, or a part of the one that `reference` is of."""
+        return GeometricRegion(scan, self.voxel_size, reference)
 
     def tiles(self, scan: Scan, channels: int = 0) -> list[Tile]:
         reference = Reference.of(scan, channels)
-        tile = partial(_Tile, scan, self.voxel_size, reference)
+        tile = partial(_Tile, scan, self, reference)
         if len(scan) <= MAX_POINTS:
             return [tile(lambda: slice(None), len(scan))]
         blocks = Blocks(scan.xyz, self.voxel_size, reference.centre)
@@ -42,14 +47,14 @@ class GeometricExtractorV2:
         reach = (MARGIN + 1) * 2 ** (LEVELS - 1) * self.voxel_size
         near_x, near_y = (np.abs(axis - axis[point]) < reach for axis in scan.xyz.T[:2])
         near = np.flatnonzero(near_x & near_y)
-        tile = _Tile(scan, self.voxel_size, Reference.of(scan, channels), lambda: near, len(near))
+        tile = _Tile(scan, self, Reference.of(scan, channels), lambda: near, len(near))
         return tile, int(near.searchsorted(point))
 
 
 @dataclass
 class _Tile:
     cloud: Scan
-    voxel_size: float
+    extractor: GeometricExtractorV2
     reference: Reference
     list_points: Callable[[], Array | slice]  # On request: all tiles' lists would fill the memory.
     own: int
@@ -63,17 +68,20 @@ class _Tile:
         return self.cloud if isinstance(points, slice) else self.cloud[points]
 
     def features(self) -> Region:
-        return _Region(self.scan(), self.voxel_size, self.reference)
+        return self.extractor.region(self.scan(), self.reference)
 
 
-class _Region(LayeredScan):
+class GeometricRegion(LayeredScan):
     """A scan whose layers are made and described on request."""
 
     def layer(self, is_ground: bool) -> LayerFeatures:
         layer = GroundLayer(self) if is_ground else RaisedLayer(self)
-        members = np.flatnonzero(self.on_ground == is_ground)
+        return self.features_of(layer, layer.describe())
+
+    def features_of(self, layer: SceneLayer, values: Array) -> LayerFeatures:
+        members = np.flatnonzero(self.on_ground == isinstance(layer, GroundLayer))
         counts = self.counts[members]
-        return LayerFeatures(members, counts, layer.describe(), layer.smooth, layer.smooth_sparse)
+        return LayerFeatures(members, counts, values, layer.smooth, layer.smooth_sparse)
 
     def spread(self, point: int) -> Array:
         voxel = int(self.of_point[point])

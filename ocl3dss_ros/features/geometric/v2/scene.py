@@ -85,7 +85,8 @@ class LayeredScan:
             for part in (slice(len(raised)), slice(len(raised), None))
         )
         self.keys = grid.keys.take(raised)
-        self.moments = _divided(moments[: len(raised)], self.counts)
+        self.own_moments = _divided(moments, self.counts)
+        self.moments = self.own_moments[: len(raised)]
         self.steps = self._steps()
 
     def _steps(self) -> Array:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.scan import Array
-from ..rays import placed
-from .chance import Chance
-from .classes import GROUND, ROAD, SIDEWALK, TERRAIN, VEGETATION
+from ...core.scan import Array
+from ...datasets.synthetic.rays import placed
+from ..casting import Cover
+from ..chance import Chance
+from ...core.kinds import BUSH, GROUND, ROAD, SIDEWALK, TERRAIN
 
 _EXTENT = 64  # How far a road is laid out from its middle, in metres.
 _STEP = 0.04  # Metres between the entries of a plot's cross-section.
@@ -73,35 +74,42 @@ _DISTRICTS = {  # The odds of each use of a plot.
     "suburb": {"house": 7, "block": 1, "drive": 2.5, "park": 1, "thicket": 1.2, "yard": 0.4},
     "country": {"meadow": 4, "thicket": 3, "park": 2, "house": 1, "drive": 0.3},
     "works": {"yard": 5, "block": 2, "park": 1.5, "thicket": 1},
+    "motorway": {"meadow": 2, "thicket": 4, "park": 1},
 }
 
 
 def draw_district(chance: Chance) -> str:
     """The name of a random kind of district."""
-    return chance.pick({"centre": 3, "suburb": 4, "country": 2.5, "works": 1})
+    return chance.pick({"centre": 3, "suburb": 4, "country": 2, "works": 1, "motorway": 0.6})
 
 
-def draw_roads(chance: Chance) -> list[Road]:
-    """A main road through the origin, and up to two that join or cross it."""
-    half_width = chance(2.3, 4.2) if chance.happens(0.75) else chance(4, 7.5)
-    bend = chance(-1, 1) * chance.log_uniform(0.0005, 0.02)
+def draw_roads(chance: Chance, district: str) -> list[Road]:
+    """A main road through the origin, and a second carriageway or up to two roads that join it."""
+    is_motorway = district == "motorway"
+    widths = {(2.2, 4.2): 6 * (not is_motorway), (4, 7.5): 2.2, (7.5, 14): 1.6 * (not is_motorway)}
+    half_width = chance(*chance.pick(widths))
+    bend = chance(-1, 1) * chance.log_uniform(0.0005, 0.02 if half_width < 5 else 0.006)
     main = Road(0, 0, chance(0, math.tau), bend, half_width, -_EXTENT)
+    if chance.happens(0.8 if is_motorway else 0.15 * (half_width > 3.5)):
+        x, y, _ = main.beside(0, -1, half_width + chance.log_uniform(1.2, 9))
+        return [main, main._replace(x=x, y=y)]
     roads = [main]
     for _ in range(chance.pick({0: 3, 1: 5, 2: 2})):
         x, y, yaw = main.beside(chance(-28, 28), chance.pick({1: 1, -1: 1}), -half_width)
-        start = -_EXTENT * chance.happens(0.3)
-        heading = yaw + math.pi / 2 + chance(-0.7, 0.7)
-        roads.append(Road(x, y, heading, chance(-0.008, 0.008), chance(2, 4), start))
+        start = -_EXTENT * chance.happens(0.3 if half_width < 5 else 0.7)
+        heading = yaw + math.pi / 2 + chance(-0.9, 0.9) * chance(0, 1)
+        own_width = chance(2, max(4, half_width))
+        roads.append(Road(x, y, heading, chance(-0.008, 0.008), own_width, start))
     return roads
 
 
 def draw_plots(chance: Chance, district: str, road: Road, side: int) -> Iterator[Plot]:
     """The plots on one side of a road, from end to end."""
-    if chance.happens(0.2):
+    if chance.happens(0.2) and district != "motorway":
         district = draw_district(chance)
-    is_rural = district == "country"
-    sidewalk = chance.log_uniform(1.2, 4.5 if district == "centre" else 3.2)
-    sidewalk *= chance.happens(0.4 if is_rural else 0.92)
+    is_rural = district in ("country", "motorway")
+    sidewalk = chance.log_uniform(1.2, 6 if district == "centre" else 3.4)
+    sidewalk *= chance.happens({"country": 0.45, "motorway": 0.03}.get(district, 0.92))
     kerb = chance(0.02, 0.14) if chance.happens(0.9) else chance(0.16, 0.3)
     kerb *= 1 if sidewalk else chance(-0.4, 0.6)
     verge = chance.log_uniform(0.8, 4) * chance.happens(0.3)
@@ -120,24 +128,13 @@ def draw_plots(chance: Chance, district: str, road: Road, side: int) -> Iterator
         start = end
 
 
-class Cover(NamedTuple):
-    """What the ground is made of. Lengths are in metres."""
-
-    label: int
-    reflectivity: float
-    speckle: float  # The deviation of its logarithm from ray to ray.
-    bumps: float
-    tufts: float = 0
-    porosity: float = 0
-
-
 class Land:
     """Roads and plots on hills. The sensor stands over the origin."""
 
     def __init__(self, chance: Chance, is_on_road: bool) -> None:
         self._chance = chance
         self.district = draw_district(chance)
-        self.roads = draw_roads(chance)
+        self.roads = draw_roads(chance, self.district)
         main = self.roads[0]
         setback = -chance(1.2, main.half_width)
         if not is_on_road:
@@ -153,15 +150,16 @@ class Land:
                     self._plot_at[number, int(side > 0), start:] = len(self.plots)
                     self.plots.append(plot)
         self._asphalt = chance(0.17, 0.32)
-        self._paving = self._asphalt * chance(1.05, 1.3)
-        self._green = chance(0.32, 0.42)
+        self._paving = self._asphalt * chance(*chance.pick({(1, 1.3): 3, (0.85, 1.9): 1}))
+        self._green = chance(0.3, 0.43)
         self._covers = [Cover(ROAD, self._asphalt, 0.05, chance(0.001, 0.011))]
         rises, covers = zip(*map(self._cross_section, self.plots), strict=True)
         self._rises = np.array(rises)
         self._cover_at = np.array(covers)
         self.covers = np.array(self._covers, np.float32).T
         self._edges = np.array([plot.edge for plot in self.plots], np.float32)
-        self._corner = chance(1.5, 9)
+        is_dual = self.roads[-1].heading == main.heading and len(self.roads) > 1
+        self._corner = 0.3 if is_dual else chance(1.5, 9)
         self._camber = chance(0, 0.04)
         self._hills = chance.noise(130)
         self._relief = chance.log_uniform(0.1, 2.5)
@@ -185,6 +183,21 @@ class Land:
         height += (0.006 + bumps) * self._swell(x, y) + bumps * self._bumps(x, y)
         return height + tufts * self._tufts(x, y), cover, setback
 
+    def markings(self, x: Array, y: Array, setback: Array) -> Array:
+        """Lines, a zebra crossing, and stretches of the road that were laid at another time."""
+        chance = self._chance
+        road = self.roads[0]
+        along, across = road.coordinates(x, y)
+        from_line = np.abs((across + 1.7) % 3.4 - 1.7)
+        is_paint = (from_line < 0.07) & (along % 9 < chance(3, 10)) & (setback < -2)
+        is_paint &= chance.happens(0.5 if road.half_width < 5 else 0.9)
+        is_paint |= (np.abs(setback + 0.35) < 0.08) & chance.happens(0.3)
+        is_crossing = np.abs(along - chance(-25, 25)) < 1.8
+        is_paint |= is_crossing & (across % 1 < 0.5) & chance.happens(0.2)
+        is_patch = chance.noise(1)(along / chance(10, 40), across / chance(4, 12)) > chance(0.3, 2)
+        factor = np.where(is_paint, chance(1.5, 3), np.where(is_patch, chance(0.75, 1.3), 1))
+        return np.where(setback < 0, factor, 1)
+
     def _nearest(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """The setback, the plot, and a depth into the road that flattens towards its middle."""
         setback = np.full_like(x, 1e3)
@@ -196,7 +209,7 @@ class Land:
             plot = np.where(own < setback, plots.take(place + (across > 0) * 2 * _EXTENT), plot)
             corner = np.square(np.maximum(self._corner - np.abs(own - setback), 0))
             setback = np.minimum(setback, own) - corner / (4 * self._corner)
-        width = self.roads[0].half_width
+        width = min(self.roads[0].half_width, 7)
         depth = (-setback).clip(0, width)
         return setback, plot, depth * (1 - depth / (2 * width)) * 1.5
 
@@ -245,4 +258,4 @@ class Land:
             )
             return Cover(TERRAIN, green, 0.13, chance.log_uniform(0.006, 0.03), tufts, 2.5 * tufts)
         tufts = chance.log_uniform(0.05, 0.16)
-        return Cover(VEGETATION, green * 0.92, 0.25, tufts * 0.7, tufts, chance(0.08, 0.25))
+        return Cover(BUSH, green * 0.92, 0.25, tufts * 0.7, tufts, chance(0.08, 0.25))

@@ -1,4 +1,4 @@
-"""The town's random draws."""
+"""The worlds' random draws."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ....core.scan import Array
+from ..core.scan import Array
 
 T = TypeVar("T")
 _WAVES = 5  # The sine waves that are summed into a noise.

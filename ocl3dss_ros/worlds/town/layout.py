@@ -2,47 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from ..rays import Shape, placed
-from . import things
-from .chance import Chance
+from ...datasets.synthetic.rays import Shape
+from ..chance import Chance
+from ..sites import Site, stood
+from ..things import objects, people, plants, structures, vehicles
 from .land import Land, Plot
 
 _SECTION = 3.0  # The length in which fences and hedges follow the ground.
-_MAX_DISTANCE = 62  # Nothing stands farther from the sensor.
-
-
-class _Site(NamedTuple):
-    """A thing's place. It is left out if it would stand on another road, or on the sensor."""
-
-    x: float
-    y: float
-    yaw: float
-    least_setback: float
-    radius: float
-    parts: Iterable[Shape]
 
 
 def furnish(chance: Chance, land: Land) -> list[Shape]:
     """All the shapes that stand on the land."""
     amounts = {name: chance.log_uniform(0.35, 2) for name in ("cars", "plants", "trees", "fences")}
+    amounts["people"] = chance.log_uniform(0.2, 3)
+    amounts["traffic"] = chance.log_uniform(0.002, 0.03 if land.roads[0].half_width < 5 else 0.1)
+    amounts["rails"] = 0.8 if land.district == "motorway" else 0.2
     plots = [plot for plot in land.plots if plot.end > plot.road.start]
-    sites = [site for plot in plots for site in _PlotLayout(chance, plot, amounts).sites]
-    x, y = np.array([(site.x, site.y) for site in sites], np.float32).T
-    heights, _, setbacks = land.at(x, y)
-    shapes = []
-    for site, z, setback in zip(sites, heights.tolist(), setbacks.tolist(), strict=True):
-        distance = math.hypot(site.x, site.y)
-        if setback < site.least_setback or not site.radius < distance < _MAX_DISTANCE:
-            continue
-        for shape in site.parts:
-            u, v, w = shape.centre
-            centre = (*placed(site.x, site.y, site.yaw, u, v), z + w)
-            shapes.append(shape._replace(centre=centre, yaw=site.yaw))
-    return shapes
+    layouts = [_PlotLayout(chance, plot, amounts) for plot in plots]
+    return stood([site for layout in layouts for site in layout.sites], land)
 
 
 class _PlotLayout:
@@ -52,7 +32,7 @@ class _PlotLayout:
         self._chance = chance
         self._plot = plot
         self._amounts = amounts
-        self.sites: list[_Site] = []
+        self.sites: list[Site] = []
         self._add_street()
         if depth := self._add_building():
             self._add_boundary()
@@ -66,16 +46,44 @@ class _PlotLayout:
         if plot.verge and plot.verge_use == "parking":
             self._park_cars(plot.verge / 2, 0.6, is_across=plot.verge > 3)
         elif plot.use != "drive" and not is_rural:
-            self._park_cars(chance(-1.1, 0.1), 0.22 * self._amounts["cars"], is_across=False)
+            self._park_cars(chance(-1.1, 0.1), 0.18 * self._amounts["cars"], is_across=False)
         if plot.verge and plot.verge_use in ("grass", "bed"):
-            self._scatter(things.tree, 0.1 * trees, 0.4 * plot.verge, 0.6 * plot.verge)
-        self._scatter(things.car, 0.008, -plot.road.half_width, -1.5, radius=4, turn=0.05)
-        self._scatter(things.tree, 0.015 * trees, 0.5, 1)
-        self._scatter(things.pole, 0.06, 0.3, plot.edge + 0.6)
-        self._scatter(things.person, 0.02, -1, plot.edge + 1)
-        self._scatter(things.clutter, 0.02, -0.5, plot.edge + 1)
-        thing = chance.pick({things.bench: 1, things.bicycle: 1})
+            middle = 0.4 * plot.verge, 0.6 * plot.verge
+            self._scatter(plants.tree, 0.08 * trees, *middle)
+            self._scatter(plants.shrub, 0.1 * (plot.verge_use == "bed"), *middle)
+        self._add_traffic()
+        self._scatter(plants.tree, 0.015 * trees, 0.5, 1)
+        self._scatter(structures.pole, 0.06, 0.3, plot.edge + 0.6)
+        self._add_people(-1, plot.edge + 0.3)
+        self._scatter(objects.clutter, 0.025, -0.5, plot.edge + 1)
+        self._scatter(plants.shrub, 0.02, plot.edge + 0.2, plot.edge + 2)
+        thing = chance.pick({objects.bench: 1, vehicles.bicycle: 1})
         self._scatter(thing, 0.005, 0.5, plot.edge + 0.5)
+
+    def _add_traffic(self) -> None:
+        chance = self._chance
+        plot = self._plot
+        for lane in np.arange(1.8, max(plot.road.half_width - 1, 1.9), 3.4).tolist():
+            for along in np.arange(plot.start + 3, plot.end - 2, 6.5):
+                if chance.happens(min(6.5 * self._amounts["traffic"], 0.8)):
+                    is_lorry = chance.happens(0.08)
+                    parts = vehicles.lorry(chance) if is_lorry else vehicles.car(chance)
+                    turn = chance(-0.05, 0.05)
+                    self._add(parts, along + chance(-0.6, 0.6), -lane, 3 + 4 * is_lorry, turn)
+        self._scatter(people.cyclist, 0.002 * self._amounts["people"], -1.5, 0.5, 2, turn=0.1)
+
+    def _add_people(self, near: float, far: float) -> None:
+        """They often walk in twos and threes."""
+        chance = self._chance
+        plot = self._plot
+        for _ in range(
+            chance.rng.poisson(0.012 * self._amounts["people"] * (plot.end - plot.start))
+        ):
+            along = chance(plot.start, plot.end)
+            setback = chance(near, far)
+            for number in range(chance.pick({1: 5, 2: 2, 3: 1})):
+                beside = along + chance(-0.5, 0.5), setback - 0.6 * number
+                self._add(people.person(chance), *beside, 1.2, chance(0, math.tau))
 
     def _add_boundary(self) -> None:
         chance = self._chance
@@ -83,22 +91,23 @@ class _PlotLayout:
         fences = self._amounts["fences"]
         odds = {"house": (1, 1.3, 1), "block": (4, 0.6, 0.8), "drive": (1, 0.2, 0)}
         none, fenced, hedged = odds.get(plot.use, (4, 1, 0.5))
-        kind = chance.pick({None: none, things.fence: fenced * fences, things.hedge: hedged})
+        kind = chance.pick({None: none, structures.fence: fenced * fences, plants.hedge: hedged})
         setback = plot.edge + chance.log_uniform(0.05, 1.2)
-        if kind is None and plot.use == "meadow" and chance.happens(0.3):
-            kind = things.guard_rail
+        if plot.use in ("meadow", "thicket") and chance.happens(self._amounts["rails"]):
+            kind = structures.guard_rail
             setback = chance(0.4, 1.2)
         rows = [kind] if kind else []
-        if kind is things.fence and chance.happens(0.3):
-            rows.append(things.hedge)
+        if kind is structures.fence and chance.happens(0.3):
+            rows.append(plants.hedge)
         length = plot.end - plot.start
         count = math.ceil(length / _SECTION)
+        behind = chance(0.05, 0.7)
         for number, row in enumerate(rows):
             parts = list(row(chance, length / count))
             for along in plot.start + (np.arange(count) + 0.5) * length / count:
-                self._add(parts, along, setback + 0.3 * number, 1.6)
+                self._add(parts, along, setback + behind * number, 1.6)
         if plot.use in ("house", "yard") and chance.happens(0.5):
-            parts = list(chance.pick({things.fence: fences, things.hedge: 1})(chance, _SECTION))
+            parts = list(chance.pick({structures.fence: fences, plants.hedge: 1})(chance, _SECTION))
             for step in range(int(chance(2, 6))):
                 self._add(parts, plot.start, setback + _SECTION * (step + 0.5), 2, math.pi / 2)
 
@@ -110,13 +119,13 @@ class _PlotLayout:
         depth = chance(8, 13)
         if plot.use == "block":
             front = chance(1, 6) * chance.happens(0.4)
-            height = chance(6, 18)
+            height = chance.log_uniform(5, 28)
         elif plot.use == "house":
-            front = chance(2, 10)
+            front = chance(2, 10) * chance.happens(0.8)
             height = chance(3, 7.5)
             length = length * chance(0.55, 0.85)
         elif plot.use == "drive":
-            front = chance(4, 12)
+            front = chance(0.5, 12)
             height = chance(2.4, 3.2)
             depth = 6
         else:
@@ -126,26 +135,30 @@ class _PlotLayout:
                 return 30
         middle = (plot.start + plot.end) / 2
         setback = plot.edge + front + depth / 2
-        parts = things.building(chance, length, depth, height)
+        parts = structures.building(chance, length, depth, height)
         self._add(parts, middle, setback, depth / 2 + 0.5)
         return front
 
     def _add_grounds(self, depth: float) -> None:
+        chance = self._chance
         plot = self._plot
         amounts = self._amounts
         near = plot.edge + 0.8
         far = plot.edge + depth
         if plot.use in ("yard", "drive"):
-            self._park_cars(near + self._chance(2, 4), 0.3 * amounts["cars"], is_across=True)
-            self._scatter(things.clutter, 0.04, near, far)
-            self._scatter(things.person, 0.02, near, far)
+            self._park_cars(near + chance(2, 4), 0.3 * amounts["cars"], is_across=True)
+            self._scatter(objects.clutter, 0.04, near, far)
+            self._add_people(near, far)
+            for row in range(int(chance(0, 3)) * (plot.use == "yard")):
+                self._park_cars(near + 11 + 6 * row, 0.4 * amounts["cars"], is_across=True)
         elif depth > 1:
             densities = {"thicket": (0.6, 0.2), "meadow": (0.03, 0.03), "park": (0.1, 0.2)}
             bushes, trees = densities.get(plot.use, (0.25, 0.06))
             bushes *= amounts["plants"]
-            self._scatter(things.bush, bushes, near + 0.7, min(far, near + 12), 2.5)
-            self._scatter(things.tree, trees * amounts["trees"], near, far)
-        self._scatter(things.tree, 0.04, far + 4, far + 20)
+            self._scatter(plants.bush, bushes, near + 0.7, min(far, near + 12), 2.5)
+            self._scatter(plants.shrub, 0.06, near, far)
+            self._scatter(plants.tree, trees * amounts["trees"], near, far)
+        self._scatter(plants.tree, 0.04, far + 4, far + 20)
 
     def _park_cars(self, setback: float, share: float, is_across: bool) -> None:
         chance = self._chance
@@ -153,7 +166,7 @@ class _PlotLayout:
         for along in np.arange(self._plot.start + gap / 2, self._plot.end - gap / 3, gap):
             if chance.happens(share):
                 turn = math.pi * (chance.happens(0.5) + is_across / 2) + chance(-0.06, 0.06)
-                self._add(things.car(chance), along + chance(-0.2, 0.2), setback, 3, turn)
+                self._add(vehicles.car(chance), along + chance(-0.2, 0.2), setback, 2, turn)
 
     def _scatter(
         self,
@@ -175,4 +188,4 @@ class _PlotLayout:
     ) -> None:
         x, y, yaw = self._plot.road.beside(float(along), self._plot.side, setback)
         least = min(setback - 0.4, self._plot.edge + 2 * radius)
-        self.sites.append(_Site(x, y, yaw + turn, least, radius, parts))
+        self.sites.append(Site(x, y, yaw + turn, least, radius, parts))

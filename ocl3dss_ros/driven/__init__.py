@@ -1,0 +1,1 @@
+"""Learning from the drive: the ground that the robot drove over teaches the scans that saw it."""

@@ -1,0 +1,1 @@
+"""Training the pretrained network on the worlds. It needs NumPy and Numba alone."""

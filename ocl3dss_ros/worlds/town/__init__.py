@@ -1,0 +1,1 @@
+"""The streets: roads and plots on hills, and what stands along them."""
