@@ -16,8 +16,7 @@ from ..core import kinds
 from ..worlds.chance import Chance
 from ..worlds.scans import world_scan
 
-_PLACE_ODDS = {"street": 71, "field": 12, "indoor": 17}
-_INDOOR_VOXEL = 0.05
+_PLACE_ODDS = {"street": 69, "field": 12, "indoor": 19}
 _ROUGHER_SHARE = 0.06  # Of the scans, which are then merged, stretched and tilted.
 _MAX_VOXELS = 36_000
 _MIN_POINTS = 500
@@ -54,8 +53,8 @@ def world_example(seed: int, number: int) -> WorldExample:
 def _draw_voxel_size(chance: Chance, place: str) -> float:
     """Mostly that of the place's starter. It must also tell the place at another starter's."""
     if place == "indoor":
-        return chance.pick({_INDOOR_VOXEL: 5, chance.log_uniform(0.03, 0.15): 2, USUAL_VOXEL: 3})
-    return chance.pick({USUAL_VOXEL: 86, chance.log_uniform(0.1, 0.4): 10, _INDOOR_VOXEL: 4})
+        return chance.pick({0.05: 3, 0.1: 3, chance.log_uniform(0.03, 0.15): 1, USUAL_VOXEL: 3})
+    return chance.pick({USUAL_VOXEL: 86, chance.log_uniform(0.1, 0.4): 12, 0.05: 2})
 
 
 def _cropped(

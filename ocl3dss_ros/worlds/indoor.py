@@ -58,6 +58,9 @@ class Interior:
             self._add_racks()
         if use in ("office", "warehouse"):
             self._add_pillars_and_screens(area)
+        if use == "room" and width > 3.4 and chance.happens(0.5):
+            self._shapes += furnishings.table_with_chairs(chance)
+            self._taken.append((0, 0, 1.4))
         tables = {"room": 0.07, "office": 0.07, "corridor": 0, "warehouse": 0.003}[use]
         for thing, density, radius in (
             (furnishings.table_with_chairs, tables, 1.3),

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..core.scan import Labels, Scan
+from ..core.kinds import CEILING, WALL
+from ..core.scan import Array, Labels, Scan
 from ..core.seeds import keyed_rng
 from .casting import Hits, cast
 from .chance import Chance
@@ -16,7 +17,7 @@ from .sensors import Sensor, draw_sensor, survey_scanner
 from .town.land import Land
 from .town.layout import furnish
 
-_SURVEYED_SHARE = 0.3  # Of the interiors, which are then merged from several scans.
+_SURVEYED_SHARE = 0.4  # Of the interiors, which are then merged from several scans.
 _SURVEY_CELL = 0.02
 
 
@@ -44,7 +45,7 @@ def _hits(chance: Chance, place: str, sensor: Sensor) -> Hits:
 
 
 def _survey(chance: Chance, interior: Interior) -> tuple[Scan, Labels]:
-    """A merged and thinned scan, whose floor or upper part may have been cut away."""
+    """A scan that is merged from several, and thinned."""
     parts = []
     for _ in range(int(chance(2, 5))):
         sensor = survey_scanner(chance)
@@ -55,10 +56,22 @@ def _survey(chance: Chance, interior: Interior) -> tuple[Scan, Labels]:
     xyz, kinds = map(np.concatenate, zip(*parts, strict=True))
     cells = np.floor(xyz / _SURVEY_CELL).astype(np.int64) @ [1 << 32, 1 << 16, 1]
     kept = np.unique(cells, return_index=True)[1]
-    bottom = chance(0.04, 0.2) if chance.happens(0.3) else -1
-    top = chance(1.7, 2.4) if chance.happens(0.5) else math.inf
-    kept = kept[(xyz[kept, 2] > bottom) & (xyz[kept, 2] < top)]
+    kept = kept[_is_left(chance, xyz[kept], kinds[kept])]
     return Scan(xyz[kept]), kinds[kept]
+
+
+def _is_left(chance: Chance, xyz: Array, kinds: Labels) -> Array:
+    """A survey is often cropped, has lost its floor or its top, and has gaps in its walls."""
+    bottom = chance(0.04, 0.2) if chance.happens(0.5) else -1
+    top = chance(1.7, 2.4) if chance.happens(0.6) else math.inf
+    is_left = (xyz[:, 2] > bottom) & (xyz[:, 2] < top)
+    if chance.happens(0.6):
+        middle = np.median(xyz[:, :2], axis=0)
+        is_left &= (np.abs(xyz[:, :2] - middle) < chance.rng.uniform(2, 5, 2)).all(axis=1)
+    if chance.happens(0.6):
+        is_gap = chance.noise(5, 3)(xyz[:, 0], xyz[:, 1], 0.5 * xyz[:, 2]) > chance(-1, 0.7)
+        is_left &= ~(is_gap & np.isin(kinds, (WALL, CEILING)))
+    return is_left
 
 
 def _turned(chance: Chance, scan: Scan) -> Scan:

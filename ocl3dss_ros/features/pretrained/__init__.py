@@ -13,10 +13,10 @@ from ..geometric.v2.ground import GroundLayer
 from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
 from ..geometric.v2.scene import Reference
-from .graph import graph_of, voxels_of
+from .graph import Voxels, graph_of, voxels_of
 from .layers import Layers
-from .network import FEATURES, Outputs, forward
-from .outputs import KIND_ROWS, as_rows
+from .network import FEATURES, forward
+from .outputs import KIND_ROWS, store_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,14 @@ class PretrainedExtractor(GeometricExtractorV2):
 
     weights: Mapping[str, Array]
     threads: int
+
+    @classmethod
+    def of(
+        cls, voxel_size: float, stored: Mapping[str, Array], threads: int
+    ) -> "PretrainedExtractor":
+        """With the weights as a file has them."""
+        weights = {name: array.astype(np.float32) for name, array in stored.items()}
+        return cls(voxel_size, weights, threads)
 
     def rows(self, is_ground: bool) -> FeatureRows:
         rows = super().rows(is_ground)
@@ -42,7 +50,7 @@ class PretrainedRegion(GeometricRegion):
     def __init__(self, extractor: PretrainedExtractor, scan: Scan, reference: Reference) -> None:
         super().__init__(scan, extractor.voxel_size, reference)
 
-        def described(kind):
+        def described(kind: type[SceneLayer]) -> tuple[SceneLayer, Array, Voxels]:
             layer = kind(self)
             descriptors = layer.describe()
             return layer, descriptors, voxels_of(layer, descriptors, extractor.voxel_size)
@@ -54,5 +62,9 @@ class PretrainedRegion(GeometricRegion):
         self.outputs = forward(Layers(extractor.weights), graph, *inputs)
 
     def layer(self, is_ground: bool) -> LayerFeatures:
-        values = np.vstack([self._descriptors[is_ground], as_rows(self.outputs[is_ground])])
+        descriptors = self._descriptors[is_ground]
+        count, size = descriptors.shape
+        values = np.empty((count + FEATURES + KIND_ROWS, size), np.int8)
+        values[:count] = descriptors
+        store_rows(self.outputs[is_ground], values[count:])
         return self.features_of(self._layers[is_ground], values)

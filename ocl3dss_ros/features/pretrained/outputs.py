@@ -5,46 +5,73 @@ import numpy as np
 from ...core.kinds import INDOOR, KINDS, PLACES, STREET_KIND_OF
 from ...core.scan import Array
 from ...native.kernels import kernel
+from ...native.vectors import LANES, floats_at, transpose
 from ..extractor import UNIT
 from .network import FEATURES, Outputs
 
 KIND_ROWS = KINDS + 2  # The last two say whether it is indoors, or outdoors.
 _FEATURE_SIZE = 0.6  # The root mean square of a voxel's features, so that a byte reaches 3.3 times.
+_INDOOR = PLACES.index(INDOOR)
 
 
-def as_rows(outputs: Outputs) -> Array:
-    """The features, and then the probability of each kind, as int8."""
-    rows = np.empty((FEATURES + KIND_ROWS, len(outputs.features)), np.int8)
-    _store_normalised(outputs.features, rows)
-    kinds, places = probabilities(outputs)
+def store_rows(outputs: Outputs, rows: Array) -> None:
+    """Fill the rows, which are int8, with the features and then the probability of each kind."""
+    _store_normalised(_transposed(outputs.features), rows[:FEATURES])
+    logits = _transposed(outputs.logits)
+    kinds = _softmax(logits[:KINDS])
     for special, general in STREET_KIND_OF.items():
         kinds[general] += kinds[special]
-    indoors = places[PLACES.index(INDOOR)]
-    rows[FEATURES:-2] = kinds * UNIT + 0.5
-    rows[-2] = indoors * UNIT + 0.5
+    _store_shares(kinds, rows[FEATURES:-2])
+    _store_shares(_softmax(logits[KINDS : KINDS + len(PLACES)])[_INDOOR, None], rows[-2:-1])
     rows[-1] = UNIT - rows[-2]
-    return rows
 
 
-def probabilities(outputs: Outputs) -> tuple[Array, Array]:
-    """Those of the kinds and of the places, with a column a voxel."""
-    logits = outputs.logits[:, : KINDS + len(PLACES)].T.copy()
-    return _softmax(logits[:KINDS]), _softmax(logits[KINDS:])
+def place_probabilities(outputs: Outputs) -> Array:
+    """A row for each of the places."""
+    return _softmax(_transposed(outputs.logits)[KINDS : KINDS + len(PLACES)])
+
+
+def _transposed(values: Array) -> Array:
+    """As `values.T.copy()`, in a fraction of its time."""
+    out = np.empty(values.shape[::-1], np.float32)
+    whole = len(values) - len(values) % LANES
+    _transpose_blocks(values, whole, out)
+    out[:, whole:] = values[whole:].T
+    return out
 
 
 def _softmax(logits: Array) -> Array:
     logits -= logits.max(axis=0)
     np.exp(np.maximum(logits, -30, out=logits), out=logits)  # Smaller numbers would be slow.
-    logits /= logits.sum(axis=0)
+    logits *= 1 / logits.sum(axis=0)
     return logits
 
 
 @kernel
+def _transpose_blocks(values: Array, whole: int, out: Array) -> None:
+    source = floats_at(values.ctypes.data)
+    result = floats_at(out.ctypes.data)
+    count, width = values.shape
+    for i in range(0, whole, LANES):
+        for k in range(0, width, LANES):
+            transpose(source, i * width + k, width, result, k * count + i, count)
+
+
+@kernel
 def _store_normalised(features: Array, rows: Array) -> None:
-    for i in range(len(features)):
-        squares = np.float32(1e-6)
-        for k in range(FEATURES):
-            squares += features[i, k] * features[i, k]
-        scale = np.float32(_FEATURE_SIZE * UNIT) / np.sqrt(squares / np.float32(FEATURES))
-        for k in range(FEATURES):
-            rows[k, i] = min(features[i, k] * scale + np.float32(0.5), np.float32(127))
+    scales = np.full(features.shape[1], 1e-6, np.float32)
+    for k in range(FEATURES):
+        for i in range(len(scales)):
+            scales[i] += features[k, i] * features[k, i]
+    for i in range(len(scales)):
+        scales[i] = np.float32(_FEATURE_SIZE * UNIT) / np.sqrt(scales[i] / np.float32(FEATURES))
+    for k in range(FEATURES):
+        for i in range(len(scales)):
+            rows[k, i] = np.int32(min(features[k, i] * scales[i] + np.float32(0.5), np.float32(127)))
+
+
+@kernel
+def _store_shares(shares: Array, rows: Array) -> None:
+    for k in range(len(shares)):
+        for i in range(shares.shape[1]):
+            rows[k, i] = np.int32(shares[k, i] * np.float32(UNIT) + np.float32(0.5))

@@ -1,7 +1,5 @@
 """The analytic learner on the features of the pretrained network."""
 
-import numpy as np
-
 from ...features.pretrained import PretrainedExtractor
 from ...features.pretrained.weights import SHIPPED, read_weights
 from ...settings import Settings, thread_count
@@ -16,8 +14,8 @@ class AnalyticOnPretrained(Analytic):
     def __init__(self, settings: Settings, specification: WithSamples) -> None:
         path = settings.backbone_weights or SHIPPED
         self._weights = specification.saved_backbone or read_weights(path)
-        weights = {name: array.astype(np.float32) for name, array in self._weights.items()}
-        extractor = PretrainedExtractor(settings.voxel_size, weights, thread_count(settings))
+        threads = thread_count(settings)
+        extractor = PretrainedExtractor.of(settings.voxel_size, self._weights, threads)
         super().__init__(settings, specification, extractor)
 
     def state(self) -> State:

@@ -52,6 +52,7 @@ class _PlotLayout:
             self._scatter(plants.tree, 0.08 * trees, *middle)
             self._scatter(plants.shrub, 0.1 * (plot.verge_use == "bed"), *middle)
         self._add_traffic()
+        self._scatter(vehicles.lorry, 0.002, -1.3, 0.3, 4.5, turn=0.03)
         self._scatter(plants.tree, 0.015 * trees, 0.5, 1)
         self._scatter(structures.pole, 0.06, 0.3, plot.edge + 0.6)
         self._add_people(-1, plot.edge + 0.3)
@@ -66,7 +67,7 @@ class _PlotLayout:
         for lane in np.arange(1.8, max(plot.road.half_width - 1, 1.9), 3.4).tolist():
             for along in np.arange(plot.start + 3, plot.end - 2, 6.5):
                 if chance.happens(min(6.5 * self._amounts["traffic"], 0.8)):
-                    is_lorry = chance.happens(0.08)
+                    is_lorry = chance.happens(0.14)
                     parts = vehicles.lorry(chance) if is_lorry else vehicles.car(chance)
                     turn = chance(-0.05, 0.05)
                     self._add(parts, along + chance(-0.6, 0.6), -lane, 3 + 4 * is_lorry, turn)
