@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ocl3dss_ros import Learner
+from ocl3dss_ros.core.kinds import ROAD, TERRAIN
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.settings import live_settings
-from ocl3dss_ros.core.kinds import ROAD, TERRAIN
 
 from .simulator import Lidar, Rectangle, Simulator, World, box, mounting, person, pit, steady, wall
 

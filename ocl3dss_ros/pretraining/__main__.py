@@ -42,7 +42,7 @@ def pretrained(seed: int, examples: int, steps: int, threads: int, folder: Path)
 def _parsed(arguments: list[str] | None) -> Namespace:
     parser = ArgumentParser("python -m ocl3dss_ros.pretraining", description=_SUMMARY)
     parser.add_argument("output", type=Path, help="the file of weights to write")
-    for name, default in {"seed": 0, "examples": 6000, "steps": 30_000, "threads": 1}.items():
+    for name, default in {"seed": 0, "examples": 6000, "steps": 40_000, "threads": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     given = parser.parse_args(arguments)
     if given.seed < 0 or min(given.examples, given.steps, given.threads) < 1:

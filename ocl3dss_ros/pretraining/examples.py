@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core import kinds
 from ..core.scan import UNLABELLED, Array, Labels, Scan
 from ..core.seeds import keyed_rng
 from ..features.extractor import channels_of
@@ -12,7 +13,6 @@ from ..features.geometric.v2.raised import RaisedLayer
 from ..features.geometric.v2.scene import LayeredScan, Reference
 from ..features.pretrained.graph import USUAL_VOXEL, Graph, graph_of, voxels_of
 from ..methods.analytic.augmentation import rougher
-from ..core import kinds
 from ..worlds.chance import Chance
 from ..worlds.scans import world_scan
 
@@ -20,7 +20,13 @@ _PLACE_ODDS = {"street": 69, "field": 12, "indoor": 19}
 _ROUGHER_SHARE = 0.06  # Of the scans, which are then merged, stretched and tilted.
 _MAX_VOXELS = 36_000
 _MIN_POINTS = 500
-_EMPHASIS = {kinds.POLE: 2, kinds.TRUNK: 1.7, kinds.PERSON: 1.7, kinds.OBJECT: 2, kinds.SIDEWALK: 1.3}
+_EMPHASIS = {
+    kinds.POLE: 2,
+    kinds.TRUNK: 1.7,
+    kinds.PERSON: 2.2,
+    kinds.OBJECT: 2,
+    kinds.SIDEWALK: 1.5,
+}
 
 
 class WorldExample(NamedTuple):

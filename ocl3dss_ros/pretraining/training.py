@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from ..core.kinds import KINDS, PLACES
 from ..core.scan import Array
 from ..core.seeds import keyed_rng
 from ..features.extractor import UNIT
 from ..features.pretrained.graph import intensity_inputs
 from ..features.pretrained.network import forward
 from ..native.threads import each
-from ..core.kinds import KINDS, PLACES
 from .examples import WorldExample
 from .optimiser import FirstWeights, Optimiser
 from .tape import Tape

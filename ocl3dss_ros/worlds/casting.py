@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..core.kinds import CEILING, FLOOR
 from ..core.scan import Array, Labels
 from ..datasets.synthetic.rays import Scanner, Shape
 from .chance import Chance, RayDraws
 from .finish import apply_finish
-from ..core.kinds import CEILING, FLOOR
 from .sensors import Sensor
 
 _MIN_REACH = 0.3

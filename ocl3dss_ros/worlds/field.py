@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..core.kinds import BUSH, TALL_GRASS, TERRAIN, TRACK
 from ..core.scan import Array
 from ..datasets.synthetic.rays import Shape
 from .casting import Cover
 from .chance import Chance
-from ..core.kinds import BUSH, TALL_GRASS, TERRAIN, TRACK
 from .sites import Site, stood
 from .things import objects, people, plants, structures, vehicles
 from .town.land import Road
@@ -25,7 +25,7 @@ class Field:
     def __init__(self, chance: Chance) -> None:
         self._chance = chance
         self.heading = chance(0, math.tau)
-        self._is_paved = chance.happens(0.3)
+        self._is_paved = chance.happens(0.4)
         half_width = chance.log_uniform(1.5, 25) if self._is_paved else chance.log_uniform(0.5, 2.5)
         track = Road(0, 0, self.heading, chance(-0.02, 0.02), half_width, -math.inf)
         setback = chance.pick({-chance(0.3, 1) * half_width: 4, chance(0, 4): 1, chance(4, 30): 1})

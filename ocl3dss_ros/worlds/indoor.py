@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..core.kinds import CEILING, FLOOR, FURNITURE, WALL
 from ..datasets.synthetic import furniture
 from ..datasets.synthetic.rays import Shape
 from .chance import Chance
 from .finish import Finish, part
-from ..core.kinds import CEILING, FLOOR, FURNITURE, WALL
 from .sites import moved
 from .things import furnishings, people
 

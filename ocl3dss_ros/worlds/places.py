@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core import kinds
 from ..core.classes import ClassInfo
 from ..core.scan import UNLABELLED, Labels
-from ..core import kinds
 
 
 class PlaceClass(NamedTuple):

@@ -6,11 +6,11 @@ Heights are the world's z, so on the town's hills give `base=world.height(x, y)`
 import math
 from typing import NamedTuple
 
+from ocl3dss_ros.core.kinds import BUILDING, OBJECT
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.rays import Shape, Triple
 from ocl3dss_ros.worlds.chance import Chance
 from ocl3dss_ros.worlds.finish import Finish, part
-from ocl3dss_ros.core.kinds import BUILDING, OBJECT
 from ocl3dss_ros.worlds.things import people, vehicles
 
 from .motion import Motion

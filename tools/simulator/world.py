@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocl3dss_ros.core.kinds import ROAD, TERRAIN
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.datasets.synthetic.rays import Shape, placed
 from ocl3dss_ros.worlds.casting import Cover
 from ocl3dss_ros.worlds.chance import Chance
-from ocl3dss_ros.core.kinds import ROAD, TERRAIN
 from ocl3dss_ros.worlds.places import class_ids
 from ocl3dss_ros.worlds.town.land import Land, Road
 from ocl3dss_ros.worlds.town.layout import furnish

@@ -83,7 +83,9 @@ def _own_geometry(layer: SceneLayer, voxel_size: float) -> Array:
     scene = layer.scene
     height = layer.height
     columns = layer.columns
-    part = slice(len(scene.raised.xyz), None) if isinstance(layer, GroundLayer) else slice(len(layer))
+    part = (
+        slice(len(scene.raised.xyz), None) if isinstance(layer, GroundLayer) else slice(len(layer))
+    )
     moments = scene.own_moments[part]
     thickness = deviation(moments[:, 3], moments[:, 9]).astype(np.float32)
     rows = [

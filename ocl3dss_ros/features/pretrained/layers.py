@@ -168,7 +168,9 @@ def _convolve(
             total = _filled(np.float32(0))
             for n in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 neighbour = strip_at(values, cells[n] * width + channel)
-                total = add_product(total, neighbour, strip_at(weights, offsets[n] * width + channel))
+                total = add_product(
+                    total, neighbour, strip_at(weights, offsets[n] * width + channel)
+                )
             store_strip(total, relu, result, i * width + channel)
 
 

@@ -84,6 +84,8 @@ def _block(layers: Layers, name: str, x: Array, level: Level) -> Array:
 def _head(layers: Layers, name: str, voxels: Voxels, own: Array, of_cells: Array) -> Outputs:
     context = layers.linear(f"{name}.context", of_cells, FEATURES, relu=False)
     x = layers.linear(f"{name}.joined", own, FEATURES, context, voxels.cells)
-    segments = layers.linear(f"{name}.segment", layers.mean(x, voxels.segments), FEATURES, relu=False)
+    segments = layers.linear(
+        f"{name}.segment", layers.mean(x, voxels.segments), FEATURES, relu=False
+    )
     features = layers.linear(f"{name}.features", x, FEATURES, segments, voxels.segments)
     return Outputs(features, layers.linear(f"{name}.logits", features, _LOGITS, relu=False))

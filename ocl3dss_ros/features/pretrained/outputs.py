@@ -67,7 +67,9 @@ def _store_normalised(features: Array, rows: Array) -> None:
         scales[i] = np.float32(_FEATURE_SIZE * UNIT) / np.sqrt(scales[i] / np.float32(FEATURES))
     for k in range(FEATURES):
         for i in range(len(scales)):
-            rows[k, i] = np.int32(min(features[k, i] * scales[i] + np.float32(0.5), np.float32(127)))
+            rows[k, i] = np.int32(
+                min(features[k, i] * scales[i] + np.float32(0.5), np.float32(127))
+            )
 
 
 @kernel

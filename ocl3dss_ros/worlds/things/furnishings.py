@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...core.kinds import FURNITURE, OBJECT, WALL
 from ...datasets.synthetic import furniture
 from ...datasets.synthetic.furniture import Piece
 from ...datasets.synthetic.rays import Shape
 from ..chance import Chance
 from ..finish import Finish, part
-from ...core.kinds import FURNITURE, OBJECT, WALL
 from ..sites import moved
 from .people import seated
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ...core.kinds import OBJECT
 from ...datasets.synthetic.rays import Form, Shape
 from ..chance import Chance
 from ..finish import Finish, part
-from ...core.kinds import OBJECT
 
 
 def bench(chance: Chance) -> Iterator[Shape]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ...core.kinds import PERSON
 from ...datasets.synthetic.rays import Shape
 from ..chance import Chance
 from ..finish import Finish, part
-from ...core.kinds import PERSON
 from .vehicles import bicycle
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ...core.kinds import BUILDING, FENCE, POLE
 from ...datasets.synthetic.rays import Shape
 from ..chance import Chance
 from ..finish import REFLECTOR, Finish, part
-from ...core.kinds import BUILDING, FENCE, POLE
 
 _FOOTING = 2  # How far walls go under the ground, which may slope.
 

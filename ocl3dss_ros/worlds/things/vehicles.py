@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ...core.kinds import CAR, OBJECT
 from ...datasets.synthetic.rays import Shape
 from ..chance import Chance
 from ..finish import REFLECTOR, Finish, part
-from ...core.kinds import CAR, OBJECT
 
 _RUBBER = Finish(0.12, 0.4, 0.3, 0.3, rounding=0.6)
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.kinds import BUSH, GROUND, ROAD, SIDEWALK, TERRAIN
 from ...core.scan import Array
 from ...datasets.synthetic.rays import placed
 from ..casting import Cover
 from ..chance import Chance
-from ...core.kinds import BUSH, GROUND, ROAD, SIDEWALK, TERRAIN
 
 _EXTENT = 64  # How far a road is laid out from its middle, in metres.
 _STEP = 0.04  # Metres between the entries of a plot's cross-section.
@@ -78,9 +78,10 @@ _DISTRICTS = {  # The odds of each use of a plot.
 }
 
 
-def draw_district(chance: Chance) -> str:
+def draw_district(chance: Chance, may_be_rural: bool = True) -> str:
     """The name of a random kind of district."""
-    return chance.pick({"centre": 3, "suburb": 4, "country": 2, "works": 1, "motorway": 0.6})
+    rural = {"country": 2, "motorway": 0.6} if may_be_rural else {}
+    return chance.pick({"centre": 3, "suburb": 4, "works": 1, **rural})
 
 
 def draw_roads(chance: Chance, district: str) -> list[Road]:
@@ -133,7 +134,7 @@ class Land:
 
     def __init__(self, chance: Chance, is_on_road: bool) -> None:
         self._chance = chance
-        self.district = draw_district(chance)
+        self.district = draw_district(chance, is_on_road)  # Off a country road, it is in a field.
         self.roads = draw_roads(chance, self.district)
         main = self.roads[0]
         setback = -chance(1.2, main.half_width)

@@ -17,7 +17,7 @@ _SECTION = 3.0  # The length in which fences and hedges follow the ground.
 def furnish(chance: Chance, land: Land) -> list[Shape]:
     """All the shapes that stand on the land."""
     amounts = {name: chance.log_uniform(0.35, 2) for name in ("cars", "plants", "trees", "fences")}
-    amounts["people"] = chance.log_uniform(0.2, 3)
+    amounts["people"] = chance.log_uniform(0.4, 4.5)
     amounts["traffic"] = chance.log_uniform(0.002, 0.03 if land.roads[0].half_width < 5 else 0.1)
     amounts["rails"] = 0.8 if land.district == "motorway" else 0.2
     plots = [plot for plot in land.plots if plot.end > plot.road.start]
@@ -82,7 +82,7 @@ class _PlotLayout:
         ):
             along = chance(plot.start, plot.end)
             setback = chance(near, far)
-            for number in range(chance.pick({1: 5, 2: 2, 3: 1})):
+            for number in range(chance.pick({1: 8, 2: 2, 3: 0.6})):
                 beside = along + chance(-0.5, 0.5), setback - 0.6 * number
                 self._add(people.person(chance), *beside, 1.2, chance(0, math.tau))
 
