@@ -51,7 +51,7 @@ class DrivenPath:
     def next_strip(self, scan: KeptScan | None) -> Strip | None:
         """That of the oldest scan, if one is due. `scan` was taken at the last pose."""
         first = self._count - len(self._waypoints)
-        while self._scans and self._scans[0].waypoint < first:
+        while self._scans and self._scans[0].waypoint < first:  # Its way is no longer known.
             self._scans.popleft()
         is_kept = scan and (not self._scans or self._is_spaced_from(self._scans[-1].robot))
         is_due = self._scans and (is_kept or self._is_spaced_from(self._taught_at))

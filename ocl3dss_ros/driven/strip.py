@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.classes import class_id
 from ..core.scan import UNLABELLED, Array, Labels
 from ..errors import InputError
 from ..learner.learner import Learner
@@ -51,7 +52,7 @@ class Strip(NamedTuple):
             return None
         learner.edit_classes(lambda table: table.with_id(name))
         labels = np.full(len(self.kept.scan), UNLABELLED, np.uint16)
-        labels[points] = learner.snapshot().table.get(name).id
+        labels[points] = class_id(learner.classes, name)
         learner.learn(self.kept.scan, labels, source=DRIVE)
         return labels
 
@@ -72,6 +73,14 @@ def require_sources(learner: Learner) -> None:
             "driven_class: a network or a version 1 model could not take back what the drive "
             "teaches: use a new checkpoint with the strategy analytic"
         )
+
+
+def is_taught_by_drive(learner: Learner) -> bool:
+    """Whether it has anything of a drive that can be taken back."""
+    if not learner.keeps_sources:
+        return False
+    with learner.editing_sources() as memory:
+        return bool(memory.labelled(DRIVE))
 
 
 def _resampled(path: Array) -> Array:

@@ -95,7 +95,7 @@ def source_name(data: Sequence[Path]) -> str:
 
 def _why_nothing(settings: Settings) -> str:
     if settings.driven_class:
-        return "the robot never drives, by poses that fit its scans, over ground that one shows"
+        return "no cloud shows ground that the robot then drove over, by poses that fit it,"
     return "the camera found none of the words" if settings.words else "no point has a class"
 
 

@@ -222,9 +222,9 @@ class LiveSession(Session):
 
     def pause(self, is_paused: bool = True) -> Future[str]:
         self.is_paused = is_paused
+        self._drive.restart()  # Also at a pause's end, as a cloud may have been under way.
         if is_paused:
             self._drop_unpaired_labels()
-            self._drive.restart()
             self._worker.drop_labels()
         return super().pause(is_paused)
 

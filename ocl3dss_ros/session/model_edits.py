@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.classes import Word, name_key
 from ..core.scan import OTHER, Array
-from ..driven.strip import DRIVE
+from ..driven.strip import DRIVE, is_taught_by_drive
 from ..errors import InputError
 from ..learner import Learner, marks
 from ..learner.class_entry import ClassEntry
@@ -150,12 +150,12 @@ class ModelEdits:
         return f"started from {STREET}"
 
     def forget_drive(self) -> str:
+        if not is_taught_by_drive(self._learner):
+            raise InputError(
+                "no drive has taught this model since its start: there is nothing to take back"
+            )
         revision = self._store.keep(self._learner, "forget_drive")
-        try:
-            self._learner.unlearn(DRIVE)
-        except InputError:
-            self._store.revisions.remove(revision)
-            raise InputError("no drive has taught this model: nothing is taken back") from None
+        self._learner.unlearn(DRIVE)
         self._add_swap("taking back the drive", revision)
         return "took back what the drive taught"
 

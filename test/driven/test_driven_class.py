@@ -31,7 +31,7 @@ def drive(learner, name):
 
 def share_called(learner, name, truth):
     class_id = [info.name for info in learner.classes].index(name)
-    return np.mean(learner.predict(LATER).labels[LATER_TRUTH == truth] == class_id)
+    return np.mean(learner.predict(LATER).labels[truth == LATER_TRUTH] == class_id)
 
 
 def lane_called(learner, name):
@@ -57,6 +57,14 @@ def test_clicks_overrule_a_drive_that_comes_after_them():
         learner.teach(SCAN, (x, 0, -1.5), "gravel")
     drive(learner, "track")
     assert lane_called(learner, "gravel") > 0.8
+
+
+def test_a_pose_that_is_not_finite_is_refused_and_teaches_nothing():
+    pipeline = Pipeline(Learner(live_settings(SMALL)), driven_class="track")
+    pipeline.process(SCAN, at(0))
+    with pytest.raises(InputError, match="pose"):
+        pipeline.process(LATER, at(np.nan))
+    assert not pipeline.learner.learned
 
 
 def test_bad_settings_are_refused(refused, sample_bag, tmp_path):
@@ -92,7 +100,8 @@ def test_learn_follows_poses_after_the_last_cloud_of_a_bag_and_of_a_folder(tmp_p
 
 def test_learn_says_that_a_standing_robot_taught_nothing(tmp_path, refused):
     folder = write_folder(tmp_path / "folder", [0] * 9)
-    assert "never drives" in refused("learn", folder, "--checkpoint", tmp_path / "model", *FLAGS)
+    error = refused("learn", folder, "--checkpoint", tmp_path / "model", *FLAGS)
+    assert "no cloud shows ground that the robot then drove over" in error
     assert not (tmp_path / "model").exists()
 
 
@@ -124,11 +133,13 @@ def test_a_session_follows_the_body_pauses_and_takes_back(tmp_path):
         drive_from(0)
         with pytest.raises(InputError, match="no drive has taught"):
             session.forget_drive().result(60)
+        assert not session.store.revisions.all()
         session.pause(False).result(60)
         drive_from(100)
         saved = Learner.load(tmp_path / "model")
         assert share_called(saved, "grass", LAWN) > 0.1 > 0.01 > share_called(saved, "grass", ROAD)
         session.rename("grass", "lawn").result(60)
+        assert session.state()["source"]["driven_class"] == "lawn"
         session.forget_drive().result(60)
         assert not Learner.load(tmp_path / "model").learned
         session.undo().result(60)

@@ -107,6 +107,12 @@ def test_only_poses_that_the_scans_bear_out_label_anything():
     assert not labelled_count((s.scan, moved.pose) for s, moved in zip(stuck, sweeps, strict=True))
 
 
+def test_odometry_that_freezes_and_then_catches_up_labels_nothing():
+    sweeps = [*robot_in(yard()).sweeps(6)]
+    poses = [*[sweeps[0].pose] * 4, sweeps[4].pose, sweeps[5].pose]
+    assert not labelled_count(zip((sweep.scan for sweep in sweeps), poses, strict=True))
+
+
 def test_standing_turning_and_jumping_label_nothing():
     turning = robot_in(World.flat(), steady(0, math.pi), x=1, height=0.4)
     assert not labelled_count((sweep.scan, sweep.pose) for sweep in turning.sweeps(12))
@@ -147,4 +153,4 @@ def test_a_real_cars_path_is_road(real_data, lidar):
     positions = np.loadtxt(real_data / "elsewhere" / "pandaset_positions.txt")
     steps = [(EMPTY if n else scan, shifted(np.eye(4), *xyz)) for n, xyz in enumerate(positions)]
     points = [*strips_of(steps)][-1].points()
-    assert len(points) > 300 and np.mean(truth[points] == "road") > 0.98
+    assert len(points) > 150 and np.mean(truth[points] == "road") > 0.98

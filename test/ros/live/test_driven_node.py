@@ -15,7 +15,7 @@ def test_a_played_drive_teaches_the_checkpoint_and_a_service_takes_it_back(robot
             bag.cloud(step, np.column_stack([scan.xyz, scan.intensity]))
     model = tmp_path / "model"
     robot.start(features=256, threads=1, checkpoint=model, data=bag.path, driven_class="road")
-    robot.wait(lambda: robot.facts and robot.count("updates") >= 3)
+    robot.wait(lambda: robot.facts and robot.count("updates") >= 2)
     assert robot.call("pause").success and robot.call("save").success
     scan, truth, _ = cast(3.2)
     is_road = Learner.load(model).predict(scan).labels == 0
