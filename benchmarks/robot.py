@@ -19,7 +19,6 @@ from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.frames.tf import Frames
 from ocl3dss_ros.geometry.rigid import interpolate, transformed, values_of
 from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
-from ocl3dss_ros.mapping.free_rule import UNTAUGHT_GROUND
 from ocl3dss_ros.session.clicks import find_clicked
 from ocl3dss_ros.session.segmenter import RecentClouds
 from tools.drives import NINE, Frame, is_of, nine_ids
@@ -85,10 +84,11 @@ def obstacles(folder: Path, drives: Sequence[str] = DRIVES, seeds: Seeds = SEEDS
         for confidence in (0.7, 0.8):
             settings = {"free_classes": "road", "free_confidence": confidence}
             runs = [process(learner, drive, **settings) for learner in of_road]
-            reasons = np.array([np.concatenate([result.reason for result in run]) for run in runs])
+            marks = np.array([np.concatenate([result.obstacle for result in run]) for run in runs])
             print(f"only road taught, free_confidence {confidence}")
-            _report_share("terrain marked as untaught", reasons == UNTAUGHT_GROUND, terrain)
-            _report_share("an empty lane marked as untaught", reasons == UNTAUGHT_GROUND, lane)
+            _report_share("terrain marked", marks, terrain, "85")
+            _report_share("the road free", ~marks, is_of(raw, "road"), "92")
+            _report_share("an empty lane marked", marks, lane, digits=2)
 
 
 def _report_share(what: str, marks: Array, where: Array, target: str = "", digits: int = 1) -> None:

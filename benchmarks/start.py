@@ -20,6 +20,7 @@ from .common.sample import (
     LATER_FRAMES,
     NAMES,
     TRAINING,
+    Sample,
     chosen_places,
     closed_confusion,
     places_in,
@@ -59,7 +60,7 @@ def alone(folder: Path, sequences: Sequence[str] = TRAINING) -> None:
     learner = _starter()
     scans = [place.first for place in places_in(folder, sequences)]
     counts = closed_confusion(learner, scans)
-    report(f"mIoU of {len(scans)} places, with all of the model's classes", miou(counts), "45")
+    report(f"mIoU of {len(scans)} places, with all of the model's classes", miou(counts), "61")
     for name, value in zip(NAMES, iou(counts), strict=True):
         report(f"  {name}", value)
     among_nine = partial(learner.predict, among=NAMES, unknown=False)
@@ -78,13 +79,27 @@ def alone(folder: Path, sequences: Sequence[str] = TRAINING) -> None:
         if number not in LATER_FRAMES
     ]
     raw = np.concatenate([frame.raw for frame in firsts]) & 0xFFFF
-    labels = np.concatenate([_labels(learner, frame.scan) for frame in firsts])
+    called = np.concatenate([_labels(learner, frame.scan) for frame in firsts])
     person = [info.name for info in learner.classes].index("person")
-    found = (labels == person) & (raw > 1)  # Ids 0 and 1 are unlabelled points and outliers.
+    found = (called == person) & (raw > 1)  # Ids 0 and 1 are unlabelled points and outliers.
     true = np.isin(raw, PERSON_IDS)
     if true.any():
-        report(f"IoU of person, on {true.sum()} points", percent((found & true)[found | true]))
-        report("  % of them found", percent(found[true]))
+        report(f"% of people's {true.sum()} points found", percent(found[true]), "70")
+        report("% of person that is right", percent(true[found]), "50")
+
+
+def labels(folder: Path) -> None:
+    """The starter learns the labels of the training sequences, and is scored on 08."""
+    sample = Sample(folder)
+    for title, start in (("the starter", "street"), ("nothing", None)):
+        learner = live_learner(start_from=start, classes=",".join(NAMES))
+        with learner.editing():
+            for scan, truth in sample.training.values():
+                learner.learn(scan, truth)
+            learner.finish_task()
+        report(
+            f"mIoU on 08, from {title}", score(learner, sample.validation), "65" if start else ""
+        )
 
 
 def clicks(folder: Path, sequences: Sequence[str] = TRAINING, seeds: Seeds = SEEDS) -> None:
@@ -107,7 +122,7 @@ def clicks(folder: Path, sequences: Sequence[str] = TRAINING, seeds: Seeds = SEE
                 _click(learner, scan, truth == number, NAMES[number], rng)
             scores[f"{how}, on that street"][row, column] = score(learner, place.later)
             scores[f"{how}, on other streets"][row, column] = score(learner, elsewhere)
-    for (what, table), target in zip(scores.items(), ("56", "50", "", "", "", ""), strict=True):
+    for (what, table), target in zip(scores.items(), ("64", "60", "", "", "", ""), strict=True):
         report(what, table.mean(axis=1), target)
         if "clicks" in what:
             report("  by seed", table.mean(axis=0))

@@ -8,9 +8,9 @@ from ..core.classes import class_id
 from ..core.scan import UNLABELLED, Array, Labels
 from ..errors import InputError
 from ..learner.learner import Learner
+from ..methods.method import DRIVE
 from .scans import KeptScan
 
-DRIVE = "drive"  # The source of all that the drive teaches.
 _MIN_LENGTH = 3.0  # An off-centre lidar moves less than this while its robot turns on the spot.
 _STEP = 0.1  # Between the places along the path that points are compared with.
 # Ground that is farther above or below the wheels is another level, or the pose's height is wrong.

@@ -11,6 +11,7 @@ from ..core.scan import OTHER, Labels, Prediction, Scan
 State: TypeAlias = dict[str, Any]  # Nested dicts and lists of JSON values and NumPy arrays.
 LABELS = "labels"  # This and CAMERA are the sources of scans that have no name of their own.
 CAMERA = "camera"
+DRIVE = "drive"  # The source of the ground that the robot drove over.
 MAX_FREE_HEIGHT = 1.0  # In metres. Whatever is mistaken for a free class is marked above this.
 
 

@@ -51,6 +51,7 @@ def _parsed(arguments: list[str] | None) -> Namespace:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Train the network, and write its weights."""
     given = _parsed(arguments)
     keep_freed_memory()
     try:

@@ -28,6 +28,7 @@ Weights = dict[str, Array]
 
 
 def first_weights(example: WorldExample, seed: int) -> Weights:
+    """Random weights. The example gives their shapes."""
     rng = keyed_rng(seed, "first weights")
     layers = FirstWeights(rng)
     forward(layers, example.graph, *_inputs(example, rng))
@@ -54,7 +55,7 @@ def train(
     for step in range(steps):
         results = each(gradients_at, range(step * _BATCH, (step + 1) * _BATCH), threads)
         losses, parts = zip(*results, strict=True)
-        optimiser.step({name: sum(part[name] for part in parts) for name in weights})
+        optimiser.step({name: np.sum([part[name] for part in parts], 0) for name in weights})
         yield float(np.mean(losses))
 
 

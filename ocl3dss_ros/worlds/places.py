@@ -62,6 +62,7 @@ CLASSES: Mapping[str, tuple[PlaceClass, ...]] = {
 
 
 def classes_in(place: str) -> list[ClassInfo]:
+    """The classes of that place's starter, in the order of their ids."""
     return [ClassInfo(each.name, each.color) for each in CLASSES[place]]
 
 

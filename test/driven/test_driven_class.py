@@ -51,6 +51,12 @@ def test_driving_teaches_the_road_beside_other_classes_and_can_be_taken_back():
     assert np.array_equal(learner.predict(LATER).confidence, before.confidence)
 
 
+def test_the_road_beside_the_path_is_no_background_and_the_lawn_is():
+    learner = drive(Learner(live_settings(SMALL)), "track").learner
+    assert share_called(learner, "track", ROAD) > 0.8
+    assert share_called(learner, "track", LAWN) < 0.05
+
+
 def test_clicks_overrule_a_drive_that_comes_after_them():
     learner = Learner(live_settings(SMALL))
     for x in (4, 5.5, 7):

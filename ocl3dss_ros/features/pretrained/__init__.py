@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.scan import Array, Scan
 from ...native.threads import each
-from ..extractor import UNIT, FeatureRows, LayerFeatures, Region
+from ..extractor import UNIT, FeatureRows, LayerFeatures
 from ..geometric.v2 import GeometricExtractorV2, GeometricRegion
 from ..geometric.v2.ground import GroundLayer
 from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
 from ..geometric.v2.scene import Reference
 from .graph import Voxels, graph_of, voxels_of
-from .layers import Layers
-from .network import FEATURES, forward
+from .layers import Layers, product_of_bytes
+from .network import FEATURES, LAYER_NAMES, Outputs, context_of, head
 from .outputs import KIND_ROWS, store_rows
 
 
@@ -44,27 +46,44 @@ class PretrainedExtractor(GeometricExtractorV2):
         return PretrainedRegion(self, scan, reference)
 
 
+class _Described(NamedTuple):
+    """One layer, before it has seen the other."""
+
+    layer: SceneLayer
+    descriptors: Array
+    voxels: Voxels
+    stem: Array  # The output of the network's first step.
+
+
 class PretrainedRegion(GeometricRegion):
     """Each layer is the other's context, so both are described at once."""
 
     def __init__(self, extractor: PretrainedExtractor, scan: Scan, reference: Reference) -> None:
         super().__init__(scan, extractor.voxel_size, reference)
+        self._layers = Layers(extractor.weights)
+        describe = partial(self._describe, extractor)
+        raised, ground = self._described = each(describe, (False, True), extractor.threads)
+        graph = graph_of(raised.layer, ground.layer, raised.voxels, ground.voxels)
+        self._contexts = context_of(self._layers, graph, raised.stem, ground.stem)
 
-        def described(kind: type[SceneLayer]) -> tuple[SceneLayer, Array, Voxels]:
-            layer = kind(self)
-            descriptors = layer.describe()
-            return layer, descriptors, voxels_of(layer, descriptors, extractor.voxel_size)
-
-        parts = each(described, (RaisedLayer, GroundLayer), extractor.threads)
-        self._layers, self._descriptors, voxels = zip(*parts, strict=True)
-        graph = graph_of(*self._layers, *voxels)
-        inputs = [np.multiply(each.inputs, np.float32(1 / UNIT)).T for each in voxels]
-        self.outputs = forward(Layers(extractor.weights), graph, *inputs)
+    def outputs(self, is_ground: bool) -> Outputs:
+        """What the network says of that layer."""
+        _, _, voxels, stem = self._described[is_ground]
+        return head(self._layers, LAYER_NAMES[is_ground], voxels, stem, self._contexts[is_ground])
 
     def layer(self, is_ground: bool) -> LayerFeatures:
-        descriptors = self._descriptors[is_ground]
+        layer, descriptors, _, _ = self._described[is_ground]
         count, size = descriptors.shape
         values = np.empty((count + FEATURES + KIND_ROWS, size), np.int8)
         values[:count] = descriptors
-        store_rows(self.outputs[is_ground], values[count:])
-        return self.features_of(self._layers[is_ground], values)
+        store_rows(self.outputs(is_ground), values[count:])
+        return self.features_of(layer, values)
+
+    def _describe(self, extractor: PretrainedExtractor, is_ground: bool) -> _Described:
+        layer = GroundLayer(self) if is_ground else RaisedLayer(self)
+        descriptors = layer.describe()
+        voxels = voxels_of(layer, descriptors, extractor.voxel_size)
+        name = LAYER_NAMES[is_ground]
+        weights = extractor.weights
+        stem = product_of_bytes(voxels.inputs, UNIT, weights[name], weights[f"{name}.bias"])
+        return _Described(layer, descriptors, voxels, stem)

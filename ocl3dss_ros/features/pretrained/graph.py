@@ -43,8 +43,9 @@ class Graph(NamedTuple):
 
 
 def graph_of(
-    raised: RaisedLayer, ground: GroundLayer, raised_voxels: Voxels, ground_voxels: Voxels
+    raised: SceneLayer, ground: SceneLayer, raised_voxels: Voxels, ground_voxels: Voxels
 ) -> Graph:
+    """The two layers' voxels, with the cells that join them."""
     return Graph(
         raised_voxels,
         ground_voxels,
@@ -60,6 +61,7 @@ def intensity_inputs(is_ground: bool) -> int:
 
 
 def voxels_of(layer: SceneLayer, descriptors: Array, voxel_size: float) -> Voxels:
+    """The layer's inputs, and its voxels' smallest cells and segments."""
     of_intensity, of_colour, *_ = layer.groups.values()
     inputs = [
         _own_intensity(layer),

@@ -10,6 +10,7 @@ from ...native.kernels import kernel
 from ...native.vectors import LANES, Floats, floats_at, gated, load, maximum, spread, store
 
 STRIP = 2 * LANES  # The channels that a kernel holds in registers. Every width is a multiple of 32.
+_BATCH = 64  # Voxels whose inputs stay in the first-level cache.
 
 
 class Groups(NamedTuple):
@@ -63,6 +64,13 @@ class Layers:
         return out
 
 
+def product_of_bytes(values: Array, unit: int, weight: Array, bias: Array) -> Array:
+    """As `Layers.linear` for `values.T / unit`, which is never held as floats."""
+    out = np.empty((values.shape[1], weight.shape[1]), np.float32)
+    _product_of_bytes(values, weight / np.float32(unit), bias, out)
+    return out
+
+
 def product(
     x: Array, weight: Array, bias: Array, plus: Array | None, at: Groups | None, relu: bool
 ) -> Array:
@@ -93,16 +101,19 @@ def shares_in(groups: Groups) -> Array:
 
 @kernel
 def strip_at(values: Floats, index: int) -> Any:
+    """STRIP numbers, as two vectors."""
     return load(values, index), load(values, index + LANES)
 
 
 @kernel
 def add_product(total: Any, left: Any, right: Any) -> Any:
+    """`total + left * right`, for strips."""
     return total[0] + left[0] * right[0], total[1] + left[1] * right[1]
 
 
 @kernel
 def store_strip(strip: Any, relu: bool, out: Floats, index: int) -> None:
+    """Write a strip, rectified if `relu`."""
     low, high = strip
     store(out, index, gated(low, low) if relu else low)
     store(out, index + LANES, gated(high, high) if relu else high)
@@ -153,6 +164,19 @@ def _product(
             store_strip(b, relu, result, second * width + channel)
             store_strip(c, relu, result, third * width + channel)
             store_strip(d, relu, result, fourth * width + channel)
+
+
+@kernel
+def _product_of_bytes(values: Array, weight: Array, bias: Array, out: Array) -> None:
+    batch = np.empty((len(values), _BATCH), np.float32)
+    plus = np.zeros((1, len(bias)), np.float32)
+    rows = np.zeros(_BATCH, np.uint32)
+    for done in range(0, len(out), _BATCH):
+        part = out[done : done + _BATCH]
+        for k in range(len(values)):
+            for i in range(len(part)):
+                batch[k, i] = values[k, np.uint64(done + i)]
+        _product(batch.ctypes.data, (1, _BATCH), weight, bias, plus, rows, True, part)
 
 
 @kernel

@@ -9,6 +9,7 @@ from ...core.scan import Array
 from .graph import Graph, Level, Voxels
 from .layers import Layers
 
+LAYER_NAMES = ("raised", "ground")
 FEATURES = 32  # Of a voxel, in the last hidden layer.
 _LOGITS = 32  # The kinds, the places, and padding.
 _STEM = 32
@@ -26,10 +27,18 @@ class Outputs(NamedTuple):
 
 def forward(layers: Layers, graph: Graph, raised: Array, ground: Array) -> list[Outputs]:
     """The outputs of the two layers, from their inputs as floats."""
-    small_cubes, large_cubes = graph.cubes
     raised = layers.linear("raised", raised, _STEM)
     ground = layers.linear("ground", ground, _STEM)
+    of_raised, of_ground = context_of(layers, graph, raised, ground)
+    return [
+        head(layers, "raised", graph.raised, raised, of_raised),
+        head(layers, "ground", graph.ground, ground, of_ground),
+    ]
 
+
+def context_of(layers: Layers, graph: Graph, raised: Array, ground: Array) -> list[Array]:
+    """The U-Net: from each voxel's own features, to those of each layer's cells."""
+    small_cubes, large_cubes = graph.cubes
     small = layers.linear("small", layers.mean(raised, graph.raised.cells), _SMALL_CUBES)
     small = _block(layers, "small.down", small, small_cubes)
     large = layers.linear("large", layers.highest(small, large_cubes.of_finer), _CUBES)
@@ -46,10 +55,7 @@ def forward(layers: Layers, graph: Graph, raised: Array, ground: Array) -> list[
     context = layers.linear("small.pillar", fine, FEATURES, relu=False)
     small = layers.linear("small.mixed", small, FEATURES, context, graph.column_of_cube[0])
     small = _block(layers, "small.up", small, small_cubes)
-    return [
-        _head(layers, "raised", graph.raised, raised, small),
-        _head(layers, "ground", graph.ground, ground, fine),
-    ]
+    return [small, fine]
 
 
 def _top_view(layers: Layers, graph: Graph, ground: Array, pillars: list[Array]) -> list[Array]:
@@ -81,7 +87,8 @@ def _block(layers: Layers, name: str, x: Array, level: Level) -> Array:
     return layers.linear(f"{name}.residual", around, x.shape[1], x)
 
 
-def _head(layers: Layers, name: str, voxels: Voxels, own: Array, of_cells: Array) -> Outputs:
+def head(layers: Layers, name: str, voxels: Voxels, own: Array, of_cells: Array) -> Outputs:
+    """A layer's outputs, from each voxel's own features, its cell's and its segment's."""
     context = layers.linear(f"{name}.context", of_cells, FEATURES, relu=False)
     x = layers.linear(f"{name}.joined", own, FEATURES, context, voxels.cells)
     segments = layers.linear(

@@ -26,7 +26,7 @@ def place_of(scan: Scan) -> str | None:
     region = _extractor().region(scan, Reference.of(scan, channels_of(scan)))
     if len(region.counts) < _MIN_VOXELS:
         return None
-    of_voxels = np.hstack([place_probabilities(outputs) for outputs in region.outputs])
+    of_voxels = np.hstack([place_probabilities(region.outputs(layer)) for layer in (False, True)])
     shares = np.average(of_voxels, axis=1, weights=np.sqrt(region.counts))
     return PLACES[shares.argmax()] if shares.max() >= _LEAST_SHARE else None
 

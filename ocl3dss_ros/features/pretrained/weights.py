@@ -29,6 +29,7 @@ def read_weights(path: Path = SHIPPED) -> dict[str, Array]:
 
 
 def write_weights(path: Path, weights: Mapping[str, Array]) -> None:
+    """Replace the file at once, so that a failure leaves the old one."""
     with replacing(path) as partial:
         save_file({name: array.astype(np.float16) for name, array in weights.items()}, partial)
 

@@ -56,7 +56,7 @@ class Analytic:
         """Learn a scan into a source, all of which can be taken back."""
         kind: SourceKind = "camera" if source == CAMERA else "scans"
         name = "" if source in (LABELS, CAMERA) else source
-        for class_id, samples in self._sampler.of_scan(scan, labels, by_camera=source == CAMERA):
+        for class_id, samples in self._sampler.of_scan(scan, labels, source):
             self.memory.add_scan(Source(class_id, kind, samples, self._robot, name=name))
 
     def teach(self, example: Example, *other_views: Example) -> None:

@@ -10,7 +10,7 @@ from ...core.scan import OTHER, Array, Labels, Scan, class_ids_in
 from ...core.seeds import keyed_rng
 from ...features.extractor import Region, Tile, TiledExtractor, channels_of
 from ...features.surface import columns_of, heights_of
-from ..method import Example
+from ..method import CAMERA, DRIVE, LABELS, Example
 from .augmentation import rougher, sparser
 from .linear_algebra import in_parallel
 from .samples import CLICK_SAMPLES, MAX_SAMPLES, ClassSamples, Samples
@@ -48,7 +48,7 @@ class Sampler:
         self._width = max(extractor.rows(is_ground).size for is_ground in (False, True))
 
     def of_scan(
-        self, scan: Scan, labels: Labels, *, by_camera: bool = False
+        self, scan: Scan, labels: Labels, source: str = LABELS
     ) -> Iterator[tuple[int, ClassSamples]]:
         """The samples of each class that has a label. Each tile of a large cloud gives its own."""
         channels = channels_of(scan)
@@ -60,7 +60,7 @@ class Sampler:
             region = views[0].region
             # The margin's labels are another tile's, so it is no background either.
             sizes = _voxel_counts(region, slice(tile.own))
-            if by_camera:
+            if source == CAMERA:
                 in_view = _probably_in_view(scan.xyz, labels < OTHER)[tile.points][: tile.own]
                 is_seen = _voxel_counts(region, np.flatnonzero(in_view)) > 0
                 is_labelled = _voxel_counts(region, np.flatnonzero(own < OTHER)) > 0
@@ -69,10 +69,13 @@ class Sampler:
                 counts = _voxel_counts(region, points)
                 rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))
                 is_background = counts == 0
-                if by_camera:
+                if source == CAMERA:
                     # A camera leaves most of a class unlabelled: all that is behind it, and what it
                     # was unsure of. As background, that would make most of the class unknown.
                     is_background &= is_labelled | _unlike(views[0], counts > 0, is_seen)
+                elif source == DRIVE:
+                    # So does a path: all of the road beside it is as if out of view.
+                    is_background &= _unlike(views[0], counts > 0, np.zeros(len(counts), bool))
                 odds = np.sqrt(counts)  # Between points, which are scored, and voxels, which vary.
                 yield class_id, _draw_class(views, odds, is_background, sizes, MAX_SAMPLES, rng)
 

@@ -77,7 +77,7 @@ class WeightedClass:
     def untaught_kinds(self, is_ground: bool, rows: range) -> Array:
         """For each kind of thing and place, what its detector loses on a voxel of that kind.
 
-        A few clicks on a road say nothing of grass, but the network knows that it is something else.
+        A few clicks on a road say nothing of grass, but the network tells the two apart.
         """
         parts = [source.samples.positives.in_layer(is_ground) for source in self._sources]
         shares = np.max([part.values[:, rows].mean(axis=0) for part in parts if part.size], axis=0)

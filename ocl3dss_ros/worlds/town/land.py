@@ -69,7 +69,8 @@ class Plot(NamedTuple):
     use: str
 
 
-_DISTRICTS = {  # The odds of each use of a plot.
+# For each district, the odds of each use of a plot.
+_DISTRICTS: dict[str, dict[str, float]] = {
     "centre": {"block": 7, "house": 2, "yard": 1, "drive": 1.5, "park": 0.6},
     "suburb": {"house": 7, "block": 1, "drive": 2.5, "park": 1, "thicket": 1.2, "yard": 0.4},
     "country": {"meadow": 4, "thicket": 3, "park": 2, "house": 1, "drive": 0.3},
