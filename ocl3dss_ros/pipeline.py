@@ -118,8 +118,9 @@ class Pipeline:
     def use(self, learner: Learner) -> None:
         """Go on with that model and its settings. Call it between two clouds."""
         voxel_size = learner.settings.voxel_size
-        if self.fusion and voxel_size != self.settings.voxel_size:
-            self.fusion = Fusion(voxel_size, self._keeps_map)
+        if voxel_size != self.settings.voxel_size:
+            self.fusion = Fusion(voxel_size, self._keeps_map) if self.fusion else None
+            self.poses.use_voxel_size(voxel_size)
         values = {"voxel_size": voxel_size, "free_confidence": learner.settings.free_confidence}
         self.settings = self.settings.model_copy(update=values)
         self.learner = learner

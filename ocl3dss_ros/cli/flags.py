@@ -51,7 +51,7 @@ def path_argument(text: str) -> Path:
 
 
 def model_argument(text: str) -> Path:
-    """The path of a model that is only read. Unless a file has that name, `street` is ours."""
+    """The path of a model that is only read. A file wins over a starter of its name."""
     from ..learner.start import start_file  # Imported on use, to keep --help quick.
 
     return path if os.path.isfile(path := path_argument(text)) else start_file(str(path))

@@ -29,7 +29,10 @@ def _add_info(commands: Any) -> None:
     about = "Show a saved model's classes, what taught each, its settings and its format."
     parser = commands.add_parser("info", help=about, description=about)
     parser.add_argument(
-        "model", metavar="MODEL", type=model_argument, help="A checkpoint, or street."
+        "model",
+        metavar="MODEL",
+        type=model_argument,
+        help="A checkpoint, or street, field or indoor.",
     )
     parser.add_argument("--clicks", action="store_true", help="List every click too.")
     parser.set_defaults(run=_info)
@@ -53,7 +56,9 @@ def _info_lines(model: "SavedModel", lists_clicks: bool) -> Iterator[str]:
     yield f"File:  {model.path}, format {model.format}, {decimal(model.path.stat().st_size)}"
     yield f"Model: {kind}, version {version}"
     yield f"Id:    {model.content_id}"
-    if strategy == "analytic" and model.settings.backbone != "geometric":
+    if model.settings.backbone == "pretrained":
+        yield "It reads the features of the pretrained network, whose weights are in this file."
+    elif strategy == "analytic" and model.settings.backbone != "geometric":
         read = "beside the geometric descriptors" if model.settings.with_descriptors else "alone"
         yield f"It reads the features of the frozen backbone {model.settings.backbone}, {read}."
     if strategy == "analytic" and version == 1:

@@ -39,7 +39,9 @@ def add_to(commands: Any) -> None:
         description=about,
         usage="%(prog)s MODEL DATA... [--against MODEL] [--output FILE] [--SETTING VALUE ...]",
     )
-    parser.add_argument("model", metavar="MODEL", help="A checkpoint, or street. It is only read.")
+    parser.add_argument(
+        "model", metavar="MODEL", help="A checkpoint, or street, field or indoor. It is only read."
+    )
     data = parser.add_argument(
         "sources",
         metavar="DATA",

@@ -66,7 +66,10 @@ def add_to(commands: Any) -> None:
         usage="%(prog)s CHECKPOINT INPUT... --output PATH [--SETTING VALUE ...]",
     )
     parser.add_argument(
-        "saved", metavar="CHECKPOINT", type=model_argument, help="A saved learner, or street."
+        "saved",
+        metavar="CHECKPOINT",
+        type=model_argument,
+        help="A saved learner, or street, field or indoor.",
     )
     parser.add_argument(
         "sources",

@@ -99,6 +99,11 @@ class Poses:
         self._recent: dict[tuple[str, str], list[tuple[int, Array]]] = {}  # Each lidar's last two.
         self._world_poses: WeakKeyDictionary[Scan, WorldPose] = WeakKeyDictionary()
 
+    def use_voxel_size(self, voxel_size: float) -> None:
+        """Estimated poses start again, as their reach and their detail go with it."""
+        self._voxel_size = voxel_size
+        self._lead = None
+
     def with_track(self, cloud: Cloud) -> Cloud:
         """The next of a caller's clouds, with the poses of those before it."""
         if cloud.pose is None:

@@ -1,7 +1,7 @@
 """The learner: it segments scans, and learns from labelled ones and from clicks as they come."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -52,9 +52,11 @@ from .correction import Correction
 from .facts import facts_of, with_identities
 from .journal import Facts, Journal
 from .matching import with_adopted
+from .place import warn_if_indoors
 from .saved import SavedModel, read_model
 from .snapshot import Snapshot
-from .start import read_start
+from .start import for_reset, read_start
+from .starters import STARTERS
 
 _updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
 
@@ -66,6 +68,7 @@ class Learner:
     """
 
     _snapshot: Snapshot
+    checks_place = True  # A command turns it off if its user chose the voxel size.
 
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
@@ -205,6 +208,7 @@ class Learner:
                 return
             if source == CAMERA:
                 self.require_camera()
+            self._check_place(scan)
             if source != LABELS and self.keeps_sources:
                 self._learn_apart(scan[valid], labels[valid], ids, source)
             else:
@@ -314,6 +318,7 @@ class Learner:
         require_name(name)
         views = [(scan, points), *(other_views if self.keeps_sources else ())]
         with self._lock:
+            self._check_place(scan)
             table = self._table.with_id(name)
             entry = table.get(name)
             assert entry.id is not None
@@ -422,6 +427,19 @@ class Learner:
             self.edit_classes(lambda _: table)
             return ids
 
+    def change_features(
+        self, values: Mapping[str, Any], specification: AnySpecification | None = None
+    ) -> None:
+        """Give an analytic model without samples another voxel size or backbone."""
+        with self._lock:
+            assert not self._history.clicks and not self._sources() and not self._batch
+            settings = self.settings.model_copy(update=values)
+            specification = specification or self._specification
+            self._history.method = make_method(settings, specification, [])
+            self.settings = settings
+            self._specification = specification
+            self._publish(is_edit=True)
+
     # Files and copies.
 
     def state(self) -> State:
@@ -470,8 +488,9 @@ class Learner:
         """A new learner with these settings."""
         settings = self.settings
         copy = Learner.__new__(Learner)
+        copy.checks_place = self.checks_place
         if settings.start_from:
-            start = read_start(without_unused(settings))
+            start = read_start(without_unused(for_reset(settings)))
             copy._build(start.settings, start.specification, start.table, start)
             return copy
         if (weights := settings.backbone_weights) and not weights.is_file():
@@ -483,6 +502,11 @@ class Learner:
         return copy
 
     # The steps of learning. Each runs under the lock.
+
+    def _check_place(self, scan: Scan) -> None:
+        """The first scan fixes the voxel size for good."""
+        if self.checks_place and not self._table.learned and not self._batch:
+            warn_if_indoors(scan, self.settings, stacklevel=4)
 
     def _learn_from_labels(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
         known = self._table.of_id
@@ -566,6 +590,8 @@ class Learner:
         # The weights cost a solve or a copy, and within a task few are read.
         is_wanted = self._table.learned and not self._is_in_task
         sources = self._sources().values()
+        is_started = any(entry.is_started for entry in self._table.entries)
+        was_taught = is_started or any(e.field == "class" for e in self.journal.edits.values())
         update = next(_updates)
         self._snapshot = Snapshot(
             self.settings,
@@ -574,6 +600,9 @@ class Learner:
             self._history.method.snapshot() if is_wanted else None,
             frozenset(source.class_id for source in sources if source.is_own_camera),
             any(source.depth for source in sources),
+            any(source.kind == "scans" and not source.depth for source in sources),
+            frozenset(source.robot for source in sources).intersection(STARTERS),
+            not was_taught,
             update,
             update if is_edit else self._snapshot.revision,
         )

@@ -124,16 +124,24 @@ def _require_same_features(first: SavedModel, other: SavedModel) -> None:
         ours = getattr(first.settings, name)
         theirs = getattr(other.settings, name)
         if theirs != ours:
+            remedy = "teach all models with the same one"
+            if name == "backbone" and {ours, theirs} == {*WITHOUT_TORCH}:
+                remedy += ", so give backbone geometric to the new robots of an older fleet"
             raise InputError(
                 f"cannot merge {other.path}: its {name} is {theirs}, and that of {first.path} "
-                f"is {ours}: teach all models with the same one"
+                f"is {ours}: {remedy}"
             )
-    ours, theirs = (model.state["method"].get("backbone", {}) for model in (first, other))
-    if not all(np.array_equal(ours.get(name), theirs.get(name)) for name in {*ours, *theirs}):
+    if not has_same_weights(first.state, other.state):
         raise InputError(
             f"cannot merge {other.path}: its backbone has other weights than that of "
             f"{first.path}: teach all models with the same backbone_weights"
         )
+
+
+def has_same_weights(first: State, other: State) -> bool:
+    """Whether the backbones in two models' states do."""
+    ours, theirs = (state["method"].get("backbone", {}) for state in (first, other))
+    return all(np.array_equal(ours.get(name), theirs.get(name)) for name in {*ours, *theirs})
 
 
 def _joined_sources(models: Sequence[SavedModel]) -> dict[str, Source]:

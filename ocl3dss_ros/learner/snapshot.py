@@ -23,6 +23,9 @@ class Snapshot:
     predictor: Predictor | None
     seen_by_camera: frozenset[int]  # The classes that its own camera has taught.
     has_start: bool
+    has_labels: bool  # Of its own, in a model that keeps sources.
+    starters: frozenset[str]  # Those whose samples it has.
+    is_new: bool  # Nothing has ever taught it, so no undo can bring a sample back.
     update: int  # It rises whenever the weights change.
     revision: int  # It rises when a person's edit changes them, and with each new learner.
 

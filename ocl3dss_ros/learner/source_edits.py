@@ -12,6 +12,7 @@ from .clicks import ClickCopy
 from .journal import Journal
 from .learner import Learner
 from .marks import with_words
+from .merging import has_same_weights
 from .saved import SavedModel
 from .sources import as_start
 from .start import with_start_classes
@@ -89,7 +90,17 @@ def swap_camera(
 
 
 def add_start(learner: Learner, start: SavedModel) -> None:
-    """Put a model of the same features beneath all that the learner was taught."""
+    """Put a model beneath one that at most a camera has taught.
+
+    With other features than the start's, the camera's samples mean nothing, and so they go.
+    """
+    features = {name: getattr(start.settings, name) for name in ("backbone", "voxel_size")}
+    is_alike = all(getattr(learner.settings, name) == features[name] for name in features)
+    if not (is_alike and has_same_weights(learner.state(), start.state)):
+        model = learner.snapshot()
+        if model.seen_by_camera:
+            swap_camera(learner, CameraState([*model.table.words.values()]), model.seen_by_camera)
+        learner.change_features(features, start.specification)
     with learner.editing_sources() as memory:
         table, ids = with_start_classes(learner.snapshot().table, start)
         memory.add_sources(as_start(start, ids))

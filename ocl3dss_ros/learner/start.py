@@ -15,9 +15,7 @@ from .class_table import ClassTable
 from .matching import renumbered, with_matched
 from .saved import SavedModel, read_model
 from .sources import as_start
-
-STREET = "street"
-_STREET_MODEL = "analytic", "geometric", Settings().voxel_size
+from .starters import STARTERS
 
 _INHERITED = {*names_in(Group.MODEL, Group.NETWORK)} & {*names_in(Scope.MODEL)} - {"batch_size"}
 """The settings that the start decides."""
@@ -25,21 +23,25 @@ _INHERITED = {*names_in(Group.MODEL, Group.NETWORK)} & {*names_in(Scope.MODEL)} 
 
 def start_file(start_from: str) -> Path:
     """The checkpoint that a value of `start_from` names."""
-    if start_from.lower() == STREET:
-        return Path(__file__).with_name("street.safetensors")
+    if starter := STARTERS.get(start_from.lower()):
+        return starter.path
     return Path(start_from).expanduser()
 
 
-def suits_street(settings: Settings) -> bool:
-    """Whether a learner with these settings could start from that model."""
-    return (settings.strategy, settings.backbone, settings.voxel_size) == _STREET_MODEL
+def for_reset(settings: Settings) -> Settings:
+    """The settings to start again with. A starter's features may differ from an old model's."""
+    if str(settings.start_from).lower() not in STARTERS or settings.strategy != "analytic":
+        return settings
+    defaults = default_values({"dataset": settings.dataset, "start_from": settings.start_from})
+    names = ("backbone", "voxel_size")
+    return settings.model_copy(update={name: defaults[name] for name in names})
 
 
 def may_be_from(saved: SavedModel, start_from: str) -> bool:
     """Whether a saved learner may have had that start. Version 1 keeps none apart."""
     if saved.specification.version > 1:
         return any(source["depth"] for source in saved.source_headers)
-    return start_from.lower() != STREET
+    return start_from.lower() not in STARTERS
 
 
 def read_start_file(start_from: str) -> SavedModel:
@@ -48,7 +50,7 @@ def read_start_file(start_from: str) -> SavedModel:
         return read_model(start_file(start_from))
     except InputError as error:
         cause = str(error).removeprefix("checkpoint: ")
-        raise InputError(f"start_from: {cause}, or {STREET}") from None
+        raise InputError(f"start_from: {cause}, or one of {', '.join(STARTERS)}") from None
 
 
 def read_start(settings: Settings) -> SavedModel:

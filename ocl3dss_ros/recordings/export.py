@@ -28,6 +28,7 @@ from ..io.inspector import Inspector
 from ..io.output_fields import absent_fields
 from ..io.pointcloud2 import Cloud
 from ..io.progress import with_bar
+from ..learner.place import other_place_warning, place_in
 from ..learner.snapshot import Snapshot
 from ..mapping.fusion import map_fields
 from ..pipeline import Pipeline
@@ -80,6 +81,8 @@ class Export:
         self._tracks: TrackTable | None = None
         self._needs_poses = False  # Objects can do without.
         self._new_starts = 0
+        self._segmented = 0
+        self._place_warning = ""
         self._to_fixed = np.eye(4)  # From the map, which is level, to the frame of the poses.
 
     @property
@@ -262,10 +265,20 @@ class Export:
             return Segmented(entry, error=error)
         source = self._recording.path if entry.message else entry.source
         self._inspector.inspect(source, cloud.points, cloud.scan)
+        self._check_place(source, result)
         if result.pose:
             self._new_starts += result.pose.is_new_start
             self._to_fixed = result.pose.to_fixed
         return Segmented(entry, result)
+
+    def _check_place(self, source: str | Path, result: Result) -> None:
+        """It costs a prediction, so it looks only at the clouds 1, 2, 4, 8 and so on."""
+        self._segmented += 1
+        if self.model.starters and not self._place_warning and self._segmented.bit_count() == 1:
+            place = place_in(result.segmented.cloud.scan)
+            self._place_warning = other_place_warning(self.model.starters, place)
+            if self._place_warning:
+                logger.warning("%s: %s", source, self._place_warning)
 
 
 def _require_map_file(file: Path, outputs: Collection[Path], drives: int) -> None:

@@ -345,6 +345,7 @@ class LiveSession(Session):
             self.fixed_frame = fixed
         if result.pose:
             self._lidars[result.cloud.topic].fused_at = time.monotonic()
+        self.place.see(result.segmented.cloud.scan)
         self.display.show(result)
         self.on_result(result)
         if not self.is_paused:
@@ -439,6 +440,7 @@ class LiveSession(Session):
                 if (ids[scan.valid] < OTHER).any():
                     labelled.append((scan, ids))
         if labelled:
+            self.place.before_labels(labelled[0][0])
             with self.scores.scoring(labelled):
                 for scan, ids in labelled:
                     learn_from_stream(self.learner, scan, ids, self.status.warn)

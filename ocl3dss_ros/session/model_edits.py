@@ -9,28 +9,22 @@ import numpy as np
 
 from ..core.classes import Word, name_key
 from ..core.scan import OTHER, Array
-from ..driven.strip import DRIVE, is_taught_by_drive
+from ..driven.strip import is_taught_by_drive
 from ..errors import InputError
 from ..learner import Learner, marks
 from ..learner.class_entry import ClassEntry
 from ..learner.class_table import ClassTable
 from ..learner.matching import changed_meanings, succeeding
 from ..learner.source_edits import CameraState, add_start, forget_class, put_back, swap_camera
-from ..learner.start import STREET, read_start_file, suits_street
+from ..learner.start import read_start_file, require_agreement
+from ..methods.method import DRIVE
 from ..settings import Group, names_in
 from .opening import Opener
 from .revisions import Revision
+from .starters import checked_starter
 from .startup import warm_up
 from .store import file_stat
 from .undo import UndoStack
-
-
-def can_add_street(learner: Learner) -> bool:
-    """Whether the starter suits the model, and nothing but a camera has taught that."""
-    model = learner.snapshot()
-    is_suited = learner.keeps_sources and suits_street(learner.settings)
-    is_fresh = not model.clicks and model.seen_by_camera.issuperset(model.table.learned)
-    return is_suited and is_fresh and not model.has_start
 
 
 class ModelEdits:
@@ -138,16 +132,20 @@ class ModelEdits:
 
     # The whole model. It is undone through its revision.
 
-    def add_street(self) -> str:
-        if not can_add_street(self._learner):
-            raise InputError(
-                f"{STREET} can only join a model without clicks or labels: reset it first"
-            )
-        start = read_start_file(STREET)
-        revision = self._store.keep(self._learner, f"start from {STREET}")
+    def add_starter(self, name: str) -> str:
+        starter = checked_starter(self._learner, name, self._opener.given)
+        start = read_start_file(name)
+        before = self._learner.snapshot()
+        revision = self._store.keep(self._learner, f"start from {name}")
         add_start(self._learner, start)
-        self._add_swap(f"starting from {STREET}", revision)
-        return f"started from {STREET}"
+        self._add_swap(f"starting from {name}", revision)
+        answer = f"started from {name}"
+        if starter.voxel_size != before.settings.voxel_size:
+            answer += f", with voxels of {starter.voxel_size} m"
+        if before.seen_by_camera and not self._learner.snapshot().seen_by_camera:
+            self._look_again()
+            answer += ", and took back what the camera taught"
+        return answer
 
     def forget_drive(self) -> str:
         if not is_taught_by_drive(self._learner):
@@ -162,6 +160,8 @@ class ModelEdits:
     def reset(self) -> str:
         old = self._table
         fresh = self._gently(self._learner.blank_copy)
+        if self._opener.settings.start_from:
+            require_agreement(self._opener.settings, fresh.settings, self._opener.explicit)
         fresh.edit_classes(lambda table: marks.with_earlier_marks(succeeding(table, old), old))
         return self._replace(fresh, "reset", "the reset", "reset")
 

@@ -13,17 +13,11 @@ from ..learner import Learner, marks
 from ..learner.class_table import ClassTable
 from ..learner.matching import succeeding
 from ..learner.saved import SavedModel, read_model
-from ..learner.start import (
-    STREET,
-    may_be_from,
-    read_start_file,
-    require_agreement,
-    start_file,
-    suits_street,
-)
+from ..learner.start import may_be_from, read_start_file, require_agreement, start_file
 from ..settings import Scope, Settings, mounting_of, names_in
 from ..settings.robot import MOUNTING
 from ..settings.unused import unused_by_live_node, warnings_for, without_unused
+from .starters import offered_starters
 from .store import Store
 
 _MODEL_SETTINGS = frozenset(names_in(Scope.MODEL))
@@ -57,6 +51,11 @@ class Opener:
     def changes_model(self) -> bool:
         """Whether the start gives any setting that a model keeps."""
         return bool({*MOUNTING, *marks.TABLE_SETTINGS, "free_confidence"} & {*self.explicit})
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The checked values of the settings that the user set."""
+        return {name: getattr(self.settings, name) for name in self.explicit}
 
     @property
     def last_words(self) -> set[str]:
@@ -110,8 +109,8 @@ class Opener:
         table = learner.snapshot().table
         known = ", ".join(table.of_id[number].name for number in table.learned)
         nothing = "no class yet"
-        if suits_street(learner.settings):
-            nothing += f": to begin with road, car and others, set start_from to {STREET}"
+        if names := [starter.name for starter in offered_starters(learner, self.given)]:
+            nothing += f": to begin with the usual ones, set start_from to {' or '.join(names)}"
         return f"checkpoint {self.store.path} knows {known or nothing}"
 
     def _open(self, own: Mapping[str, Any], *kept: str, takes_start_up: bool = False) -> Learner:
@@ -164,6 +163,7 @@ class Opener:
         if self.settings.start_from:
             require_agreement(self.settings, learner.settings, self.explicit)
         learner.edit_classes(lambda table: succeeding(table, old))
+        learner.checks_place = "voxel_size" not in self.explicit
         return learner
 
     def _load(
@@ -181,6 +181,7 @@ class Opener:
         changes |= {name: wanted[name] for name in {*self.explicit} - _MODEL_SETTINGS - ignored}
         is_trusted = all(kind in self.explicit for kind in saved.plugins)
         learner = Learner.from_saved(saved.with_settings(changes, standing), is_trusted)
+        learner.checks_place = "voxel_size" not in self.explicit
         if learner.settings.strategy == "analytic" and saved.specification.version == 1:
             self.store.warn(
                 f"{saved.path} is a version 1 model, which works as it did but cannot be merged: "

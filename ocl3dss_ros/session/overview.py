@@ -7,6 +7,7 @@ from threading import Event, Thread
 import numpy as np
 
 from ..core.set_by import SetBy
+from ..corrections.drive_log import DriveLog
 from ..errors import InputError, cause_of
 from ..native.threads import lower_priority
 from ..recordings.side_reader import SideReader
@@ -28,6 +29,7 @@ class Overview:
         self._reader = reader
         self._length = length
         self._session = session
+        self._voxel_size = session.pipeline.settings.voxel_size  # That of the survey.
         self._closing = Event()
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -47,20 +49,29 @@ class Overview:
         lower_priority()
         with closing(self._reader):
             try:
-                self._survey()
-                self._follow_doubt()
+                while not self._closing.is_set():
+                    self._survey()
+                    self._follow_doubt()
             except Exception as error:  # The page must outlive any recording.
                 self._session.status.warn(f"labels may not reach all scans: {cause_of(error)}")
 
+    def _is_outdated(self) -> bool:
+        """Estimated poses and objects depend on the voxel size, which a new model may change."""
+        return self._voxel_size != self._session.pipeline.settings.voxel_size
+
     def _survey(self) -> None:
         pipeline = self._session.pipeline
+        if self._is_outdated():
+            self._voxel_size = pipeline.settings.voxel_size
+            self.surveyed = 0
+            pipeline.corrector.survey = DriveLog()
         model = self._session.snapshot()
         log = pipeline.corrector.survey
         steps = survey(
             self._reader.recording, model, pipeline.settings, log, self._session.status.warn
         )
         for position, keys in enumerate(steps):
-            if self._closing.is_set():
+            if self._closing.is_set() or self._is_outdated():
                 return
             self.positions |= dict.fromkeys(keys, position)
             self.surveyed = position + 1
@@ -73,6 +84,8 @@ class Overview:
         basis: object = None
         due = 0.0
         while not self._closing.wait(0 if waiting and time.monotonic() >= due else 0.1):
+            if self._is_outdated():
+                return
             if basis != (basis := self._session.basis):
                 waiting = in_turn.copy() if self._session.snapshot().table.learned else []
                 self.doubt = self.doubt if waiting else {}

@@ -163,6 +163,8 @@ class Playback:
             self.positions[cloud.scan.key] = position
             self._prepare(cloud)
             result = self._session.pipeline.run(cloud)
+            is_still = not self._is_playing and position == self._wanted
+            self._session.place.see(result.segmented.cloud.scan, is_still)
             stacked = self._stacked_on(result, position)
             if stacked is not None:
                 self._session.display.show(result, not self._is_playing, stacked)

@@ -29,8 +29,10 @@ from ..result import Result
 from ..settings import Settings
 from .clicks import click_note
 from .display import SessionDisplay
-from .model_edits import ModelEdits, can_add_street
+from .model_edits import ModelEdits
 from .opening import Opener
+from .place import PlaceWatch
+from .starters import free_suggested, starters_state
 from .status import Status
 from .undo import UndoStack
 from .worker import Worker
@@ -62,6 +64,8 @@ class Session:
         self._undo = UndoStack(learner, self._follow_rename)
         self._worker = Worker(self._write, settings.save_period, status)
         self.edits = ModelEdits(opener, self._undo, self._worker.gently, self._use)
+        self._given = opener.given
+        self.place = PlaceWatch(self.pipeline, self._given, self._worker, status, self._refit)
         self._unknown_marks: dict[tuple[str, str], str] = {}
         try:
             self._apply_start(opener)
@@ -115,7 +119,8 @@ class Session:
             "is_unsaved": self._worker.is_unsaved,
             "save_error": self.save_error,
             "content_id": self.store.content_id,
-            "can_add_street": can_add_street(self.learner),
+            **starters_state(self.learner, self._given),
+            **self.place.state(),
             "words": str(self.vocabulary),
             "camera": self.display.camera.state(),
             "lidars": self.display.lidars,
@@ -270,9 +275,13 @@ class Session:
         """Take back all that a camera has taught. It goes on with its words."""
         return self._edit(lambda: self.edits.forget_camera(keeps_words=True))
 
-    def add_street(self) -> Future[str]:
-        """Put the starter beneath all that the model has been taught."""
-        return self._edit(self.edits.add_street)
+    def add_starter(self, name: str) -> Future[str]:
+        """Put that starter beneath what a camera has taught."""
+        return self._edit(lambda: self.edits.add_starter(name))
+
+    def free_suggested(self) -> Future[str]:
+        """Mark the classes as free that the model's starter suggests."""
+        return self._edit(lambda: free_suggested(self.learner))
 
     def reset(self) -> Future[str]:
         return self._edit(self.edits.reset)
@@ -340,7 +349,9 @@ class Session:
             before = self.snapshot(), self.learner.settings
             basis = self.basis
             answer = change()
-            if self.pipeline.fusion and _outdates_map(before[0], self.snapshot()):
+            if self.learner.settings.voxel_size != before[1].voxel_size:
+                self._refit()
+            elif self.pipeline.fusion and _outdates_map(before[0], self.snapshot()):
                 with self._between_clouds():  # At once, as no cloud may follow.
                     self._empty_map()
             if (self.snapshot(), self.learner.settings) != before:
@@ -351,6 +362,13 @@ class Session:
             return answer
 
         return self._worker.request(edit)
+
+    def _refit(self) -> None:
+        """The model has another voxel size, which the map and the poses follow."""
+        with self._between_clouds():
+            self.pipeline.use(self.learner)
+            if self.pipeline.fusion:
+                self._empty_map()
 
     def _save_edit(self, state: State | None = None) -> str:
         """Returns what to add to the edit's answer. After a failure, the worker tries again."""
@@ -444,6 +462,7 @@ class Session:
             return
         self.edits.note_found(labels)
         if (labels < OTHER).any():
+            self.place.before_labels(scan)
             self.learner.learn(scan, labels, source="camera")
             self._count_update()
 
@@ -481,7 +500,7 @@ def _outdates_map(old: Snapshot, new: Snapshot) -> bool:
     """Whether the labels of a map that the old model made would be misread with the new one."""
     before = MapBasis(old.revision, old.table.learned_names)
     after = MapBasis(new.revision, new.table.learned_names)
-    return after.contradicts(before) or new.settings.voxel_size != old.settings.voxel_size
+    return after.contradicts(before)
 
 
 def _chosen(name: str | None) -> str:

@@ -66,7 +66,8 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     values = dict(_BY_STRATEGY.get(strategy, {}))
     values["backbone"] = "unet_small"
     if strategy == "analytic":  # The protocol of a data set's benchmark allows no pre-training.
-        values["backbone"] = "pretrained" if dataset == "none" else "geometric"
+        is_benchmark = dataset != "none" and not given.get("start_from")
+        values["backbone"] = "geometric" if is_benchmark else "pretrained"
     if transformer:
         values["decoder_learning_rate"] = 1e-4
     backbone = str(given.get("backbone", values["backbone"]))

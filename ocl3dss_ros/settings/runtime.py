@@ -35,7 +35,7 @@ class RuntimeSettings(BaseModel):
     )
     start_from: Text | None = Group.GENERAL(
         None,
-        "What a new learner starts from: street, which is made from synthetic scans, or a "
+        "What a new learner starts from: the starter street, field or indoor, or a "
         "checkpoint, which is only read. Default: nothing.",
         Scope.PROCESS,
     )

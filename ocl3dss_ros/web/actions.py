@@ -89,6 +89,7 @@ def _actions(session: Session) -> dict[str, Callable[..., Any]]:
     actions: list[Callable[..., Any]] = [choose, teach, mark, erase, session.display.object_at]
     actions += [relabel, rename, recolor, delete, forget]
     actions += [set_words, session.forget_camera, session.set_free, session.undo, session.redo]
-    actions += [session.add_street, session.reset, session.save, session.pause]
+    actions += [session.add_starter, session.free_suggested]
+    actions += [session.reset, session.save, session.pause]
     actions += [session.display.suggest, session.display.familiarity]
     return {action.__name__: action for action in actions}

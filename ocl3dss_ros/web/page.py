@@ -57,7 +57,6 @@ def state(session: Session) -> dict[str, Any]:
         "teach_class": chosen.name if chosen and chosen.is_listed else None,
         "revision": model.revision,
         "is_taught_by_camera": bool(model.seen_by_camera),
-        "voxel_size": model.settings.voxel_size,
         "fuses": session.settings.fuse,
         "finds_objects": session.settings.objects,
     }

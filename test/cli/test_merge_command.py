@@ -114,7 +114,7 @@ def test_a_numbered_class_keeps_its_id_where_that_is_free(merged, caplog):
 
 
 def test_a_data_sets_classes_keep_their_colours(merged):
-    street = small(dataset="street")
+    street = small(dataset="street", backbone="pretrained")
     assert merged(clicked(box=BOX), street).classes[1:] == street.classes
 
 

@@ -119,7 +119,7 @@ def test_robots_with_one_start_merge_into_a_model_that_has_it_once(start, tmp_pa
 
 def test_what_cannot_work_is_refused(start, tmp_path):
     for values, cause in [
-        ({"start_from": "stret"}, "start_from: stret is not a file.*, or street"),
+        ({"start_from": "stret"}, "start_from: stret is not a file.*, or one of street, field"),
         ({"start_from": start, "voxel_size": 0.1}, "voxel_size: .* learned with 0.2, not 0.1"),
         ({"start_from": start, "strategy": "er"}, "was learned with"),
     ]:
@@ -141,7 +141,7 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
             store.close()
         return opener.introduction(learner)
 
-    assert opened().endswith("set start_from to street")
+    assert opened().endswith("set start_from to street or field or indoor")
     for _ in range(2):
         assert opened(start_from=start).endswith("knows ground, box, post")
     assert not warnings
@@ -150,7 +150,7 @@ def test_a_checkpoint_starts_only_while_it_knows_nothing(start, tmp_path):
         assert "person" not in opened(path, start_from="street")
         assert "start_from" not in checkpoint.read(path)["settings"]
     assert sum("start_from is for a new learner" in warning for warning in warnings) == 3
-    assert opened(tmp_path / "indoors", voxel_size=0.05).endswith("knows no class yet")
+    assert opened(tmp_path / "coarse", voxel_size=0.7).endswith("knows no class yet")
     with pytest.raises(InputError, match="is only read"):
         opened(start, start_from=start)
     with pytest.raises(InputError, match="learned with 256, not 1024"):

@@ -151,7 +151,7 @@ def test_a_reset_frees_none_of_the_classes_that_the_settings_name(path):
 
 def test_the_street_model_keeps_waiting_names_and_their_marks(path):
     with running(path, free_classes="road,lawn", class_costs="lawn=5") as session:
-        assert session.add_street().result(60) == "started from street"
+        assert session.add_starter("street").result(60) == "started from street"
         assert {"road", "(lawn)"} <= {*rows(session)} and len(rows(session)) == 13
         assert marks(session) == ("road,lawn", "lawn=5")
 

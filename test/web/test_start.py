@@ -1,14 +1,16 @@
-"""Teaching without clicks, in Chromium: the starter model, and words on a recording."""
+"""Teaching without clicks, in Chromium: the starters, and words on a recording."""
 
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Event, Thread
 
 import filmed
+import numpy as np
 import pytest
 from huggingface_hub import constants
 from model_files import small
 from nodes import wait_until
 from page_steps import has_rows
+from places import clear_scan
 
 from ocl3dss_ros import Learner
 from ocl3dss_ros.camera.labelling import Labeller
@@ -47,11 +49,29 @@ def test_words_whose_model_cannot_be_had_say_so_and_the_starter_is_still_offered
         user.page.get_by_label("Words for the camera").fill("road")
         user.presses("Look for")
         user.sees("camera-message.failed", "cannot load the weights")
-        user.presses("Start from the street model")
+        user.presses("Start from street")
         user.sees("classes", "person")
         expect(user.page.locator("#offer")).to_be_hidden()
         Client(address).act("reset")
         expect(user.page.locator("#offer")).to_be_visible()
+
+
+def test_the_page_offers_the_clouds_starter_and_its_free_classes(browser, serve, tmp_path):
+    scan = clear_scan("indoor")[0]
+    np.save(tmp_path / "room.npy", np.column_stack([scan.xyz, *filter(np.any, [scan.intensity])]))
+    with User(browser, address := serve(tmp_path / "room.npy"), SIZE) as user:
+        user.sees("starters .primary:first-child", "indoor")
+        user.presses("Start from street")
+        user.sees("other-place", "the starter indoor may suit it")
+        user.presses("Dismiss")
+        expect(user.page.locator("#other-place")).to_be_hidden()
+        user.presses("Undo")
+        user.presses("Start from indoor")
+        user.sees("free-suggested", "Mark floor as free")
+        assert not any(each["is_free"] for each in Client(address).state()["classes"])
+        user.presses("Mark floor as free")
+        expect(user.page.locator("#free-suggested")).to_be_hidden()
+    assert Learner.load(tmp_path / "model.safetensors").settings.free_classes == "floor"
 
 
 def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
@@ -72,7 +92,7 @@ def test_words_teach_and_are_taken_back(browser, serve, colour_clip, tmp_path):
         user.presses("Take back…")
         user.presses("Take back")
         user.sees("toast", "Took back")
-        user.presses("Start from the street model")
+        user.presses("Start from street")
         user.sees("classes", "person")
     page = Client(address)
     assert (page.state()["words"], page.state()["is_taught_by_camera"]) == ("", False)
@@ -91,7 +111,7 @@ def test_a_word_is_corrected_and_the_starter_joins_what_words_have_taught(
         has_rows(user, "road", "lawn", "box")
         user.presses("Undo")
         has_rows(user, "road", "boxes", "lawn", "cone waiting")
-        user.presses("Start from the street model")
+        user.presses("Start from street")
         user.sees("classes", "person")
     model = Learner.load(tmp_path / "model.safetensors").snapshot()
     assert [info.name for info in model.table.by_id[:2]] == ["road", "boxes"]

@@ -9,6 +9,7 @@ import { byId } from "./dom.js";
 import { ignoreSecondClicks } from "./gestures.js";
 import "./hints.js";
 import "./model.js";
+import "./starters.js";
 import { seekDoubt, toggleChecked } from "./timeline.js";
 import { chooseTool, nextTake, resize, toggleTool } from "./tools.js";
 import { step, toggle } from "./transport.js";

@@ -1,4 +1,4 @@
-// Teaching without clicks: the starter model, the drive, and the camera with its words.
+// Teaching without clicks: the drive, and the camera with its words.
 
 import { app } from "./app.js";
 import { ask, byId, element, say, sentence } from "./dom.js";
@@ -8,7 +8,6 @@ const alt = "The camera's image, with its labels and the lidar's points";
 const [picture, large] = ["picture", "picture-large"].map((id) => element("img", { id, alt }));
 let [shownWords, shownPicture, isLoading] = ["", 0, false];
 
-byId("start").onclick = () => app.run("add_street");
 byId("picture-open").onclick = () => {
   dialog.firstElementChild.prepend(Object.assign(large, { src: picture.src }));
   dialog.showModal();
@@ -43,8 +42,7 @@ picture.onload = picture.onerror = () => {
   app.render();
 };
 
-app.renderers.push(({ camera, words, is_taught_by_camera, can_add_street }) => {
-  byId("offer").hidden = !can_add_street;
+app.renderers.push(({ camera, words, is_taught_by_camera }) => {
   byId("camera-section").hidden = !camera.is_there && !words && !is_taught_by_camera;
   byId("words-form").hidden = !camera.is_there && !words;
   byId("forget-camera").hidden = !is_taught_by_camera;
