@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.scan import Array
-from ..features.pretrained.layers import Groups, Layers, Windows
+from ..features.pretrained.layers import Layers, Membership, Windows
 
 _MUON_RATE = 0.012
 _ADAM_RATE = 0.004
@@ -30,7 +30,7 @@ class FirstWeights(Layers):
         x: Array,
         width: int,
         plus: Array | None = None,
-        at: Groups | None = None,
+        at: Membership | None = None,
         relu: bool = True,
     ) -> Array:
         gain = 0.3 if name.endswith((".residual", ".logits")) else 1
@@ -46,7 +46,7 @@ class FirstWeights(Layers):
         self.weights[name] = self._rng.normal(mean, deviation, shape).astype(np.float32)
 
 
-class Optimiser:
+class Muon:
     """Changes the weights in place, for a number of steps that is known in advance."""
 
     def __init__(self, weights: dict[str, Array], steps: int) -> None:

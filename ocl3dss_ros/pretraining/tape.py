@@ -7,8 +7,8 @@ import numpy as np
 from ..core.scan import Array
 from ..features.pretrained.layers import (
     STRIP,
-    Groups,
     Layers,
+    Membership,
     Windows,
     add_product,
     convolution,
@@ -46,7 +46,7 @@ class Tape(Layers):
         x: Array,
         width: int,
         plus: Array | None = None,
-        at: Groups | None = None,
+        at: Membership | None = None,
         relu: bool = True,
     ) -> Array:
         out = super().linear(name, x, width, plus, at, relu)
@@ -77,14 +77,14 @@ class Tape(Layers):
 
         return self._recorded(out, back)
 
-    def mean(self, x: Array, groups: Groups) -> Array:
+    def mean(self, x: Array, groups: Membership) -> Array:
         def back(gradient: Array) -> None:
             gradient *= shares_in(groups)[:, None]
             _add_to_members(gradient, groups.of_row, self._so_far(x))
 
         return self._recorded(super().mean(x, groups), back)
 
-    def highest(self, x: Array, groups: Groups) -> Array:
+    def highest(self, x: Array, groups: Membership) -> Array:
         out = super().highest(x, groups)
 
         def back(gradient: Array) -> None:

@@ -13,7 +13,7 @@ from ..features.pretrained.graph import intensity_inputs
 from ..features.pretrained.network import forward
 from ..native.threads import each
 from .examples import WorldExample
-from .optimiser import FirstWeights, Optimiser
+from .optimiser import FirstWeights, Muon
 from .tape import Tape
 
 _BATCH = 2  # Scans.
@@ -44,7 +44,7 @@ def train(
     threads: int,
 ) -> Iterator[float]:
     """Change the weights in place. Yields each step's loss."""
-    optimiser = Optimiser(weights, steps)
+    optimiser = Muon(weights, steps)
     epochs = range(steps * _BATCH // examples + 1)
     order = np.concatenate([keyed_rng(seed, "order", n).permutation(examples) for n in epochs])
 

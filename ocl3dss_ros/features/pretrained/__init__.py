@@ -15,9 +15,9 @@ from ..geometric.v2.ground import GroundLayer
 from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
 from ..geometric.v2.scene import Reference
-from .graph import Voxels, graph_of, voxels_of
+from .graph import InputLayer, graph_of, voxels_of
 from .layers import Layers, product_of_bytes
-from .network import FEATURES, LAYER_NAMES, Outputs, context_of, head
+from .network import FEATURES, LAYER_NAMES, LayerOutputs, context_of, head
 from .outputs import KIND_ROWS, store_rows
 
 
@@ -51,7 +51,7 @@ class _Described(NamedTuple):
 
     layer: SceneLayer
     descriptors: Array
-    voxels: Voxels
+    voxels: InputLayer
     stem: Array  # The output of the network's first step.
 
 
@@ -66,7 +66,7 @@ class PretrainedRegion(GeometricRegion):
         graph = graph_of(raised.layer, ground.layer, raised.voxels, ground.voxels)
         self._contexts = context_of(self._layers, graph, raised.stem, ground.stem)
 
-    def outputs(self, is_ground: bool) -> Outputs:
+    def outputs(self, is_ground: bool) -> LayerOutputs:
         """What the network says of that layer."""
         _, _, voxels, stem = self._described[is_ground]
         return head(self._layers, LAYER_NAMES[is_ground], voxels, stem, self._contexts[is_ground])

@@ -12,38 +12,38 @@ from ..geometric.shape import deviation, squash
 from ..geometric.v2.ground import GroundLayer
 from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
-from .layers import Groups, Windows
+from .layers import Membership, Windows
 
 USUAL_VOXEL = 0.2  # In metres.
 
 
-class Voxels(NamedTuple):
+class InputLayer(NamedTuple):
     """One layer's voxels."""
 
     inputs: Array  # int8, with a column a voxel. Those that need intensity are the first rows.
-    cells: Groups  # Cubes of two voxels for the raised layer, and such columns for the ground.
-    segments: Groups
+    cells: Membership  # Cubes of two voxels for the raised layer, and such columns for the ground.
+    segments: Membership
 
 
-class Level(NamedTuple):
+class GraphLevel(NamedTuple):
     """The cubes or the columns of one size."""
 
     windows: Windows
-    of_finer: Groups  # Where the cells of half that size lie.
+    of_finer: Membership  # Where the cells of half that size lie.
 
 
 class Graph(NamedTuple):
     """A scan, as the network sees it."""
 
-    raised: Voxels
-    ground: Voxels
-    cubes: list[Level]  # Of the raised voxels, 2 and 4 voxels wide.
-    columns: list[Level]  # Of both layers, from 2 to 32 voxels wide.
-    column_of_cube: list[Groups]  # For each size of cubes.
+    raised: InputLayer
+    ground: InputLayer
+    cubes: list[GraphLevel]  # Of the raised voxels, 2 and 4 voxels wide.
+    columns: list[GraphLevel]  # Of both layers, from 2 to 32 voxels wide.
+    column_of_cube: list[Membership]  # For each size of cubes.
 
 
 def graph_of(
-    raised: SceneLayer, ground: SceneLayer, raised_voxels: Voxels, ground_voxels: Voxels
+    raised: SceneLayer, ground: SceneLayer, raised_voxels: InputLayer, ground_voxels: InputLayer
 ) -> Graph:
     """The two layers' voxels, with the cells that join them."""
     return Graph(
@@ -60,7 +60,7 @@ def intensity_inputs(is_ground: bool) -> int:
     return 2 + next(iter((GroundLayer if is_ground else RaisedLayer).groups.values()))
 
 
-def voxels_of(layer: SceneLayer, descriptors: Array, voxel_size: float) -> Voxels:
+def voxels_of(layer: SceneLayer, descriptors: Array, voxel_size: float) -> InputLayer:
     """The layer's inputs, and its voxels' smallest cells and segments."""
     of_intensity, of_colour, *_ = layer.groups.values()
     inputs = [
@@ -69,8 +69,10 @@ def voxels_of(layer: SceneLayer, descriptors: Array, voxel_size: float) -> Voxel
         descriptors[of_intensity + of_colour :],  # The worlds have no colour.
         _own_geometry(layer, voxel_size),
     ]
-    cells = Groups(layer.pyramid.cells[1], len(layer.pyramid.grids[1]))
-    return Voxels(np.vstack(inputs), cells, Groups(layer.segments.of_voxel, len(layer.segments)))
+    cells = Membership(layer.pyramid.cells[1], len(layer.pyramid.grids[1]))
+    return InputLayer(
+        np.vstack(inputs), cells, Membership(layer.segments.of_voxel, len(layer.segments))
+    )
 
 
 def _own_intensity(layer: SceneLayer) -> Array:
@@ -109,12 +111,12 @@ def _as_int8(rows: list[Array]) -> Array:
     return np.rint(np.array(rows, np.float32) * UNIT).clip(-127, 127).astype(np.int8)
 
 
-def _level(grid: CellGrid) -> Level:
+def _level(grid: CellGrid) -> GraphLevel:
     windows = Windows(*grid.neighbours, grid.offsets(), grid.window_size)
-    return Level(windows, Groups(grid.of_finer, len(grid)))
+    return GraphLevel(windows, Membership(grid.of_finer, len(grid)))
 
 
-def _column_of_cube(cubes: Pyramid, columns: Pyramid, level: int) -> Groups:
+def _column_of_cube(cubes: Pyramid, columns: Pyramid, level: int) -> Membership:
     of_cube = np.empty(len(cubes.grids[level]), np.uint32)
     of_cube[cubes.cells[level]] = columns.cells[level]
-    return Groups(of_cube, len(columns.grids[level]))
+    return Membership(of_cube, len(columns.grids[level]))

@@ -10,10 +10,10 @@ from ...native.kernels import kernel
 from ...native.vectors import LANES, Floats, floats_at, gated, load, maximum, spread, store
 
 STRIP = 2 * LANES  # The channels that a kernel holds in registers. Every width is a multiple of 32.
-_BATCH = 64  # Voxels whose inputs stay in the first-level cache.
+_BATCH = 64  # InputLayer whose inputs stay in the first-level cache.
 
 
-class Groups(NamedTuple):
+class Membership(NamedTuple):
     """Which of some coarser cells each row lies in."""
 
     of_row: Array
@@ -41,7 +41,7 @@ class Layers:
         x: Array,
         width: int,
         plus: Array | None = None,
-        at: Groups | None = None,
+        at: Membership | None = None,
         relu: bool = True,
     ) -> Array:
         """`x @ weight + bias`, and each row's own row of `plus`, or its group's."""
@@ -51,13 +51,13 @@ class Layers:
         """A sparse convolution of each channel by itself, rectified."""
         return convolution(x, self.weights[name], windows, relu=True)
 
-    def mean(self, x: Array, groups: Groups) -> Array:
+    def mean(self, x: Array, groups: Membership) -> Array:
         """The mean of each group's rows, or zeros if it has none."""
         out = np.zeros((groups.size, x.shape[1]), np.float32)
         _add_rows(x, groups.of_row, shares_in(groups), out)
         return out
 
-    def highest(self, x: Array, groups: Groups) -> Array:
+    def highest(self, x: Array, groups: Membership) -> Array:
         """The same for the maximum of rectified features."""
         out = np.zeros((groups.size, x.shape[1]), np.float32)
         _keep_highest(x, groups.of_row, out)
@@ -72,7 +72,7 @@ def product_of_bytes(values: Array, unit: int, weight: Array, bias: Array) -> Ar
 
 
 def product(
-    x: Array, weight: Array, bias: Array, plus: Array | None, at: Groups | None, relu: bool
+    x: Array, weight: Array, bias: Array, plus: Array | None, at: Membership | None, relu: bool
 ) -> Array:
     """As `Layers.linear`. `x` may have any strides."""
     out = np.empty((len(x), weight.shape[1]), np.float32)
@@ -93,7 +93,7 @@ def convolution(x: Array, weight: Array, windows: Windows, relu: bool) -> Array:
     return out
 
 
-def shares_in(groups: Groups) -> Array:
+def shares_in(groups: Membership) -> Array:
     """For each group, the share that one of its rows has in its mean."""
     counts = np.bincount(groups.of_row, minlength=groups.size)
     return 1 / np.maximum(counts, 1).astype(np.float32)

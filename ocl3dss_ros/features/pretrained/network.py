@@ -6,7 +6,7 @@ Saved models hold its weights, so a released network never changes.
 from typing import NamedTuple
 
 from ...core.scan import Array
-from .graph import Graph, Level, Voxels
+from .graph import Graph, GraphLevel, InputLayer
 from .layers import Layers
 
 LAYER_NAMES = ("raised", "ground")
@@ -18,14 +18,14 @@ _CUBES = 64
 _COLUMNS = (32, 64, 64, 96, 128)  # From the finest to the coarsest.
 
 
-class Outputs(NamedTuple):
+class LayerOutputs(NamedTuple):
     """What it says of one layer's voxels, with a row a voxel."""
 
     features: Array
     logits: Array
 
 
-def forward(layers: Layers, graph: Graph, raised: Array, ground: Array) -> list[Outputs]:
+def forward(layers: Layers, graph: Graph, raised: Array, ground: Array) -> list[LayerOutputs]:
     """The outputs of the two layers, from their inputs as floats."""
     raised = layers.linear("raised", raised, _STEM)
     ground = layers.linear("ground", ground, _STEM)
@@ -81,13 +81,15 @@ def _top_view(layers: Layers, graph: Graph, ground: Array, pillars: list[Array])
     return up[:2]
 
 
-def _block(layers: Layers, name: str, x: Array, level: Level) -> Array:
+def _block(layers: Layers, name: str, x: Array, level: GraphLevel) -> Array:
     """A residual block with a separable convolution."""
     around = layers.convolve(f"{name}.window", x, level.windows)
     return layers.linear(f"{name}.residual", around, x.shape[1], x)
 
 
-def head(layers: Layers, name: str, voxels: Voxels, own: Array, of_cells: Array) -> Outputs:
+def head(
+    layers: Layers, name: str, voxels: InputLayer, own: Array, of_cells: Array
+) -> LayerOutputs:
     """A layer's outputs, from each voxel's own features, its cell's and its segment's."""
     context = layers.linear(f"{name}.context", of_cells, FEATURES, relu=False)
     x = layers.linear(f"{name}.joined", own, FEATURES, context, voxels.cells)
@@ -95,4 +97,4 @@ def head(layers: Layers, name: str, voxels: Voxels, own: Array, of_cells: Array)
         f"{name}.segment", layers.mean(x, voxels.segments), FEATURES, relu=False
     )
     features = layers.linear(f"{name}.features", x, FEATURES, segments, voxels.segments)
-    return Outputs(features, layers.linear(f"{name}.logits", features, _LOGITS, relu=False))
+    return LayerOutputs(features, layers.linear(f"{name}.logits", features, _LOGITS, relu=False))

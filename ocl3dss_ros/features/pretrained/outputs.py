@@ -7,14 +7,14 @@ from ...core.scan import Array
 from ...native.kernels import kernel
 from ...native.vectors import LANES, floats_at, transpose
 from ..extractor import UNIT
-from .network import FEATURES, Outputs
+from .network import FEATURES, LayerOutputs
 
 KIND_ROWS = KINDS + 2  # The last two say whether it is indoors, or outdoors.
 _FEATURE_SIZE = 0.6  # The root mean square of a voxel's features, so that a byte reaches 3.3 times.
 _INDOOR = PLACES.index(INDOOR)
 
 
-def store_rows(outputs: Outputs, rows: Array) -> None:
+def store_rows(outputs: LayerOutputs, rows: Array) -> None:
     """Fill the rows, which are int8, with the features and then the probability of each kind."""
     _store_normalised(_transposed(outputs.features), rows[:FEATURES])
     logits = _transposed(outputs.logits)
@@ -26,7 +26,7 @@ def store_rows(outputs: Outputs, rows: Array) -> None:
     rows[-1] = UNIT - rows[-2]
 
 
-def place_probabilities(outputs: Outputs) -> Array:
+def place_probabilities(outputs: LayerOutputs) -> Array:
     """A row for each of the places."""
     return _softmax(_transposed(outputs.logits)[KINDS : KINDS + len(PLACES)])
 
