@@ -104,6 +104,9 @@ class TiledExtractor(Protocol):
     def around(self, scan: Scan, channels: int, point: int) -> tuple[Tile, int]:
         """A tile that has the surroundings of a point, and that point's place in it."""
 
+    def without_intensity(self) -> "TiledExtractor":
+        """One whose pretrained network ignores intensity, which the descriptors still read."""
+
 
 def channels_of(scan: Scan) -> int:
     """The channels that a scan has. One that never varies is a driver's placeholder."""

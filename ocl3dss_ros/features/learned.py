@@ -47,6 +47,9 @@ class LearnedExtractor:
     def tiles(self, scan: Scan, channels: int = 0) -> list[Tile]:
         return [_Tile(self, tile, channels) for tile in self.geometric.tiles(scan, channels)]
 
+    def without_intensity(self) -> TiledExtractor:
+        return self
+
     def around(self, scan: Scan, channels: int, point: int) -> tuple[Tile, int]:
         """The tile that a prediction would use: a backbone may see all of it."""
         for tile in self.tiles(scan, channels):

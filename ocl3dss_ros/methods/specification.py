@@ -92,9 +92,9 @@ class DecisionRuleV3(SharedRule, frozen=True):
     prior_weight: tuple[float, float] = (0.15, 0.08)
     sharpness: tuple[float, float] = (1.7, 2.4)
     familiar_share: float = 0.15
-    """A class knows a kind of thing or place that has this share of the samples of a source."""
-    untaught_kind: tuple[float, float] = (0.3, 1)  # What its detector loses on others, by layer.
-    untaught_place: float = 2
+    """A class knows paving, growth or a place if that is this share of one of its sources."""
+    untaught_cover: float = 1.5  # What its detector loses on a cover that it does not know.
+    untaught_place: float = 2  # The same indoors, or outdoors.
 
 
 PRETRAINED_RULE = DecisionRuleV3()

@@ -36,7 +36,7 @@ def test_a_mover_keeps_its_id_and_has_its_velocity(title):
 
 
 def test_parked_cars_stand_still_as_the_robot_passes_close_by():
-    cars = [sim.car(sim.steady(x=x, y=y), seed=x) for x in (6, 12) for y in (-2, 2.5)]
+    cars = [sim.car(sim.steady(x=x, y=y), seed=x + 1) for x in (6, 12) for y in (-2, 2.5)]
     pipeline = Pipeline(untaught(), objects=True)
     ids = set()
     for sweep in sweeps(*cars, count=12, speed=8, rolling_shutter=True):
@@ -63,7 +63,7 @@ def test_poses_that_drift_move_nothing_but_the_walker(error):
 
 
 def test_a_car_stands_still_a_second_after_it_stops():
-    drive = sweeps(sim.car(lambda time: (4 * min(time, 1) - 4, 6, 0)), count=11)
+    drive = sweeps(sim.car(lambda time: (4 * min(time, 1) - 4, 6, 0), seed=1), count=11)
     cars = [
         object_of(result, sweep.moving) for sweep, result in zip(drive, driven(drive), strict=True)
     ]

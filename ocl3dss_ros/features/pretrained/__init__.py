@@ -1,7 +1,7 @@
 """The pretrained extractor: version 2's descriptors, and what a frozen network makes of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ..geometric.v2.ground import GroundLayer
 from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
 from ..geometric.v2.scene import Reference
-from .graph import InputLayer, graph_of, voxels_of
+from .graph import InputLayer, graph_of, intensity_inputs, voxels_of
 from .layers import Layers, product_of_bytes
 from .network import FEATURES, LAYER_NAMES, LayerOutputs, context_of, head
 from .outputs import KIND_ROWS, store_rows
@@ -27,6 +27,7 @@ class PretrainedExtractor(GeometricExtractorV2):
 
     weights: Mapping[str, Array]
     threads: int
+    reads_intensity: bool = True
 
     @classmethod
     def of(
@@ -41,6 +42,9 @@ class PretrainedExtractor(GeometricExtractorV2):
         first_kind = rows.size + FEATURES
         kinds = range(first_kind, first_kind + KIND_ROWS)
         return rows._replace(learned=range(rows.size, first_kind), kinds=kinds)
+
+    def without_intensity(self) -> "PretrainedExtractor":
+        return replace(self, reads_intensity=False)
 
     def region(self, scan: Scan, reference: Reference) -> "PretrainedRegion":
         return PretrainedRegion(self, scan, reference)
@@ -83,6 +87,8 @@ class PretrainedRegion(GeometricRegion):
         layer = GroundLayer(self) if is_ground else RaisedLayer(self)
         descriptors = layer.describe()
         voxels = voxels_of(layer, descriptors, extractor.voxel_size)
+        if not extractor.reads_intensity:
+            voxels.inputs[: intensity_inputs(is_ground)] = 0
         name = LAYER_NAMES[is_ground]
         weights = extractor.weights
         stem = product_of_bytes(voxels.inputs, UNIT, weights[name], weights[f"{name}.bias"])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scan import Array, Prediction, Scan
-from ...features.extractor import Region, TiledExtractor, channels_of
+from ...features.extractor import INTENSITY, Region, TiledExtractor, channels_of
 from ...io.progress import steps
 from ...native.kernels import kernel
 from ...native.threads import each
@@ -74,7 +74,7 @@ class AnalyticPredictor:
         """The scores of each tile's two layers in turn, and each point's column in them all."""
         pieces: list[Candidates] = []
         of_point = np.empty(len(scan), np.intp)
-        for tile in steps(self.extractor.tiles(scan, channels), "tiles"):
+        for tile in steps(self._extractor_for(columns).tiles(scan, channels), "tiles"):
             region = tile.features()
             score = partial(self._layer_scores, region, channels, columns)
             layers = each(score, _LAYERS, self.threads)
@@ -88,6 +88,12 @@ class AnalyticPredictor:
             of_point[points[: tile.own]] = (is_own.cumsum() + (before - 1)).take(own_voxels)
             pieces += map(Candidates.compress, layers, np.split(is_own, [len(layers[0].counts)]))
         return pieces, of_point
+
+    def _extractor_for(self, columns: list[int]) -> TiledExtractor:
+        """Intensity changes all of the network's features, so every class must have seen it."""
+        if all(self.solution.channels([column]) & INTENSITY for column in columns):
+            return self.extractor
+        return self.extractor.without_intensity()
 
     def _layer_scores(
         self, region: Region, channels: int, columns: list[int], is_ground: bool

@@ -110,7 +110,11 @@ class Sampler:
                 return self._described(tile.features(), slice(None), heights, channels)
             rng = keyed_rng(self._seed, "variant", key, number, *position)
             variant, origins = augment(scan, self._voxel_size, rng)
-            return self._described(self._extractor(variant, channels), origins, heights, channels)
+            # So that a class is also found where the network has to go without intensity.
+            extractor = self._extractor
+            if augment is sparser:
+                extractor = extractor.without_intensity()
+            return self._described(extractor(variant, channels), origins, heights, channels)
 
         # The last takes longest, so it starts first.
         return in_parallel(view, range(len(_VARIANTS))[::-1], self._threads)[::-1], key

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core import kinds
 from ...core.scan import Array
 from ...features.extractor import UNIT, TiledExtractor
 from ..specification import DecisionRuleV3
@@ -14,6 +15,9 @@ from .samples import CLICK_SAMPLES, ClassSamples, Samples, Taught, WeightedSourc
 
 _PROBES = 256  # Enough of a class's samples to tell what share of it lies near clicks.
 _UNMEASURED_SCAN = 10  # The evidence of a scan whose labels an earlier release did not count.
+# Groups of the network's rows. It often takes one kind of paving for another.
+_COVERS = ((kinds.ROAD, kinds.SIDEWALK, kinds.GROUND), (kinds.TERRAIN, kinds.VEGETATION))
+_PLACES = ((-2,), (-1,))  # Indoors, and outdoors.
 
 
 class _WeightedSource(NamedTuple):
@@ -75,15 +79,22 @@ class WeightedClass:
         return [(source.samples, (source.evidence / most) ** 0.5) for source in self._sources]
 
     def untaught_kinds(self, is_ground: bool, rows: range) -> Array:
-        """For each kind of thing and place, what its detector loses on a voxel of that kind.
+        """For each of the network's kinds and places, what its detector loses on such a voxel.
 
-        A few clicks on a road say nothing of grass, but the network tells the two apart.
+        A few clicks on a road say nothing of grass, but the network tells the two apart. It may
+        misjudge a place, so only a starter's class is bound to its own, until it is taught more.
         """
-        parts = [source.samples.positives.in_layer(is_ground) for source in self._sources]
-        shares = np.max([part.values[:, rows].mean(axis=0) for part in parts if part.size], axis=0)
-        untaught = np.maximum(1 - shares / (UNIT * self._rule.familiar_share), 0)
-        untaught[:-2] *= self._rule.untaught_kind[is_ground]
-        untaught[-2:] *= self._rule.untaught_place
+        parts = [source.samples.positives for source in self._sources]
+        in_layer = [part.in_layer(is_ground).values[:, rows] for part in parts]
+        shares = np.array([values.mean(axis=0) / UNIT for values in in_layer if len(values)])
+        rule = self._rule
+        losses = dict.fromkeys(_COVERS, rule.untaught_cover) if is_ground else {}
+        if all(part.heights.max() < 0 for part in parts):  # Only a starter's are not measured.
+            losses |= dict.fromkeys(_PLACES, rule.untaught_place)
+        untaught = np.zeros(len(rows))
+        for group, loss in losses.items():
+            share = shares[:, group].sum(axis=1).max()
+            untaught[[*group]] = loss * max(1 - share / rule.familiar_share, 0)
         return untaught
 
     def overruled_by(self, rival: "WeightedClass") -> Array | None:

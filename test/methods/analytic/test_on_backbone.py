@@ -130,7 +130,7 @@ def test_a_saved_model_goes_on_without_the_weights_file(ours, tmp_path, capsys):
 def test_merging_imports_no_plugin_and_needs_the_same_features(plugin, tmp_path):
     first, second = (saved(learned(seeds=[n], **plugin), tmp_path / str(n)) for n in (0, 1))
     refused = {
-        "its backbone is geometric": fresh(),
+        "its backbone is pretrained": fresh(),
         "its with_descriptors is False": fresh(**plugin, with_descriptors=False),
         "its options": fresh(**plugin, options="scale=2"),
         "scans wait for their batch": learned(seeds=[0], **plugin, batch_size=2),

@@ -43,13 +43,15 @@ def test_each_point_is_one_tile_s_own(avenue, monkeypatch):
         assert len(np.unique(tile.points)) == len(tile.points) < len(cloud) * 0.8
 
 
-def test_tiles_are_segmented_with_no_seams(avenue, monkeypatch):
-    learner, cloud = learned(), avenue[0]
+# The network sees a little farther than a tile's margin.
+@pytest.mark.parametrize(("backbone", "differing"), [("geometric", 1e-3), ("pretrained", 5e-3)])
+def test_tiles_are_segmented_with_no_seams(avenue, monkeypatch, backbone, differing):
+    learner, cloud = learned(backbone=backbone), avenue[0]
     whole = learner.predict(cloud)
     cut(monkeypatch, cloud)
     tiled = learner.predict(cloud)
     assert set(CLASSES) <= set(tiled.labels)
-    assert_alike(tiled, whole, 1e-3, 1e-3)
+    assert_alike(tiled, whole, differing, differing)
     # Other voxels stand for the cloud when the scores are adapted to it.
     assert np.quantile(np.abs(tiled.confidence - whole.confidence), 0.999) < 0.05
 

@@ -188,7 +188,11 @@ def test_any_click_is_deleted_by_its_number_and_undo_means_the_last(robot, twin)
     ]:
         status, printed = call(*words)
         assert status == expected and text in printed, printed
-    teach(twin, POST, "post")
+    # How far a click corrects its own place depends on what the model knew at that time.
+    for name, (position,) in {**CLICKS, "post": [POST]}.items():
+        teach(twin, position, name)
+    twin.undo(1)
+    twin.undo(2)
     assert_same(robot, twin)
 
 

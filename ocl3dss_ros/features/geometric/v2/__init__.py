@@ -43,6 +43,9 @@ class GeometricExtractorV2:
             for own, margin in blocks.tiles()
         ]
 
+    def without_intensity(self) -> "GeometricExtractorV2":
+        return self
+
     def around(self, scan: Scan, channels: int, point: int) -> tuple[Tile, int]:
         reach = (MARGIN + 1) * 2 ** (LEVELS - 1) * self.voxel_size
         near_x, near_y = (np.abs(axis - axis[point]) < reach for axis in scan.xyz.T[:2])
