@@ -26,7 +26,9 @@ def forgetting(folder: Path, seeds: Seeds = SEEDS) -> None:
     scans = list(sample.training.values())
     rows = []
     for seed in seeds:
-        nine, learner = (Learner(Settings(dataset="none", seed=seed)) for _ in range(2))
+        nine, learner = (
+            Learner(Settings(dataset="none", backbone="geometric", seed=seed)) for _ in range(2)
+        )
         for each in (nine, learner):
             with each.open_task():
                 for scan, truth in scans[::2]:

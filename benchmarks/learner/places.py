@@ -73,7 +73,7 @@ def _by_halves(scan: Scan, truth: np.ndarray, seed: int) -> float:
     is_black = np.floor(scan.xyz[:, :2] / SQUARE).sum(axis=1) % 2 == 0
     labels = np.empty_like(truth)
     for half in (is_black, ~is_black):
-        learner = Learner(Settings(dataset="none", seed=seed, batch_size=1))
+        learner = Learner(Settings(dataset="none", backbone="geometric", seed=seed, batch_size=1))
         learner.learn(scan, np.where(half, truth, UNLABELLED))
         labels[~half] = learner.predict(scan).labels[~half]
     return _mean_iou(truth[truth != UNLABELLED], labels[truth != UNLABELLED])

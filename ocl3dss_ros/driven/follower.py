@@ -1,6 +1,5 @@
 """Follows a robot by its clouds' poses, and by TF or odometry between and after them."""
 
-from collections import deque
 from contextlib import suppress
 from copy import deepcopy
 
@@ -20,7 +19,6 @@ from .strip import Strip
 _HALF_WIDTH = 0.3  # In metres, of a robot without `body_box`.
 _MIN_POINTS = 1000
 _MIN_SHARE = 0.25  # Of the points of the lidar's fullest cloud.
-_KNOWN_CLOUDS = 100  # A repeat of any of so many is noticed.
 _POSE_PERIOD = SECOND // 10
 _MAX_LOOKBACK = 20 * SECOND
 _SILENCE = SECOND  # Until then the poses wait for the next cloud, which may contradict them.
@@ -33,6 +31,10 @@ class Follower:
         self._frames = frames
         self._settings = settings
         self._lidars: dict[tuple[str, str], _Lidar] = {}
+
+    @property
+    def lidar_count(self) -> int:
+        return len(self._lidars)
 
     def add_cloud(self, cloud: Cloud, levelled: Preprocessed, pose: SensorPose) -> list[Strip]:
         """Take the next cloud."""
@@ -64,7 +66,6 @@ class _Lidar:
         self._level = pose.to_fixed.T
         self._middle, half_width = _middle_and_half_width(settings.body_box)
         self._path = DrivenPath(half_width)
-        self._keys: deque[str] = deque(maxlen=_KNOWN_CLOUDS)
         self._most_points = 0
         self._cloud_stamp = cloud.stamp
         self._pose_stamp = cloud.stamp
@@ -76,7 +77,7 @@ class _Lidar:
         if cloud.stamp >= self._pose_stamp:
             self._path.add_pose(cloud.stamp, robot)
             self._pose_stamp = cloud.stamp
-        if not self._is_new_view(levelled):
+        if not self._is_full(levelled):
             return self._path.next_strip(None)
         to_fixed = pose.matrix @ levelled.rotation.T
         lidar = pose.robot_centre if pose.ray_origin is None else pose.ray_origin
@@ -110,13 +111,11 @@ class _Lidar:
                 body = self._frames.between(self._fixed, self._body, stamp)
                 self._path.add_pose(stamp, self._level @ body @ self._middle)
 
-    def _is_new_view(self, cloud: Preprocessed) -> bool:
-        """A small or a repeated cloud shows nothing of its place, and only brings its pose."""
+    def _is_full(self, cloud: Preprocessed) -> bool:
+        """A small cloud shows nothing of its place, and only brings its pose."""
         count = int(np.count_nonzero(cloud.scan.valid))
         self._most_points = max(self._most_points, count)
-        is_repeated = cloud.source.key in self._keys
-        self._keys.append(cloud.source.key)
-        return count >= max(_MIN_POINTS, _MIN_SHARE * self._most_points) and not is_repeated
+        return count >= max(_MIN_POINTS, _MIN_SHARE * self._most_points)
 
 
 def _middle_and_half_width(body_box: str | None) -> tuple[Array, float]:

@@ -75,14 +75,6 @@ def require_sources(learner: Learner) -> None:
         )
 
 
-def is_taught_by_drive(learner: Learner) -> bool:
-    """Whether it has anything of a drive that can be taken back."""
-    if not learner.keeps_sources:
-        return False
-    with learner.editing_sources() as memory:
-        return bool(memory.labelled(DRIVE))
-
-
 def _resampled(path: Array) -> Array:
     """Evenly spaced places along it."""
     lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)

@@ -56,7 +56,7 @@ from .place import warn_if_indoors
 from .saved import SavedModel, read_model
 from .snapshot import Snapshot
 from .start import for_reset, read_start
-from .starters import STARTERS
+from .starters import is_of_starter
 
 _updates = count(1)  # Shared, so that a learner that replaces another has higher numbers.
 
@@ -600,8 +600,8 @@ class Learner:
             self._history.method.snapshot() if is_wanted else None,
             frozenset(source.class_id for source in sources if source.is_own_camera),
             any(source.depth for source in sources),
-            any(source.kind == "scans" and not source.depth for source in sources),
-            frozenset(source.robot for source in sources).intersection(STARTERS),
+            frozenset(source.label for source in sources if source.kind == "scans") - {""},
+            frozenset(source.robot for source in sources if is_of_starter(source)),
             not was_taught,
             update,
             update if is_edit else self._snapshot.revision,

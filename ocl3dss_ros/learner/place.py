@@ -34,8 +34,9 @@ def other_place_warning(starters: Collection[str], place: str | None) -> str:
 
 
 def warn_if_indoors(scan: Scan, settings: Settings, stacklevel: int) -> None:
-    """Warn of an indoor scan for the outdoor voxel. A data set or a backbone's file has its own."""
-    if settings.dataset != "none" or settings.backbone_weights:
+    """Warn of an indoor scan for the outdoor voxel. A data set or a trained U-Net has its own."""
+    is_trained = settings.backbone_weights and settings.backbone != "pretrained"
+    if settings.dataset != "none" or is_trained:
         return
     if settings.voxel_size == STARTERS[STREET].voxel_size and place_in(scan) == INDOOR:
         warnings.warn(

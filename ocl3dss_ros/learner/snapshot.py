@@ -23,7 +23,7 @@ class Snapshot:
     predictor: Predictor | None
     seen_by_camera: frozenset[int]  # The classes that its own camera has taught.
     has_start: bool
-    has_labels: bool  # Of its own, in a model that keeps sources.
+    label_sources: frozenset[str]  # The names of its own, if it keeps them apart.
     starters: frozenset[str]  # Those whose samples it has.
     is_new: bool  # Nothing has ever taught it, so no undo can bring a sample back.
     update: int  # It rises whenever the weights change.

@@ -48,6 +48,18 @@ def forget_class(learner: Learner, name: str) -> ClassCopy:
     return ClassCopy(model.table.former(entry), sources, clicks)
 
 
+def unlearn_source(learner: Learner, name: str) -> list[ClassCopy]:
+    """Take a source back, and return what `put_back` needs for each of its parts."""
+    table = learner.snapshot().table
+    with learner.editing_sources() as memory:
+        taken = memory.labelled(name)
+        learner.unlearn(name)
+    return [
+        ClassCopy(table.former(table.of_id[source.class_id]), {uid: source}, ())
+        for uid, source in taken.items()
+    ]
+
+
 def put_back(learner: Learner, copy: ClassCopy) -> None:
     """Bring a forgotten class back, beside whatever labels have taught it since."""
     entry = copy.former.entry

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..methods.analytic.memory import Memory
 from ..methods.method import State
 from ..settings import Group, Scope, Settings, comma_list, names_in
+from ..settings.names import WITHOUT_TORCH
 from ..settings.presets import FEATURES
 from ..settings.unused import default_values, unused_by_learner
 from .class_table import ClassTable
@@ -29,8 +30,8 @@ def start_file(start_from: str) -> Path:
 
 
 def for_reset(settings: Settings) -> Settings:
-    """The settings to start again with. A starter's features may differ from an old model's."""
-    if str(settings.start_from).lower() not in STARTERS or settings.strategy != "analytic":
+    """The settings to start again with. The start's features may differ from an old model's."""
+    if settings.strategy != "analytic" or settings.backbone not in WITHOUT_TORCH:
         return settings
     defaults = default_values({"dataset": settings.dataset, "start_from": settings.start_from})
     names = ("backbone", "voxel_size")

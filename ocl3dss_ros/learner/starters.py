@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.kinds import FIELD, INDOOR, STREET
+from ..methods.analytic.memory import Source
 
 
 class Starter(NamedTuple):
@@ -23,3 +24,8 @@ STARTERS = {
     FIELD: Starter(FIELD, 0.2, ("track", "grass")),
     INDOOR: Starter(INDOOR, 0.05, ("floor",)),
 }
+
+
+def is_of_starter(source: Source) -> bool:
+    """Its robot is the starter's name. A real robot of that name has measured its heights."""
+    return source.robot in STARTERS and not source.samples.positives.has_heights

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from threading import Lock
 
+from ..core.classes import name_key
 from ..driven.strip import Strip
 from ..pipeline import Pipeline
 from ..result import Result
@@ -10,18 +11,29 @@ from .worker import Worker
 
 
 class LiveDrive:
-    """Hands the strips to the worker. If that falls behind, it learns only the newest.
+    """Hands the strips to the worker. If that falls behind, it learns only one a lidar.
 
     Any thread may use it. `on_update` is called on the worker's, when a strip has been learned.
     """
 
     def __init__(self, pipeline: Pipeline, worker: Worker, on_update: Callable[[], object]) -> None:
-        self.name = pipeline.settings.driven_class
+        given = pipeline.settings.driven_class
+        self._names = [given] if given else []  # All that the class has had, the newest first.
         self._pipeline = pipeline
         self._worker = worker
         self._on_update = on_update
         self._lock = Lock()
         self._due: list[Strip] = []
+
+    @property
+    def name(self) -> str | None:
+        """The class that is taught. A reset or a load may bring an earlier name back."""
+        table = self._pipeline.learner.snapshot().table
+        return next(filter(table.find, self._names), self._names[0]) if self._names else None
+
+    def follow_rename(self, old: str, new: str) -> None:
+        if self._names and name_key(old) in map(name_key, self._names):
+            self._names = [new, *(name for name in self._names if name != new)]
 
     def add(self, result: Result) -> None:
         """Take the next cloud."""
@@ -42,7 +54,7 @@ class LiveDrive:
 
     def _offer(self, strips: list[Strip]) -> None:
         if strips:
-            self._due = strips
+            self._due = [*self._due, *strips][-self._pipeline.follower.lidar_count :]
             self._worker.offer_labels(self._learn, nbytes=0)
 
     def _learn(self) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..camera.words import CHECKSUM, is_from_camera
-from ..core.classes import name_key
 from ..core.scan import OTHER, Array, Position, Scan, checked_labels, checked_position
 from ..errors import InputError
 from ..frames.tf import ESTIMATED
@@ -290,8 +289,7 @@ class LiveSession(Session):
 
     def _follow_rename(self, old: str, new: str) -> None:
         super()._follow_rename(old, new)
-        if name_key(self._drive.name or "") == name_key(old):
-            self._drive.name = new
+        self._drive.follow_rename(old, new)
 
     def _learn_camera_labels(self, scan: Scan, labels: Array, is_wanted: bool) -> None:
         super()._learn_camera_labels(scan, labels, is_wanted)

@@ -9,13 +9,20 @@ import numpy as np
 
 from ..core.classes import Word, name_key
 from ..core.scan import OTHER, Array
-from ..driven.strip import is_taught_by_drive
 from ..errors import InputError
 from ..learner import Learner, marks
 from ..learner.class_entry import ClassEntry
 from ..learner.class_table import ClassTable
 from ..learner.matching import changed_meanings, succeeding
-from ..learner.source_edits import CameraState, add_start, forget_class, put_back, swap_camera
+from ..learner.source_edits import (
+    CameraState,
+    ClassCopy,
+    add_start,
+    forget_class,
+    put_back,
+    swap_camera,
+    unlearn_source,
+)
 from ..learner.start import read_start_file, require_agreement
 from ..methods.method import DRIVE
 from ..settings import Group, names_in
@@ -122,6 +129,25 @@ class ModelEdits:
         self._change_camera("taking back the camera", words, seen, ())
         return f"took back what the camera taught of {', '.join(table.of_id[n].name for n in seen)}"
 
+    def forget_drive(self) -> str:
+        if DRIVE not in self._learner.snapshot().label_sources:
+            raise InputError(
+                "no drive has taught this model since its start: there is nothing to take back"
+            )
+        copies: list[ClassCopy] = []
+
+        def take_back() -> None:
+            self._store.keep(self._learner, "forget_drive")
+            copies[:] = unlearn_source(self._learner, DRIVE)
+
+        def undo() -> None:
+            for copy in copies:
+                put_back(self._learner, copy)
+
+        take_back()
+        self._undo.add("taking back the drive", take_back, undo)
+        return "took back what the drive taught"
+
     def note_found(self, labels: Array) -> None:
         self._found.update(np.unique(labels[labels < OTHER]).tolist())
 
@@ -146,16 +172,6 @@ class ModelEdits:
             self._look_again()
             answer += ", and took back what the camera taught"
         return answer
-
-    def forget_drive(self) -> str:
-        if not is_taught_by_drive(self._learner):
-            raise InputError(
-                "no drive has taught this model since its start: there is nothing to take back"
-            )
-        revision = self._store.keep(self._learner, "forget_drive")
-        self._learner.unlearn(DRIVE)
-        self._add_swap("taking back the drive", revision)
-        return "took back what the drive taught"
 
     def reset(self) -> str:
         old = self._table

@@ -126,6 +126,8 @@ class Opener:
             return self._new({"up": mounting_of(start)["up"]} if start else mounting, ClassTable())
         saved = read_model(path)
         mounting = self._mounting(mounting_of(saved.settings), own)
+        if self._is_resized(saved):
+            return self._new(mounting, saved.table)
         if self.settings.label_image and "words" not in self.explicit:
             _require_pixel_values(saved)
         for conflict in self.store.later_conflicts():
@@ -151,6 +153,13 @@ class Opener:
                 "reset it, or give another checkpoint"
             )
         return learner
+
+    def _is_resized(self, saved: SavedModel) -> bool:
+        """Whether the user gives another voxel size to a model that nothing has taught."""
+        if "voxel_size" not in self.explicit or saved.settings.strategy != "analytic":
+            return False
+        is_taught = any(entry.is_started for entry in saved.table.entries) or saved.state["waiting"]
+        return not is_taught and saved.settings.voxel_size != self.settings.voxel_size
 
     def _new(self, mounting: Mapping[str, Any], old: ClassTable) -> Learner:
         """`old` is the table of a saved model that has learned nothing."""

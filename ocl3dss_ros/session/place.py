@@ -22,7 +22,8 @@ _PERIOD = 10.0  # Seconds between two looks at a stream, as each costs a predict
 
 def is_voxel_size_open(learner: Learner, explicit: Collection[str]) -> bool:
     """Whether nobody has chosen it, and nothing has been taught with it."""
-    if "voxel_size" in explicit or learner.learned or not has_own_features(learner.settings):
+    is_chosen = "voxel_size" in explicit or learner.settings.dataset != "none"
+    if is_chosen or learner.learned or not has_own_features(learner.settings):
         return False
     is_usual = any(each.voxel_size == learner.settings.voxel_size for each in STARTERS.values())
     return is_usual and learner.snapshot().is_new

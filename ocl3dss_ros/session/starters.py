@@ -71,8 +71,9 @@ def _refusal(model: Snapshot, starter: Starter, given: Mapping[str, Any]) -> str
     if not has_own_features(model.settings):
         return f"{starter.name} can only join a model of analytic that has no other backbone"
     started = {number for number, entry in model.table.of_id.items() if entry.is_started}
-    if model.clicks or model.has_start or model.has_labels or started - model.seen_by_camera:
-        return f"{starter.name} can only join a model without clicks or labels: reset it first"
+    if model.clicks or model.has_start or model.label_sources or started - model.seen_by_camera:
+        untaught = "a model without clicks or labels, or a drive"
+        return f"{starter.name} can only join {untaught}: reset it first"
     for name, value in {"backbone": _BACKBONE, "voxel_size": starter.voxel_size}.items():
         if given.get(name, value) != value:
             return f"{name}: {starter.name} has {value}, not {given[name]}: leave the setting out"

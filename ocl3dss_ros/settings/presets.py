@@ -74,7 +74,8 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     if strategy == "analytic" and backbone not in BUILT_IN["backbone"]:
         backbone = "geometric"  # A plug-in's features stand beside the descriptors.
     outdoors, indoors = _VOXEL_SIZES.get(backbone, (0.05, 0.05))
-    values["voxel_size"] = indoors if dataset in INDOOR else outdoors
+    is_indoors = dataset in INDOOR or given.get("start_from") == "indoor"
+    values["voxel_size"] = indoors if is_indoors else outdoors
     values["ignore_unannotated"] = dataset in ("semantickitti19", "nuscenes")
     return values
 

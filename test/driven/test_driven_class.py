@@ -1,6 +1,8 @@
 """What the drive teaches: in Python, from a recording, and in a robot's session."""
 
 import time
+from itertools import product
+from threading import Event
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from lidar import BOX, LAWN, ROAD, at, cast, link, odometry, stamp
 from live_parts import SMALL, TOPIC, running
 from toy_drive import Recorder, pose
 
-from ocl3dss_ros import InputError, Learner, Pipeline, Scan, Settings
+from ocl3dss_ros import UNLABELLED, InputError, Learner, Pipeline, Scan, Settings
 from ocl3dss_ros.cli import main
 from ocl3dss_ros.io.bags import messages
 from ocl3dss_ros.io.cloud_files import write_cloud
@@ -148,7 +150,37 @@ def test_a_session_follows_the_body_pauses_and_takes_back(tmp_path):
         assert session.state()["source"]["driven_class"] == "lawn"
         session.forget_drive().result(60)
         assert not Learner.load(tmp_path / "model").learned
+        session.learner.edit_classes(lambda table: table.with_id("box"))
+        scan, truth, _ = cast()
+        box = session.snapshot().table.get("box").id
+        session.learner.learn(scan, np.where(truth == BOX, box, UNLABELLED))
         session.undo().result(60)
         drive_from(200)
         assert session.status.counts["updates"] == 2
-        assert [*session.snapshot().table.learned_names.values()] == ["lawn"]
+        assert [*session.snapshot().table.learned_names.values()] == ["lawn", "box"]
+
+
+def test_the_driven_class_follows_a_reset_that_brings_its_old_name_back(tmp_path):
+    with running(tmp_path / "model", driven_class="road", start_from="street") as session:
+        session.rename("road", "asphalt").result(60)
+        session.reset().result(60)
+        assert session.state()["source"]["driven_class"] == "road"
+        session.undo().result(60)
+        assert session.state()["source"]["driven_class"] == "asphalt"
+
+
+def test_no_lidars_strip_displaces_anothers_while_the_worker_is_busy(tmp_path):
+    with running(tmp_path / "model", driven_class="road") as session:
+        frames = session.pipeline.frames
+        session._worker.request((is_free := Event()).wait)
+        for step in range(21):
+            odometry(frames, pose((0.5 * step - 14, 0, 0)), step)
+        for count, (step, name) in enumerate(product((0, 20), "abc"), 1):
+            link(frames, "base_link", name, pose((0, 0, 1.5)))
+            scan = cast(0.5 * step - 14)[0][count:]
+            header = messages.header(stamp(step), name)
+            session.add_cloud(TOPIC, messages.cloud(header, scan_fields(scan)))
+            wait_for(lambda count=count: session.status.counts["segmented"] == count)
+        is_free.set()
+        wait_for(lambda: session.status.counts["updates"] == 3)
+        assert session.learner.learned

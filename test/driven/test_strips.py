@@ -123,12 +123,19 @@ def test_standing_turning_and_jumping_label_nothing():
     assert not labelled_count((sweep.scan, shifted(sweep.pose, x)) for x in jumping)
 
 
-@pytest.mark.parametrize("later", [slice(0), slice(20), slice(None, None, 8), slice(None)])
-def test_small_and_repeated_clouds_only_bring_their_poses(later):
+@pytest.mark.parametrize("later", [slice(0), slice(20), slice(None, None, 8)])
+def test_small_clouds_only_bring_their_poses(later):
     robot = robot_in(yard())
     sweep, points = driven_points(robot)
     steps = [(sweep.scan[later] if n else sweep.scan, robot.pose(n / 10)) for n in range(21)]
     assert [*strips_of(steps)][-1].points().tolist() == points.tolist()
+
+
+def test_a_cloud_that_stays_the_same_while_the_poses_slide_teaches_nothing():
+    robot = robot_in(yard())
+    scan = robot.sweep().scan
+    strips = [*strips_of((scan, robot.pose(n / 10)) for n in range(21))]
+    assert strips and not any(len(strip.points()) for strip in strips)
 
 
 def test_a_long_drive_keeps_few_scans_and_learns_each_once():

@@ -34,7 +34,6 @@ def test_a_new_model_follows_the_place_until_it_is_taught_and_keeps_that(path, m
             show(session, place, second)
             assert session.pipeline.settings.voxel_size == STARTERS[place].voxel_size
         assert sum("so the new model gets voxels" in warning for warning in warnings) == 3
-        assert not path.exists()  # A file would refuse a start with another voxel_size.
         click(session, "thing", clear_scan("indoor")[0].xyz[0]).result(60)
         session.undo().result(60)
         show(session, "street", 4)  # The click's samples can still come back.
@@ -113,3 +112,28 @@ def test_a_released_model_opens_beside_start_from_and_resets_to_the_starter(tmp_
         session.reset().result(60)
         assert session.learner.settings.backbone == "pretrained"
         assert session.snapshot().starters == {"street"}
+
+
+def test_a_reset_follows_a_start_file_with_another_backbone(tmp_path):
+    Learner(Settings(start_from="street")).save(tmp_path / "fleet")
+    path = released("276caf3/started", tmp_path)
+    with running(path, start_from=str(tmp_path / "fleet")) as session:
+        session.reset().result(60)
+        assert session.learner.settings.backbone == "pretrained"
+
+
+def test_a_saved_model_that_nothing_has_taught_takes_another_voxel_size(path):
+    small(voxel_size=INDOORS).save(path)
+    with running(path, voxel_size=OUTDOORS) as session:
+        assert session.learner.settings.voxel_size == OUTDOORS
+
+
+def test_python_refuses_the_outdoor_voxel_beside_the_indoor_starter():
+    with pytest.raises(InputError, match="voxel_size: indoor was learned with"):
+        Learner(Settings(start_from="indoor", voxel_size=OUTDOORS))
+
+
+def test_a_robot_with_a_starters_name_is_no_starter():
+    learner = small(robot_name="field")
+    learner.teach(SCAN, SCAN.xyz[0], "thing")
+    assert not learner.snapshot().starters

@@ -90,10 +90,9 @@ class AnalyticPredictor:
         return pieces, of_point
 
     def _extractor_for(self, columns: list[int]) -> TiledExtractor:
-        """Intensity changes all of the network's features, so every class must have seen it."""
-        if all(self.solution.channels([column]) & INTENSITY for column in columns):
-            return self.extractor
-        return self.extractor.without_intensity()
+        """Intensity changes all of the network's features, so most classes must have seen it."""
+        seen = sum(bool(self.solution.channels([column]) & INTENSITY) for column in columns)
+        return self.extractor if 2 * seen >= len(columns) else self.extractor.without_intensity()
 
     def _layer_scores(
         self, region: Region, channels: int, columns: list[int], is_ground: bool

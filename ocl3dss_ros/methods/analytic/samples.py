@@ -48,6 +48,11 @@ class Samples(NamedTuple):
     def size(self) -> int:
         return len(self.ranks)
 
+    @property
+    def has_heights(self) -> bool:
+        """False for a starter's, and for those of the first release that kept samples."""
+        return bool((self.heights >= 0).any())
+
     def take(self, indices: Array) -> "Samples":
         return Samples(*(array.take(indices, axis=0) for array in self))
 

@@ -89,7 +89,7 @@ class WeightedClass:
         shares = np.array([values.mean(axis=0) / UNIT for values in in_layer if len(values)])
         rule = self._rule
         losses = dict.fromkeys(_COVERS, rule.untaught_cover) if is_ground else {}
-        if all(part.heights.max() < 0 for part in parts):  # Only a starter's are not measured.
+        if not any(part.has_heights for part in parts):
             losses |= dict.fromkeys(_PLACES, rule.untaught_place)
         untaught = np.zeros(len(rows))
         for group, loss in losses.items():
