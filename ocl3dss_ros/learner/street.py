@@ -3,23 +3,26 @@
 python -m ocl3dss_ros.learner.street OUTPUT [--place field|indoor] [--voxel-size V]
 """
 
+import math
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..core.kinds import PLACES, STREET
+from ..core.kinds import KINDS, PLACES, STREET
 from ..core.scan import UNLABELLED, Labels, Scan
+from ..core.seeds import keyed_rng
 from ..errors import InputError
+from ..features.extractor import FeatureRows
 from ..io.checkpoint import require_replaceable
 from ..io.files import require_writable
 from ..io.progress import with_bar
-from ..methods.analytic.memory import Source
-from ..methods.analytic.samples import ClassSamples
+from ..methods.analytic.predictor import AnalyticPredictor
+from ..methods.analytic.samples import ClassSamples, Samples
 from ..settings import Settings
-from ..worlds.places import class_ids, classes_in
+from ..worlds.places import CLASSES, class_ids, classes_in
 from ..worlds.scans import world_scan
 from .learner import Learner
 from .starters import STARTERS
@@ -28,6 +31,9 @@ _SUMMARY = "Make a starter from the synthetic worlds."
 SCANS = 200
 _WORLD_SEED = 1000  # The network has learned other scans, and is surer of those than it should be.
 _SAMPLES = (1536, 384)  # Positives and background. A class gains nothing from more.
+_MISLED_SHARE = 0.25  # The network is wrong much more often on real scans than in the worlds.
+_CLEAREST_SHARES = {"person": 0.15, "ground": 0.05}
+"""These are far rarer than their look-alikes, which their doubtful samples would claim."""
 _MIN_CLASS_POINTS = 60
 """Each scan gives a class as many samples, so one that barely shows it would repeat a few."""
 
@@ -40,16 +46,48 @@ def starter_learner(place: str, settings: Settings, numbers: Iterable[int]) -> L
     for number in numbers:
         learner.learn(*_labelled_scan(place, number))
     learner.finish_task()
-    with learner.editing_sources() as memory:
-        memory.add_sources({uid: _to_ship(each) for uid, each in memory.sources.items()})
     return learner
 
 
-def _to_ship(source: Source) -> Source:
-    """Fewer samples, without their heights: the worlds' grass says nothing of real grass."""
-    positives, background = ClassSamples.lowest([source.samples], _SAMPLES)
-    positives = positives._replace(heights=np.full_like(positives.heights, -1))
-    return source._replace(samples=ClassSamples(positives, background))
+def _prepare(learner: Learner, place: str) -> None:
+    """Make the samples fewer, and more like those of real scans."""
+    predictor = learner.snapshot().predictor
+    assert isinstance(predictor, AnalyticPredictor)
+    rows = [predictor.extractor.rows(is_ground) for is_ground in (False, True)]
+    everything = Samples.joined(predictor.samples)
+    with learner.editing_sources() as memory:
+        for uid, source in [*memory.sources.items()]:
+            info = CLASSES[place][source.class_id]
+            positives, background = ClassSamples.lowest([source.samples], _SAMPLES)
+            if share := _CLEAREST_SHARES.get(info.name):
+                positives = _clearest(source.samples.positives, share, info.kinds[0], rows)
+            else:
+                rng = keyed_rng(_WORLD_SEED, "misled", source.class_id)
+                positives = _misled(positives, everything, rows, rng)
+            # The height of the worlds' grass says nothing of real grass.
+            positives = positives._replace(heights=np.full_like(positives.heights, -1))
+            memory.add_sources({uid: source._replace(samples=ClassSamples(positives, background))})
+
+
+def _clearest(samples: Samples, share: float, kind: int, rows: Sequence[FeatureRows]) -> Samples:
+    """That share of the samples, of which the network is surest that they are of this kind."""
+    raised, ground = (samples.values[:, layer.kinds[kind]] for layer in rows)
+    order = np.argsort(-np.where(samples.on_ground, ground, raised), kind="stable")
+    return samples.take(np.sort(order[: math.ceil(share * samples.size)]))
+
+
+def _misled(
+    samples: Samples, others: Samples, rows: Sequence[FeatureRows], rng: np.random.Generator
+) -> Samples:
+    """Some samples get what the network says of other things, so the descriptors count too."""
+    values = samples.values.copy()
+    is_misled = rng.random(samples.size) < _MISLED_SHARE
+    for is_ground, layer in enumerate(rows):
+        own = np.flatnonzero(is_misled & (samples.on_ground == is_ground))
+        donors = rng.choice(np.flatnonzero(others.on_ground == is_ground), len(own))
+        columns = slice(layer.learned.start, layer.kinds[KINDS])  # The place stays.
+        values[own, columns] = others.values[donors, columns]
+    return samples._replace(values=values)
 
 
 def _labelled_scan(place: str, number: int) -> tuple[Scan, Labels]:
@@ -72,7 +110,9 @@ def main(arguments: list[str] | None = None) -> None:
         require_writable("output", given.output)
         require_replaceable(given.output)
         numbers = with_bar(range(SCANS), SCANS, "learning")
-        starter_learner(given.place, settings, numbers).save(given.output)
+        learner = starter_learner(given.place, settings, numbers)
+        _prepare(learner, given.place)
+        learner.save(given.output)
     except InputError as error:
         sys.exit(f"error: {error}")
 

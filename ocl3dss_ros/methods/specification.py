@@ -91,13 +91,25 @@ class DecisionRuleV3(SharedRule, frozen=True):
     anchor_bonus: float = 4  # For a voxel that is just like the mean of a click.
     prior_weight: tuple[float, float] = (0.15, 0.08)
     sharpness: tuple[float, float] = (1.7, 2.4)
-    familiar_share: float = 0.15
-    """A class knows paving, growth or a place if that is this share of one of its sources."""
-    untaught_cover: float = 1.5  # What its detector loses on a cover that it does not know.
+    familiar_share: float = 0.5
+    """A class knows paving, growth or a place if that is this share of a click or a source."""
+    untaught_cover: float = 6  # What its detector loses on a cover that it does not know.
     untaught_place: float = 2  # The same indoors, or outdoors.
 
 
-PRETRAINED_RULE = DecisionRuleV3()
+# For the backbone pretrained, whose detectors are surer.
+PRETRAINED_RULE = DecisionRuleV3(
+    least_penalty=3e-5,
+    most_evidence=20,
+    scene_weight=0.5,
+    shortlist=6,
+    contested_gap=0.7,
+    adaptation_penalty=0.1,
+    anchor_reach=0.15,
+    anchor_bonus=2.5,
+    least_share=0.01,
+    prior_weight=(0.135, 0.09),
+)
 
 
 class Specification(BaseModel, frozen=True, extra="forbid"):

@@ -16,7 +16,7 @@ from ..geometric.v2.layer import SceneLayer
 from ..geometric.v2.raised import RaisedLayer
 from ..geometric.v2.scene import Reference
 from .graph import InputLayer, graph_of, intensity_inputs, voxels_of
-from .layers import Layers, product_of_bytes
+from .layers import Layers, aligned_copy, product_of_bytes
 from .network import FEATURES, LAYER_NAMES, LayerOutputs, context_of, head
 from .outputs import KIND_ROWS, store_rows
 
@@ -34,7 +34,7 @@ class PretrainedExtractor(GeometricExtractorV2):
         cls, voxel_size: float, stored: Mapping[str, Array], threads: int
     ) -> "PretrainedExtractor":
         """With the weights as a file has them."""
-        weights = {name: array.astype(np.float32) for name, array in stored.items()}
+        weights = {name: aligned_copy(array) for name, array in stored.items()}
         return cls(voxel_size, weights, threads)
 
     def rows(self, is_ground: bool) -> FeatureRows:

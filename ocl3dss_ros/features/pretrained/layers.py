@@ -1,6 +1,6 @@
 """The four operations that the network is made of. Features are float32, with a row a cell."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,21 +53,34 @@ class Layers:
 
     def mean(self, x: Array, groups: Membership) -> Array:
         """The mean of each group's rows, or zeros if it has none."""
-        out = np.zeros((groups.size, x.shape[1]), np.float32)
+        out = aligned(groups.size, x.shape[1], np.zeros)
         _add_rows(x, groups.of_row, shares_in(groups), out)
         return out
 
     def highest(self, x: Array, groups: Membership) -> Array:
         """The same for the maximum of rectified features."""
-        out = np.zeros((groups.size, x.shape[1]), np.float32)
+        out = aligned(groups.size, x.shape[1], np.zeros)
         _keep_highest(x, groups.of_row, out)
         return out
 
 
+def aligned(rows: int, width: int, make: Callable[..., Array] = np.empty) -> Array:
+    """A matrix that starts on a cache line, so that no vector straddles two."""
+    buffer = make(rows * width + 16, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * width].reshape(rows, width)
+
+
+def aligned_copy(array: Array) -> Array:
+    """The same with these values."""
+    copy = aligned(1, array.size).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def product_of_bytes(values: Array, unit: int, weight: Array, bias: Array) -> Array:
     """As `Layers.linear` for `values.T / unit`, which is never held as floats."""
-    out = np.empty((values.shape[1], weight.shape[1]), np.float32)
-    _product_of_bytes(values, weight / np.float32(unit), bias, out)
+    out = aligned(values.shape[1], weight.shape[1])
+    _product_of_bytes(values, aligned_copy(weight / unit), bias, out)
     return out
 
 
@@ -75,7 +88,7 @@ def product(
     x: Array, weight: Array, bias: Array, plus: Array | None, at: Membership | None, relu: bool
 ) -> Array:
     """As `Layers.linear`. `x` may have any strides."""
-    out = np.empty((len(x), weight.shape[1]), np.float32)
+    out = aligned(len(x), weight.shape[1])
     if plus is None:
         plus = np.zeros_like(bias)[None]
         rows = np.zeros(len(x), np.uint32)
@@ -88,7 +101,7 @@ def product(
 
 def convolution(x: Array, weight: Array, windows: Windows, relu: bool) -> Array:
     """As `Layers.convolve`. `weight` has a row for each place in a window."""
-    out = np.empty_like(x)
+    out = aligned(*x.shape)
     _convolve(x, weight, windows.starts, windows.cells, windows.offsets, relu, out)
     return out
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ...core.kinds import PLACES
+from ...core.kinds import INDOOR, PLACES
 from ...core.scan import Array, Scan, valid_part
 from ..extractor import channels_of
 from ..geometric.v2.scene import Reference
@@ -16,6 +16,7 @@ from .weights import read_weights
 
 _MIN_VOXELS = 200  # Fewer may be a single thing, which could stand anywhere.
 _LEAST_SHARE = 0.75
+_LEAST_INDOOR_POINTS = 3  # In a voxel. With fewer, the smaller voxels of indoors would not touch.
 
 
 def place_of(scan: Scan) -> str | None:
@@ -28,7 +29,9 @@ def place_of(scan: Scan) -> str | None:
         return None
     of_voxels = np.hstack([place_probabilities(region.outputs(layer)) for layer in (False, True)])
     shares = np.average(of_voxels, axis=1, weights=np.sqrt(region.counts))
-    return PLACES[shares.argmax()] if shares.max() >= _LEAST_SHARE else None
+    place = PLACES[shares.argmax()]
+    is_too_sparse = place == INDOOR and region.counts.mean() < _LEAST_INDOOR_POINTS
+    return None if shares.max() < _LEAST_SHARE or is_too_sparse else place
 
 
 @cache

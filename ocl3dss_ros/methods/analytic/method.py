@@ -121,7 +121,7 @@ def _draw_layers(settings: Settings, extractor: TiledExtractor, version: int) ->
     raised, width = (total - total // 4, 4) if version == 2 else (3 * total // 8, 6)
     sizes = [max(size, min(total, _FEWEST_UNITS)) for size in (raised, total // 4)]
     if extractor.rows(False).kinds:  # The network has done most of the work.
-        sizes = [max(total // 8, _FEWEST_UNITS // 2)] * 2
+        sizes = [max(total // share, _FEWEST_UNITS // 2) for share in (4, 8)]
     return [
         RandomLayer.draw(settings.seed, is_ground, extractor.rows(is_ground), size, width)
         for is_ground, size in zip((False, True), sizes, strict=True)

@@ -25,8 +25,8 @@ HIGHEST_OUTPUT = 127
 GAIN_DEVIATION = 0.5  # With four inputs of about 1, a unit's sum is about 1 too.
 _LEARNED_SHARE = 0.5  # Of the inputs for geometry that read a backbone instead, however wide.
 _UNITS_AT_ONCE = 128
-KIND_GAIN = 4  # The higher a gain is, the less the penalty holds that row back.
-_FEATURE_GAIN = 1
+KIND_GAIN = 2  # The higher a gain is, the less the penalty holds that row back.
+_FEATURE_GAIN = 0.5
 
 
 class Projection(NamedTuple):
@@ -108,7 +108,7 @@ class RandomLayer(NamedTuple):
         kinds = [kind or rows.learned for kind in kinds]  # Without descriptors, all are empty.
         inputs = np.stack([rng.integers(kind.start, kind.stop, size) for kind in kinds], axis=1)
         gains = rng.normal(0, [width**-0.5] * width + [GAIN_DEVIATION], (size, width + 1))
-        if rows.learned:
+        if rows.learned and not rows.kinds:
             shape = size, width
             learned = rng.integers(rows.learned.start, rows.learned.stop, shape)
             np.copyto(inputs[:, :width], learned, where=rng.random(shape) < _LEARNED_SHARE)

@@ -84,13 +84,18 @@ class WeightedClass:
         A few clicks on a road say nothing of grass, but the network tells the two apart. It may
         misjudge a place, so only a starter's class is bound to its own, until it is taught more.
         """
-        parts = [source.samples.positives for source in self._sources]
-        in_layer = [part.in_layer(is_ground).values[:, rows] for part in parts]
-        shares = np.array([values.mean(axis=0) / UNIT for values in in_layer if len(values)])
         rule = self._rule
-        losses = dict.fromkeys(_COVERS, rule.untaught_cover) if is_ground else {}
-        if not any(part.has_heights for part in parts):
-            losses |= dict.fromkeys(_PLACES, rule.untaught_place)
+        parts = [source.samples.positives for source in self._sources]
+        if is_ground and self.taught.has_only_clicks:
+            parts += self.taught.single_clicks
+            losses = dict.fromkeys(_COVERS, rule.untaught_cover)
+        elif not any(part.has_heights for part in parts):
+            losses = dict.fromkeys(_PLACES, rule.untaught_place)
+        else:
+            return np.zeros(len(rows))
+        columns = slice(rows.start, rows.stop)
+        in_layer = [part.values[part.on_ground == is_ground, columns] for part in parts]
+        shares = np.array([values.mean(axis=0) / UNIT for values in in_layer if len(values)])
         untaught = np.zeros(len(rows))
         for group, loss in losses.items():
             share = shares[:, group].sum(axis=1).max()
