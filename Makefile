@@ -19,7 +19,7 @@ INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
 	$(BIN)/pip install --constraint .venv/constraints.txt --editable
 WARM_UP := from ocl3dss_ros import Learner, Settings; \
 	from ocl3dss_ros.session.startup import warm_up; \
-	warm_up(Learner(Settings(fuse=True, objects=True)))
+	warm_up(Learner(Settings(dataset="none", fuse=True, objects=True)))
 
 .PHONY: demo label test install light
 

@@ -30,7 +30,7 @@ from .starters import STARTERS
 _SUMMARY = "Make a starter from the synthetic worlds."
 SCANS = 200
 _WORLD_SEED = 1000  # The network has learned other scans, and is surer of those than it should be.
-_SAMPLES = (1536, 384)  # Positives and background. A class gains nothing from more.
+_SAMPLES = (600, 384)  # Positives and background. With more, its detectors get too strict.
 _MISLED_SHARE = 0.25  # The network is wrong much more often on real scans than in the worlds.
 _CLEAREST_SHARES = {"person": 0.15, "ground": 0.05}
 """These are far rarer than their look-alikes, which their doubtful samples would claim."""

@@ -103,6 +103,7 @@ PRETRAINED_RULE = DecisionRuleV3(
     most_evidence=20,
     scene_weight=0.5,
     shortlist=6,
+    overruled_share=0.03,
     contested_gap=0.7,
     adaptation_penalty=0.1,
     anchor_reach=0.15,

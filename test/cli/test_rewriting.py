@@ -27,7 +27,7 @@ def run(*arguments):
 
 
 def taught():
-    learner = learned()
+    learner = learned(backbone="geometric")
     click(learner, CLASSES[-1])
     return learner
 
@@ -66,7 +66,7 @@ def test_a_released_model_keeps_its_classes_and_clicks_and_mostly_its_labels(nam
 
 
 def test_a_merge_is_of_the_newest_version_in_any_order(old):
-    new = saved(learned(seeds=[2]), Path("new"))
+    new = saved(learned(seeds=[2], backbone="geometric"), Path("new"))
     assert run("merge", old, new, "--output=one") == run("merge", new, old, "--output=other") == 0
     assert read_model("one").specification.version == 3
     assert outcome(Learner.load("one")) == outcome(Learner.load("other"))

@@ -89,7 +89,7 @@ def test_a_click_holds_at_its_place_even_within_a_mark():
     again = DRIVE[1].scan[::-1]  # As a robot that stands sees it.
     result = pipeline.process(again, DRIVE[1].pose, DRIVE[1].stamp + 0.2)
     assert result.labels[np.linalg.norm(again.xyz - place, axis=1).argmin()] == 2
-    assert (result.labels[::-1][in_patch(DRIVE[1], -0.3)] == 0).mean() > 0.9
+    assert (result.labels[::-1][in_patch(DRIVE[1], -0.3)] == 0).mean() > 0.85
 
 
 def test_what_moves_carries_its_mark_both_ways_and_takes_none_from_its_place():

@@ -102,11 +102,11 @@ def test_a_starter_says_unknown_only_in_the_wrong_place():
 
 
 def test_real_grass_is_not_free_when_only_the_road_is_taught(real_data):
-    taught, driven = (frames(real_data / "drives", name)[0] for name in ("00", "05"))
+    taught, driven = (frames(real_data / "drives", name)[0] for name in ("05", "00"))
     learner = Learner(Settings(dataset="none"))
     road = np.flatnonzero(is_of(taught.raw, "road"))
     for point in np.random.default_rng(0).choice(road, 10):
         learner.teach(taught.scan, taught.scan.xyz[point], "road")
     is_marked = Pipeline(learner, free_classes="road").process(driven.scan).obstacle
-    assert is_marked[is_of(driven.raw, "terrain")].mean() > 0.75
+    assert is_marked[is_of(driven.raw, "terrain")].mean() > 0.8
     assert is_marked[is_of(driven.raw, "road")].mean() < 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from model_files import released, saved, small
-from teaching_scene import BOX, POST, SCAN, TRUTH
+from teaching_scene import BOX, GROUND, POST, SCAN, TRUTH
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Settings
 from ocl3dss_ros.io import checkpoint
@@ -21,7 +21,7 @@ NEW_SPECIFICATION = "ocl3dss_ros.learner.learner.new_specification"
 
 def state_of(folder):
     """The state of a learner that has had scans and clicks, and one class only by a click."""
-    learner = small(features=32)
+    learner = small(features=32, backbone="geometric")
     for first in range(3):
         learner.learn(SCAN[first::100], TRUTH[first::100])
     learner.teach(SCAN, BOX, "class 1")
@@ -96,9 +96,19 @@ FACTORS = {
     "overruled_share": 10,
     "shortlist": 1 / 9,
 }
+OF_THE_NETWORK = ("familiar_share", "untaught_cover", "untaught_place")
+CONSTANTS = [(n, name) for n in RULES for name in dict(RULES[n]) if name not in OF_THE_NETWORK]
 
 
-@pytest.mark.parametrize(("version", "name"), [(n, k) for n in RULES for k in dict(RULES[n])])
+@pytest.mark.parametrize("name", OF_THE_NETWORK)
+def test_every_constant_for_the_pretrained_network_is_read_from_the_file(name, tmp_path):
+    learner = small(start_from="street")
+    learner.teach(SCAN, GROUND, "paving")
+    state = checkpoint.read(saved(learner, tmp_path / "taught"))
+    assert outcome(state, {name: 1e-3}, tmp_path) != outcome(state, {}, tmp_path)
+
+
+@pytest.mark.parametrize(("version", "name"), CONSTANTS)
 def test_every_constant_of_later_versions_is_read_from_the_file(
     version, name, taught, usual, tmp_path
 ):

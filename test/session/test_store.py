@@ -50,9 +50,9 @@ def test_what_another_program_saved_is_not_overwritten(tmp_path):
 
 
 def test_a_setting_that_contradicts_the_checkpoint_is_refused(tmp_path):
-    Learner(live_settings({**SMALL, "voxel_size": 0.1, "up": "x", "threads": 64})).save(
-        tmp_path / "model"
-    )
+    learner = Learner(live_settings({**SMALL, "voxel_size": 0.1, "up": "x", "threads": 64}))
+    learner.teach(SCAN, SCAN.xyz[0], "ground")
+    learner.save(tmp_path / "model")
     opener, learner = opened(tmp_path / "model", unknown=False)
     settings = learner.settings
     assert (settings.voxel_size, settings.up, settings.unknown) == (0.1, "x", False)
