@@ -1,5 +1,8 @@
 """The pretrained extractor, and what a learner knows through it before it is taught."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -53,7 +56,7 @@ def extractor():
 def test_the_kernels_give_what_numpy_gives(extractor):
     scan = world_scan("street", SEED, 0)[0][::7]
     region = extractor(scan, channels_of(scan))
-    layers = RaisedLayer(region), GroundLayer(region)
+    layers = RaisedLayer(region.scene), GroundLayer(region.scene)
     voxels = [voxels_of(layer, layer.describe(), 0.2) for layer in layers]
     inputs = [each.inputs.T / UNIT for each in voxels]
     plain = forward(PlainLayers(extractor.weights), graph_of(*layers, *voxels), *inputs)
@@ -77,6 +80,18 @@ def test_a_cloud_with_one_layer_or_one_voxel_is_taught_and_predicted(xyz):
     learner.teach(scan, scan.xyz[0], "thing")
     assert not learner.predict(scan, unknown=False).labels.any()
     assert place_of(scan) is None
+
+
+def test_a_scans_arrays_are_freed_without_the_garbage_collector(extractor):
+    region = extractor(Scan(np.random.default_rng(0).random((500, 3)) * 5))
+    region.layer(False)
+    scene = weakref.ref(region.scene)
+    gc.disable()
+    try:
+        del region
+        assert scene() is None
+    finally:
+        gc.enable()
 
 
 def test_the_weights_are_small_and_others_must_fit_the_network(tmp_path):

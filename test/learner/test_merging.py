@@ -299,7 +299,7 @@ def sources(learner):
 def test_any_edits_merge_alike_in_any_order_and_nothing_taken_back_returns(edits, is_one_machine):
     with TemporaryDirectory() as folder:
         fleet = Fleet(folder)
-        base = small(features=16)
+        base = small(features=16, backbone="geometric")
         for point, name in enumerate("aab", 20):
             base.teach(SPARSE, SPARSE.xyz[point], name)
         names = "rrr" if is_one_machine else "xyz"

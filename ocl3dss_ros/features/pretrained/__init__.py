@@ -59,11 +59,14 @@ class _Described(NamedTuple):
     stem: Array  # The output of the network's first step.
 
 
-class PretrainedRegion(GeometricRegion):
+class PretrainedRegion:
     """Each layer is the other's context, so both are described at once."""
 
     def __init__(self, extractor: PretrainedExtractor, scan: Scan, reference: Reference) -> None:
-        super().__init__(scan, extractor.voxel_size, reference)
+        # The layers refer to the scene, so it must not hold them: a cycle is freed late.
+        self.scene = GeometricRegion(scan, extractor.voxel_size, reference)
+        self.of_point = self.scene.of_point
+        self.on_ground = self.scene.on_ground
         self._layers = Layers(extractor.weights)
         describe = partial(self._describe, extractor)
         raised, ground = self._described = each(describe, (False, True), extractor.threads)
@@ -81,10 +84,13 @@ class PretrainedRegion(GeometricRegion):
         values = np.empty((count + FEATURES + KIND_ROWS, size), np.int8)
         values[:count] = descriptors
         store_rows(self.outputs(is_ground), values[count:])
-        return self.features_of(layer, values)
+        return self.scene.features_of(layer, values)
+
+    def spread(self, point: int) -> Array:
+        return self.scene.spread(point)
 
     def _describe(self, extractor: PretrainedExtractor, is_ground: bool) -> _Described:
-        layer = GroundLayer(self) if is_ground else RaisedLayer(self)
+        layer = GroundLayer(self.scene) if is_ground else RaisedLayer(self.scene)
         descriptors = layer.describe()
         voxels = voxels_of(layer, descriptors, extractor.voxel_size)
         if not extractor.reads_intensity:

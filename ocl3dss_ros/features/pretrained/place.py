@@ -25,12 +25,13 @@ def place_of(scan: Scan) -> str | None:
     if len(scan) < _MIN_VOXELS:
         return None
     region = _extractor().region(scan, Reference.of(scan, channels_of(scan)))
-    if len(region.counts) < _MIN_VOXELS:
+    counts = region.scene.counts
+    if len(counts) < _MIN_VOXELS:
         return None
     of_voxels = np.hstack([place_probabilities(region.outputs(layer)) for layer in (False, True)])
-    shares = np.average(of_voxels, axis=1, weights=np.sqrt(region.counts))
+    shares = np.average(of_voxels, axis=1, weights=np.sqrt(counts))
     place = PLACES[shares.argmax()]
-    is_too_sparse = place == INDOOR and region.counts.mean() < _LEAST_INDOOR_POINTS
+    is_too_sparse = place == INDOOR and counts.mean() < _LEAST_INDOOR_POINTS
     return None if shares.max() < _LEAST_SHARE or is_too_sparse else place
 
 

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from ...features.extractor import UNIT
+from ...features.extractor import UNIT, FeatureRows
 from .channels import descriptor_rows
 from .linear_algebra import in_parallel, squared_distances
 from .predictor import AnalyticPredictor, PiecedProbabilities
@@ -36,7 +36,7 @@ def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities
             return 0
         weights = np.concatenate([np.full(p.values.shape[1], p.step / voxels) for p in parts])
         step = len(weights) // _MAX_VOXELS + 1
-        rows = descriptor_rows(predictor.extractor.rows(is_ground), seen.channels)
+        rows = _compared_rows(predictor.extractor.rows(is_ground), seen.channels)
         own = np.hstack([part.values for part in parts])[rows, ::step].T / np.float32(UNIT)
         taught = samples.values[samples.on_ground == is_ground][:, rows] / np.float32(UNIT)
         # Where nothing was taught in the layer, each descriptor is off by about its whole range.
@@ -45,5 +45,12 @@ def distance_from_taught(predictor: AnalyticPredictor, seen: PiecedProbabilities
         return float(np.average(np.sqrt(nearest), weights=weights[::step]) * weights.sum())
 
     # One scale serves both layers, so the ground, with its fewer descriptors, counts for less.
-    width = len(descriptor_rows(predictor.extractor.rows(False), seen.channels))
+    width = len(_compared_rows(predictor.extractor.rows(False), seen.channels))
     return float(sum(in_parallel(part_of_mean, (False, True), 1)) / np.sqrt(width))
+
+
+def _compared_rows(rows: FeatureRows, channels: int) -> list[int]:
+    """Not the pretrained network's, which was trained to be the same in every street."""
+    if rows.kinds:
+        rows = rows._replace(learned=range(0), kinds=range(0))
+    return descriptor_rows(rows, channels)

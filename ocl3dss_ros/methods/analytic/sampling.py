@@ -18,7 +18,6 @@ from .samples import CLICK_SAMPLES, MAX_SAMPLES, ClassSamples, Samples
 _BOX_SAMPLES = (256, 128)  # Positives, and background.
 _VARIANTS = {None: 1.0, sparser: 0.3, rougher: 0.4}  # The scan itself and its variants, by odds.
 _GOLDEN_STEP = (5**0.5 - 1) / 2
-_DRIVE_EVIDENCE = 0.2  # Beside as many labels: a narrow strip shows little of how a road varies.
 _MAX_HEIGHT = 1000  # In metres, so that float16 holds it.
 
 _LEAST_HALF_VIEW = 0.5  # Half the width of a camera's view, in radians, if its labels span less.
@@ -70,7 +69,6 @@ class Sampler:
                 counts = _voxel_counts(region, points)
                 rng = keyed_rng(self._seed, "scan", key, crc32(points.astype("<i8").data))
                 is_background = counts == 0
-                odds = np.sqrt(counts)  # Between points, which are scored, and voxels, which vary.
                 if source == CAMERA:
                     # A camera leaves most of a class unlabelled: all that is behind it, and what it
                     # was unsure of. As background, that would make most of the class unknown.
@@ -78,7 +76,7 @@ class Sampler:
                 elif source == DRIVE:
                     # So does a path: all of the road beside it is as if out of view.
                     is_background &= _unlike(views[0], counts > 0, np.zeros(len(counts), bool))
-                    odds *= _DRIVE_EVIDENCE**2
+                odds = np.sqrt(counts)  # Between points, which are scored, and voxels, which vary.
                 yield class_id, _draw_class(views, odds, is_background, sizes, MAX_SAMPLES, rng)
 
     def of_click(self, scan: Scan, point: int) -> ClassSamples:

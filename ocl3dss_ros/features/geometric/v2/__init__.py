@@ -28,7 +28,7 @@ class GeometricExtractorV2:
     def __call__(self, scan: Scan, channels: int = 0) -> Region:
         return self.region(scan, Reference.of(scan, channels))
 
-    def region(self, scan: Scan, reference: Reference) -> "GeometricRegion":
+    def region(self, scan: Scan, reference: Reference) -> Region:
         """A cloud, or a part of the one that `reference` is of."""
         return GeometricRegion(scan, self.voxel_size, reference)
 
