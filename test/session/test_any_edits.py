@@ -102,7 +102,7 @@ class Person:
         return table.entries, table.forgotten, table.retired, self.session.learner.clicks
 
     def _start(self):
-        session = running(self._path, features=16, classes=self._classes)
+        session = running(self._path, features=16, backbone="geometric", classes=self._classes)
         self.session = self._stack.enter_context(session)
         self.session.recent.add(CLOUD)
 

@@ -1,5 +1,7 @@
 """The page's server on recordings, asked as a browser asks it."""
 
+import filecmp
+
 import numpy as np
 from live_parts import message
 from model_files import saved, small
@@ -36,7 +38,7 @@ def test_what_is_shown_is_exported_as_segment_would(serve, drive, tmp_path):
     flags = ["--output", f"{tmp_path}/theirs", "--format", "ply", "--free-classes", "ground"]
     assert main(["segment", str(model), str(drive), *flags]) == 0
     for name in ("0.ply", "2.ply"):
-        assert (ours / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
+        assert filecmp.cmp(ours / name, tmp_path / "theirs" / name, shallow=False), name
     client.act("rename", name="post", new_name="pole")
     client.act("choose", name="raod")
     client.act("set_free", name="raod", is_free=True)
