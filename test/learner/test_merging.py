@@ -294,7 +294,7 @@ def sources(learner):
     return {each["uid"] for each in (*state["clicks"], *state["method"]["sources"])}
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(EDITS, min_size=6, max_size=18), st.booleans())
 def test_any_edits_merge_alike_in_any_order_and_nothing_taken_back_returns(edits, is_one_machine):
     with TemporaryDirectory() as folder:

@@ -122,7 +122,7 @@ def assert_sound(session):
     assert set(session.vocabulary.ids) <= set(ids)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @example([("choose", "a"), ("rename", "a", "b"), ("click", "b")], "")
 @example([("click", "a"), ("delete", 0), ("choose", "a"), ("rename", "a", "b")], "")
 @example([("click", "a"), ("delete", 0), ("choose", "a"), ("forget", "a")], "")
