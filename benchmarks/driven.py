@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocl3dss_ros import UNLABELLED, Learner, Pipeline, Scan
+from ocl3dss_ros import Learner, Pipeline, Scan
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.io.kitti_poses import read_poses_after
 from tools.drives import NINE, labelled_scans, nine_ids
 
-from .common.driving import RATE, live_learner, read_drive
+from .common.driving import RATE, live_learner, predicted_names, read_drive
 from .common.measuring import percent, report
 
 NO_SCAN = Scan(np.empty((0, 3), np.float32))
@@ -53,12 +53,6 @@ def _driven(learner: Learner, drive: Drive) -> Learner:
     return learner
 
 
-def _names(learner: Learner, scan: Scan, unknown: bool) -> Array:
-    names = np.array([*(info.name for info in learner.classes), ""])
-    labels = learner.predict(scan, unknown=unknown).labels
-    return np.where(labels == UNLABELLED, "", names.take(labels, mode="clip"))
-
-
 def _iou(found: Array, truth: Array, name: str) -> float:
     is_either = ((found == name) | (truth == name)) & (truth != "")
     return percent((found == truth)[is_either])
@@ -71,12 +65,12 @@ def accuracy(folder: Path, drives: Sequence[str] = ("00", "05")) -> None:
         print(drive.name)
         truth = drive.truth
         learner = live_learner(threads=1, start_from="street")
-        before = _names(learner, drive.scored, unknown=False)
-        after = _names(_driven(learner, drive), drive.scored, unknown=False)
+        before = predicted_names(learner, drive.scored, unknown=False)
+        after = predicted_names(_driven(learner, drive), drive.scored, unknown=False)
         for name in ("road", "sidewalk"):
             report(f"  IoU of {name} with the starter", _iou(before, truth, name))
             report("    after driving", _iou(after, truth, name))
-        alone = _names(_driven(live_learner(threads=1), drive), drive.scored, unknown=True)
+        alone = predicted_names(_driven(live_learner(threads=1), drive), drive.scored, unknown=True)
         is_terrain = np.isin(truth, ("terrain", "ground"))
         print("  from nothing, the % that is called road")
         report("    of the road", percent(alone[truth == "road"] == "road"))

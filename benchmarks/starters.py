@@ -15,7 +15,7 @@ from ocl3dss_ros.worlds.places import class_ids
 from ocl3dss_ros.worlds.scans import world_scan
 from tools.drives import labelled_scans
 
-from .common.driving import live_learner
+from .common.driving import live_learner, predicted_names
 from .common.measuring import percent, report, seconds_of
 from .common.sample import TRAINING, places_in
 from .learner.places import NUSCENES, PANDASET
@@ -48,10 +48,10 @@ def places(folder: Path) -> None:
     _report_scores("RELLIS-3D, by field", learners["field"], rellis, RELLIS)
 
     office, is_furniture = _office(folder)
-    names = _names(learners["indoor"], office, unknown=True)
+    names = predicted_names(learners["indoor"], office, unknown=True)
     report("% of the office's furniture found", percent(names[is_furniture] == "furniture"), "75")
     report("  % of all else called furniture", percent(names[~is_furniture] == "furniture"))
-    names = _names(learners["street"], office, unknown=True)
+    names = predicted_names(learners["street"], office, unknown=True)
     report("% of the office that street calls plants", percent(np.isin(names, PLANTS)), "10")
 
     clouds = {"KITTI": [place.first[0] for place in places_in(folder, TRAINING)]}
@@ -98,11 +98,6 @@ def _office(folder: Path) -> tuple[Scan, Array]:
     """The scan, and whether each point is of furniture."""
     rows = np.loadtxt(folder / "elsewhere" / "room.pcd", skiprows=11)
     return Scan(rows[:, :3]), rows[:, 3] > 0
-
-
-def _names(learner: Learner, scan: Scan, unknown: bool = False) -> Array:
-    names = np.array([*(info.name for info in learner.classes), ""])
-    return names.take(learner.predict(scan, unknown=unknown).labels, mode="clip")
 
 
 def _report_scores(

@@ -94,3 +94,9 @@ def drive_truth(drive: Sequence[Frame]) -> tuple[Array, Array]:
     raw = np.concatenate([frame.raw for frame in drive])
     x, y, _ = np.concatenate([frame.scan.xyz for frame in drive]).T
     return raw, is_of(raw, "road") & (np.abs(y) < 1.5) & (x > 0) & (x < 30)
+
+
+def predicted_names(learner: Learner, scan: Scan, unknown: bool) -> Array:
+    """Each point's class by its name, which is empty for an unknown point."""
+    names = np.array([*(info.name for info in learner.classes), ""])
+    return names.take(learner.predict(scan, unknown=unknown).labels, mode="clip")

@@ -1,6 +1,5 @@
 """What the drive teaches: in Python, from a recording, and in a robot's session."""
 
-import time
 from itertools import product
 from threading import Event
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from lidar import BOX, LAWN, ROAD, at, cast, link, odometry, stamp
 from live_parts import SMALL, TOPIC, running
+from nodes import wait_until
 from toy_drive import Recorder, pose
 
 from ocl3dss_ros import UNLABELLED, InputError, Learner, Pipeline, Scan, Settings
@@ -113,13 +113,6 @@ def test_learn_says_that_a_standing_robot_taught_nothing(tmp_path, refused):
     assert not (tmp_path / "model").exists()
 
 
-def wait_for(ready):
-    deadline = time.monotonic() + 60
-    while not ready():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_a_session_follows_the_body_pauses_and_takes_back(tmp_path):
     """The lidar is over the road, and the robot 4.5 m to its left, on the lawn."""
     with running(tmp_path / "model", driven_class="grass") as session:
@@ -131,7 +124,7 @@ def test_a_session_follows_the_body_pauses_and_takes_back(tmp_path):
             odometry(frames, pose((-14, 4.5, 0)), step)
             header = messages.header(stamp(step), "lidar")
             session.add_cloud(TOPIC, messages.cloud(header, scan_fields(cast(-14)[0])))
-            wait_for(lambda: session.status.counts["segmented"] > segmented)
+            wait_until(lambda: session.status.counts["segmented"] > segmented, 60)
             for n in range(1, 21):
                 odometry(frames, pose((0.5 * n - 14, 4.5, 0)), step + n)
             session.poll()
@@ -180,7 +173,7 @@ def test_no_lidars_strip_displaces_anothers_while_the_worker_is_busy(tmp_path):
             scan = cast(0.5 * step - 14)[0][count:]
             header = messages.header(stamp(step), name)
             session.add_cloud(TOPIC, messages.cloud(header, scan_fields(scan)))
-            wait_for(lambda count=count: session.status.counts["segmented"] == count)
+            wait_until(lambda count=count: session.status.counts["segmented"] == count, 60)
         is_free.set()
-        wait_for(lambda: session.status.counts["updates"] == 3)
+        wait_until(lambda: session.status.counts["updates"] == 3, 60)
         assert session.learner.learned

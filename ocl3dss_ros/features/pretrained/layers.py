@@ -1,11 +1,12 @@
 """The four operations that the network is made of. Features are float32, with a row a cell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.scan import Array
+from ...native.buffers import aligned
 from ...native.kernels import kernel
 from ...native.vectors import LANES, Floats, floats_at, gated, load, maximum, spread, store
 
@@ -64,14 +65,8 @@ class Layers:
         return out
 
 
-def aligned(rows: int, width: int, make: Callable[..., Array] = np.empty) -> Array:
-    """A matrix that starts on a cache line, so that no vector straddles two."""
-    buffer = make(rows * width + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * width].reshape(rows, width)
-
-
 def aligned_copy(array: Array) -> Array:
-    """The same with these values."""
+    """A copy as float32 that starts on a cache line."""
     copy = aligned(1, array.size).reshape(array.shape)
     copy[...] = array
     return copy

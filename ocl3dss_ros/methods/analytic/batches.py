@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.scan import Array
+from ...native.buffers import aligned
 from ...native.kernels import kernel
 from ...native.threads import each
 from ...native.vectors import LANES, Floats, Ints, floats_at, gated, load, spread, store
@@ -29,9 +30,8 @@ def in_parts(work: Callable[[int, int], None], count: int, threads: int) -> None
 
 
 def batch_buffer(rows: int) -> Array:
-    """It starts on a cache line, so that no load straddles two."""
-    buffer = np.zeros(rows * BATCH + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][: rows * BATCH].reshape(rows, BATCH)
+    """That many rows of zeros."""
+    return aligned(rows, BATCH, np.zeros)
 
 
 def in_blocks(weights: Array) -> Array:
