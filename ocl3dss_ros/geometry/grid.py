@@ -1,6 +1,7 @@
 """Sparse grids of cubes or of vertical columns, and sums over their cells and neighbours."""
 
 from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ _ORIGIN = 1 << (_BITS - 1)
 _REACH = _ORIGIN - 1024  # The margin keeps a neighbour's key from wrapping at any level.
 _SHIFT = _ORIGIN + 0.4142135  # Keeps round coordinates, and a floor at the median, off the faces.
 _POINTS_AT_ONCE = 1 << 16
+_DIGIT_BITS = 11
+_DIGITS = 1 << _DIGIT_BITS
+_BEYOND_ANY_KEY = np.full(3, np.iinfo(np.int64).max)
 
 
 class Cells:
@@ -29,7 +33,7 @@ class Cells:
         run_count = _find_runs(keys, buffer, self.of_finer)
         runs = buffer[:run_count].copy()
         cell_of_run = np.empty(run_count, np.uint32)
-        cell_count = _number_cells(runs, _radix_order(runs), buffer, cell_of_run)
+        cell_count = _number_cells(runs, _order_of(runs), buffer, cell_of_run)
         self.keys = buffer[:cell_count]
         gather_into(cell_of_run, self.of_finer, self.of_finer)
 
@@ -63,9 +67,10 @@ class CellGrid(Cells):
         self._flat = flat
         slabs = (0,) if flat else (-1, 0, 1)
         lines = np.array([(x << 2 * _BITS) + (y << _BITS) for x in slabs for y in (-1, 0, 1)])
+        cursors = np.zeros(len(lines), np.uint64)
         starts = np.zeros(len(self) + 1, np.int64)
         cells = np.empty(3 * len(lines) * len(self) + 3, np.uint32)
-        _neighbours(np.append(self.keys, [np.iinfo(np.int64).max] * 3), lines, starts, cells)
+        _neighbours(np.concatenate([self.keys, _BEYOND_ANY_KEY]), lines, cursors, starts, cells)
         self.neighbours = starts, cells[: starts[-1]]  # The windows, as compressed rows.
 
     def coarser(self) -> "CellGrid":
@@ -78,20 +83,25 @@ class CellGrid(Cells):
     def offsets(self) -> Array:
         """The place of each of `neighbours` in its window, counted in x, y, z order."""
         corner = _LOWEST_BITS >> _BITS if self._flat else _LOWEST_BITS
-        return _offsets(*self.neighbours, self.keys, corner)
+        places = np.empty(len(self.neighbours[1]), np.uint8)
+        _offsets(*self.neighbours, self.keys, corner, places)
+        return places
 
     def around(self, rows: Array) -> Array:
         """Sum the rows in each cell's window."""
         width = rows.shape[1]
         if width < 4:
-            return self.around(np.pad(rows, [(0, 0), (0, 4 - width)]))[:, :width]
+            quads = np.zeros((len(rows), 4), rows.dtype)
+            quads[:, :width] = rows
+            return self.around(quads)[:, :width]
         sums = np.empty_like(rows)
         sum_windows = _sum_windows if width > 4 else _sum_windows_of_four
         sum_windows(*self.neighbours, rows, sums)
         return sums
 
     def window_max(self, values: Array) -> Array:
-        highest = values.copy()
+        """The highest value in each cell's window."""
+        highest = np.empty_like(values)
         _window_max(*self.neighbours, values, highest)
         return highest
 
@@ -164,9 +174,7 @@ def quantise(xyz: Array, voxel_size: float, centre: Array) -> tuple[Cells, Array
 
     Points beyond the keys' reach, a million cells, are drawn in to it.
     """
-    keys = np.empty(len(xyz), np.int64)
-    points = xyz.astype(np.float64)
-    _locate(centre, voxel_size, points, keys)
+    keys, points = _keys_and_places(xyz, voxel_size, centre)
     return Cells(keys), points
 
 
@@ -174,10 +182,10 @@ def column_keys(xyz: Array, voxel_size: float, centre: Array, level: int) -> Arr
     """The key of each point's column at a level of the grid that `quantise` makes."""
     keys = np.empty(len(xyz), np.int64)
     for start in range(0, len(xyz), _POINTS_AT_ONCE):
-        part = keys[start : start + _POINTS_AT_ONCE]
-        _locate(centre, voxel_size, xyz[start : start + _POINTS_AT_ONCE].astype(np.float64), part)
-        x, y = part >> 2 * _BITS, (part >> _BITS) & _AXIS_MASK
-        part[:] = (x >> level) << _BITS | (y >> level)
+        part = slice(start, start + _POINTS_AT_ONCE)
+        cubes, _ = _keys_and_places(xyz[part], voxel_size, centre)
+        x, y = cubes >> 2 * _BITS, (cubes >> _BITS) & _AXIS_MASK
+        keys[part] = (x >> level) << _BITS | (y >> level)
     return keys
 
 
@@ -191,14 +199,30 @@ def components(grid: CellGrid, values: Array, step: float) -> Array:
     return groups
 
 
+def _keys_and_places(xyz: Array, voxel_size: float, centre: Array) -> tuple[Array, Array]:
+    keys = np.empty(len(xyz), np.int64)
+    points = np.empty(xyz.shape)
+    _locate(xyz.ravel(), tuple(map(float, centre)), float(voxel_size), points.ravel(), keys)
+    return keys, points
+
+
+def _order_of(keys: Array) -> Array:
+    """The order that sorts the keys."""
+    order = np.arange(len(keys), dtype=np.uint32)
+    if (keys[:-1] <= keys[1:]).all():
+        return order
+    return _radix_sort(keys, order, np.empty_like(order), np.empty(_DIGITS + 1, np.uint32))
+
+
 @kernel
-def _locate(centre: Array, size: float, points: Array, keys: Array) -> None:
-    for i in range(len(points)):
+def _locate(xyz: Array, centre: Any, size: float, points: Array, keys: Array) -> None:
+    """`xyz` and `points` are flat, or the loop would not vectorise."""
+    for i in range(len(keys)):
         key = 0
         for axis in range(3):
-            position = min(max((points[i, axis] - centre[axis]) / size, -_REACH), _REACH)
-            points[i, axis] = position
-            key = key << _BITS | int(position + _SHIFT)
+            position = min(max((xyz[3 * i + axis] - centre[axis]) / size, -_REACH), _REACH)
+            points[3 * i + axis] = position
+            key = key << _BITS | np.int32(position + _SHIFT)
         keys[i] = key
 
 
@@ -214,28 +238,27 @@ def _find_runs(keys: Array, firsts: Array, runs: Array) -> int:
 
 
 @kernel
-def _radix_order(keys: Array) -> Array:
-    """The order that sorts the keys. Each axis spans few cells, so it mostly takes one pass."""
-    order = np.arange(len(keys), dtype=np.uint32)
-    spare = np.empty(len(keys), np.uint32)
-    is_sorted = True
-    for i in range(1, len(keys)):
-        is_sorted &= keys[i - 1] <= keys[i]
-    if is_sorted:
-        return order
-    for axis in range(3):
-        places = (keys >> axis * _BITS & _AXIS_MASK).astype(np.uint32)
-        places -= places.min()
-        for shift in range(0, _BITS, 11):
-            if not places.max() >> shift:
+def _radix_sort(keys: Array, order: Array, spare: Array, starts: Array) -> Array:
+    """Returns `order` or `spare`. Each axis spans few cells, so it mostly takes one pass."""
+    for axis in range(0, 3 * _BITS, _BITS):
+        low = _AXIS_MASK
+        high = 0
+        for i in range(len(keys)):
+            low = min(low, keys[i] >> axis & _AXIS_MASK)
+            high = max(high, keys[i] >> axis & _AXIS_MASK)
+        for shift in range(0, _BITS, _DIGIT_BITS):
+            if not high - low >> shift:
                 break
-            starts: Array = np.zeros(2049, np.uint32)
-            for place in places:
-                starts[(place >> shift & 2047) + 1] += 1
-            starts = starts.cumsum().astype(np.uint32)
-            for item in order:
-                digit = places[item] >> shift & 2047
-                spare[starts[digit]] = item
+            digits = min((high - low >> shift) + 1, _DIGITS)
+            for digit in range(digits + 1):
+                starts[digit] = 0
+            for i in range(len(keys)):
+                starts[(((keys[i] >> axis & _AXIS_MASK) - low >> shift) & _DIGITS - 1) + 1] += 1
+            for digit in range(digits):
+                starts[digit + 1] += starts[digit]
+            for i in range(len(keys)):
+                digit = ((keys[order[i]] >> axis & _AXIS_MASK) - low >> shift) & _DIGITS - 1
+                spare[starts[digit]] = order[i]
                 starts[digit] += 1
             order, spare = spare, order
     return order
@@ -253,12 +276,11 @@ def _number_cells(keys: Array, order: Array, unique: Array, groups: Array) -> in
 
 
 @kernel
-def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
+def _neighbours(keys: Array, lines: Array, cursors: Array, starts: Array, cells: Array) -> None:
     """A cursor for each adjacent line of three cells only ever moves forward through the keys."""
     # Unsigned indices need no test for being negative, which would double the time.
     one = np.uint64(1)
     two = np.uint64(2)
-    cursors = np.zeros(len(lines), np.uint64)
     count = np.uint64(0)
     for i in range(len(starts) - 1):
         for line in range(len(lines)):
@@ -276,13 +298,11 @@ def _neighbours(keys: Array, lines: Array, starts: Array, cells: Array) -> None:
 
 
 @kernel
-def _offsets(starts: Array, cells: Array, keys: Array, corner: int) -> Array:
-    places = np.empty(len(cells), np.uint8)
+def _offsets(starts: Array, cells: Array, keys: Array, corner: int, places: Array) -> None:
     for i, key in enumerate(keys):
         for n in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             step = keys[cells[n]] - key + corner
             places[n] = 9 * (step >> 2 * _BITS) + 3 * (step >> _BITS & 3) + (step & 3)
-    return places
 
 
 @kernel
@@ -316,8 +336,12 @@ def _sum_windows_of_four(starts: Array, cells: Array, rows: Array, sums: Array) 
 def _window_max(starts: Array, cells: Array, values: Array, highest: Array) -> None:
     for i in range(len(values)):
         best = values[i]
-        for n in range(starts[i], starts[i + 1]):
-            best = max(best, values[cells[np.uint64(n)]])
+        last = np.uint64(starts[i + 1] - 1)
+        # Nine at a time, with the last one repeated: a loop of varying length mispredicts.
+        for first in range(starts[i], starts[i + 1], 9):
+            for k in range(9):
+                value = values[cells[min(np.uint64(first + k), last)]]
+                best = value if value > best else best
         highest[i] = best
 
 

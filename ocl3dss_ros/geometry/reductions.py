@@ -31,23 +31,17 @@ def highest_by(groups: Array, values: Array, count: int) -> Array:
     return highest
 
 
-@kernel
 def lowest_by(groups: Array, values: Array, count: int) -> Array:
-    """The member that has the lowest value, in each of `count` groups."""
-    members = np.empty(count, np.uint32)
-    least = np.full(count, np.inf, np.float32)
-    for i, group in enumerate(groups):
-        members[group] = i if values[i] <= least[group] else members[group]
-        least[group] = min(least[group], values[i])
-    return members
+    """The member that has the lowest value, in each of `count` groups. Of equal ones, the last."""
+    lowest = np.full(count, np.iinfo(np.int64).max)
+    _lowest_by(groups, np.ascontiguousarray(values, np.float32).view(np.int32), lowest)
+    return ~lowest.astype(np.uint32)
 
 
-@kernel
 def count_between(cells: Array, heights: Array, low: float, high: float, count: int) -> Array:
     """The number of points between two heights, in each of `count` cells."""
     found = np.zeros(count, np.int32)
-    for i, cell in enumerate(cells):
-        found[cell] += (heights[i] > low) & (heights[i] < high)
+    _count_between(cells, heights, low, high, found)
     return found
 
 
@@ -68,7 +62,11 @@ def ranked(values: Array, ranks: Array) -> Array:
     """A quicker `np.sort(values)[ranks]`, of finite values. It sorts only the bins that it must."""
     values = values.astype(np.float64)
     low = values.min()
-    bins, counts, lowest, highest = _histogram(values, low, max(values.max() - low, 1e-300))
+    bins = np.empty(len(values), np.uint16)
+    counts = np.zeros(_BINS, np.int64)
+    lowest = np.full(_BINS, np.inf)
+    highest = np.full(_BINS, -np.inf)
+    _histogram(values, low, max(values.max() - low, 1e-300), bins, counts, lowest, highest)
     wanted = np.searchsorted(counts.cumsum(), ranks, "right")
     found = lowest[wanted]
     # Intensity has few distinct values, so most of its bins need no sorting either.
@@ -113,18 +111,32 @@ def _highest_by(groups: Array, values: Array, highest: Array) -> None:
 
 
 @kernel
-def _histogram(values: Array, low: float, span: float) -> tuple[Array, Array, Array, Array]:
-    """Each value's bin, and each bin's count, lowest value and highest value."""
-    bins = np.empty(len(values), np.uint16)
-    counts = np.zeros(_BINS, np.int64)
-    lowest = np.full(_BINS, np.inf)
-    highest = np.full(_BINS, -np.inf)
-    for i, value in enumerate(values):
-        bins[i] = n = np.uint16((value - low) / span * (_BINS - 1))
+def _lowest_by(groups: Array, bits: Array, lowest: Array) -> None:
+    """A float's bits and its index make one whole number, whose minimum needs no branch."""
+    for i in range(len(groups)):
+        size = bits[i] & 0x7FFFFFFF
+        rank = -size if bits[i] < 0 else size
+        lowest[groups[i]] = min(lowest[groups[i]], rank << 32 | 0xFFFFFFFF - i)
+
+
+@kernel
+def _count_between(cells: Array, heights: Array, low: float, high: float, found: Array) -> None:
+    for i in range(len(cells)):
+        found[cells[i]] += (heights[i] > low) & (heights[i] < high)
+
+
+@kernel
+def _histogram(
+    values: Array, low: float, span: float, bins: Array, counts: Array, lows: Array, highs: Array
+) -> None:
+    """Fill in each value's bin, and each bin's count, lowest value and highest value."""
+    for i in range(len(values)):
+        value = values[i]
+        n = np.uint16((value - low) / span * (_BINS - 1))
+        bins[i] = n
         counts[n] += 1
-        lowest[n] = min(lowest[n], value)
-        highest[n] = max(highest[n], value)
-    return bins, counts, lowest, highest
+        lows[n] = min(lows[n], value)
+        highs[n] = max(highs[n], value)
 
 
 @kernel

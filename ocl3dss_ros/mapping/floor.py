@@ -31,7 +31,9 @@ def find_floor(profiles: Profiles, footprint: Footprint) -> Array | None:
     With none in sight, it is the footprint's, or else under all that is seen. It is None for a
     cloud whose origin is not over its ground, as a map's may be.
     """
-    samples = profiles.xyz[_nearest_flat(profiles)]
+    is_sample = np.zeros(len(profiles.ranges), bool)
+    _choose_nearest_flat(profiles, is_sample)
+    samples = profiles.xyz.compress(is_sample, axis=0)
     base = _plane_of(footprint)
     if len(samples) >= _MIN_SAMPLES:
         floor = _best_plane(samples, base, footprint.is_on_floor)
@@ -65,8 +67,8 @@ def _best_plane(samples: Array, base: Array | None, is_on_floor: bool) -> Array 
     tilted = _fit(design[triples], z[triples], usual)
     parallel = usual + np.outer((z - design @ usual)[triples[:, 0]], [1, 0, 0])
     planes = np.vstack([parallel, tilted])
-    closeness = np.maximum(1 - np.abs(planes @ design.T - z) / _THICKNESS, 0)
-    scores = closeness.sum(axis=1)
+    scores = np.zeros(len(planes))
+    _add_closeness(np.ascontiguousarray(planes.T), samples, scores)
     scores[np.hypot(planes[:, 1], planes[:, 2]) > _MAX_SLOPE] = 0
     scores[planes[:, 0] > -_BASE_HEIGHTS[0]] = 0
     if base is not None:
@@ -77,7 +79,7 @@ def _best_plane(samples: Array, base: Array | None, is_on_floor: bool) -> Array 
         is_trusted = is_on_floor and base[0] < -_MIN_LIDAR_HEIGHT
         scores *= np.where(agrees, _BASE_WEIGHT, 0 if is_trusted else 1)
     best = scores.argmax()
-    is_inlier = closeness[best] > 0
+    is_inlier = np.abs(design @ planes[best] - z) < _THICKNESS
     if not scores[best] or is_inlier.sum() < _MIN_SAMPLES:
         return None
     return _fit(design[is_inlier], z[is_inlier], usual)
@@ -91,10 +93,19 @@ def _fit(design: Array, z: Array, usual: Array) -> Array:
 
 
 @kernel
-def _nearest_flat(profiles: Profiles) -> Array:
+def _add_closeness(planes: Array, samples: Array, scores: Array) -> None:
+    """A sample gives 1 to a plane that it lies on, and less the farther off. A column a plane."""
+    for i in range(len(samples)):
+        x, y, z = samples[i, 0], samples[i, 1], samples[i, 2]
+        for n in range(len(scores)):
+            gap = abs(planes[0, n] + planes[1, n] * x + planes[2, n] * y - z)
+            scores[n] += max(1 - gap / _THICKNESS, 0.0)
+
+
+@kernel
+def _choose_nearest_flat(profiles: Profiles, is_chosen: Array) -> None:
     """In each sector, the nearest bins under the lidar from which the surface goes on flat."""
     starts, xyz, ranges, is_bare, _ = profiles
-    is_chosen = np.zeros(len(ranges), np.bool_)
     for sector in range(SECTORS):
         count = 0
         here = -1
@@ -110,4 +121,3 @@ def _nearest_flat(profiles: Profiles) -> Array:
                 is_chosen[here] = abs(xyz[there, 2] - xyz[here, 2]) < _MAX_SLOPE * run
                 count += is_chosen[here]
             here = there if is_bare[there] else -1
-    return is_chosen

@@ -46,8 +46,9 @@ def find_ground(
         return GroundEstimate(height, scan.valid, tolerance, scan.valid, valid, valid, valid, grid)
     columns = columns_of(xyz)
     grid = columns.grid
+    lowest = columns.lowest.points
     steps = find_steps(xyz, footprint)
-    rise, height = heights_of(columns, steps.levels[steps.of_point[columns.lowest]])
+    rise, height = heights_of(columns, gather(steps.levels, gather(steps.of_point, lowest)))
     is_low = (height <= tolerance) & (rise >= -MAX_DEPTH)
     cover = count_between(grid.of_finer, height - tolerance, _MIN_COVER, MAX_COVER, len(grid))
     is_on = is_low & gather(cover == 0, grid.of_finer)
@@ -72,14 +73,14 @@ def _covered_ground(
 
     Under a thing that is sampled sparsely, they may be its own lowest ring, so they are left out.
     """
-    xyz, _, grid, lowest, _ = columns
-    open_points = np.where(is_on[lowest], lowest.astype(np.int64), -1)
+    _, centre, grid, lowest = columns
+    open_points = np.where(gather(is_on, lowest.points), lowest.points.astype(np.int32), -1)
     for _ in range(_BESIDE_CELLS):
         open_points = np.where(open_points < 0, grid.window_max(open_points), open_points)
     counts = grid.around(cover.astype(np.float32)[:, None])[:, 0]
-    places = xyz.take(lowest, axis=0) - lidar
-    is_dense = counts * (places[:, 0] ** 2 + places[:, 1] ** 2) > _MIN_DENSITY
+    x, y = (lowest.xyz[:, axis] + (centre - lidar)[axis] for axis in (0, 1))
+    is_dense = counts * (x * x + y * y) > _MIN_DENSITY
     points = np.flatnonzero(is_low & ~is_on)
-    beside = np.where(is_dense, open_points, -1)[grid.of_finer[points]]
+    beside = gather(np.where(is_dense, open_points, -1), grid.of_finer.take(points))
     is_level = (beside >= 0) & (np.abs(rise[points] - rise[beside]) < _BESIDE_HEIGHT)
     return points[is_level], beside[is_level]

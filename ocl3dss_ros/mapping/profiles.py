@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Array
-from ..features.surface import lowest_and_bare
+from ..features.surface import lowest_points
 from ..native.kernels import kernel
 
 SECTORS = 256  # Each is 1 to 2 degrees wide, so every lidar's rings have a point in it.
@@ -25,28 +25,34 @@ class Profiles(NamedTuple):
 
 def profiles_of(xyz: Array, lidar: Array) -> Profiles:
     """The profiles of a levelled scan's valid points."""
-    starts, of_point = _number_bins(xyz, lidar)
-    z = (xyz[:, 2] - xyz.dtype.type(lidar[2])).astype(np.float32)
-    lowest, is_bare = lowest_and_bare(of_point, z, starts[-1])
-    places = xyz.take(lowest, axis=0) - lidar
+    of_point = np.empty(len(xyz), np.uint32)
+    numbers = np.zeros(SECTORS * _BINS + 1, np.uint32)
+    _find_bins(xyz.ravel(), lidar[0], lidar[1], of_point)
+    _number_bins(of_point, numbers)
+    starts = numbers[::_BINS].astype(np.int64)
+    _, places, is_bare = lowest_points(xyz, lidar, of_point, starts[-1])
     return Profiles(starts, places, np.hypot(places[:, 0], places[:, 1]), is_bare, of_point)
 
 
 @kernel
-def _number_bins(xyz: Array, lidar: Array) -> tuple[Array, Array]:
-    """Ratios stand in for angles and logarithms, which are slow to compute."""
-    bins = np.empty(len(xyz), np.uint32)
-    numbers = np.zeros(SECTORS * _BINS + 1, np.int64)
-    for i in range(len(xyz)):
-        x = xyz[i, 0] - lidar[0]
-        y = xyz[i, 1] - lidar[1]
+def _find_bins(xyz: Array, lidar_x: float, lidar_y: float, bins: Array) -> None:
+    """Ratios stand in for angles and logarithms, which are slow. Only a flat `xyz` vectorises."""
+    for i in range(len(bins)):
+        x = xyz[3 * i] - lidar_x
+        y = xyz[3 * i + 1] - lidar_y
         turn = y / (abs(x) + abs(y) + 1e-9)
-        sector = min(int((1 + turn if x >= 0 else 3 - turn) * (SECTORS / 4)), SECTORS - 1)
+        sector = np.int32(min((1 + turn if x >= 0 else 3 - turn) * (SECTORS / 4), SECTORS - 1))
         distance = np.sqrt(x * x + y * y)
-        ring = min(int(_BINS * distance / (distance + _MIDDLE_RANGE)), _BINS - 1)
+        ring = np.int32(min(_BINS * distance / (distance + _MIDDLE_RANGE), _BINS - 1))
         bins[i] = sector * _BINS + ring
+
+
+@kernel
+def _number_bins(bins: Array, numbers: Array) -> None:
+    """Count only the occupied bins, in place. `numbers` gets how many lie before each."""
+    for i in range(len(bins)):
         numbers[bins[i] + 1] = 1
-    numbers = numbers.cumsum()
-    for i in range(len(xyz)):
+    for n in range(1, len(numbers)):
+        numbers[n] += numbers[n - 1]
+    for i in range(len(bins)):
         bins[i] = numbers[bins[i]]
-    return numbers[::_BINS].copy(), bins

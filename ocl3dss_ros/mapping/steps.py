@@ -75,17 +75,21 @@ def find_steps(points: Array, footprint: Footprint) -> Steps:
     profiles = profiles_of(points, footprint.lidar)
     starts, xyz, ranges, is_bare, of_point = profiles
     floor = find_floor(profiles, footprint)
+    levels = np.full(len(ranges), np.nan)
+    is_edge = np.zeros(len(ranges), bool)
     if floor is None:
-        return Steps(np.full(len(ranges), np.nan), np.zeros(len(ranges), bool), of_point)
+        return Steps(levels, is_edge, of_point)
     z = xyz[:, 2].copy()
     floor_z = floor[0] + xyz[:, :2] @ floor[1:]
     lidar_height = -floor[0] if -floor[0] > _MIN_STEP else _UNKNOWN_LIDAR_HEIGHT
     terrain = _Terrain(starts, ranges, z - floor_z, z, is_bare, float(lidar_height))
-    levels, is_edge = _walk(terrain)
+    _walk(terrain, levels, is_edge)
     return Steps(levels + floor_z + footprint.lidar[2], _without_strays(is_edge, starts), of_point)
 
 
 def _without_strays(is_edge: Array, starts: Array) -> Array:
+    if not is_edge.any():
+        return is_edge
     sectors = np.repeat(np.arange(SECTORS), np.diff(starts))
     has_edge = np.bincount(sectors[is_edge], minlength=SECTORS) > 0
     shifts = range(-_EDGE_SECTORS, _EDGE_SECTORS + 1)
@@ -94,15 +98,13 @@ def _without_strays(is_edge: Array, starts: Array) -> Array:
 
 
 @kernel
-def _walk(terrain: _Terrain) -> tuple[Array, Array]:
+def _walk(terrain: _Terrain, levels: Array, is_edge: Array) -> None:
     ranges = terrain.ranges
     heights = terrain.heights
-    levels = np.full(len(ranges), np.nan)
-    is_edge = np.zeros(len(ranges), np.bool_)
     for sector in range(SECTORS):
-        last = _Foothold(sector, -1, 0.0, 0.0, 0.0)
+        last = _Foothold(sector, np.int64(-1), 0.0, 0.0, 0.0)
         is_hidden = False  # Something stands between the foothold and here.
-        has_dropped = False
+        has_dropped = np.bool_(False)
         end = np.inf
         for here in range(terrain.starts[sector], terrain.starts[sector + 1]):
             if ranges[here] > end:
@@ -116,7 +118,8 @@ def _walk(terrain: _Terrain) -> tuple[Array, Array]:
                 bend = heights[here] - last.height - last.slope * run if kind == _GROUND else 0.0
                 slope = last.slope + bend / max(run, _SLOPE_RUN)
                 last = _Foothold(sector, here, ranges[here], heights[here], slope)
-                is_hidden = has_dropped = False
+                is_hidden = False
+                has_dropped = np.bool_(False)
             elif kind == _LOWER:
                 if not is_hidden and not has_dropped and last.range < _DROP_REACH:
                     # An edge in the blind zone has no point, so the first beyond it stands in.
@@ -128,7 +131,6 @@ def _walk(terrain: _Terrain) -> tuple[Array, Array]:
             elif kind == _PLATFORM and ranges[here] < _REACH:
                 end = min(end, ranges[here] + _MAX_LENGTH)  # What goes on farther is a terrace.
                 levels[here] = heights[here] - _step(terrain, last, here)
-    return levels, is_edge
 
 
 @kernel
@@ -287,8 +289,8 @@ def _follow_ring(
     Rings lie far apart, but a ring's own points lie close, so they tell a ramp from an edge.
     """
     level = terrain.heights[here] - step
-    left, left_end = _follow_side(terrain, last.sector, here, level, 1)
-    right, right_end = _follow_side(terrain, last.sector, here, level, -1)
+    left, left_end = _follow_side(terrain, last.sector, here, level, np.int64(1))
+    right, right_end = _follow_side(terrain, last.sector, here, level, np.int64(-1))
     ends = (left_end, right_end)
     return left + right, _SMOOTHLY in ends and _BY_JUMP not in ends, max(ends) <= _BY_JUMP
 

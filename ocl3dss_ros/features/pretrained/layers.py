@@ -8,10 +8,22 @@ import numpy as np
 from ...core.scan import Array
 from ...native.buffers import aligned
 from ...native.kernels import kernel
-from ...native.vectors import LANES, Floats, floats_at, gated, load, maximum, spread, store
+from ...native.vectors import (
+    LANES,
+    Floats,
+    Ints,
+    floats_at,
+    gated,
+    given,
+    ints_at,
+    load,
+    maximum,
+    spread,
+    store,
+)
 
 STRIP = 2 * LANES  # The channels that a kernel holds in registers. Every width is a multiple of 32.
-_BATCH = 64  # InputLayer whose inputs stay in the first-level cache.
+_BATCH = 48  # Voxels whose inputs stay in the first-level cache.
 
 
 class Membership(NamedTuple):
@@ -75,7 +87,8 @@ def aligned_copy(array: Array) -> Array:
 def product_of_bytes(values: Array, unit: int, weight: Array, bias: Array) -> Array:
     """As `Layers.linear` for `values.T / unit`, which is never held as floats."""
     out = aligned(values.shape[1], weight.shape[1])
-    _product_of_bytes(values, aligned_copy(weight / unit), bias, out)
+    batch = aligned(len(values), _BATCH)
+    _product_of_bytes(values, aligned_copy(weight / unit), bias, batch, out)
     return out
 
 
@@ -84,13 +97,10 @@ def product(
 ) -> Array:
     """As `Layers.linear`. `x` may have any strides."""
     out = aligned(len(x), weight.shape[1])
-    if plus is None:
-        plus = np.zeros_like(bias)[None]
-        rows = np.zeros(len(x), np.uint32)
-    else:
-        rows = at.of_row if at else np.arange(len(x), dtype=np.uint32)
     steps = x.strides[0] // 4, x.strides[1] // 4
-    _product(x.ctypes.data, steps, weight, bias, plus, rows, relu, out)
+    operands = x, plus, at and at.of_row
+    addresses = tuple(0 if array is None else array.ctypes.data for array in operands)
+    _product(addresses, steps, weight, bias, relu, out)
     return out
 
 
@@ -133,58 +143,67 @@ def _filled(value: float) -> Any:
 
 
 @kernel
+def _first_strip(bias: Any, plus: Floats, groups: Ints, row: int, width: int, channel: int) -> Any:
+    """The bias, and the row's own row of `plus` or its group's."""
+    if not given(plus):
+        return bias
+    low, high = strip_at(plus, (groups[row] if given(groups) else row) * width + channel)
+    return bias[0] + low, bias[1] + high
+
+
+@kernel
 def _product(
-    address: int,
-    steps: Any,
-    weight: Array,
-    bias: Array,
-    plus: Array,
-    rows: Array,
-    relu: bool,
-    out: Array,
+    addresses: Any, steps: Any, weight: Array, bias: Array, relu: bool, out: Array
 ) -> None:
-    """Four rows at a time. The last row stands in for any that are beyond it."""
-    x = floats_at(address)
+    """Six rows at a time. The last row stands in for any that are beyond it."""
+    x = floats_at(addresses[0])
+    plus = floats_at(addresses[1])
+    groups = ints_at(addresses[2])
     weights = floats_at(weight.ctypes.data)
     biases = floats_at(bias.ctypes.data)
-    added = floats_at(plus.ctypes.data)
     result = floats_at(out.ctypes.data)
     row_step, step = steps
     count, width = out.shape
-    one = _filled(np.float32(1))
-    for first in range(0, count, 4):
+    for first in range(0, count, 6):
         second = min(first + 1, count - 1)
         third = min(first + 2, count - 1)
         fourth = min(first + 3, count - 1)
+        fifth = min(first + 4, count - 1)
+        sixth = min(first + 5, count - 1)
         for channel in range(0, width, STRIP):
             start = strip_at(biases, channel)
-            a = add_product(start, one, strip_at(added, rows[first] * width + channel))
-            b = add_product(start, one, strip_at(added, rows[second] * width + channel))
-            c = add_product(start, one, strip_at(added, rows[third] * width + channel))
-            d = add_product(start, one, strip_at(added, rows[fourth] * width + channel))
+            a = _first_strip(start, plus, groups, first, width, channel)
+            b = _first_strip(start, plus, groups, second, width, channel)
+            c = _first_strip(start, plus, groups, third, width, channel)
+            d = _first_strip(start, plus, groups, fourth, width, channel)
+            e = _first_strip(start, plus, groups, fifth, width, channel)
+            f = _first_strip(start, plus, groups, sixth, width, channel)
             for k in range(len(weight)):
                 strip = strip_at(weights, k * width + channel)
                 a = add_product(a, strip, _filled(x[first * row_step + k * step]))
                 b = add_product(b, strip, _filled(x[second * row_step + k * step]))
                 c = add_product(c, strip, _filled(x[third * row_step + k * step]))
                 d = add_product(d, strip, _filled(x[fourth * row_step + k * step]))
+                e = add_product(e, strip, _filled(x[fifth * row_step + k * step]))
+                f = add_product(f, strip, _filled(x[sixth * row_step + k * step]))
             store_strip(a, relu, result, first * width + channel)
             store_strip(b, relu, result, second * width + channel)
             store_strip(c, relu, result, third * width + channel)
             store_strip(d, relu, result, fourth * width + channel)
+            store_strip(e, relu, result, fifth * width + channel)
+            store_strip(f, relu, result, sixth * width + channel)
 
 
 @kernel
-def _product_of_bytes(values: Array, weight: Array, bias: Array, out: Array) -> None:
-    batch = np.empty((len(values), _BATCH), np.float32)
-    plus = np.zeros((1, len(bias)), np.float32)
-    rows = np.zeros(_BATCH, np.uint32)
+def _product_of_bytes(values: Array, weight: Array, bias: Array, batch: Array, out: Array) -> None:
+    addresses = np.int64(batch.ctypes.data), np.int64(0), np.int64(0)
+    steps = np.int64(1), np.int64(_BATCH)
     for done in range(0, len(out), _BATCH):
         part = out[done : done + _BATCH]
         for k in range(len(values)):
             for i in range(len(part)):
                 batch[k, i] = values[k, np.uint64(done + i)]
-        _product(batch.ctypes.data, (1, _BATCH), weight, bias, plus, rows, True, part)
+        _product(addresses, steps, weight, bias, np.bool_(True), part)
 
 
 @kernel

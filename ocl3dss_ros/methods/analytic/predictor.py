@@ -149,7 +149,8 @@ def _softmax(scores: Candidates, is_ground: bool, rule: SharedRule) -> _Decided:
     """Turn the scores into probabilities, in place."""
     values = scores.values
     rows = np.zeros(values.shape[1], np.uint16)
-    _subtract_highest(values, np.float32(rule.sharpness[is_ground]), rows)
+    highest = np.full(len(rows), -np.inf, np.float32)
+    _subtract_highest(values, np.float32(rule.sharpness[is_ground]), highest, rows)
     best = np.empty_like(rows)
     _pick(np.broadcast_to(scores.classes, values.shape), rows, best)
     np.exp(values, out=values)
@@ -159,9 +160,8 @@ def _softmax(scores: Candidates, is_ground: bool, rule: SharedRule) -> _Decided:
 
 
 @kernel
-def _subtract_highest(scores: Array, factor: float, rows: Array) -> None:
+def _subtract_highest(scores: Array, factor: float, highest: Array, rows: Array) -> None:
     """Scale the scores, and make each column's highest 0. `rows` become the places of those."""
-    highest = np.full(len(rows), -np.inf, np.float32)
     for k in range(len(scores)):
         for i in range(len(rows)):
             score = scores[k, i] = factor * scores[k, i]

@@ -73,25 +73,30 @@ def lower_products(left: Array, right: Array, out: Array) -> None:
                 out[i, j + k] = found[k]
 
 
-@kernel
 def solve_in_place(system: Array, size: int) -> None:
     """Solve a positive definite system by Cholesky's method.
 
     The first `size` rows have the lower triangle, and zeros over it. Each further row is a right
     side, and becomes its solution.
     """
+    _solve(system, size, np.zeros(system.shape[1], np.float32))
+
+
+@kernel
+def _solve(system: Array, size: int, known: Array) -> None:
+    """`known` gets the part of the factor's row that is left of the pivot."""
     width = system.shape[1]
+    zero = np.int64(0)  # A literal would have the products compiled once more.
     matrix = floats_at(system.ctypes.data)
-    known = np.zeros(width, np.float32)  # The part of the factor's row that is left of the pivot.
     of_known = floats_at(known.ctypes.data)
     for j in range(size):
         for n in range(j):
             known[n] = matrix[j * width + n]
-        squares = four_products(of_known, 0, of_known, (0, 0, 0, 0), j)[0]
+        squares = four_products(of_known, zero, of_known, (zero, zero, zero, zero), j)[0]
         pivot = np.sqrt(matrix[j * width + j] - squares)
         matrix[j * width + j] = pivot
         for i in range(j + 1, len(system), 4):
-            found = four_products(of_known, 0, matrix, _four_rows(i, len(system) - 1, width), j)
+            found = four_products(of_known, zero, matrix, _four_rows(i, len(system) - 1, width), j)
             for k in range(min(4, len(system) - i)):
                 at = (i + k) * width + j
                 matrix[at] = (matrix[at] - found[k]) / pivot

@@ -20,6 +20,7 @@ _CLASS_BITS = 12
 _LAST_CLASS = (1 << _CLASS_BITS) - 1
 _STEPS = 1 << 15  # In a score of 1.
 _MAX_SCORE = 15
+_LOWEST_KEY = np.iinfo(np.int32).min
 
 
 class Contest(NamedTuple):
@@ -48,7 +49,9 @@ def compete(
     def work(start: int, stop: int) -> None:
         rows = len(descriptors), DETECTOR_UNITS, blocks[:, 0].size, pairs.shape[1]
         buffers = tuple(map(batch_buffer, rows))
-        _compete(descriptors, start, stop, model, buffers, *contest)
+        keys = np.empty((shape[0], BATCH), np.int32)
+        ranking = keys, np.empty(shape[0], np.int64), np.empty(shape[0], np.float32)
+        _compete(descriptors, start, stop, model, buffers, ranking, contest)
 
     in_parts(work, descriptors.shape[1], threads)
     return contest
@@ -56,14 +59,13 @@ def compete(
 
 @kernel
 def _compete(
-    descriptors: Array, start: int, stop: int, model: Any, buffers: Any, classes: Array, out: Array
+    descriptors: Array, start: int, stop: int, model: Any, buffers: Any, ranking: Any, contest: Any
 ) -> None:
+    classes, out = contest
     offsets, gains, blocks, pairs, places, gap = model
     batch, _, detected, by_voxel = buffers
     size = len(classes) - 1
-    keys = np.empty((size + 1, BATCH), np.int32)
-    rivals = np.empty(size, np.int64)
-    margins = np.empty(size + 1, np.float32)
+    keys, rivals, margins = ranking
     for done in range(start, stop, BATCH):
         count = min(BATCH, stop - done)
         load_batch(descriptors, done, count, floats_at(batch.ctypes.data))
@@ -77,7 +79,7 @@ def _compete(
                 out[size, voxel] += explained
         for i in range(count):
             lowest = (keys[0, i] >> _CLASS_BITS) - gap
-            contenders = 0
+            contenders = np.int64(0)
             for k in range(size):
                 rivals[k] = places[classes[k, done + i]]
                 contenders += keys[k, i] >> _CLASS_BITS >= lowest
@@ -101,7 +103,8 @@ def _detect(offset_array: Array, gain_array: Array, blocks: Array, buffers: Any)
     by_voxel = floats_at(buffers[3].ctypes.data)
     width = len(buffers[3])
     depth = blocks.shape[1]
-    buffers[2][:] = 0
+    for n in range(buffers[2].size):
+        detected[n] = 0
     for first in range(0, width, DETECTOR_UNITS):
         for n in range(first, min(first + DETECTOR_UNITS, len(offset_array))):
             store_unit(batch, offsets, gains, n, True, units, n - first)
@@ -116,7 +119,9 @@ def _detect(offset_array: Array, gain_array: Array, blocks: Array, buffers: Any)
 def _shortlist(detected: Array, count: int, keys: Array) -> None:
     """Sort each voxel's highest scores into the rows of `keys`. The last row is a spare."""
     size = len(keys) - 1
-    keys[:] = np.iinfo(np.int32).min
+    for k in range(size):
+        for i in range(BATCH):
+            keys[k, i] = _LOWEST_KEY
     for number in range(count):
         for i in range(BATCH):
             score = min(max(detected[number, i], np.float32(-_MAX_SCORE)), np.float32(_MAX_SCORE))

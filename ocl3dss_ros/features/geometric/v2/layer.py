@@ -85,7 +85,8 @@ class SceneLayer:
         for group, size in self.groups.items():
             number = first
             for rows, cells in group(self) if len(self) else ():
-                _store(np.ascontiguousarray(rows, np.float32), cells, values[number:])
+                table = np.ascontiguousarray(rows, np.float32)
+                _store(table, cells, np.empty(table.shape[1], np.int8), values[number:])
                 number += len(rows)
             first += size
         return values
@@ -126,8 +127,7 @@ def colour(layer: SceneLayer) -> Iterator[Rows]:
 
 
 @kernel
-def _store(rows: Array, cells: Array | None, out: Array) -> None:
-    whole = np.empty(rows.shape[1], np.int8)
+def _store(rows: Array, cells: Array | None, whole: Array, out: Array) -> None:
     for k in range(len(rows)):
         for i in range(len(whole)):
             whole[i] = np.rint(min(max(rows[k, i] * np.float32(UNIT), -_INT8_MAX), _INT8_MAX))

@@ -96,16 +96,22 @@ class LayeredScan:
         numbers = np.full(len(columns.grids[0]), -1, np.int32)
         numbers[cells] = np.arange(len(cells))
         planes = self.terrain.rows, columns.cells[self.terrain.level]
-        return _deviations(columns.grids[0].neighbours, cells, numbers, self.ground.xyz, planes)
+        steps = np.empty(len(cells), np.float32)
+        _deviations(columns.grids[0].neighbours, cells, numbers, self.ground.xyz, planes, steps)
+        return steps
+
+
+def _centroids(moments: Array) -> Array:
+    xyz = np.empty((len(moments), 3))
+    _store_centroids(moments, xyz)
+    return xyz
 
 
 @kernel
-def _centroids(moments: Array) -> Array:
-    xyz = np.empty((len(moments), 3))
+def _store_centroids(moments: Array, xyz: Array) -> None:
     for i in range(len(moments)):
         for k in range(3):
             xyz[i, k] = moments[i, k + 1] / moments[i, 0]
-    return xyz
 
 
 @kernel
@@ -118,10 +124,11 @@ def _divided(sums: Array, counts: Array) -> Array:
 
 
 @kernel
-def _deviations(windows: Any, cells: Array, numbers: Array, xyz: Array, terrain: Any) -> Array:
+def _deviations(
+    windows: Any, cells: Array, numbers: Array, xyz: Array, terrain: Any, out: Array
+) -> None:
     starts, around = windows
     planes, plane_of = terrain
-    out = np.empty(len(cells), np.float32)
     for i, cell in enumerate(cells):
         slope_x, slope_y = planes[plane_of[i], 1], planes[plane_of[i], 2]
         count = 0
@@ -135,4 +142,3 @@ def _deviations(windows: Any, cells: Array, numbers: Array, xyz: Array, terrain:
                 total += rise
                 squares += rise * rise
         out[i] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
-    return out
