@@ -72,6 +72,11 @@ class ClassTable:
         return tuple(number for number, entry in self.of_id.items() if entry.is_learned)
 
     @cached_property
+    def is_taught(self) -> bool:
+        """Whether any class has been taught. Scans that wait for their batch count."""
+        return any(entry.is_started for entry in self.entries)
+
+    @cached_property
     def free_names(self) -> list[str]:
         return [entry.name for entry in self.entries if entry.is_free]
 

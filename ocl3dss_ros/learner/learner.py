@@ -68,9 +68,10 @@ class Learner:
     """
 
     _snapshot: Snapshot
-    checks_place = True  # A command turns it off if its user chose the voxel size.
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, *, checks_place: bool = True) -> None:
+        """With `checks_place`, it warns if the first scan is from indoors and its voxel is not."""
+        self._checks_place = checks_place
         settings = settings or Settings()
         values = dict(settings)
         for warning in warnings_for(values, unused_by_learner(values)).values():
@@ -472,7 +473,9 @@ class Learner:
         return cls.from_saved(read_model(path).with_settings(changes), allow_plugins)
 
     @classmethod
-    def from_saved(cls, saved: SavedModel, allow_plugins: bool) -> "Learner":
+    def from_saved(
+        cls, saved: SavedModel, allow_plugins: bool, checks_place: bool = True
+    ) -> "Learner":
         """The second half of `load`, for a file that has been read."""
         for kind, name in saved.plugins.items():
             if not allow_plugins:
@@ -481,6 +484,7 @@ class Learner:
                     "its code: if you trust it, allow plug-ins"
                 )
         learner = cls.__new__(cls)
+        learner._checks_place = checks_place
         learner._build(saved.settings, saved.specification, saved.table, saved, saved.facts())
         return learner
 
@@ -488,7 +492,7 @@ class Learner:
         """A new learner with these settings."""
         settings = self.settings
         copy = Learner.__new__(Learner)
-        copy.checks_place = self.checks_place
+        copy._checks_place = self._checks_place
         if settings.start_from:
             start = read_start(without_unused(for_reset(settings)))
             copy._build(start.settings, start.specification, start.table, start)
@@ -505,7 +509,7 @@ class Learner:
 
     def _check_place(self, scan: Scan) -> None:
         """The first scan fixes the voxel size for good."""
-        if self.checks_place and not self._table.learned and not self._batch:
+        if self._checks_place and not self._table.learned and not self._batch:
             warn_if_indoors(scan, self.settings, stacklevel=4)
 
     def _learn_from_labels(self, scan: Scan, labels: Labels, ids: tuple[int, ...]) -> None:
@@ -590,8 +594,8 @@ class Learner:
         # The weights cost a solve or a copy, and within a task few are read.
         is_wanted = self._table.learned and not self._is_in_task
         sources = self._sources().values()
-        is_started = any(entry.is_started for entry in self._table.entries)
-        was_taught = is_started or any(e.field == "class" for e in self.journal.edits.values())
+        edits = self.journal.edits.values()
+        was_taught = self._table.is_taught or any(edit.field == "class" for edit in edits)
         update = next(_updates)
         self._snapshot = Snapshot(
             self.settings,

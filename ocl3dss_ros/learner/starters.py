@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..core.kinds import FIELD, INDOOR, STREET
 from ..methods.analytic.memory import Source
+from ..settings.presets import INDOOR_VOXEL_SIZE, OUTDOOR_VOXEL_SIZE
 
 
 class Starter(NamedTuple):
@@ -20,9 +21,9 @@ class Starter(NamedTuple):
 
 
 STARTERS = {
-    STREET: Starter(STREET, 0.2, ("road", "sidewalk", "ground")),
-    FIELD: Starter(FIELD, 0.2, ("track", "grass")),
-    INDOOR: Starter(INDOOR, 0.05, ("floor",)),
+    STREET: Starter(STREET, OUTDOOR_VOXEL_SIZE, ("road", "sidewalk", "ground")),
+    FIELD: Starter(FIELD, OUTDOOR_VOXEL_SIZE, ("track", "grass")),
+    INDOOR: Starter(INDOOR, INDOOR_VOXEL_SIZE, ("floor",)),
 }
 
 

@@ -17,7 +17,7 @@ from ..learner.start import may_be_from, read_start_file, require_agreement, sta
 from ..settings import Scope, Settings, mounting_of, names_in
 from ..settings.robot import MOUNTING
 from ..settings.unused import unused_by_live_node, warnings_for, without_unused
-from .starters import offered_starters
+from .starters import has_own_features, offered_starters
 from .store import Store
 
 _MODEL_SETTINGS = frozenset(names_in(Scope.MODEL))
@@ -155,11 +155,14 @@ class Opener:
         return learner
 
     def _is_resized(self, saved: SavedModel) -> bool:
-        """Whether the user gives another voxel size to a model that nothing has taught."""
+        """Whether the user gives another voxel size to a model that holds no teaching."""
         if "voxel_size" not in self.explicit or saved.settings.strategy != "analytic":
             return False
-        is_taught = any(entry.is_started for entry in saved.table.entries) or saved.state["waiting"]
-        return not is_taught and saved.settings.voxel_size != self.settings.voxel_size
+        return not saved.table.is_taught and saved.settings.voxel_size != self.settings.voxel_size
+
+    def _checks_place(self, settings: Settings) -> bool:
+        """A learner need not, if the user chose its voxel size or the command will fit it."""
+        return "voxel_size" not in self.explicit and not has_own_features(settings)
 
     def _new(self, mounting: Mapping[str, Any], old: ClassTable) -> Learner:
         """`old` is the table of a saved model that has learned nothing."""
@@ -168,11 +171,11 @@ class Opener:
         }
         earlier = {name: value for name, value in marks.as_settings(old).items() if value}
         values |= {name: value for name, value in earlier.items() if name not in self.explicit}
-        learner = Learner(without_unused(self.settings.model_copy(update=values)))
+        settings = without_unused(self.settings.model_copy(update=values))
+        learner = Learner(settings, checks_place=self._checks_place(settings))
         if self.settings.start_from:
             require_agreement(self.settings, learner.settings, self.explicit)
         learner.edit_classes(lambda table: succeeding(table, old))
-        learner.checks_place = "voxel_size" not in self.explicit
         return learner
 
     def _load(
@@ -189,8 +192,8 @@ class Opener:
         changes = dict.fromkeys(names_in(Scope.MACHINE, Scope.PROCESS), "") | dict(values)
         changes |= {name: wanted[name] for name in {*self.explicit} - _MODEL_SETTINGS - ignored}
         is_trusted = all(kind in self.explicit for kind in saved.plugins)
-        learner = Learner.from_saved(saved.with_settings(changes, standing), is_trusted)
-        learner.checks_place = "voxel_size" not in self.explicit
+        changed = saved.with_settings(changes, standing)
+        learner = Learner.from_saved(changed, is_trusted, self._checks_place(saved.settings))
         if learner.settings.strategy == "analytic" and saved.specification.version == 1:
             self.store.warn(
                 f"{saved.path} is a version 1 model, which works as it did but cannot be merged: "

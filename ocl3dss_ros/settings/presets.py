@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from .names import BUILT_IN
+from .names import BUILT_IN, WITHOUT_TORCH
 
 INDOOR = ("rooms", "scannet", "s3dis")
 REPLAY = ("er", "er_lg_clip", "er_ace", "partial_er")
 FEATURES = 1024  # The size of the random projection of `analytic`.
+OUTDOOR_VOXEL_SIZE = 0.2  # Of `analytic` without torch, and so of the starters.
+INDOOR_VOXEL_SIZE = 0.05
 
 # Chosen on held-out training sequences and the synthetic street, for unet_small and AdamW.
 _ON_DESCRIPTORS = {"inputs": "descriptors", "learning_rate": 5e-3, "decoder_learning_rate": 1.5e-2}
@@ -27,7 +29,10 @@ _BY_STRATEGY: dict[str, dict[str, Any]] = {
     "joint": {**_BALANCED, "batch_size": 2},
 }
 # Outdoors and indoors. Other backbones have 0.05 for both.
-_VOXEL_SIZES = {"geometric": (0.2, 0.05), "pretrained": (0.2, 0.05), "unet_small": (0.2, 0.1)}
+_VOXEL_SIZES = {
+    **dict.fromkeys(WITHOUT_TORCH, (OUTDOOR_VOXEL_SIZE, INDOOR_VOXEL_SIZE)),
+    "unet_small": (0.2, 0.1),
+}
 
 # The paper's table 10: the backbone's rate, the decoder's, and the method's weight.
 _COLUMNS = ("mas", "lwf", "er", "lg_clip")
