@@ -11,6 +11,11 @@ import numpy as np
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.datasets.synthetic.rays import placed
 
+# Of stairs, in metres.
+_RISER = 0.17
+_TREAD = 0.28
+_LANDING = 3
+
 _ENDLESS = 400.0
 
 
@@ -74,20 +79,11 @@ def dock(x: float, y: float = 0, depth: float = 1.2, yaw: float = 0) -> Patch:
     return pit(x, y, _ENDLESS, _ENDLESS, depth, yaw)
 
 
-def stairs(
-    x: float,
-    y: float = 0,
-    steps: int = 8,
-    width: float = 2,
-    riser: float = 0.17,
-    tread: float = 0.28,
-    landing: float = 3,
-    yaw: float = 0,
-) -> list[Patch]:
+def stairs(x: float, y: float = 0, steps: int = 8, width: float = 2, yaw: float = 0) -> list[Patch]:
     """A stairwell that descends to a landing."""
-    length = (steps - 1) * tread + landing
+    length = (steps - 1) * _TREAD + _LANDING
     return [
-        pit(*placed(x, y, yaw, step * tread, 0), length - step * tread, width, riser, yaw)
+        pit(*placed(x, y, yaw, step * _TREAD, 0), length - step * _TREAD, width, _RISER, yaw)
         for step in range(steps)
     ]
 
@@ -106,12 +102,7 @@ def ramp(
 
 
 def puddle(
-    x: float,
-    y: float = 0,
-    length: float = 2,
-    width: float = 2,
-    mirrors: bool = False,
-    yaw: float = 0,
+    x: float, y: float = 0, length: float = 2, width: float = 2, mirrors: bool = False
 ) -> Puddle:
     """Water. If it mirrors, what a ray meets next appears under the ground."""
-    return Puddle(Rectangle(x, y, yaw, length, width), mirrors)
+    return Puddle(Rectangle(x, y, 0, length, width), mirrors)

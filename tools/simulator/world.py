@@ -27,6 +27,7 @@ from .things import Mover
 _TOWN_EXTENT = 64  # The ground is laid out this far from the origin. Beyond, its rim goes on.
 _TOWN_CELL = 0.1
 _TOWN_STEEPNESS = 0.25  # A ray's steps over the ground allow for slopes up to this.
+_CLEAR = 2.0  # In metres. No thing has its middle nearer to the lane's.
 _ASPHALT = Cover(ROAD, reflectivity=0.22, speckle=0.05, bumps=0)
 _LAWN = Cover(TERRAIN, reflectivity=0.37, speckle=0.13, bumps=0, porosity=0.04)
 _MOMENT = 0.01  # The seconds over which a mover's velocity is taken.
@@ -65,9 +66,9 @@ class World:
         """A mover's instance is its place here, counted from 1."""
 
     @classmethod
-    def flat(cls, label: int = ROAD, lawns: Sequence[Rectangle] = ()) -> "World":
+    def flat(cls, lawns: Sequence[Rectangle] = ()) -> "World":
         """Bare, level ground at z = 0, without an end. The `lawns` are short grass on it."""
-        covers = np.array([_ASPHALT._replace(label=label), _LAWN], np.float32).T
+        covers = np.array([_ASPHALT, _LAWN], np.float32).T
         cell = _TOWN_CELL if lawns else 1.0
         axis = np.arange(-_TOWN_EXTENT, _TOWN_EXTENT + cell / 2, cell) if lawns else np.zeros(2)
         cover_at = np.zeros((len(axis), len(axis)), np.uint16)
@@ -77,15 +78,15 @@ class World:
         return cls(Terrain(heights, cover_at, covers, cell, 0.0, Road(0, 0, 0, 0, 0, 0)))
 
     @classmethod
-    def town(cls, seed: int = 0, clear: float = 2.0) -> "World":
-        """A random town, 128 m across. No thing has its middle within `clear` of the lane's."""
+    def town(cls, seed: int = 0) -> "World":
+        """A random town, 128 m across, with a clear lane."""
         terrain, shapes = _town(seed)
         kept = []
         # The parts of a thing follow each other and share its yaw.
         for _, group in itertools.groupby(shapes, key=lambda shape: shape.yaw):
             parts = list(group)
             _, across = terrain.lane.coordinates(*np.array(parts[0].centre[:2]))
-            if abs(across) >= clear:
+            if abs(across) >= _CLEAR:
                 kept += parts
         return cls(terrain, kept)
 

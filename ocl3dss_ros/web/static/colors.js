@@ -37,7 +37,7 @@ export function percentiles(xyz, first, ...shares) {
 }
 
 /** A colour as one number, which WebGL reads as four bytes. */
-export const packed = ([red, green, blue], gain = 1) =>
+const packed = ([red, green, blue], gain = 1) =>
   (red * gain) | ((green * gain) << 8) | ((blue * gain) << 16);
 
 /** A packed colour for each point. A map is coloured on the scale of the cloud that it is `beside`. */
