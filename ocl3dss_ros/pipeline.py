@@ -29,7 +29,7 @@ from .learner.clicks import ClickRecord
 from .learner.learner import Learner
 from .learner.snapshot import Snapshot
 from .mapping.free_rule import FREE, NON_GROUND, FreeRule
-from .mapping.fusion import Fused, Fusion, MapBasis
+from .mapping.fusion import Fused, Fusion, MapBasis, Placed
 from .mapping.ground import GroundEstimate, find_ground
 from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
@@ -167,8 +167,10 @@ class Pipeline:
         by_place = Overrides.of(claims, preprocessed.scan.valid) if claims else None
         own = by_place.over(segmented.prediction) if by_place else segmented.prediction
         ground = self._find_ground(cloud, segmented, pose)
-        observed = self._observe(cloud, preprocessed, own, pose, ground)
-        fused = self._fuse(segmented, observed)
+        observed = self._observe(cloud, preprocessed, pose, ground)
+        basis = MapBasis(model.revision, segmented.table.learned_names, segmented.rule)
+        placed = self._place(observed, basis)
+        fused = self.fusion.vote(placed, own) if self.fusion and placed else None
         steadied = fused if self.steadies_labels else None
         answer = steadied.prediction if steadied else own
         found = self._find_objects(preprocessed, ground, answer, model, observed)
@@ -249,27 +251,26 @@ class Pipeline:
         self,
         cloud: Cloud,
         preprocessed: Preprocessed,
-        prediction: Prediction,
         pose: SensorPose | None,
         ground: GroundEstimate | None,
     ) -> Observation | None:
         if not (pose and ground):
             return None
         lidar = cloud.topic, cloud.frame
-        return Observation(preprocessed, ground, prediction, pose, cloud.stamp, lidar)
+        return Observation(preprocessed, ground, pose, cloud.stamp, lidar)
 
-    def _fuse(self, segmented: Segmentation, observed: Observation | None) -> Fused | None:
+    def _place(self, observed: Observation | None, basis: MapBasis) -> Placed | None:
+        """All of the map's work that needs no prediction."""
         if not (self.fusion and observed):
             return None
-        preprocessed, _, table, rule, revision = segmented
         pose = observed.pose
         if pose.follows_bent:
             self.fusion.clear()
-        self.fusion.rebase(MapBasis(revision, table.learned_names, rule), pose.is_new_start)
-        fused = self.fusion.add(observed)
-        if not fused and preprocessed.scan.valid.any():
+        self.fusion.rebase(basis, pose.is_new_start)
+        placed = self.fusion.place(observed)
+        if not placed and observed.cloud.scan.valid.any():
             self._warn("no point is within the map's reach of its lidar, so nothing is fused")
-        return fused
+        return placed
 
     def _find_objects(
         self,

@@ -67,16 +67,34 @@ class ScanProbabilities:
 
 def probabilities_at(prediction: Prediction, points: Array) -> Callable[[Sequence[int]], Array]:
     """A learner's `probability` by ids, for a few valid points, at the cost of only those."""
+    of_points, certain = _narrowed(prediction, points)
+    return lambda ids: _with_certain(of_points(ids), certain, ids)
+
+
+def probability_rows(prediction: Prediction, points: Array, ids: Sequence[int]) -> Array:
+    """A row for each of some valid points, with its probability of each of the classes."""
+    of_points, certain = _narrowed(prediction, points)
+    if hasattr(of_points, "rows"):  # A predictor's quicker way to all classes at once.
+        rows = of_points.rows(ids)
+    else:
+        rows = np.column_stack([of_points([number]) for number in ids])
+    if certain is not None:
+        known = np.flatnonzero(certain != UNLABELLED)
+        rows[known] = certain[known, None] == ids
+    return rows
+
+
+def _narrowed(prediction: Prediction, points: Array) -> tuple[Any, Array | None]:
+    """The predictor's probabilities and the certain classes, of only these valid points."""
     whole = prediction._probabilities
     assert isinstance(whole, ScanProbabilities)
     of_valid: Any = whole.of_valid
     if of_valid is None:
-        return lambda _: np.zeros(len(points), np.float32)
+        return lambda _: np.zeros(len(points), np.float32), None
     certain = None if whole.certain is None else whole.certain.take(points)
     if len(of_valid.of_point) < len(whole.valid):
         points = whole.valid.cumsum(dtype=np.int32).take(points) - 1
-    of_points = replace(of_valid, of_point=of_valid.of_point.take(points))
-    return lambda ids: _with_certain(of_points(ids), certain, ids)
+    return replace(of_valid, of_point=of_valid.of_point.take(points)), certain
 
 
 def _with_certain(values: Array, certain: Array | None, ids: Sequence[int]) -> Array:

@@ -37,6 +37,15 @@ class BlindZone:
         unseen = inside[grid.costs[cells[inside, 1], cells[inside, 0]] == UNKNOWN]
         grid.costs[cells[unseen, 1], cells[unseen, 0]] = LETHAL
         self._inherited = old_frame, places[unseen]
-        rows, columns = np.nonzero(grid.costs == LETHAL)
-        lethal = grid.corner[:2] + (np.column_stack([columns, rows]) + 0.5) * grid.resolution
-        self._latest = frame, lethal[np.linalg.norm(lethal - centre[:2], axis=1) < _RADIUS]
+        self._latest = frame, _lethal_places(grid, centre[:2])
+
+
+def _lethal_places(grid: CostGrid, centre: Array) -> Array:
+    """The centres of the lethal cells near that place."""
+    middle = (centre - grid.corner[:2]) / grid.resolution
+    left, bottom = (middle - _RADIUS / grid.resolution).clip(0).astype(int)
+    right, top = (middle + _RADIUS / grid.resolution + 1).clip(0).astype(int)
+    rows, columns = np.nonzero(grid.costs[bottom:top, left:right] == LETHAL)
+    cells = np.column_stack([left + columns, bottom + rows])
+    lethal = grid.corner[:2] + (cells + 0.5) * grid.resolution
+    return lethal[np.linalg.norm(lethal - centre, axis=1) < _RADIUS]

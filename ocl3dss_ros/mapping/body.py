@@ -6,8 +6,9 @@ from ..core.scan import Array
 from ..geometry.rigid import transformed
 from ..native.kernels import kernel
 from .observation import Observation
-from .view import RangeView
-from .voxel_map import Visit, VoxelMap
+from .placing import ScanVoxels
+from .view import RangeView, lengths
+from .voxel_map import VoxelMap, within
 
 # Where a body can be, in the map's voxels from the lidar.
 _MAST_RADIUS = 3.5  # Within this, at any height.
@@ -41,29 +42,40 @@ class Body:
         voxels: VoxelMap,
         observed: Observation,
         view: RangeView,
-        points: Array,
-        visit: Visit,
+        found: ScanVoxels,
         now: float,
     ) -> Array:
-        """Learn from a scan's `points`. Returns the rows of the body's voxels, and of its trail."""
-        xyz = observed.cloud.scan.xyz
-        origin = transformed(np.linalg.inv(observed.to_fixed), observed.origin)
-        radii = _radii(xyz, origin, self._size).take(points)
-        near = np.flatnonzero(radii)
-        is_far = np.ones(len(visit.rows), bool)
-        is_far[visit.of_point[near]] = False
-        voxels.update(visit.rows[is_far], is_seen_from_afar=True)
+        """Learn from a scan. Returns the rows of the body's voxels, and of its trail."""
+        near, radii = self._near(observed, found.points)
+        of_near = found.of_point.take(near)
+        is_far = np.ones(len(found.rows), bool)
+        is_far[of_near] = False
+        voxels.update(found.rows[is_far], is_seen_from_afar=True)
         is_asked = (voxels["seen"] > 0) & ~(voxels["is_seen_from_afar"] | voxels["on_ground"])
-        is_facing = self._faces_the_way(observed.origin, view)
-        near = near[is_asked[visit.rows[visit.of_point[near]]] & is_facing]
-        places = transformed(observed.to_fixed, xyz[points[near]], np.float64)
-        local = transformed(observed.to_lidar, places)
-        ways = radii[near] + np.linalg.norm(local, axis=1)  # After these, a static thing is new.
-        cells = self._cells(local)
-        _learn(cells, places, ways, now, self._starts, self._seen, self._is_own, self._confirmed)
+        if self._faces_the_way(observed.origin, view):
+            asked = np.flatnonzero(is_asked.take(found.rows.take(of_near)))
+            self._learn(observed, found.points.take(near[asked]), radii[asked], now)
         rows = np.flatnonzero(is_asked)
         confirmed = self._confirmed[tuple(self._cells(voxels["local"][rows]).T)]
         return rows[now - confirmed < _MAX_ABSENCE]
+
+    def _near(self, observed: Observation, points: Array) -> tuple[Array, Array]:
+        """Where among `points` those are that may be of a body, and how far it may reach there."""
+        xyz = observed.cloud.scan.xyz
+        origin = transformed(np.linalg.inv(observed.to_fixed), observed.origin)
+        near = np.flatnonzero(within(xyz, origin, _DECK_RADIUS * self._size).take(points))
+        offsets = (xyz.take(points.take(near), axis=0) - origin) / self._size
+        radii = np.where(offsets[:, 2] < -_DECK_DEPTH, _DECK_RADIUS, _MAST_RADIUS)
+        is_near = lengths(offsets) < radii
+        return near[is_near], self._size * radii[is_near]
+
+    def _learn(self, observed: Observation, points: Array, radii: Array, now: float) -> None:
+        xyz = observed.cloud.scan.xyz.take(points, axis=0)
+        places = transformed(observed.to_fixed, xyz, np.float64)
+        local = transformed(observed.to_lidar, places)
+        ways = radii + lengths(local)  # After these, a static thing is new.
+        cells = self._cells(local)
+        _follow(cells, places, ways, now, self._starts, self._seen, self._is_own, self._confirmed)
 
     def _faces_the_way(self, origin: Array, view: RangeView) -> bool:
         if self._last_origin is None:
@@ -80,19 +92,7 @@ class Body:
 
 
 @kernel
-def _radii(xyz: Array, origin: Array, size: float) -> Array:
-    """How far a body may reach at each levelled point's height, or 0 if the point is beyond."""
-    radii = np.zeros(len(xyz), np.float32)
-    for i in range(len(xyz)):
-        x, y, z = xyz[i, 0] - origin[0], xyz[i, 1] - origin[1], xyz[i, 2] - origin[2]
-        radius = size * (_DECK_RADIUS if z < -_DECK_DEPTH * size else _MAST_RADIUS)
-        if x * x + y * y + z * z < radius * radius:
-            radii[i] = radius
-    return radii
-
-
-@kernel
-def _learn(
+def _follow(
     cells: Array,
     xyz: Array,
     ways: Array,
@@ -103,13 +103,18 @@ def _learn(
     confirmed: Array,
 ) -> None:
     for i in range(len(cells)):
-        x, y, z = cells[i]
+        x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
         if seen[x, y, z] == now:
             continue
-        if now - seen[x, y, z] >= _MAX_ABSENCE:
-            starts[x, y, z] = xyz[i]
-            is_own[x, y, z] = False
+        is_new = now - seen[x, y, z] >= _MAX_ABSENCE
         seen[x, y, z] = now
-        is_own[x, y, z] |= np.square(xyz[i] - starts[x, y, z]).sum() > ways[i] ** 2
+        square = 0.0  # Of the way since the cell's returns began.
+        for axis in range(3):
+            if is_new:
+                starts[x, y, z, axis] = xyz[i, axis]
+            step = xyz[i, axis] - starts[x, y, z, axis]
+            square += step * step
+        is_own[x, y, z] = not is_new and (is_own[x, y, z] or square > ways[i] * ways[i])
         if is_own[x, y, z]:
-            confirmed[x - 1 : x + 2, y - 1 : y + 2, z - 1 : z + 2] = now
+            for n in range(27):
+                confirmed[x + n // 9 - 1, y + n // 3 % 3 - 1, z + n % 3 - 1] = now

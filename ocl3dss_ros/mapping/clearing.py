@@ -5,7 +5,7 @@ import numpy as np
 from ..core.scan import Array
 from ..native.kernels import kernel
 from .free_rule import DROP, FORBIDDEN_GROUND, FREE, UNTAUGHT_GROUND
-from .view import BLIND, EMPTY, GRAZED, HIDDEN, STANDING_HEIGHT, RangeView
+from .view import BLIND, EMPTY, GRAZED, STANDING_HEIGHT, RangeView
 from .voxel_map import GRID_CELLS, VoxelMap, windows_of, within
 
 FADING_TIME = 20.0  # What no scan confirms for so long is unknown again.
@@ -37,35 +37,36 @@ def seen_through(voxels: VoxelMap, view: RangeView, standing: Array, now: float)
     )
     sights = view.sights(voxels, rows)
     is_overdue = now - voxels["seen"].take(rows) > _GRACE
-    cells = voxels["cell"].take(rows)
-    is_tall = np.zeros(GRID_CELLS, bool)
-    is_tall[cells[voxels["height"].take(rows) > STANDING_HEIGHT]] = True
+    is_tall = _is_in_tall_column(voxels, rows)
     # The last ray to leave a low thing for the blind zone grazes its top, but only for a moment.
-    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall.take(cells))
+    is_gone = (sights == EMPTY) | (sights == GRAZED) & (is_overdue | is_tall)
     asked = np.flatnonzero(is_overdue & (sights == BLIND))
-    is_gone[asked] = view.is_sky(voxels, rows[asked])
-    return rows[is_gone | _goes_along(voxels, rows, is_gone, voxels["cell"].take(standing))]
+    is_gone[asked] = view.is_sky(voxels, rows.take(asked))
+    is_gone[_gone_along(voxels, rows, is_gone, voxels["cell"].take(standing))] = True
+    return rows.compress(is_gone)
 
 
-def _goes_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
-    """The rest of what has left a column: its top against the sky, its foot in the blind zone."""
-    cells = voxels["cell"].take(rows)
-    witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[cells[is_gone]] = rows[is_gone]
-    asked = np.flatnonzero((witness.take(cells) >= 0) & ~is_gone)
-    own = rows[asked]
-    other = witness.take(cells[asked])
-    later = voxels["seen"][own] - voxels["seen"][other]
+def _gone_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) -> Array:
+    """Where among `rows` the rest is of what has left a column.
+
+    That is its top against the sky, and its foot in the blind zone.
+    """
+    gone = rows.compress(is_gone)
+    witness = _witnesses(voxels["cell"].take(gone), gone)
+    others = witness.take(voxels["cell"].take(rows))
+    asked = np.flatnonzero((others >= 0) & ~is_gone)
+    own = rows.take(asked)
+    other = others.take(asked)
+    later = voxels["seen"].take(own) - voxels["seen"].take(other)
     is_top = (voxels["xyz"][own, 2] > voxels["xyz"][other, 2]) & (abs(later) < _SAME_THING_GAP)
     # One witness may be a wire or a twig over a low thing that is still there.
-    is_tall = voxels["height"].take(rows) > STANDING_HEIGHT
-    witnesses = np.zeros(GRID_CELLS, np.int16)
-    np.add.at(witnesses, cells[is_gone & is_tall], np.int16(1))
-    witnesses[occupied] = 0
-    is_rest = _came_and_went_with(voxels, own, other)
-    goes = np.zeros(len(rows), bool)
-    goes[asked] = is_top | is_rest & (witnesses.take(cells[asked]) > 1)
-    return goes
+    tall = gone[voxels["height"].take(gone) > STANDING_HEIGHT]
+    cells = np.sort(voxels["cell"].take(tall))
+    has_several = np.zeros(GRID_CELLS, bool)
+    has_several[cells[1:][cells[1:] == cells[:-1]]] = True
+    has_several[occupied] = False
+    is_rest = _came_and_went_with(voxels, own, other) & has_several.take(voxels["cell"].take(own))
+    return asked[is_top | is_rest]
 
 
 def maybe_missed(voxels: VoxelMap, gone: Array, origin: Array) -> Array:
@@ -84,28 +85,17 @@ def may_be_passing(voxels: VoxelMap, rows: Array, now: float) -> Array:
 
     A box or a bollard can be one object with a person who walks off, and it must stay.
     """
-    cells = voxels["cell"].take(rows)
-    is_tall = np.zeros(GRID_CELLS, bool)
-    is_tall[cells[voxels["height"].take(rows) > STANDING_HEIGHT]] = True
     is_new = now - voxels["first_seen"].take(rows) < _PASSING_TIME
-    return voxels["has_arrived"].take(rows) | is_new & is_tall.take(cells)
+    return voxels["has_arrived"].take(rows) | is_new & _is_in_tall_column(voxels, rows)
 
 
 def trails(voxels: VoxelMap, tracks: Array, now: float) -> Array:
     """The rows of the voxels that these moving tracks have left, also before that was known."""
-    times = max(now - _TRAIL_TIME, 0.0), now - _SAME_MOMENT
-    return np.flatnonzero(_are_of(tracks, voxels["track"], voxels["seen"], *times))
-
-
-@kernel
-def _are_of(tracks: Array, owners: Array, seen: Array, after: float, before: float) -> Array:
-    found = np.zeros(len(owners), np.bool_)
-    for track in tracks:
-        for i in range(len(owners)):
-            found[i] |= owners[i] == track
-    for i in range(len(owners)):
-        found[i] &= (after < seen[i]) & (seen[i] < before)
-    return found
+    after = max(now - _TRAIL_TIME, 0.0)
+    before = now - _SAME_MOMENT
+    is_owned = np.zeros(len(voxels), bool)
+    _mark_owned(tracks, voxels["track"], is_owned)
+    return np.flatnonzero(is_owned & (voxels["seen"] > after) & (voxels["seen"] < before))
 
 
 def expired(voxels: VoxelMap, now: float) -> Array:
@@ -119,7 +109,7 @@ def hold_blind_zone(voxels: VoxelMap, view: RangeView | None, centre: Array, now
     is_asked = _is_missed(voxels, now) & (voxels["reason"] != FREE)
     rows = np.flatnonzero(is_asked & within(voxels["xyz"], centre, _BLIND_ZONE * voxels.size))
     if view:
-        rows = rows[view.sights(voxels, rows) != HIDDEN]
+        rows = rows[~view.is_hidden(voxels, rows)]
     voxels.update(rows, held=now)
 
 
@@ -134,26 +124,42 @@ def mistaken_ground(voxels: VoxelMap, gone: Array, now: float) -> Array:
     The ground beside a thing often gets the thing's class.
     """
     tall = gone[voxels["height"].take(gone) > STANDING_HEIGHT]
-    witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[windows_of(voxels["cell"].take(tall), _HALO)] = tall
-    reasons = voxels["reason"]
-    is_forbidden = voxels["on_ground"] & (
-        (reasons == FORBIDDEN_GROUND) | (reasons == UNTAUGHT_GROUND)
-    )
-    rows = np.flatnonzero(is_forbidden & _is_missed(voxels, now))
-    others = witness.take(voxels["cell"].take(rows))
-    rows, others = rows[others >= 0], others[others >= 0]
-    return rows[_came_and_went_with(voxels, rows, others)]
+    rows, others = _ground_under(voxels, tall, _HALO, now)
+    reasons = voxels["reason"].take(rows)
+    is_forbidden = (reasons == FORBIDDEN_GROUND) | (reasons == UNTAUGHT_GROUND)
+    return rows[is_forbidden & _came_and_went_with(voxels, rows, others)]
 
 
 def doubtful_ground(voxels: VoxelMap, lost: Array, now: float) -> Array:
     """The rows of the free ground on which these voxels, now lost sight of, may still stand."""
+    rows, others = _ground_under(voxels, lost, 0, now)
+    is_older = voxels["seen"].take(rows) < voxels["seen"].take(others)
+    return rows[is_older & (voxels["reason"].take(rows) == FREE)]
+
+
+def _ground_under(voxels: VoxelMap, things: Array, radius: int, now: float) -> tuple[Array, Array]:
+    """The rows of the ground round these voxels that the scan lacks, and one of them for each."""
+    if not len(things):
+        return things, things
+    witness = _witnesses(windows_of(voxels["cell"].take(things), radius), things)
+    rows = np.empty(len(voxels), np.intp)
+    count = _find_ground(witness, now, *voxels.columns("cell", "on_ground", "seen"), rows)
+    rows = rows[:count]
+    return rows, witness.take(voxels["cell"].take(rows))
+
+
+def _witnesses(cells: Array, rows: Array) -> Array:
+    """For each column, the last of the rows that are given for it, or else -1."""
     witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[voxels["cell"].take(lost)] = lost
-    is_free = voxels["on_ground"] & (voxels["reason"] == FREE)
-    rows = np.flatnonzero(is_free & _is_missed(voxels, now))
-    others = witness.take(voxels["cell"].take(rows))
-    return rows[(others >= 0) & (voxels["seen"].take(rows) < voxels["seen"].take(others))]
+    witness[cells] = rows.astype(np.int32)
+    return witness
+
+
+def _is_in_tall_column(voxels: VoxelMap, rows: Array) -> Array:
+    """Whether any of these voxels is high in the column of each."""
+    is_tall = np.empty(len(rows), bool)
+    _mark_tall(rows, voxels["cell"], voxels["height"], np.zeros(GRID_CELLS, bool), is_tall)
+    return is_tall
 
 
 def _is_missed(voxels: VoxelMap, now: float) -> Array:
@@ -165,3 +171,31 @@ def _came_and_went_with(voxels: VoxelMap, rows: Array, others: Array) -> Array:
     later = voxels["seen"].take(rows) - voxels["seen"].take(others)
     earlier = voxels["first_seen"].take(others) - voxels["first_seen"].take(rows)
     return (later < _SAME_THING_GAP) & (earlier < _SAME_THING_LEAD)
+
+
+@kernel
+def _mark_owned(tracks: Array, owners: Array, is_owned: Array) -> None:
+    for n in range(len(tracks)):
+        track = tracks[n]
+        for i in range(len(owners)):
+            is_owned[i] |= owners[i] == track
+
+
+@kernel
+def _mark_tall(rows: Array, cell: Array, height: Array, of_cell: Array, is_tall: Array) -> None:
+    for i in range(len(rows)):
+        of_cell[cell[rows[i]]] |= height[rows[i]] > STANDING_HEIGHT
+    for i in range(len(rows)):
+        is_tall[i] = of_cell[cell[rows[i]]]
+
+
+@kernel
+def _find_ground(
+    witness: Array, now: float, cell: Array, on_ground: Array, seen: Array, rows: Array
+) -> int:
+    count = 0
+    for row in range(len(cell)):
+        if witness[cell[row]] >= 0:
+            rows[count] = row
+            count += on_ground[row] & (seen[row] > 0) & (seen[row] < now)
+    return count

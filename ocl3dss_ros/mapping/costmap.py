@@ -30,7 +30,7 @@ class CostGrid(NamedTuple):
 
 def cost_grid(fusion: Fusion, centre: Array, table: ClassTable, max_height: float) -> CostGrid:
     """The highest cost in each column of the map round `centre`. Untaught ground stays unknown."""
-    costs = _voxel_costs(fusion.voxels["label"], fusion.voxels["reason"], table)
+    costs = _voxel_costs(fusion.voxels["label"], fusion.voxels["reason"], _cost_table(table))
     return _grid(fusion, centre, costs, max_height)
 
 
@@ -44,24 +44,37 @@ def planner_grid(fusion: Fusion, centre: Array, table: ClassTable, max_height: f
     voxels = fusion.voxels
     by_class = is_by_class(voxels["reason"])
     is_settled = by_class & voxels["is_judged_near"]
-    reasons = np.where(is_settled, voxels["near_reason"], voxels["reason"])
-    labels = np.where(is_settled, voxels["near_label"], voxels["label"])
-    costs = _voxel_costs(labels, reasons, table)
+    cost_table = _cost_table(table)
     if table.free_names:
-        costs[reasons == UNTAUGHT_GROUND] = LETHAL
+        cost_table[UNTAUGHT_GROUND] = LETHAL
+    costs = _voxel_costs(voxels["label"], voxels["reason"], cost_table)
+    settled = np.flatnonzero(is_settled)
+    labels = voxels["near_label"].take(settled)
+    costs[settled] = _voxel_costs(labels, voxels["near_reason"].take(settled), cost_table)
     is_doubtful = by_class & ~is_settled & ~within_radius(voxels["xyz"], centre, _LETHAL_RANGE)
-    costs[is_doubtful & (costs == LETHAL)] = LETHAL - 1
+    costs -= is_doubtful & (costs == LETHAL)
     # Nav2 resizes its layer, and logs that, whenever the grid moves.
     step = _CELLS_PER_MOVE * voxels.size
     stepped = np.append(np.round(centre[:2] / step) * step + voxels.size / 2, centre[2])
     return _grid(fusion, stepped, costs, max_height)
 
 
-def _voxel_costs(labels: Array, reasons: Array, table: ClassTable) -> Array:
-    class_costs = np.full(len(table.by_id) + 1, UNKNOWN, np.int8)
+def _cost_table(table: ClassTable) -> Array:
+    """A row for each reason, with each class's cost, and last that of a voxel without one."""
+    own = np.full(len(table.by_id) + 1, UNKNOWN, np.int8)
     for number, entry in table.of_id.items():
-        class_costs[number] = UNKNOWN if entry.cost is None else entry.cost
-    return _costs_of(labels, reasons, class_costs)
+        own[number] = UNKNOWN if entry.cost is None else entry.cost
+    costs = np.full((DROP + 1, len(own)), UNKNOWN, np.int8)
+    costs[FREE] = np.maximum(own, 0)
+    costs[[NON_GROUND, DROP]] = LETHAL
+    costs[FORBIDDEN_GROUND] = np.where(own == UNKNOWN, LETHAL, own)
+    return costs
+
+
+def _voxel_costs(labels: Array, reasons: Array, cost_table: Array) -> Array:
+    costs = np.empty(len(labels), np.int8)
+    _look_up(labels, reasons, cost_table, costs)
+    return costs
 
 
 def _grid(fusion: Fusion, centre: Array, voxel_costs: Array, max_height: float) -> CostGrid:
@@ -71,7 +84,7 @@ def _grid(fusion: Fusion, centre: Array, voxel_costs: Array, max_height: float) 
     first_cell = np.floor(centre[:2] / size) - half
     costs = np.full((2 * half, 2 * half), UNKNOWN, np.int8)
     max_top = max_height + size  # A voxel's height is that of its top.
-    columns = (voxels[name] for name in ("xyz", "height", "seen", "reason"))
+    columns = voxels.columns("xyz", "height", "seen", "reason")
     _draw(*columns, voxel_costs, max_top, first_cell, size, costs)
     # RViz draws the grid at this height.
     some = slice(None, None, len(voxels) // 2000 + 1)
@@ -81,19 +94,9 @@ def _grid(fusion: Fusion, centre: Array, voxel_costs: Array, max_height: float) 
 
 
 @kernel
-def _costs_of(labels: Array, reasons: Array, class_costs: Array) -> Array:
-    costs = np.empty(len(labels), np.int8)
-    for i in range(len(labels)):
-        cost = class_costs[min(labels[i], len(class_costs) - 1)]
-        if reasons[i] == FREE:
-            costs[i] = max(cost, 0)
-        elif reasons[i] == NON_GROUND or reasons[i] == DROP:
-            costs[i] = LETHAL
-        elif reasons[i] == FORBIDDEN_GROUND:
-            costs[i] = LETHAL if cost == UNKNOWN else cost
-        else:
-            costs[i] = UNKNOWN
-    return costs
+def _look_up(labels: Array, reasons: Array, cost_table: Array, costs: Array) -> None:
+    for i in range(len(costs)):
+        costs[i] = cost_table[reasons[i], min(labels[i], cost_table.shape[1] - 1)]
 
 
 @kernel
@@ -108,11 +111,13 @@ def _draw(
     size: float,
     costs: Array,
 ) -> None:
+    """Each voxel raises a cell, if only to UNKNOWN: a branch here would mispredict."""
+    x0, y0 = first_cell[0], first_cell[1]
     for i in range(len(xyz)):
-        x = int(np.floor(xyz[i, 0] / size) - first_cell[0])
-        y = int(np.floor(xyz[i, 1] / size) - first_cell[1])
-        is_inside = 0 <= x < costs.shape[1] and 0 <= y < costs.shape[0]
-        # A point deep in a drop stands in for an edge that lies in the blind zone.
-        is_in_way = -MAX_DEPTH < heights[i] <= max_top or reasons[i] == DROP
-        if is_inside and seen[i] and is_in_way:
-            costs[y, x] = max(costs[y, x], voxel_costs[i])
+        x = int(np.floor(xyz[i, 0] / size) - x0)
+        y = int(np.floor(xyz[i, 1] / size) - y0)
+        if 0 <= x < costs.shape[1] and 0 <= y < costs.shape[0]:
+            # A point deep in a drop stands in for an edge that lies in the blind zone.
+            is_in_way = (heights[i] > -MAX_DEPTH) & (heights[i] <= max_top) | (reasons[i] == DROP)
+            cost = UNKNOWN + (voxel_costs[i] - UNKNOWN) * (is_in_way & (seen[i] > 0))
+            costs[y, x] = max(costs[y, x], cost)

@@ -51,7 +51,10 @@ class FreeRule(NamedTuple):
         """If each point were ground: the free classes' share of the probability, and its reason."""
         free = probability(self.free)
         not_free = probability(self.not_free)
-        return _judge(free, not_free, self.confidence, self.untaught_probability)
+        shares = np.empty_like(free)
+        reasons = np.empty(len(free), np.uint8)
+        _judge(free, not_free, self.confidence, self.untaught_probability, shares, reasons)
+        return shares, reasons
 
     def frees_raised(self, height: Array, probability: Probability) -> Array:
         """Whether each point is probably of a free class that grows as high as the point is."""
@@ -62,14 +65,14 @@ class FreeRule(NamedTuple):
 
 
 @kernel
-def _judge(free: Array, others: Array, confidence: float, untaught: float) -> tuple[Array, Array]:
+def _judge(
+    free: Array, others: Array, confidence: float, untaught: float, shares: Array, reasons: Array
+) -> None:
     """The share and the reason, from the probabilities of the free classes and of the others.
 
     Another street's road is much less known than the one that was taught, so doubt weighs little.
     But it grows without bound towards ground that no class explains at all.
     """
-    shares = np.empty_like(free)
-    reasons = np.empty(len(free), np.uint8)
     weight = _MIN_DOUBT_WEIGHT ** (1 - confidence)
     for i in range(len(free)):
         known = free[i] + others[i]
@@ -77,4 +80,3 @@ def _judge(free: Array, others: Array, confidence: float, untaught: float) -> tu
         shares[i] = share = free[i] / max(known + doubt, 1e-12)
         reason = FORBIDDEN_GROUND if others[i] > doubt else UNTAUGHT_GROUND
         reasons[i] = FREE if share >= confidence and share > 0 else reason
-    return shares, reasons

@@ -10,19 +10,20 @@ import numpy as np
 from ..core.classes import ClassInfo
 from ..core.probabilities import VoxelProbabilities
 from ..core.scan import Array, Prediction, Scan
-from ..geometry.reductions import gather, lowest_by
 from ..geometry.rigid import transformed
 from ..io.output_fields import labelled_fields
+from ..native.kernels import kernel
 from . import clearing
 from .archive import Archive
 from .body import Body
 from .free_rule import NON_GROUND, FreeRule
 from .observation import Clock, Observation
+from .placing import RETURN_TIME, ScanVoxels, place
 from .transients import Transients, mark_specks
-from .verdicts import RANKS, note_near_ground, note_reasons, recolour, release_false_edges
+from .verdicts import note_near_ground, note_reasons, recolour, release_false_edges, worst_points
 from .view import RangeView
-from .voting import Voting
-from .voxel_map import OUTPUT_COLUMNS, Visit, VoxelMap, cells_of, keys_of, within
+from .voting import Ballot, Voting
+from .voxel_map import OUTPUT_COLUMNS, VoxelMap, within
 
 # These lengths are multiples of `voxel_size`.
 _SIZE = 1.5  # Of the map's voxels.
@@ -30,9 +31,7 @@ _REACH = 300  # Of the map round the robot.
 _MAX_VOXELS = 400_000
 _MAX_VOTES = 8_000_000
 _CLOUDS_PER_PRUNING = 10
-# In seconds.
-_FADING_PERIOD = 0.5
-_RETURN_TIME = 1.0  # A voxel that is back within this time had only been missed by the rays.
+_FADING_PERIOD = 0.5  # In seconds.
 
 
 class MapBasis(NamedTuple):
@@ -49,15 +48,23 @@ class MapBasis(NamedTuple):
         return is_gone or (is_renamed and self.revision != old.revision)
 
 
+class Placed(NamedTuple):
+    """A scan that is in the map, and has yet to vote."""
+
+    observed: Observation
+    voxels: ScanVoxels  # Of its points within the map's reach.
+    ballot: Ballot
+    body: Array  # The rows of the robot's own voxels, which go once they have their labels.
+
+
 class Fused(NamedTuple):
     """What the map says of a scan. Beyond its reach, the labels are the scan's own."""
 
     prediction: Prediction
-    points: Array  # Those within its reach.
-    probabilities: VoxelProbabilities  # Of those points.
-    rows: Array  # Of their voxels, in the map,
-    tops: Array  # and the highest point in each.
+    probabilities: VoxelProbabilities  # Of the points within its reach.
+    own_labels: Array  # Those that the scan voted with.
     observed: Observation
+    voxels: ScanVoxels
 
 
 class Fusion:
@@ -108,36 +115,45 @@ class Fusion:
         voxels.remove(things)
         voxels["is_judged_near"][:] = False  # The latest view counts again.
 
-    def add(self, observed: Observation) -> Fused | None:
-        """Add a scan. None if it has no point within the map's reach."""
+    def place(self, observed: Observation) -> Placed | None:
+        """Add a scan, and forget what it shows to be gone. Call `vote` next, with its labels.
+
+        None if it has no point within the map's reach.
+        """
         self._clouds += 1
         self._prune(observed.pose.robot_centre)
-        self._clock.advance(observed.stamp)
+        now = self._clock.advance(observed.stamp)
         scan = observed.cloud.scan
         centre = transformed(np.linalg.inv(observed.to_fixed), observed.pose.robot_centre)
         points = np.flatnonzero(scan.valid & within(scan.xyz, centre, self.reach))
         if not len(points):
             self._fade(observed.pose.robot_centre, None)
             return None
-        visit, tops = self._place(observed, points)
-        means = self._voting.vote(observed.prediction, self._basis.classes, points, visit)
-        self._forget(observed, points, visit)
-        rows, of_point = visit
-        own = observed.prediction
-        prediction = Prediction(own.labels.copy(), own.confidence.copy())
-        prediction.labels[points] = gather(self.voxels["label"].take(rows), of_point)
-        prediction.confidence[points] = gather(self.voxels["confidence"].take(rows), of_point)
-        probabilities = VoxelProbabilities(means.T, list(self._voting.ids), of_point)
-        return Fused(prediction, points, probabilities, rows, tops, observed)
+        found = place(self.voxels, observed, points, now)
+        ballot = self._voting.prepare(found, now)
+        body = self._forget(observed, found)
+        return Placed(observed, found, ballot, body)
+
+    def vote(self, placed: Placed, own: Prediction) -> Fused:
+        """Take the prediction for the scan that was placed last."""
+        found = placed.voxels
+        means = self._voting.vote(placed.ballot, own, self._basis.classes)
+        self.voxels.remove(placed.body)
+        fused = Prediction(own.labels.copy(), own.confidence.copy())
+        labels = self.voxels["label"].take(found.rows)
+        confidence = self.voxels["confidence"].take(found.rows)
+        _to_points(found.points, found.of_point, labels, confidence, fused.labels, fused.confidence)
+        probabilities = VoxelProbabilities(means.T, list(self._voting.ids), found.of_point)
+        return Fused(fused, probabilities, own.labels, placed.observed, found)
 
     def mark_objects(self, fused: Fused, instance: Array, moving: Array) -> None:
         """Take each point's track in the scan that was added last, and whether it moves."""
         voxels = self.voxels
-        rows = fused.rows
-        tracks = instance.take(fused.tops)
-        owned = np.flatnonzero(tracks)
+        rows = fused.voxels.rows
+        tracks = instance.take(fused.voxels.tops)
+        owned = np.flatnonzero(tracks > 0)
         tracks[owned] *= clearing.may_be_passing(voxels, rows.take(owned), self._clock.now)
-        is_moving = moving.take(fused.tops) & (tracks > 0)
+        is_moving = moving.take(fused.voxels.tops) & (tracks > 0)
         voxels.update(rows, track=tracks, is_moving=is_moving)
         if is_moving.any():
             left = clearing.trails(voxels, np.unique(tracks[is_moving]), self._clock.now)
@@ -147,26 +163,27 @@ class Fusion:
     def mark_obstacles(self, fused: Fused, reasons: Array) -> None:
         """Take the obstacles of the scan that was added last. Any of its points marks a voxel."""
         now = self._clock.now
-        ranks = RANKS.take(reasons.take(fused.points))
-        worst = fused.points[lowest_by(fused.probabilities.of_point, ranks, len(fused.rows))]
-        note_reasons(self.voxels, fused.rows, reasons.take(worst), fused.observed.origin, now)
-        self.voxels.update(fused.rows, scan_label=fused.observed.prediction.labels.take(worst))
-        note_near_ground(self.voxels, fused.rows, fused.observed.pose.robot_centre)
+        rows = fused.voxels.rows
+        worst = worst_points(fused.voxels, reasons)
+        note_reasons(self.voxels, rows, reasons.take(worst), fused.observed.origin, now)
+        self.voxels.update(rows, scan_label=fused.own_labels.take(worst))
+        note_near_ground(self.voxels, fused.voxels, fused.observed.pose.robot_centre)
         if self._basis.rule:
             release_false_edges(self.voxels, self._voting.ids, self._basis.rule, now)
 
     def mark_set_labels(self, fused: Fused, labels: Array, set_by: Array) -> None:
         """Take what people have set in the scan that was added last. A voxel's top decides."""
-        set_by = set_by.take(fused.tops)
-        self.voxels.update(fused.rows, set_by=set_by)
-        if len(own := np.flatnonzero(set_by)):
-            self.voxels.update(fused.rows[own], label=labels[fused.tops[own]], confidence=1)
+        rows = fused.voxels.rows
+        tops = fused.voxels.tops
+        set_by = set_by.take(tops)
+        self.voxels.update(rows, set_by=set_by)
+        if len(own := np.flatnonzero(set_by > 0)):
+            self.voxels.update(rows[own], label=labels[tops[own]], confidence=1)
 
     def present(self) -> dict[str, Array]:
         """The voxels in the map now, without those of moving objects."""
-        is_present = (self.voxels["seen"] > 0) & ~self.voxels["is_moving"]
-        columns = (*OUTPUT_COLUMNS, "reason")
-        return {name: self.voxels[name].compress(is_present, axis=0) for name in columns}
+        rows = np.flatnonzero((self.voxels["seen"] > 0) & ~self.voxels["is_moving"])
+        return {name: self.voxels[name].take(rows, axis=0) for name in (*OUTPUT_COLUMNS, "reason")}
 
     def whole(self) -> dict[str, Array]:
         """Every static voxel that was ever in the map, from the visit that saw it most often."""
@@ -175,49 +192,36 @@ class Fusion:
         self._set_aside(np.arange(len(self.voxels)))
         return self._archive.columns()
 
-    def _place(self, observed: Observation, points: Array) -> tuple[Visit, Array]:
-        """Find the voxels of the points with the highest in each, and note that they are seen."""
-        voxels = self.voxels
-        now = self._clock.now
-        scan = observed.cloud.scan
-        ground = observed.ground
-        keys = keys_of(scan.xyz, ground.is_on, observed.to_fixed, voxels.size)
-        rows, of_point = visit = voxels.visit(keys[points])
-        tops = points[lowest_by(of_point, -ground.height.take(points), len(rows))]
-        xyz = transformed(observed.to_fixed, scan.xyz.take(tops, axis=0), np.float64)
-        is_new = voxels["seen"].take(rows) == 0
-        is_new &= voxels["held"].take(rows) <= max(now - _RETURN_TIME, 0)
-        voxels.update(rows[is_new], first_seen=now, motion=0, is_seen_from_afar=False)
-        on_ground = ground.is_on.take(tops)
-        voxels.update(rows, xyz=xyz, cell=cells_of(xyz, voxels.size), seen=now, held=now)
-        voxels.update(rows, on_ground=on_ground, height=ground.height.take(tops))
-        standing = np.flatnonzero(~on_ground)
-        local = transformed(observed.to_lidar, xyz.take(standing, axis=0), np.float32)
-        voxels.update(rows[standing], local=local)
-        return visit, tops
+    def _forget(self, observed: Observation, found: ScanVoxels) -> Array:
+        """Remove what the scan shows to be gone or passing, the body's trail, and what is stale.
 
-    def _forget(self, observed: Observation, points: Array, visit: Visit) -> None:
-        """Remove what the scan shows to be gone, passing or the robot's own, and what is stale."""
+        Returns the rows of the scan's own voxels that are of the robot's body.
+        """
         voxels = self.voxels
         now = self._clock.now
         voxels.remove(clearing.feet(voxels, observed.ground.tolerance, now))
         view = observed.view
         left = np.empty(0, np.intp)
+        body = np.empty(0, np.intp)
         if view:
-            is_standing = ~voxels["on_ground"].take(visit.rows)
-            standing = visit.rows[is_standing]
+            things = np.flatnonzero(~found.on_ground)
+            standing = found.rows.take(things)
             left = clearing.seen_through(voxels, view, standing, now)
             self._transients.mark(voxels, standing, left, view, now)
-            mark_specks(voxels, standing, np.bincount(visit.of_point)[is_standing], view, now)
-            body = self._bodies[observed.lidar]
-            voxels.remove(body.find(voxels, observed, view, points, visit, now))
-            self._set_aside(clearing.maybe_missed(voxels, left, observed.origin))
+            mark_specks(voxels, standing, found.counts.take(things), view, now)
+            body = self._bodies[observed.lidar].find(voxels, observed, view, found, now)
+            is_trail = voxels["seen"].take(body) < now
+            voxels.remove(body[is_trail])
+            body = body[~is_trail]
+            if self._archive:
+                self._archive.add(voxels, clearing.maybe_missed(voxels, left, observed.origin))
         lost = clearing.expired(voxels, now)
         gone = np.concatenate([left, lost])
         self._retire(clearing.doubtful_ground(voxels, lost, now))
         voxels.remove(clearing.mistaken_ground(voxels, gone, now))
         voxels.remove(gone)
         self._fade(observed.pose.robot_centre, view)
+        return body
 
     def _fade(self, centre: Array, view: RangeView | None) -> None:
         now = self._clock.now
@@ -238,7 +242,7 @@ class Fusion:
         for level in self._levels:
             is_fresh = level["held"] >= self._faded_at - clearing.FADING_TIME
             if level is self.voxels:
-                is_fresh &= (level["seen"] > 0) | (level["held"] > self._clock.now - _RETURN_TIME)
+                is_fresh &= (level["seen"] > 0) | (level["held"] > self._clock.now - RETURN_TIME)
             times = np.where(is_fresh & within(level["xyz"], centre, self.reach), level["held"], 0)
             spare = len(times) - most * 3 // 4
             is_kept = times > (np.partition(times, spare)[spare] if spare > 0 else 0)
@@ -255,3 +259,17 @@ def map_fields(voxels: Mapping[str, Array], table: Sequence[ClassInfo]) -> dict[
     """A point for each voxel, with the fields of a segmented cloud."""
     fields = labelled_fields(Scan(voxels["xyz"]), voxels["label"], table)
     return {**fields, "confidence": voxels["confidence"]}
+
+
+@kernel
+def _to_points(
+    points: Array,
+    of_point: Array,
+    voxel_labels: Array,
+    voxel_confidence: Array,
+    labels: Array,
+    confidence: Array,
+) -> None:
+    for i in range(len(points)):
+        labels[points[i]] = voxel_labels[of_point[i]]
+        confidence[points[i]] = voxel_confidence[of_point[i]]

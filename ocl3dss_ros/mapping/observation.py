@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.scan import Array, Prediction
+from ..core.scan import Array
 from ..frames.mounting import Preprocessed
 from ..frames.poses import SensorPose
 from ..io.pointcloud2 import SECOND
@@ -20,16 +20,15 @@ _TICK = 1e-6  # In seconds. It tells apart the clouds of one moment.
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """A cloud, what was found in it, and where and when it was taken."""
+    """A cloud, its ground, and where and when it was taken."""
 
     cloud: Preprocessed
     ground: GroundEstimate
-    prediction: Prediction
     pose: SensorPose
     stamp: int
     lidar: Hashable
 
-    @property
+    @cached_property
     def to_fixed(self) -> Array:
         """From the levelled scan to the fixed frame."""
         return self.pose.matrix @ self.cloud.rotation.T
@@ -39,7 +38,7 @@ class Observation:
         """Of the rays in the fixed frame, or else the robot's centre."""
         return self.pose.robot_centre if self.pose.ray_origin is None else self.pose.ray_origin
 
-    @property
+    @cached_property
     def to_lidar(self) -> Array:
         """From the fixed frame to the lidar's axes, with the origin at that of the rays."""
         pose = self.pose.matrix.copy()

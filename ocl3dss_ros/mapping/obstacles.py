@@ -31,24 +31,34 @@ def find_obstacles(
     It has no say on the ground where a person has set the class, which `is_set` tells.
     """
     free_share, reasons = rule.judge_as_ground(prediction.probability)
-    is_passable = rule.frees_raised(ground.height, prediction.probability)
     if fused:
         voxels = fused.probabilities
         of_voxels = partial(probability_of, values=voxels.values, ids=voxels.ids)
         _, voxel_reasons = rule.judge_as_ground(of_voxels)
         doubtful_share = min(1 - rule.confidence, rule.confidence)
-        map_reasons = gather(voxel_reasons, voxels.of_point)
         if is_set is not None:
             free_share[is_set] = 0
-        _overrule(reasons, free_share, doubtful_share, fused.points, map_reasons)
-        is_passable[fused.points] &= rule.frees_raised(ground.height[fused.points], voxels)
-    reasons = np.where(ground.is_on, reasons, np.where(is_passable, FREE, NON_GROUND))
+        points = fused.voxels.points
+        _overrule(reasons, free_share, doubtful_share, points, voxels.of_point, voxel_reasons)
+    reasons = reasons * ground.is_on + NON_GROUND * ~ground.is_on  # Far quicker than np.where.
     if rule.free_heights:
+        reasons[_passable(ground, prediction, fused, rule)] = FREE
         reasons[_tufts(ground, prediction.probability, reasons == FREE, rule)] = FREE
     # The model takes covered ground for a part of the thing over it.
     reasons[ground.covered] = reasons[ground.beside]
     reasons[ground.is_edge] = DROP
     return reasons
+
+
+def _passable(
+    ground: GroundEstimate, prediction: Prediction, fused: Fused | None, rule: FreeRule
+) -> Array:
+    """Whether each point is above the ground, and of a free class that grows so high."""
+    is_passable = rule.frees_raised(ground.height, prediction.probability) & ~ground.is_on
+    if fused:
+        points = fused.voxels.points
+        is_passable[points] &= rule.frees_raised(ground.height.take(points), fused.probabilities)
+    return is_passable
 
 
 def _tufts(
@@ -75,6 +85,9 @@ def _tufts(
 
 
 @kernel
-def _overrule(reasons: Array, share: Array, least: float, points: Array, fused: Array) -> None:
-    for n, i in enumerate(points):
-        reasons[i] = fused[n] if share[i] > least else reasons[i]
+def _overrule(
+    reasons: Array, share: Array, least: float, points: Array, of_point: Array, fused: Array
+) -> None:
+    for n in range(len(points)):
+        if share[points[n]] > least:
+            reasons[points[n]] = fused[of_point[n]]

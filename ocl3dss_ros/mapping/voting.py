@@ -1,20 +1,31 @@
 """How the scans that saw a voxel, and its surroundings, decide its label."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.probabilities import probabilities_at
+from ..core.probabilities import probability_rows
 from ..core.scan import OTHER, UNLABELLED, Array, Prediction
-from ..geometry.reductions import gather, sum_by
+from ..geometry.reductions import sum_by
 from ..native.kernels import kernel
+from .placing import ScanVoxels
 from .voxel_map import Visit, VoxelMap, keys_of
 
 _CONTEXT_SIZES = 3, 9  # Of two coarser levels, in the map's voxels.
 _CONTEXT_COLUMNS = "xyz", "held", "weight"
-_VOTERS_PER_VOXEL = 2  # Points sampled per voxel for voting.
+_VOTER_PLACES = 0.25, 0.75  # Two of a voxel's points vote: those so far through its list.
 _CONTEXT_FLOOR = 0.4  # It bounds the context's say, so that a person beside a wall stays a person.
 _HYSTERESIS = 1.5  # By this factor another class must lead before a voxel changes its label.
+
+
+class Ballot(NamedTuple):
+    """All of a scan's vote that is known before its labels are."""
+
+    rows: Array  # Of its voxels.
+    voters: Array  # The first point that votes in each voxel, and then the second in each.
+    context: list[Visit]  # Of each coarser level, by the voxels of the one before,
+    counts: list[Array]  # and how many of the scan's voxels each of those holds.
 
 
 class Voting:
@@ -25,93 +36,82 @@ class Voting:
         self.ids = [UNLABELLED]  # The class of each column of votes.
         self._voxels = voxels
 
-    def vote(
-        self, prediction: Prediction, classes: Iterable[int], points: Array, visit: Visit
-    ) -> Array:
-        """Label the voxels of these points anew. Returns their mean votes, a row for each."""
-        voxels = self._voxels
-        rows, of_point = visit
-        voters = _sample_groups(of_point, points, len(rows), _VOTERS_PER_VOXEL)
-        votes = self._votes(prediction, list(classes), voters)
-        earlier = np.where(voxels["weight"][rows] > 0, voxels["label"][rows], OTHER)
-        means = voxels.vote(rows, votes)
-        ids = np.array(self.ids, np.uint16)
-        labels, confidence = _decide(means, *self._context(rows, votes), ids, earlier)
-        voxels.update(rows, label=labels, confidence=confidence)
-        return means
-
-    def _votes(self, prediction: Prediction, classes: list[int], voters: Array) -> Array:
-        """For each voxel: its voters' share of unknown points, and their mean probabilities."""
-        labels = prediction.labels.take(voters)
-        self.ids += [number for number in classes if number not in self.ids]
-        votes = np.zeros((len(self.ids), voters.shape[1]), np.float32)
-        votes[0] = (labels == UNLABELLED).mean(axis=0, dtype=np.float32)
-        probability = probabilities_at(prediction, voters.ravel())
-        for number in classes:
-            votes[self.ids.index(number)] = probability([number]).reshape(voters.shape).mean(0)
-        return np.ascontiguousarray(votes.T)
-
-    def _context(self, rows: Array, votes: Array) -> list[Array]:
-        """For each coarser level: its classes' shares, and the row of each of the scan's voxels."""
-        xyz = self._voxels["xyz"].take(rows, axis=0)
-        on_ground = self._voxels["on_ground"].take(rows)
-        now = self._voxels["seen"][rows[0]]
-        found = []
-        of_voxel = np.arange(len(xyz), dtype=np.uint32)
-        counts: Array = np.ones(len(xyz))
+    def prepare(self, found: ScanVoxels, now: float) -> Ballot:
+        """Choose the points that vote, and put the scan's voxels into their context."""
+        places = [found.starts + (found.counts * share).astype(np.intp) for share in _VOTER_PLACES]
+        ballot = Ballot(found.rows, found.members.take(np.concatenate(places)), [], [])
+        xyz = found.xyz
+        on_ground = found.on_ground
+        counts = None
         for level in self.context:
-            rows, of_finer = level.visit(keys_of(xyz, on_ground, np.eye(4), level.size))
-            some = np.empty(len(rows), np.intp)
+            visit = level.visit(keys_of(xyz, on_ground, np.eye(4), level.size))
+            of_finer = visit.of_point.astype(np.intp)
+            some = np.empty(len(visit.rows), np.intp)
             some[of_finer] = np.arange(len(xyz))
             xyz = xyz.take(some, axis=0)
-            on_ground = on_ground[some]
-            of_voxel = gather(of_finer, of_voxel)
-            votes = sum_by(of_finer, votes, len(rows))
+            on_ground = on_ground.take(some)
+            level.update(visit.rows, xyz=xyz, held=now)
             counts = np.bincount(of_finer, counts)
-            level.update(rows, xyz=xyz, held=now)
-            means = level.vote(rows, votes / counts.astype(np.float32)[:, None])
-            found += [means / np.maximum(means[:, 1:].sum(axis=1, keepdims=True), 1e-9), of_voxel]
-        return found
+            ballot.context.append(visit)
+            ballot.counts.append(counts.astype(np.float32))
+        return ballot
 
+    def vote(self, ballot: Ballot, prediction: Prediction, classes: Collection[int]) -> Array:
+        """Label the scan's voxels anew. Returns their mean votes, a row for each."""
+        votes = self._votes(prediction, classes, ballot.voters)
+        means = self._voxels.vote(ballot.rows, votes)
+        support = self._support(ballot, votes)
+        ids = np.array(self.ids, np.uint16)
+        columns = self._voxels.columns("weight", "label", "confidence")
+        _decide(ballot.rows, means, support, ballot.context[0].of_point, ids, *columns)
+        return means
 
-@kernel
-def _sample_groups(groups: Array, members: Array, count: int, each: int) -> Array:
-    """A column for each of `count` groups, with members that are evenly spread over it."""
-    ends = np.zeros(count + 1, np.int64)
-    for group in groups:
-        ends[group + 1] += 1
-    ends = ends.cumsum()
-    ordered = np.empty_like(members)
-    for i, group in enumerate(groups):
-        ordered[ends[group]] = members[i]
-        ends[group] += 1
-    chosen = np.empty((each, count), np.intp)
-    start = 0
-    for group in range(count):
-        size = ends[group] - start
-        for k in range(each):
-            chosen[k, group] = ordered[start + int(size * ((k + 0.5) / each))]
-        start += size
-    return chosen
+    def _votes(self, prediction: Prediction, classes: Collection[int], voters: Array) -> Array:
+        """For each voxel: its voters' share of unknown points, and their mean probabilities."""
+        self.ids += [number for number in classes if number not in self.ids]
+        learned = [number if number in classes else UNLABELLED for number in self.ids]
+        rows = probability_rows(prediction, voters, learned)
+        rows[:, 0] = prediction.labels.take(voters) == UNLABELLED
+        votes, second = np.split(rows, 2)
+        votes += second
+        votes *= 0.5
+        return votes
+
+    def _support(self, ballot: Ballot, votes: Array) -> Array:
+        """For each voxel of the finer context, the factor that both levels give each class."""
+        factors = []
+        for level, visit, counts in zip(self.context, ballot.context, ballot.counts, strict=True):
+            votes = sum_by(visit.of_point, votes, len(counts))
+            means = level.vote(visit.rows, votes / counts[:, None])
+            known = np.einsum("ij->i", means[:, 1:])
+            factors.append(means / np.maximum(known, 1e-9)[:, None] + _CONTEXT_FLOOR)
+        near, far = factors
+        return near * far.take(ballot.context[1].of_point, axis=0)
 
 
 @kernel
 def _decide(
-    means: Array, near: Array, of_near: Array, far: Array, of_far: Array, ids: Array, earlier: Array
-) -> tuple[Array, Array]:
+    rows: Array,
+    means: Array,
+    support: Array,
+    of_voxel: Array,
+    ids: Array,
+    weight: Array,
+    label: Array,
+    confidence: Array,
+) -> None:
     """Each voxel's label and its mean probability. The first column counts unknown points."""
-    labels = np.full(len(means), UNLABELLED, np.uint16)
-    confidence = np.zeros(len(means), np.float32)
-    for i in range(len(means)):
+    for i in range(len(rows)):
+        row = rows[i]
+        earlier = label[row] if weight[row] > 1 else OTHER  # This scan's vote weighs 1.
+        context = of_voxel[i]
+        best = 0
         highest = -1.0
         for k in range(1, len(ids)):
-            context = (near[of_near[i], k] + _CONTEXT_FLOOR) * (far[of_far[i], k] + _CONTEXT_FLOOR)
-            score = means[i, k] * context * (_HYSTERESIS if ids[k] == earlier[i] else 1.0)
-            if score > highest:
-                highest = score
-                labels[i] = ids[k]
-                confidence[i] = means[i, k]
-        unknown = means[i, 0] * (_HYSTERESIS if earlier[i] == UNLABELLED else 1.0)
-        if unknown > (1 - means[i, 0]) * (_HYSTERESIS if earlier[i] < OTHER else 1.0):
-            labels[i] = UNLABELLED
-    return labels, confidence
+            score = means[i, k] * support[context, k] * (_HYSTERESIS if ids[k] == earlier else 1.0)
+            best = k if score > highest else best
+            highest = max(highest, score)
+        confidence[row] = means[i, best] if best else 0
+        unknown = means[i, 0] * (_HYSTERESIS if earlier == UNLABELLED else 1.0)
+        known = (1 - means[i, 0]) * (_HYSTERESIS if earlier < OTHER else 1.0)
+        label[row] = UNLABELLED if unknown > known else ids[best]

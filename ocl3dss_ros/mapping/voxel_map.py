@@ -13,9 +13,9 @@ _DECAY = 0.95  # What a voxel's evidence keeps each time that the voxel is seen 
 # Times are seconds on the map's clock, which starts above 0.
 _COLUMNS = {
     "xyz": ("3f8", 0),  # Its highest point in the last scan that had it, in the fixed frame.
-    "local": ("3f4", 0),  # That point in that lidar's axes, unless it is ground.
+    "local": ("3f4", 0),  # That point in that lidar's axes.
     "height": ("f4", 0),  # Of that point above the ground.
-    "cell": ("i8", 0),  # The number of its column.
+    "cell": ("u4", 0),  # The number of its column.
     "on_ground": ("?", False),
     "first_seen": ("f8", 0),
     "seen": ("f8", 0),  # When a scan last had it, or 0 once it is gone.
@@ -67,23 +67,31 @@ class VoxelMap:
     def __getitem__(self, column: str) -> Array:
         return self._columns[column][: len(self)]
 
+    def columns(self, *names: str) -> list[Array]:
+        return [self[name] for name in names]
+
     def visit(self, keys: Array) -> Visit:
         """Find the voxels of the points that have these keys, and add those that are new."""
         cells = Cells(keys)
-        places = self._keys.searchsorted(cells.keys)
-        rows = np.empty(len(cells), np.intp)
-        is_new = np.ones(len(cells), bool)
-        if len(self):
-            rows = self._rows.take(places, mode="clip")
-            is_new = self._keys.take(places, mode="clip") != cells.keys
-        rows[is_new] = self._append(int(is_new.sum()))
-        self._keys = np.insert(self._keys, places[is_new], cells.keys[is_new])
-        self._rows = np.insert(self._rows, places[is_new], rows[is_new])
-        return Visit(rows, cells.of_finer)
+        found = np.empty(len(cells), np.intp)
+        all_keys = np.empty(len(self) + len(cells), np.int64)
+        all_rows = np.empty(len(all_keys), np.intp)
+        count = _merge(self._keys, self._rows, cells.keys, found, all_keys, all_rows)
+        self._grow(count)
+        self._keys = all_keys[:count]
+        self._rows = all_rows[:count]
+        return Visit(found, cells.of_finer)
+
+    def places(self, rows: Array, pose: Array) -> Array:
+        """Where these voxels are, in the frame to which `pose` leads from the fixed one."""
+        places = np.empty((len(rows), 3))
+        _places(rows, self["xyz"], pose, places)
+        return places
 
     def remove(self, rows: Array) -> None:
         """Mark voxels as gone. Their rows stay until a `keep` drops them."""
-        self.update(rows, seen=0, weight=0, edge_seen=-np.inf, is_judged_near=False)
+        if len(rows):
+            self.update(rows, seen=0, weight=0, edge_seen=-np.inf, is_judged_near=False)
 
     def update(self, rows: Array, **columns: Any) -> None:
         for name, values in columns.items():
@@ -103,48 +111,34 @@ class VoxelMap:
 
     def keep(self, is_kept: Array) -> None:
         rows = np.flatnonzero(is_kept)
-        is_listed = is_kept.take(self._rows)
+        listed = np.flatnonzero(is_kept.take(self._rows))
         for column in self._columns.values():
             column[: len(rows)] = column.take(rows, axis=0)
-        self._keys = self._keys[is_listed]
-        self._rows = (is_kept.cumsum() - 1).take(self._rows[is_listed])
+        new_rows = np.empty(len(is_kept), np.intp)
+        new_rows[rows] = np.arange(len(rows))
+        self._keys = self._keys.take(listed)
+        self._rows = new_rows.take(self._rows.take(listed))
 
-    def _append(self, count: int) -> Array:
+    def _grow(self, stop: int) -> None:
         start = len(self)
-        stop = len(self) + count
         for name, column in self._columns.items():
             if stop > len(column):
                 self._columns[name] = np.empty((stop + stop // 2, *column.shape[1:]), column.dtype)
                 self._columns[name][:start] = column[:start]
             self._columns[name][start:stop] = _COLUMNS.get(name, (None, 0))[1]
-        return np.arange(start, stop)
 
 
-@kernel
 def keys_of(xyz: Array, on_ground: Array, pose: Array, size: float) -> Array:
     """A number for each point's voxel in the pose's parent. They repeat after a million voxels."""
     keys = np.empty(len(xyz), np.int64)
-    a, b, c = pose[:3] / size
-    middle = 1 << 20
-    axis = (1 << 21) - 1
-    for i in range(len(xyz)):
-        u, v, w = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        x = int(np.floor(a[0] * u + a[1] * v + a[2] * w + a[3])) + middle
-        y = int(np.floor(b[0] * u + b[1] * v + b[2] * w + b[3])) + middle
-        z = int(np.floor(c[0] * u + c[1] * v + c[2] * w + c[3] + 0.5))  # The ground is often at 0.
-        keys[i] = (x & axis) << 42 | (y & axis) << 21 | (2 * z + on_ground[i] + middle) & axis
+    _keys_of(xyz.ravel(), on_ground, *map(tuple, (pose[:3] / size).tolist()), keys)
     return keys
 
 
 @kernel
-def cells_of(xyz: Array, size: float) -> Array:
-    """The number of each place's column, which is less than GRID_CELLS."""
-    cells = np.empty(len(xyz), np.int64)
-    for i in range(len(xyz)):
-        x = int(np.floor(xyz[i, 0] / size))
-        y = int(np.floor(xyz[i, 1] / size))
-        cells[i] = (x * _SIDE + y) % GRID_CELLS
-    return cells
+def cell_of(x: float, y: float, size: float) -> int:
+    """The number of a place's column, which is less than GRID_CELLS."""
+    return (int(np.floor(x / size)) * _SIDE + int(np.floor(y / size))) & (GRID_CELLS - 1)
 
 
 def windows_of(cells: Array, radius: int) -> Array:
@@ -154,36 +148,90 @@ def windows_of(cells: Array, radius: int) -> Array:
     return (cells + offsets) & (GRID_CELLS - 1)
 
 
-@kernel
-def within_radius(xyz: Array, centre: Array, radius: float) -> Array:
-    """Whether each place is within `radius` of the centre, at whatever height."""
-    out = np.empty(len(xyz), np.bool_)
-    for i in range(len(xyz)):
-        x, y = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1]
-        out[i] = x * x + y * y <= radius * radius
-    return out
-
-
-@kernel
 def within(xyz: Array, centre: Array, reach: float) -> Array:
     """Whether each place is within `reach` of the centre."""
-    out = np.empty(len(xyz), np.bool_)
-    for i in range(len(xyz)):
-        x, y, z = xyz[i, 0] - centre[0], xyz[i, 1] - centre[1], xyz[i, 2] - centre[2]
-        out[i] = x * x + y * y + z * z <= reach * reach
-    return out
+    is_within = np.empty(len(xyz), bool)
+    _within(xyz.ravel(), centre, 1.0, reach, is_within)
+    return is_within
+
+
+def within_radius(xyz: Array, centre: Array, radius: float) -> Array:
+    """Whether each place is within `radius` of the centre, at whatever height."""
+    is_within = np.empty(len(xyz), bool)
+    _within(xyz.ravel(), centre, 0.0, radius, is_within)
+    return is_within
+
+
+@kernel
+def moved(pose: Array, axis: int, x: float, y: float, z: float) -> float:
+    """One coordinate of a place in the pose's parent frame."""
+    return pose[axis, 0] * x + pose[axis, 1] * y + pose[axis, 2] * z + pose[axis, 3]
+
+
+@kernel
+def _keys_of(xyz: Array, on_ground: Array, a: tuple, b: tuple, c: tuple, keys: Array) -> None:
+    """With a flat `xyz`, and the pose's rows as tuples, the loop runs on vectors."""
+    middle = 1 << 20
+    axis = (1 << 21) - 1
+    for i in range(len(keys)):
+        u, v, w = xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2]
+        x = int(np.floor(a[0] * u + a[1] * v + a[2] * w + a[3])) + middle
+        y = int(np.floor(b[0] * u + b[1] * v + b[2] * w + b[3])) + middle
+        z = int(np.floor(c[0] * u + c[1] * v + c[2] * w + c[3] + 0.5))  # The ground is often at 0.
+        keys[i] = (x & axis) << 42 | (y & axis) << 21 | (2 * z + on_ground[i] + middle) & axis
+
+
+@kernel
+def _within(xyz: Array, centre: Array, z_weight: float, reach: float, is_within: Array) -> None:
+    x0, y0, z0 = centre[0], centre[1], centre[2]
+    for i in range(len(is_within)):
+        x, y, z = xyz[3 * i] - x0, xyz[3 * i + 1] - y0, xyz[3 * i + 2] - z0
+        is_within[i] = x * x + y * y + z_weight * z * z <= reach * reach
+
+
+@kernel
+def _merge(
+    keys: Array, rows: Array, wanted: Array, found: Array, all_keys: Array, all_rows: Array
+) -> int:
+    """Join two sorted lists of keys, and find the row of each wanted one. Returns their count."""
+    old = 0
+    added = 0
+    for i in range(len(wanted)):
+        while old < len(keys) and keys[old] < wanted[i]:
+            all_keys[old + added] = keys[old]
+            all_rows[old + added] = rows[old]
+            old += 1
+        if old < len(keys) and keys[old] == wanted[i]:
+            found[i] = rows[old]
+        else:
+            all_keys[old + added] = wanted[i]
+            all_rows[old + added] = found[i] = len(keys) + added
+            added += 1
+    for rest in range(old, len(keys)):
+        all_keys[rest + added] = keys[rest]
+        all_rows[rest + added] = rows[rest]
+    return len(keys) + added
+
+
+@kernel
+def _places(rows: Array, xyz: Array, pose: Array, places: Array) -> None:
+    for i in range(len(rows)):
+        x, y, z = xyz[rows[i], 0], xyz[rows[i], 1], xyz[rows[i], 2]
+        for axis in range(3):
+            places[i, axis] = moved(pose, axis, x, y, z)
 
 
 @kernel
 def _put_rows(column: Array, rows: Array, values: Array) -> None:
-    for i, row in enumerate(rows):
+    for i in range(len(rows)):
         for k in range(column.shape[1]):
-            column[row, k] = values[i, k]
+            column[rows[i], k] = values[i, k]
 
 
 @kernel
 def _vote(rows: Array, votes: Array, kept: Array, weights: Array, means: Array) -> None:
-    for i, row in enumerate(rows):
+    for i in range(len(rows)):
+        row = rows[i]
         weights[row] = weights[row] * _DECAY + 1
         share = np.float32(1 / weights[row])
         for k in range(votes.shape[1]):

@@ -122,12 +122,25 @@ class PiecedProbabilities:
     subsamples: Sequence[Subsample]  # They save advice from describing the scan again.
 
     def __call__(self, ids: Sequence[int]) -> Array:
-        is_wanted = np.isin(self.ids, ids)
-        totals = [np.zeros(values.shape[1], np.float32) for _, values in self.pieces]
-        for (classes, values), total in zip(self.pieces, totals, strict=True):
-            _add_wanted(np.broadcast_to(classes, values.shape), values, is_wanted, total)
-        # Rounding can take a sum past 1.
-        return np.minimum(np.concatenate(totals), 1).take(self.of_point)
+        places = [0 if number in ids else -1 for number in self.ids]
+        return self._totals(places, 1).ravel().take(self.of_point)
+
+    def rows(self, ids: Sequence[int]) -> Array:
+        """A row for each point, with its probability of each of these classes."""
+        places = [ids.index(number) if number in ids else -1 for number in self.ids]
+        return self._totals(places, len(ids)).take(self.of_point, axis=0)
+
+    def _totals(self, places: list[int], width: int) -> Array:
+        """A row for each voxel. Each class adds to its place in that, or with -1 to none."""
+        totals = np.zeros((sum(values.shape[1] for _, values in self.pieces), width), np.float32)
+        columns = np.maximum(places, 0).astype(np.uint32)
+        is_wanted = np.greater_equal(places, 0).astype(np.float32)
+        start = 0
+        for classes, values in self.pieces:
+            classes = np.broadcast_to(classes, values.shape)
+            _add_wanted(classes, values, columns, is_wanted, totals[start:])
+            start += values.shape[1]
+        return np.minimum(totals, 1, out=totals)  # Rounding can take a sum past 1.
 
 
 def known_probability(explained: Array, is_ground: bool, rule: SharedRule) -> Array:
@@ -179,7 +192,9 @@ def _pick(classes: Array, rows: Array, picked: Array) -> None:
 
 
 @kernel
-def _add_wanted(classes: Array, values: Array, is_wanted: Array, total: Array) -> None:
+def _add_wanted(
+    classes: Array, values: Array, columns: Array, is_wanted: Array, totals: Array
+) -> None:
     for k in range(len(values)):
-        for i in range(len(total)):
-            total[i] += values[k, i] * np.float32(is_wanted[classes[k, i]])
+        for i in range(values.shape[1]):
+            totals[i, columns[classes[k, i]]] += values[k, i] * is_wanted[classes[k, i]]
