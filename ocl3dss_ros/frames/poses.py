@@ -134,8 +134,8 @@ class Poses:
         is_other_frame = fixed != self._fixed_frame or not np.allclose(level, self._level)
         is_new_start = has_looped or is_other_frame
         if recent and not is_new_start and (jump := jump_of(recent, cloud.stamp, pose)):
-            frame = fixed or "the poses"
-            self._warn(f"the pose in '{frame}' jumped by {jump}: {self._restarted}")
+            what = f"the pose in '{fixed}'" if fixed else "the pose"
+            self._warn(f"{what} jumped by {jump}: {self._restarted}")
             is_new_start = True
         if is_new_start:
             self._fixed_frame = fixed

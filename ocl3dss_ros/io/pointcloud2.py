@@ -14,7 +14,10 @@ from .point_times import ABSOLUTE_FIELDS, RELATIVE_FIELDS, seconds_after
 
 CHANNELS = ("red", "green", "blue")
 _SYNONYMS = {  # Where a cloud has several, the first counts.
-    "intensity": ("intensities", "remission", "reflectance", "reflectivity", "signal", "i"),
+    "intensity": (
+        *("intensities", "remission", "reflectance", "reflectivity", "signal", "i"),
+        "input_intensity",  # Our own LAS has one with fractions under this name.
+    ),
     "label": ("labels", "class", "classification", "semantic"),
     **{name: (name[0], f"diffuse_{name}") for name in CHANNELS},
 }

@@ -52,6 +52,13 @@ def test_only_free_classes_add_obstacles(segment, kind):
     assert points["obstacle"][TRUTH != 1].all() and points["obstacle"][TRUTH == 1].mean() < 0.3
 
 
+def test_a_las_with_an_intensity_of_fractions_is_read_with_it(segment):
+    assert segment("07/velodyne/000000.bin --output a.las --keep-fields intensity") == 0
+    written = read_cloud(Path("07/velodyne/000000.bin")).scan.intensity
+    assert "input_intensity" in laspy.read("a.las").point_format.dimension_names
+    np.testing.assert_array_equal(read_cloud(Path("a.las")).scan.intensity, written)
+
+
 def test_a_survey_keeps_its_old_obstacles(segment):
     assert segment("07/velodyne/000000.bin --output a.las --free-classes road") == 0
     assert segment("a.las --output b.las --keep-fields all") == 0
