@@ -1,7 +1,5 @@
 """The figures of a moving robot, on real drives, with models that were taught elsewhere."""
 
-import struct
-import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice, pairwise
@@ -9,27 +7,23 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from nav_msgs.msg import OccupancyGrid
 from scipy.spatial import KDTree
-from sensor_msgs.msg import PointCloud2
 
 from ocl3dss_ros import InputError, Learner, Scan, Settings
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.frames.tf import Frames
-from ocl3dss_ros.geometry.rigid import interpolate, transformed, values_of
+from ocl3dss_ros.geometry.rigid import transformed, values_of
 from ocl3dss_ros.io.pointcloud2 import SECOND, Cloud
 from ocl3dss_ros.session.clicks import find_clicked
 from ocl3dss_ros.session.segmenter import RecentClouds
 from tools.drives import NINE, Frame, is_of, nine_ids
-from tools.live_robot import FRAME, Robot, header_at, transform
+from tools.live_robot import transform
 from tools.scoring import count_pairs, miou
 
-from .common import node
 from .common.driving import (
     FREE,
     OBJECTS,
-    RATE,
     clicked,
     drive_truth,
     endless,
@@ -38,7 +32,7 @@ from .common.driving import (
     process,
     read_drive,
 )
-from .common.measuring import SEEDS, Seeds, percent, report, sgemm_rate
+from .common.measuring import SEEDS, Seeds, percent, report
 from .common.sample import Sample
 
 DRIVES = ("00", "05", "08")
@@ -51,7 +45,6 @@ SAME_PLACE_DISTANCE = 0.1
 DRIVING_SPEED = 10.0  # In m/s.
 AIMING_ERROR = 0.03  # A click is anywhere on its point's drawn square, so far to each side.
 CLICKS_PER_CLASS = 20
-TF_PER_CLOUD = 5
 
 
 def obstacles(folder: Path, drives: Sequence[str] = DRIVES, seeds: Seeds = SEEDS) -> None:
@@ -260,63 +253,3 @@ def _click_late(drive: list[Frame], received: range, seed: int) -> list[str]:
             is_right = raw_at[cloud.stamp][nearest] == raw[point]
             outcomes.append("on the clicked object" if is_right else "elsewhere")
     return outcomes
-
-
-def speed(folder: Path, seconds: int = 900) -> None:
-    """Clouds come at 10 Hz, TF at 50 Hz, and dense labels once a second."""
-    drive = read_drive(folder, "00")
-    with node.new_robot() as robot:
-        robot.use_tf()
-        robot.mount({("base_link", FRAME): (0, 0, 0, 0, 0, 0, 1)})
-        settings = {"classes": ",".join(NINE), "free_classes": ",".join(FREE)}
-        robot.start(**settings, fuse=True, class_costs="road=0,sidewalk=30,terrain=60")
-        robot.connect()
-        robot.wait(robot.tf.get_subscription_count)
-        robot.move(SECOND, values_of(drive[0].pose))
-        node.teach_scan(robot, drive[0])
-        _keep_driving(robot, drive, seconds)
-        node.print_warnings(robot)
-    print(f"sgemm: {sgemm_rate():.0f} GFLOP/s")
-
-
-def _keep_driving(robot: Robot, drive: list[Frame], seconds: int) -> None:
-    def hear(answer: bytes) -> None:
-        whole, nanoseconds = struct.unpack_from("<iI", answer, 4)  # Its stamp, and no more.
-        monitor.heard(whole * SECOND + nanoseconds)
-
-    clouds = [(robot.cloud(scan), nine_ids(raw)) for scan, raw, _ in drive]
-    monitor = node.Monitor(robot)
-    robot.stop_reading()
-    robot.node.create_subscription(PointCloud2, "segmented", hear, 10, raw=True)
-    outputs = {
-        "obstacles": PointCloud2,
-        "semantic_grid": OccupancyGrid,
-        "semantic_map": PointCloud2,
-    }
-    heard = node.count_messages(robot, outputs, depth=3)
-    time.sleep(1)
-    steps = round(seconds * RATE / node.STRETCHES)
-    moves = enumerate(pairwise(values_of(frame.pose) for frame in endless(drive)))
-    start = time.monotonic()
-    for _ in range(node.STRETCHES):
-        for number, (pose, next_pose) in islice(moves, steps):
-            for tick in range(TF_PER_CLOUD):
-                due = (number + tick / TF_PER_CLOUD) / RATE
-                node.sleep_until(start + due)
-                stamp = round((100 + due) * SECOND)
-                robot.move(stamp, interpolate(pose, next_pose, tick / TF_PER_CLOUD))
-                if tick:
-                    continue
-                cloud, labels = clouds[number % len(clouds)]
-                cloud.header = header_at(stamp, FRAME)
-                monitor.sent(stamp)
-                robot.points.publish(cloud)
-                if number % RATE == number // RATE % RATE:  # Each scan has its turn.
-                    robot.label(cloud, labels)
-                    monitor.sample_memory()
-        print(f"{monitor.end_stretch(steps)}, {robot.count('map_voxels')} voxels", flush=True)
-    time.sleep(2)
-    print(
-        f"{monitor.total(node.STRETCHES * steps)}, {robot.count('labels_dropped')} labels dropped, "
-        f"{robot.log.count('[WARN]')} warnings; heard {dict(heard)}"
-    )

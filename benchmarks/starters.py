@@ -9,14 +9,12 @@ from ocl3dss_ros import UNLABELLED, Learner, Scan
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.features.pretrained.place import place_of
 from ocl3dss_ros.learner.starters import STARTERS
-from ocl3dss_ros.learner.street import starter_learner
-from ocl3dss_ros.settings import live_settings
 from ocl3dss_ros.worlds.places import class_ids
 from ocl3dss_ros.worlds.scans import world_scan
 from tools.drives import labelled_scans
 
 from .common.driving import live_learner, predicted_names
-from .common.measuring import percent, report, seconds_of
+from .common.measuring import percent, report
 from .common.sample import TRAINING, places_in
 from .learner.places import NUSCENES, PANDASET
 
@@ -30,7 +28,6 @@ RELLIS = {"track": "concrete", "tall_grass": "grass"}
 PLANTS = ("vegetation", "trunk", "terrain")
 WORLD_SEED = 77  # Neither the network nor a starter has seen these worlds.
 WORLD_SCANS = 30
-ROUNDS = 7
 
 
 def lidars(folder: Path) -> None:
@@ -74,24 +71,6 @@ def worlds() -> None:
             scan, kinds = world_scan(place, WORLD_SEED, number)
             scans.append((scan, names.take(class_ids(place, kinds), mode="clip")))
         _report_scores(f"synthetic scans, by {place}", learner, scans, {})
-
-
-def speed(folder: Path, threads: int = 1) -> None:
-    """Beside a geometric model of the same classes, in turns on each scan."""
-    settings = live_settings({"backbone": "geometric", "threads": threads})
-    learners = [
-        starter_learner("street", settings, range(20)),
-        live_learner(start_from="street", threads=threads),
-    ]
-    scans = [place.first[0] for place in places_in(folder, TRAINING)]
-    seconds = [
-        [[seconds_of(learner.predict, scan) for learner in learners] for scan in scans]
-        for _ in range(ROUNDS)
-    ]
-    geometric, pretrained = 1000 * np.median(seconds, axis=0).mean(axis=0)
-    report("ms of a geometric prediction", geometric)
-    report("ms of the starter's", pretrained)
-    report("their ratio", pretrained / geometric, "1.3", digits=2)
 
 
 def _office(folder: Path) -> tuple[Scan, Array]:

@@ -10,12 +10,14 @@ import numpy as np
 from ocl3dss_ros import Learner, Pipeline, Result, Scan
 from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
+from ocl3dss_ros.geometry.rigid import transformed
 from ocl3dss_ros.settings import live_settings
 from tools.drives import NINE, Frame, frames, is_of
 
 from .sample import as_table
 
 RATE = 10  # Scans a second.
+DENSE_POINTS = 128 * 2048
 FREE = ("road", "sidewalk", "terrain")
 OBJECTS = ("car", "building", "fence", "trunk", "pole")
 TAUGHT_ON = {"00": "05", "05": "00", "08": "00"}  # For each drive, the one that is clicked on.
@@ -23,6 +25,23 @@ TAUGHT_ON = {"00": "05", "05": "00", "08": "00"}  # For each drive, the one that
 
 def read_drive(folder: Path, name: str) -> list[Frame]:
     return list(frames(folder / "drives", name).values())
+
+
+def dense_drive(folder: Path) -> list[Frame]:
+    """Drive 00 as 128 beams would see it: each scan with its neighbours' points, and with times."""
+    drive = read_drive(folder, "00")
+    dense = []
+    for number, own in enumerate(drive):
+        nearest = sorted(range(len(drive)), key=lambda other: abs(other - number))
+        parts = [drive[other] for other in nearest[:3]]
+        to_own = np.linalg.inv(own.pose)
+        xyz = np.vstack([transformed(to_own @ pose, scan.xyz) for scan, _, pose in parts])
+        intensity = np.concatenate([part.scan.intensity for part in parts])
+        raw = np.concatenate([part.raw for part in parts])
+        times = np.arctan2(xyz[:, 1], xyz[:, 0]) / (2 * np.pi * RATE)
+        scan = Scan(xyz, intensity, time=times)[:DENSE_POINTS]
+        dense.append(own._replace(scan=scan, raw=raw[:DENSE_POINTS]))
+    return dense
 
 
 def endless(drive: Sequence[Frame]) -> Iterator[Frame]:
@@ -77,12 +96,12 @@ def marked(
 
 def marked_by_peer(scan: Scan) -> Array:
     """Whether Patchwork++ finds each point to be off the ground."""
-    _peer().estimateGround(as_table(scan))
-    return ~np.isin(np.arange(len(scan)), _peer().getGroundIndices())
+    peer().estimateGround(as_table(scan))
+    return ~np.isin(np.arange(len(scan)), peer().getGroundIndices())
 
 
 @cache
-def _peer() -> Any:
+def peer() -> Any:
     """Patchwork++, which adapts its thresholds from scan to scan."""
     import pypatchworkpp
 

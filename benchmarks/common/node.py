@@ -84,7 +84,8 @@ class Monitor:
         )
 
     def total(self, clouds: int) -> str:
+        median, high = np.percentile(self._latencies, (50, 95))
         return (
-            f"in all: {100 * len(self._latencies) / clouds:.1f}% segmented, 95th-percentile "
-            f"latency {np.percentile(self._latencies, 95):.0f} ms"
+            f"{100 * len(self._latencies) / clouds:.1f}% of all clouds are answered, latency "
+            f"{median:.0f} ms (95th percentile {high:.0f})"
         )

@@ -1,4 +1,4 @@
-"""The analytic learner's time and memory: for a scan, for a click and for a map."""
+"""The analytic learner's time and memory: for a click and for a map."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ from ocl3dss_ros.core.scan import Array
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.features.geometric import v2
 
-from ..common.measuring import OCL3DSS, SEEDS, Seeds, percent, report, seconds_of, timed
+from ..common.measuring import OCL3DSS, percent, report, seconds_of, timed
 from ..common.sample import CLASSES, NAMES, Sample, as_table
 
 CLICK_COUNTS = (10, 300, 3000)
@@ -25,27 +25,6 @@ PRINT_PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-
-
-def speed(folder: Path, seeds: Seeds = SEEDS) -> None:
-    """It needs `pip install pypatchworkpp`."""
-    import pypatchworkpp
-
-    peer = pypatchworkpp.patchworkpp(pypatchworkpp.Parameters())
-    sample = Sample(folder)
-    medians = []
-    for seed in seeds:
-        learner = sample.learner(sample.places.values(), seed)
-        times = []
-        for scan, _ in 5 * list(sample.places.values()):
-            theirs = seconds_of(peer.estimateGround, as_table(scan))
-            fresh, building = timed(Scan, scan.xyz, scan.intensity)
-            times.append((building + seconds_of(learner.predict, fresh), theirs))
-        medians.append(1000 * np.median(times, axis=0))
-    ours, theirs = np.transpose(medians)
-    report("ms for a prediction", ours)
-    report("ms for Patchwork++", theirs)
-    report("their ratio", ours / theirs, "2 or less", digits=2)
 
 
 def clicks(folder: Path) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 from ocl3dss_ros import Pipeline, Result, Scan
 from ocl3dss_ros.core.scan import Array
 
-from ..common.driving import FREE, RATE, live_learner
+from ..common.driving import RATE, live_learner
 from ..common.long_drive import KittiBox, is_moving, read_scans, read_tracks, speed_of
-from ..common.measuring import percent, report, seconds_of, timed
+from ..common.measuring import percent, report
 
 VAN, CYCLIST = 0, 1  # The tracks that lead the way.
 MAX_RANGE = 30
@@ -144,20 +144,3 @@ def _cyclist(drive: Drive, results: dict, learner) -> tuple[float, float]:
         found.append(is_called[is_true].mean() > 0.5)
         right.append(is_true[is_called])
     return percent(np.array(found)), percent(np.concatenate(right))
-
-
-def speed(long_drive: Path) -> None:
-    """Two pipelines with fusion and obstacles take turns. It needs the extra `odometry`."""
-    learner = live_learner(start_from="street")
-    drive = next(_drives(long_drive))
-    pipelines = [
-        Pipeline(learner, fuse=True, free_classes=FREE, objects=has) for has in (False, True)
-    ]
-    times = []
-    for number in drive.scans:
-        runs = [timed(drive.run, pipeline, number, number) for pipeline in pipelines]
-        listing = seconds_of(getattr, runs[1][0][number], "objects")
-        times.append([runs[0][1], runs[1][1], listing])
-    without, both, listing = 1000 * np.median(times, axis=0)
-    print(f"{without:.1f} ms without objects, {both:.1f} with them, and {listing:.1f} for boxes")
-    report("% that objects add", 100 * (both / without - 1), "15")
