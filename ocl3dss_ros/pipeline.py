@@ -4,8 +4,9 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,10 +35,11 @@ from .mapping.ground import GroundEstimate, find_ground
 from .mapping.observation import Observation
 from .mapping.obstacles import find_obstacles
 from .methods.method import State
+from .native.threads import both
 from .objects.found import Objects
 from .objects.tracker import Tracker
 from .result import Result, Segmentation, StoredScan
-from .settings import Group, Settings, explicit_values, mounting_of, names_in
+from .settings import Group, Settings, explicit_values, mounting_of, names_in, thread_count
 
 _READ_IN_PYTHON = (
     *("up", "min_range", "body_box", "deskew", "fuse", "objects", "driven_class"),
@@ -49,6 +51,14 @@ _BLIND = (
     "a scan has no valid point, so its lack of obstacles does not mean that the way is clear: "
     "check the lidar, min_range and body_box"
 )
+_Located = tuple[GroundEstimate | None, SensorPose | None, Observation | None, Placed | None]
+
+
+class Shape(NamedTuple):
+    """A cloud as the learner sees it, and its ground."""
+
+    cloud: Preprocessed
+    ground: GroundEstimate
 
 
 class Pipeline:
@@ -149,27 +159,43 @@ class Pipeline:
         return result
 
     def run(
-        self, cloud: Cloud, *, is_next: bool = True, wait: Callable[[], object] = lambda: None
+        self,
+        cloud: Cloud,
+        *,
+        is_next: bool = True,
+        wait: Callable[[], object] = lambda: None,
+        shape: Shape | None = None,
     ) -> Result:
         """The stages. A cloud that is not the next of the drive gets no pose, and is not fused.
 
         `wait` blocks until the previous cloud is done. The stages before it change nothing, so
-        two threads may run them at once.
+        two clouds may be in them at once. `shape` is the cloud's, if that is known already.
         """
         model = self.learner.snapshot()  # Read once, so that no edit falls within a cloud.
-        preprocessed = self.mounting.preprocess(cloud)
+        preprocessed = shape.cloud if shape else self.mounting.preprocess(cloud)
         if is_next and not preprocessed.scan.valid.any():
             self._warn(_BLIND)
-        segmented = self._segment(preprocessed, model)
-        wait()
-        pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
+        table = self._table_of(model)
+        rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
+
+        def locate() -> _Located:
+            """The stages that need no labels, which run beside the prediction."""
+            ground = shape.ground if shape else None
+            if not ground and ((self.fusion and is_next) or self.tracker or table.free_names):
+                ground = self._find_ground(cloud, preprocessed)
+            wait()
+            pose = self.poses.follow(cloud, preprocessed) if is_next and self._needs_poses else None
+            observed = self._observe(cloud, preprocessed, pose, ground)
+            placed = self._place(observed, MapBasis(model.revision, table.learned_names, rule))
+            return ground, pose, observed, placed
+
+        predict = partial(model.predict, preprocessed.scan)
+        prediction, located = both(predict, locate, thread_count(model.settings))
+        ground, pose, observed, placed = located
+        segmented = Segmentation(preprocessed, prediction, table, rule, model.revision)
         claims = self._find_claims(cloud, preprocessed, model, is_next)
         by_place = Overrides.of(claims, preprocessed.scan.valid) if claims else None
-        own = by_place.over(segmented.prediction) if by_place else segmented.prediction
-        ground = self._find_ground(cloud, segmented, pose)
-        observed = self._observe(cloud, preprocessed, pose, ground)
-        basis = MapBasis(model.revision, segmented.table.learned_names, segmented.rule)
-        placed = self._place(observed, basis)
+        own = by_place.over(prediction) if by_place else prediction
         fused = self.fusion.vote(placed, own) if self.fusion and placed else None
         steadied = fused if self.steadies_labels else None
         answer = steadied.prediction if steadied else own
@@ -177,11 +203,16 @@ class Pipeline:
         reason = self._find_obstacles(segmented, ground, own, by_place, steadied, found)
         unset = np.zeros(len(reason), np.uint8)
         # Only now is it known what moves, and so takes nothing from its place.
-        base = steadied.prediction if steadied else segmented.prediction
+        base = steadied.prediction if steadied else prediction
         result = Result(base.labels, base.confidence, reason, unset, cloud, segmented, pose, found)
         result = self._corrected(result, claims, model)
         self._note_in_map(fused, result)
         return result
+
+    def shape_of(self, cloud: Cloud) -> Shape:
+        """What is known of a cloud without a model. It changes nothing."""
+        preprocessed = self.mounting.preprocess(cloud)
+        return Shape(preprocessed, self._find_ground(cloud, preprocessed))
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
         """Learn a click on that result's scan. `position` is in the scan's own axes.
@@ -226,11 +257,6 @@ class Pipeline:
             return model.table
         return marks.with_settings(model.table, {"free_classes": self.settings.free_classes})
 
-    def _segment(self, cloud: Preprocessed, model: Snapshot) -> Segmentation:
-        table = self._table_of(model)
-        rule = FreeRule.of(table, model.obstacle_priors, self.settings.free_confidence)
-        return Segmentation(cloud, model.predict(cloud.scan), table, rule, model.revision)
-
     def _find_claims(
         self, cloud: Cloud, preprocessed: Preprocessed, model: Snapshot, is_next: bool
     ) -> list[Claim]:
@@ -238,14 +264,9 @@ class Pipeline:
             self.corrector.log.add_pose(cloud, in_world)
         return self.corrector.claims_by_place(preprocessed, model)
 
-    def _find_ground(
-        self, cloud: Cloud, segmented: Segmentation, pose: SensorPose | None
-    ) -> GroundEstimate | None:
-        """Only the map, the objects and the free classes need it."""
-        if not ((self.fusion and pose) or self.tracker or segmented.table.free_names):
-            return None
-        footprint = footprint_of(cloud, segmented.cloud.rotation, self.frames)
-        return find_ground(segmented.cloud.scan, self.settings.min_obstacle_height, footprint)
+    def _find_ground(self, cloud: Cloud, preprocessed: Preprocessed) -> GroundEstimate:
+        footprint = footprint_of(cloud, preprocessed.rotation, self.frames)
+        return find_ground(preprocessed.scan, self.settings.min_obstacle_height, footprint)
 
     def _observe(
         self,

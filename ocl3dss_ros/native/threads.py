@@ -3,28 +3,32 @@
 import ctypes
 import os
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
 _M_ARENA_MAX = -8  # glibc's option for the most heaps.
-_occupied: list[None] = []  # An item for each occupied core: a list counts without a lock.
+_MAX_HELPERS = 1024
 
 
-@contextmanager
-def occupying_a_core() -> Iterator[None]:
-    """Mark work that runs beside other work. `each` then starts no helper for that core."""
-    _occupied.append(None)
-    try:
-        yield
-    finally:
-        _occupied.pop()
+class _Helpers(threading.local):
+    """Each thread's own helpers, which have its priority and end with it.
+
+    They are kept, as a new thread takes a millisecond to start.
+    """
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(_MAX_HELPERS)
+
+
+_helpers = _Helpers()
 
 
 def lower_priority(steps: int = 10) -> None:
@@ -35,11 +39,9 @@ def lower_priority(steps: int = 10) -> None:
 
 
 def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """Map `work` over the items, on threads of this call's own, so that it never has to queue."""
-    threads -= max(len(_occupied) - 1, 0)
+    """Map `work` over the items, side by side. The caller works too, so it never has to queue."""
     if threads < 2 or len(items) < 2:
         return [work(item) for item in items]
-    # The caller takes its share, as it is awake: a sleeping core can take a millisecond to start.
     results: dict[int, R] = {}
     waiting = deque(enumerate(items))
 
@@ -54,13 +56,22 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
         finally:
             waiting.clear()
 
-    helpers = min(threads, len(items)) - 1
-    with ThreadPoolExecutor(helpers) as pool:
-        others = [pool.submit(drain) for _ in range(helpers)]
+    others = [_helpers.pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    try:
         drain()
-    for other in others:
+    finally:
+        started = [other for other in others if not other.cancel()]
+        wait(started)
+    for other in started:
         other.result()
     return [results[number] for number in range(len(items))]
+
+
+def both(first: Callable[[], T], second: Callable[[], R], threads: int) -> tuple[T, R]:
+    """The results of two calls, which run side by side. With one thread, they keep their order."""
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = each(lambda call: call(), calls, threads)
+    return one, other
 
 
 def share_one_heap() -> None:

@@ -30,6 +30,10 @@ _TIMED_GAPS = 9
 _LIVELY_CHANGES = 5  # After so many changes in a row, a value is expected to go on changing.
 _MIN_SHIFT = 0.3  # Metres, and
 _MIN_TURN = 0.1  # radians, after which no cloud can be the same.
+_TOO_FAST = LidarFault(
+    "is too much for the cores: obstacles keep up, by the labels of an earlier cloud, while "
+    "labels, the map and learning slow down"
+)
 
 
 class _Repetition:
@@ -93,7 +97,7 @@ class LidarHealth:
     def judge(self, cloud: Cloud, now: float) -> None:
         """Give the `verdict` on the next cloud. Call it from one thread at a time."""
         coverage = self._coverages.setdefault(cloud.frame, Coverage())
-        _, overloaded_at = self._held.get("lag", (None, -math.inf))
+        overloaded_at = max(self._held.get(kind, (None, -math.inf))[1] for kind in ("lag", "load"))
         # Clouds that overload the node may be far larger than the lidar's usual ones.
         fault = coverage.judge(cloud, self._pipeline.mounting, now - overloaded_at > _HOLD)
         frozen = self._judge_repetition(cloud)
@@ -110,6 +114,11 @@ class LidarHealth:
             is_lasting = fault and (fault.is_blind or frozen or duration > _MIN_DURATION)
             self._lasting = fault if is_lasting else None
             self._hold("view", self._lasting, now)
+
+    def note_overload(self, now: float) -> None:
+        """Note that a cloud's obstacles did not wait for its labels."""
+        with self._lock:
+            self._hold("load", _TOO_FAST, now)
 
     def faults(
         self, now: float, lag: float, is_standing: bool, why_silent: Callable[[str], str]

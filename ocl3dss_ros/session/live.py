@@ -27,6 +27,7 @@ from .health import MAX_SILENCE, LidarHealth
 from .held import HeldCloud, HeldView, held_view
 from .label_ids import learn_from_stream, mind_numbered_classes
 from .live_maps import LiveMaps
+from .obstacles import LiveObstacles, ObstacleCloud
 from .opening import Opener
 from .scores import RunningScores
 from .segmenter import Segmenter
@@ -43,15 +44,15 @@ _PAGE_RECOVERY = 0.98  # The period's factor at each poll without a dropped clou
 class LiveSession(Session):
     """`on_result` gets each result on the thread that fuses.
 
-    `on_obstacles` and `on_objects` then get it too, unless a lidar's fault would read as a clear
-    way.
+    `on_obstacles` gets the obstacles before that, if `obstacles.is_wanted`, and `on_objects` gets
+    the result afterwards. Neither is called if a lidar's fault would read as a clear way.
     `on_cleared` is called when the map has been emptied, and never beside those.
     `on_held` gets the held cloud whenever its labels change.
     """
 
     def __init__(self, learner: Learner, opener: Opener, status: Status, topics: list[str]) -> None:
         self.on_result: Callable[[Result], object] = lambda _: None
-        self.on_obstacles: Callable[[Result], object] = lambda _: None
+        self.on_obstacles: Callable[[ObstacleCloud], object] = lambda _: None
         self.on_objects: Callable[[Result], object] = lambda _: None
         self.on_cleared: Callable[[], object] = lambda: None
         self.on_held: Callable[[HeldView], object] = lambda _: None
@@ -75,7 +76,8 @@ class LiveSession(Session):
         self.scores = RunningScores(lambda: self.learner)
         now = time.monotonic()
         self._lidars = {topic: LidarHealth(topic, self.pipeline, now) for topic in topics}
-        self._segmenter = Segmenter(self.pipeline, status, self._lidars, self._show)
+        self.obstacles = LiveObstacles(self.pipeline, self._show_obstacles)
+        self._segmenter = Segmenter(self.pipeline, status, self._lidars, self.obstacles, self._show)
         self.recent = self._segmenter.recent
 
     @property
@@ -350,10 +352,16 @@ class LiveSession(Session):
             self._drive.add(result)
         if fault and fault.is_blind:
             return
-        # No obstacle means that the way is clear, which takes every lidar to know.
-        if result.obstacle.any() or (not fault and self._are_all(LidarHealth.is_sound)):
-            self.on_obstacles(result)
+        if result.obstacle.any() or self._may_say_clear(fault):
             self.on_objects(result)
+
+    def _show_obstacles(self, found: ObstacleCloud, fault: LidarFault | None) -> None:
+        if not found.is_empty or self._may_say_clear(fault):
+            self.on_obstacles(found)
+
+    def _may_say_clear(self, fault: LidarFault | None) -> bool:
+        """No obstacle means that the way is clear, which takes every lidar to know."""
+        return not fault and self._are_all(LidarHealth.is_sound)
 
     def _are_all(self, check: Callable[[LidarHealth, float, float, bool], bool]) -> bool:
         now = time.monotonic()

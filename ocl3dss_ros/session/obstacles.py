@@ -92,7 +92,9 @@ class LiveObstacles:
     def _is_overtaken(self, cloud: Cloud, arrival: float | None) -> bool:
         return arrival is not None and arrival <= self._answered_at[cloud.topic]
 
-    def _answer(self, found: ObstacleCloud, fault: LidarFault | None, arrival: float | None) -> None:
+    def _answer(
+        self, found: ObstacleCloud, fault: LidarFault | None, arrival: float | None
+    ) -> None:
         with self._lock:
             if self._is_overtaken(found.cloud, arrival):
                 return

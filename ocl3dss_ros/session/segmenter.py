@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud, decode
-from ..native.threads import occupying_a_core
-from ..pipeline import Pipeline
+from ..pipeline import Pipeline, Shape
 from ..result import Result
 from .coverage import LidarFault
 from .health import LidarHealth
+from .obstacles import LiveObstacles
 from .status import Status
 
 _MAX_CLOUDS = 40  # Of each lidar,
@@ -47,17 +47,21 @@ class RecentClouds:
 
 
 class _Job(NamedTuple):
-    """A message with the time of its arrival, or a cloud that is segmented again."""
+    """A message or its cloud with the time of its arrival, or a cloud that is segmented again."""
 
+    topic: str
     source: Any
     arrival: float | None = None
     since: float = math.inf  # The arrival of the oldest message that it replaced, or its own.
+    fault: LidarFault | None = None
+    shape: Shape | None = None
 
 
 class Segmenter:
     """Runs the pipeline, and hands each result to `show`, with what is wrong with its cloud.
 
-    A cloud may start while the last is still under way, but the results keep their order.
+    One thread decodes the clouds, and finds the obstacles of those that would wait too long.
+    The others label. A cloud may start while the last is under way, but results keep their order.
     """
 
     def __init__(
@@ -65,24 +69,28 @@ class Segmenter:
         pipeline: Pipeline,
         status: Status,
         lidars: Mapping[str, LidarHealth],
+        obstacles: LiveObstacles,
         show: Callable[[Result, LidarFault | None], None],
     ) -> None:
         self.recent = RecentClouds()
         self._pipeline = pipeline
         self._status = status
         self._lidars = lidars
+        self._obstacles = obstacles
         self._show = show
         self._inspector = Inspector(status.inform, status.warn)
         self._wake = Condition()
-        self._waiting: dict[str, _Job] = {}  # By topic, in the order of their turns.
+        # By topic, in the order of their turns.
+        self._to_decode: dict[str, _Job] = {}
+        self._to_label: dict[str, _Job] = {}
         self._running: list[tuple[str, float]] = []  # The topic and `since` of each job.
         self._is_stopped = False
-        self._starting = Lock()
         self._last_done = Event()
         self._last_done.set()
         # A network keeps every core busy with one cloud.
         count = 2 if pipeline.settings.strategy == "analytic" else 1
-        self._threads = [Thread(target=self._run, daemon=True) for _ in range(count)]
+        loops = [self._decode_all] + count * [self._label_all]
+        self._threads = [Thread(target=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
 
@@ -91,26 +99,20 @@ class Segmenter:
         now = time.monotonic()
         self._status.arrivals.append(now)
         self._status.count("clouds")
-        with self._wake:
-            replaced = self._waiting.get(topic, _Job(None))
-            if replaced.arrival is not None:
-                self._status.count("drops")
-            self._waiting[topic] = _Job(message, now, min(replaced.since, now))
-            self._wake.notify()
+        self._enqueue(self._to_decode, _Job(topic, message, now, now))
 
     def repeat(self) -> None:
         """Segment the newest clouds once more."""
         with self._wake:
             for cloud in self.recent.newest():
-                self._waiting.setdefault(cloud.topic, _Job(cloud))
-            self._wake.notify()
+                job = _Job(cloud.topic, cloud, fault=self._lidars[cloud.topic].verdict)
+                self._to_label.setdefault(cloud.topic, job)
+            self._wake.notify_all()
 
     def lag(self, topic: str) -> float:
         """The seconds since the oldest cloud came that no result has answered or overtaken."""
-        with self._wake:
-            times = [since for own, since in self._running if own == topic]
-            times.append(self._waiting.get(topic, _Job(None)).since)
-        return max(time.monotonic() - min(times), 0)
+        now = time.monotonic()
+        return now - min([now, *self._unanswered(topic)])
 
     @contextmanager
     def between_clouds(self) -> Iterator[None]:
@@ -129,26 +131,84 @@ class Segmenter:
         for thread in self._threads:
             thread.join()
 
-    def _run(self) -> None:
+    def _decode_all(self) -> None:
+        while job := self._next(self._to_decode):
+            with self._refusing(job.topic):
+                self._enqueue(self._to_label, self._decoded(job))
+            self._finish(job)
+
+    def _decoded(self, job: _Job) -> _Job:
+        assert job.arrival is not None
+        lidar = self._lidars[job.topic]
+        cloud = decode(job.source, job.topic)
+        self._inspector.inspect("the cloud", cloud.points, cloud.scan)
+        lidar.judge(cloud, time.monotonic())
+        if cloud.scan.valid.any():  # A map takes seconds, and clicks may go to it meanwhile.
+            self.recent.add(cloud)
+        fault = lidar.verdict
+        shape = None
+        earlier = [since for since in self._unanswered(job.topic) if since < job.since]
+        if not _is_blind(fault) and self._obstacles.is_behind(job.topic, job.arrival, earlier):
+            shape = self._obstacles.before_labels(cloud, fault, job.arrival)
+            lidar.note_overload(time.monotonic())
+            self._status.count("early_obstacles")
+        return job._replace(source=cloud, fault=fault, shape=shape)
+
+    def _label_all(self) -> None:
         while True:
-            with self._starting:  # One at a time, so that the recent clouds keep their order.
-                with self._wake:
-                    self._wake.wait_for(lambda: self._waiting or self._is_stopped)
-                    if self._is_stopped:
-                        return
-                    topic = next(iter(self._waiting))
-                    job = self._waiting.pop(topic)
-                    self._running.append((topic, job.since))
-                cloud = job.source if job.arrival is None else self._decode(job.source, topic)
-                fault = self._lidars[topic].verdict
+            with self._wake:  # Turns are taken in the order of the clouds.
+                if not (job := self._next(self._to_label)):
+                    return
                 previous, done = self._take_turn()
-            if cloud:
-                with self._refusing(topic), occupying_a_core():
-                    self._segment(cloud, fault, job.arrival, previous)
+            with self._refusing(job.topic):
+                self._label(job, previous)
             previous.wait()
-            with self._wake:
-                self._running.remove((topic, job.since))
+            self._finish(job)
             done.set()
+
+    def _label(self, job: _Job, previous: Event) -> None:
+        if job.arrival is None:  # A repeated cloud may be a map, and two at once would not fit.
+            previous.wait()
+        is_next = not _is_blind(job.fault)  # It would mislead the poses and the map.
+        result = self._pipeline.run(
+            job.source, is_next=is_next, wait=previous.wait, shape=job.shape
+        )
+        if is_next:
+            self._obstacles.after_labels(result, job.fault, job.arrival)
+        self._show(result, job.fault)
+        if job.arrival is not None:
+            self._status.latencies.append(time.monotonic() - job.arrival)
+            self._status.count("segmented")
+
+    def _enqueue(self, queue: dict[str, _Job], job: _Job) -> None:
+        with self._wake:
+            replaced = queue.get(job.topic)
+            if replaced and replaced.arrival is not None:
+                self._status.count("drops")
+                job = job._replace(since=replaced.since)
+            queue[job.topic] = job
+            self._wake.notify_all()
+
+    def _next(self, queue: dict[str, _Job]) -> _Job | None:
+        """Wait for a job, which then counts as running. None once it is stopped."""
+        with self._wake:
+            self._wake.wait_for(lambda: queue or self._is_stopped)
+            if self._is_stopped:
+                return None
+            job = queue.pop(next(iter(queue)))
+            self._running.append((job.topic, job.since))
+            return job
+
+    def _finish(self, job: _Job) -> None:
+        with self._wake:
+            self._running.remove((job.topic, job.since))
+
+    def _unanswered(self, topic: str) -> list[float]:
+        """The `since` of that lidar's jobs that wait or run."""
+        with self._wake:
+            queues = self._to_decode, self._to_label
+            waiting = [queue[topic].since for queue in queues if topic in queue]
+            return waiting + [since for own, since in self._running if own == topic]
 
     def _take_turn(self) -> tuple[Event, Event]:
         """The end of the last turn at the map, and the event that ends this one."""
@@ -157,26 +217,9 @@ class Segmenter:
             self._last_done = Event()
             return previous, self._last_done
 
-    def _segment(
-        self, cloud: Cloud, fault: LidarFault | None, arrival: float | None, previous: Event
-    ) -> None:
-        if arrival is None:  # A repeated cloud may be a map, and two at once would not fit.
-            previous.wait()
-        is_blind = bool(fault and fault.is_blind)  # It would mislead the poses and the map.
-        self._show(self._pipeline.run(cloud, is_next=not is_blind, wait=previous.wait), fault)
-        if arrival is not None:
-            self._status.latencies.append(time.monotonic() - arrival)
-            self._status.count("segmented")
-
-    def _decode(self, message: Any, topic: str) -> Cloud | None:
-        with self._refusing(topic):
-            cloud = decode(message, topic)
-            self._inspector.inspect("the cloud", cloud.points, cloud.scan)
-            self._lidars[topic].judge(cloud, time.monotonic())
-            if cloud.scan.valid.any():  # A map takes seconds, and clicks may go to it meanwhile.
-                self.recent.add(cloud)
-            return cloud
-        return None
-
     def _refusing(self, topic: str) -> AbstractContextManager[None]:
         return self._status.surviving(f"cloud refused on {topic}", "malformed")
+
+
+def _is_blind(fault: LidarFault | None) -> bool:
+    return bool(fault and fault.is_blind)

@@ -9,7 +9,7 @@ from threading import Lock
 from ..errors import cause_of, fault_in
 
 COUNTS = (
-    *("clouds", "segmented", "drops", "malformed"),
+    *("clouds", "segmented", "drops", "malformed", "early_obstacles"),
     *("updates", "labels_unmatched", "labels_dropped", "labels_refused"),
     *("clicks", "clicks_refused", "saves"),
 )

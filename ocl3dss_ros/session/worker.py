@@ -9,7 +9,7 @@ from threading import Condition, Thread
 from typing import NamedTuple, TypeVar
 
 from ..errors import InputError, cause_of
-from ..native.threads import lower_priority, occupying_a_core, run_into
+from ..native.threads import lower_priority, run_into
 from .status import Status
 
 T = TypeVar("T")
@@ -115,12 +115,7 @@ class Worker:
 
     def gently(self, work: Callable[[], T]) -> T:
         """Do long work from within a request, and leave the clouds their turn at the cores."""
-
-        def run() -> T:
-            with occupying_a_core():
-                return work()
-
-        return self._low_priority.submit(run).result()
+        return self._low_priority.submit(work).result()
 
     def _run(self) -> None:
         while job := self._next_job():

@@ -68,6 +68,12 @@ def test_the_kernels_give_what_numpy_gives(extractor):
         np.testing.assert_allclose(
             values[rows.kinds[kinds.CAR]], odds[:, 0] / odds.sum(1), atol=0.01
         )
+        shares = odds / odds.sum(axis=1, keepdims=True)
+        road = shares[:, kinds.ROAD] + shares[:, kinds.TRACK]
+        np.testing.assert_allclose(values[rows.kinds[kinds.ROAD]], road, atol=0.01)
+        places = np.exp(logits[:, kinds.KINDS : kinds.KINDS + len(kinds.PLACES)])
+        indoor = places[:, kinds.PLACES.index("indoor")] / places.sum(axis=1)
+        np.testing.assert_allclose(values[rows.kinds[-2:]], [indoor, 1 - indoor], atol=0.01)
         sizes = np.sqrt(np.square(features).mean(axis=1, keepdims=True))
         expected = np.minimum(0.6 * features / sizes, 127 / UNIT)
         np.testing.assert_allclose(values[rows.learned].T, expected, atol=0.01)

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ocl3dss_ros.core.seeds import keyed_rng
 from ocl3dss_ros.geometry.grid import CellGrid, Cells, Pyramid, components, quantise
-from ocl3dss_ros.geometry.reductions import median, ranked
+from ocl3dss_ros.geometry.reductions import count_between, lowest_by, median, ranked
 
 
 def scattered():
@@ -76,3 +76,15 @@ def test_components_are_those_of_the_graph_of_small_steps(step):
     joined = touching(coordinates) & (np.abs(values[:, None] - values) <= step)
     expected = connected_components(joined)[1]
     np.testing.assert_array_equal(components(grid, values, step), expected)
+
+
+def test_a_groups_lowest_member_is_the_last_of_equal_ones_and_members_are_counted():
+    rng = keyed_rng(0, "lowest")
+    groups = rng.permutation(np.arange(600) % 40).astype(np.uint32)
+    values = rng.choice([-np.inf, -2.5, -0.0, 0.0, 1e-40, 3, np.inf], 600).astype(np.float32)
+    values[(groups < 20) & (values < 0)] = 1  # So that the two zeros tie.
+    masks = groups == np.arange(40)[:, None]
+    expected = [max(np.flatnonzero(own & (values == values[own].min()))) for own in masks]
+    np.testing.assert_array_equal(lowest_by(groups, values, 40), expected)
+    counts = np.sum(masks & (values > -3) & (values < 3), axis=1)
+    np.testing.assert_array_equal(count_between(groups, values, -3.0, 3.0, 40), counts)

@@ -21,6 +21,7 @@ from ...io.output_fields import absent_fields, kept_fields
 from ...session.held import HeldView
 from ...session.live import LiveSession, Result
 from ...session.live_maps import CostGrid, MapOutput, no_points
+from ...session.obstacles import ObstacleCloud
 from ...session.session import Session
 from ...settings import comma_list
 from ..messages import LATCHED, to_cloud
@@ -57,6 +58,7 @@ class Outputs:
         self._last_maps: tuple[MapOutput, Header] | None = None
         session.on_result = watchdog.guarded(self._publish)
         session.on_obstacles = watchdog.guarded(self._publish_obstacles)
+        session.obstacles.is_wanted = lambda: self._obstacles.get_subscription_count() > 0
         session.on_cleared = watchdog.guarded(self._publish_cleared)
         session.on_held = watchdog.guarded(self._publish_held)
 
@@ -94,13 +96,8 @@ class Outputs:
         fields = result.fields | kept_fields(cloud.points, wanted, result.fields)
         self._segmented.publish(to_cloud(cloud.header, fields, cloud.height))
 
-    def _publish_obstacles(self, result: Result) -> None:
-        if not self._obstacles.get_subscription_count():
-            return
-        points = np.flatnonzero(result.obstacle)
-        has_free_class = bool(result.segmented.table.free_names)
-        fields = result.fields | ({"reason": result.reason} if has_free_class else {})
-        obstacles = to_cloud(result.cloud.header, {n: v.take(points) for n, v in fields.items()})
+    def _publish_obstacles(self, found: ObstacleCloud) -> None:
+        obstacles = to_cloud(found.cloud.header, found.fields)
         obstacles.is_dense = True
         self._obstacles.publish(obstacles)
 
