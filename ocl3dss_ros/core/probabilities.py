@@ -71,17 +71,20 @@ def probabilities_at(prediction: Prediction, points: Array) -> Callable[[Sequenc
     return lambda ids: _with_certain(of_points(ids), certain, ids)
 
 
-def probability_rows(prediction: Prediction, points: Array, ids: Sequence[int]) -> Array:
-    """A row for each of some valid points, with its probability of each of the classes."""
-    of_points, certain = _narrowed(prediction, points)
-    if hasattr(of_points, "rows"):  # A predictor's quicker way to all classes at once.
-        rows = of_points.rows(ids)
-    else:
-        rows = np.column_stack([of_points([number]) for number in ids])
-    if certain is not None:
-        known = np.flatnonzero(certain != UNLABELLED)
-        rows[known] = certain[known, None] == ids
-    return rows
+def mean_probabilities(prediction: Prediction, groups: Array, ids: Sequence[int]) -> Array:
+    """A row for each column of valid points in `groups`: their mean probability of each class."""
+    of_points, certain = _narrowed(prediction, groups.ravel())
+    if not hasattr(of_points, "means"):  # A predictor's quicker way to all classes at once.
+        probability = probabilities_at(prediction, groups.ravel())
+        return np.column_stack([probability([n]).reshape(groups.shape).mean(axis=0) for n in ids])
+    if certain is None:
+        return of_points.means(ids, np.ones(groups.shape, bool))
+    certain = certain.reshape(groups.shape)
+    means = of_points.means(ids, certain == UNLABELLED)
+    for labels in certain:
+        known = np.flatnonzero(labels != UNLABELLED)
+        means[known] += (labels[known, None] == ids) / len(groups)
+    return means
 
 
 def _narrowed(prediction: Prediction, points: Array) -> tuple[Any, Array | None]:

@@ -62,7 +62,7 @@ class Body:
     def _near(self, observed: Observation, points: Array) -> tuple[Array, Array]:
         """Where among `points` those are that may be of a body, and how far it may reach there."""
         xyz = observed.cloud.scan.xyz
-        origin = transformed(np.linalg.inv(observed.to_fixed), observed.origin)
+        origin = transformed(observed.from_fixed, observed.origin)
         near = np.flatnonzero(within(xyz, origin, _DECK_RADIUS * self._size).take(points))
         offsets = (xyz.take(points.take(near), axis=0) - origin) / self._size
         radii = np.where(offsets[:, 2] < -_DECK_DEPTH, _DECK_RADIUS, _MAST_RADIUS)
@@ -102,6 +102,7 @@ def _follow(
     is_own: Array,
     confirmed: Array,
 ) -> None:
+    """A cell is the body's once its returns have come along for more than their `ways`."""
     for i in range(len(cells)):
         x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
         if seen[x, y, z] == now:

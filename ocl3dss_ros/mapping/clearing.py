@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.scan import Array
+from ..geometry.reductions import gather
 from ..native.kernels import kernel
 from .free_rule import DROP, FORBIDDEN_GROUND, FREE, UNTAUGHT_GROUND
 from .view import BLIND, EMPTY, GRAZED, STANDING_HEIGHT, RangeView
@@ -52,20 +53,20 @@ def _gone_along(voxels: VoxelMap, rows: Array, is_gone: Array, occupied: Array) 
     That is its top against the sky, and its foot in the blind zone.
     """
     gone = rows.compress(is_gone)
-    witness = _witnesses(voxels["cell"].take(gone), gone)
-    others = witness.take(voxels["cell"].take(rows))
-    asked = np.flatnonzero((others >= 0) & ~is_gone)
+    has_witness, witness = _witnesses(voxels["cell"].take(gone), gone)
+    cells = voxels["cell"].take(rows)
+    asked = np.flatnonzero(gather(has_witness, cells) & ~is_gone)
     own = rows.take(asked)
-    other = others.take(asked)
+    other = witness.take(cells.take(asked))
     later = voxels["seen"].take(own) - voxels["seen"].take(other)
     is_top = (voxels["xyz"][own, 2] > voxels["xyz"][other, 2]) & (abs(later) < _SAME_THING_GAP)
     # One witness may be a wire or a twig over a low thing that is still there.
     tall = gone[voxels["height"].take(gone) > STANDING_HEIGHT]
-    cells = np.sort(voxels["cell"].take(tall))
+    left = np.sort(voxels["cell"].take(tall))
     has_several = np.zeros(GRID_CELLS, bool)
-    has_several[cells[1:][cells[1:] == cells[:-1]]] = True
+    has_several[left[1:][left[1:] == left[:-1]]] = True
     has_several[occupied] = False
-    is_rest = _came_and_went_with(voxels, own, other) & has_several.take(voxels["cell"].take(own))
+    is_rest = _came_and_went_with(voxels, own, other) & has_several.take(cells.take(asked))
     return asked[is_top | is_rest]
 
 
@@ -141,18 +142,20 @@ def _ground_under(voxels: VoxelMap, things: Array, radius: int, now: float) -> t
     """The rows of the ground round these voxels that the scan lacks, and one of them for each."""
     if not len(things):
         return things, things
-    witness = _witnesses(windows_of(voxels["cell"].take(things), radius), things)
-    rows = np.empty(len(voxels), np.intp)
-    count = _find_ground(witness, now, *voxels.columns("cell", "on_ground", "seen"), rows)
-    rows = rows[:count]
+    has_witness, witness = _witnesses(windows_of(voxels["cell"].take(things), radius), things)
+    rows = np.flatnonzero(gather(has_witness, voxels["cell"]) & voxels["on_ground"])
+    seen = voxels["seen"].take(rows)
+    rows = rows.compress((seen > 0) & (seen < now))
     return rows, witness.take(voxels["cell"].take(rows))
 
 
-def _witnesses(cells: Array, rows: Array) -> Array:
-    """For each column, the last of the rows that are given for it, or else -1."""
-    witness = np.full(GRID_CELLS, -1, np.int32)
-    witness[cells] = rows.astype(np.int32)
-    return witness
+def _witnesses(cells: Array, rows: Array) -> tuple[Array, Array]:
+    """For each column, whether it is among `cells`, and if so the last of its `rows`."""
+    has_witness = np.zeros(GRID_CELLS, bool)
+    has_witness[cells] = True
+    witness = np.empty(GRID_CELLS, np.intp)
+    witness[cells] = rows
+    return has_witness, witness
 
 
 def _is_in_tall_column(voxels: VoxelMap, rows: Array) -> Array:
@@ -187,15 +190,3 @@ def _mark_tall(rows: Array, cell: Array, height: Array, of_cell: Array, is_tall:
         of_cell[cell[rows[i]]] |= height[rows[i]] > STANDING_HEIGHT
     for i in range(len(rows)):
         is_tall[i] = of_cell[cell[rows[i]]]
-
-
-@kernel
-def _find_ground(
-    witness: Array, now: float, cell: Array, on_ground: Array, seen: Array, rows: Array
-) -> int:
-    count = 0
-    for row in range(len(cell)):
-        if witness[cell[row]] >= 0:
-            rows[count] = row
-            count += on_ground[row] & (seen[row] > 0) & (seen[row] < now)
-    return count

@@ -52,7 +52,7 @@ def planner_grid(fusion: Fusion, centre: Array, table: ClassTable, max_height: f
     labels = voxels["near_label"].take(settled)
     costs[settled] = _voxel_costs(labels, voxels["near_reason"].take(settled), cost_table)
     is_doubtful = by_class & ~is_settled & ~within_radius(voxels["xyz"], centre, _LETHAL_RANGE)
-    costs -= is_doubtful & (costs == LETHAL)
+    costs -= is_doubtful & (costs == LETHAL)  # To just under lethal.
     # Nav2 resizes its layer, and logs that, whenever the grid moves.
     step = _CELLS_PER_MOVE * voxels.size
     stepped = np.append(np.round(centre[:2] / step) * step + voxels.size / 2, centre[2])

@@ -124,7 +124,7 @@ class Fusion:
         self._prune(observed.pose.robot_centre)
         now = self._clock.advance(observed.stamp)
         scan = observed.cloud.scan
-        centre = transformed(np.linalg.inv(observed.to_fixed), observed.pose.robot_centre)
+        centre = transformed(observed.from_fixed, observed.pose.robot_centre)
         points = np.flatnonzero(scan.valid & within(scan.xyz, centre, self.reach))
         if not len(points):
             self._fade(observed.pose.robot_centre, None)
@@ -147,7 +147,7 @@ class Fusion:
         return Fused(fused, probabilities, own.labels, placed.observed, found)
 
     def mark_objects(self, fused: Fused, instance: Array, moving: Array) -> None:
-        """Take each point's track in the scan that was added last, and whether it moves."""
+        """Take each point's track in the scan that voted last, and whether it moves."""
         voxels = self.voxels
         rows = fused.voxels.rows
         tracks = instance.take(fused.voxels.tops)
@@ -161,7 +161,7 @@ class Fusion:
             voxels.remove(left)
 
     def mark_obstacles(self, fused: Fused, reasons: Array) -> None:
-        """Take the obstacles of the scan that was added last. Any of its points marks a voxel."""
+        """Take the obstacles of the scan that voted last. Any of its points marks a voxel."""
         now = self._clock.now
         rows = fused.voxels.rows
         worst = worst_points(fused.voxels, reasons)
@@ -172,7 +172,7 @@ class Fusion:
             release_false_edges(self.voxels, self._voting.ids, self._basis.rule, now)
 
     def mark_set_labels(self, fused: Fused, labels: Array, set_by: Array) -> None:
-        """Take what people have set in the scan that was added last. A voxel's top decides."""
+        """Take what people have set in the scan that voted last. A voxel's top decides."""
         rows = fused.voxels.rows
         tops = fused.voxels.tops
         set_by = set_by.take(tops)
@@ -271,5 +271,6 @@ def _to_points(
     confidence: Array,
 ) -> None:
     for i in range(len(points)):
-        labels[points[i]] = voxel_labels[of_point[i]]
-        confidence[points[i]] = voxel_confidence[of_point[i]]
+        point = np.uint64(points[i])
+        labels[point] = voxel_labels[of_point[i]]
+        confidence[point] = voxel_confidence[of_point[i]]

@@ -33,6 +33,10 @@ class Observation:
         """From the levelled scan to the fixed frame."""
         return self.pose.matrix @ self.cloud.rotation.T
 
+    @cached_property
+    def from_fixed(self) -> Array:
+        return np.linalg.inv(self.to_fixed)
+
     @property
     def origin(self) -> Array:
         """Of the rays in the fixed frame, or else the robot's centre."""
@@ -51,7 +55,7 @@ class Observation:
         if self.pose.ray_origin is None:
             return None
         scan = self.cloud.scan
-        return RangeView.of(scan, self.ground.is_on, self.to_fixed, self.origin, self.to_lidar)
+        return RangeView.of(scan, self.ground.is_on, self.from_fixed, self.origin, self.to_lidar)
 
 
 class Clock:

@@ -89,5 +89,6 @@ def _overrule(
     reasons: Array, share: Array, least: float, points: Array, of_point: Array, fused: Array
 ) -> None:
     for n in range(len(points)):
-        if share[points[n]] > least:
-            reasons[points[n]] = fused[of_point[n]]
+        point = np.uint64(points[n])
+        if share[point] > least:
+            reasons[point] = fused[of_point[n]]

@@ -34,14 +34,15 @@ def place(voxels: VoxelMap, observed: Observation, points: Array, now: float) ->
     keys = keys_of(scan.xyz, ground.is_on, observed.to_fixed, voxels.size)
     rows, of_point = voxels.visit(keys.take(points))
     counts = np.zeros(len(rows), np.intp)
-    starts = np.empty_like(counts)
+    highest = np.full(len(rows), -np.inf, ground.height.dtype)
+    _count(points, of_point, ground.height, counts, highest)
+    starts = counts.cumsum()
     members = np.empty_like(points)
-    _group(of_point, points, counts, starts, members)
-    tops = np.empty_like(counts)
-    _find_tops(members, starts, counts, ground.height, tops)
+    tops = np.zeros_like(counts)
+    _sort(points, of_point, ground.height, highest, starts, members, tops)
     xyz = transformed(observed.to_fixed, scan.xyz.take(tops, axis=0), np.float64)
     on_ground = ground.is_on.take(tops)
-    voxels.update(rows, on_ground=on_ground, height=ground.height.take(tops))
+    voxels.update(rows, on_ground=on_ground, height=highest)
     columns = voxels.columns("xyz", "local", "cell")
     _note_places(rows, xyz, observed.to_lidar, voxels.size, *columns)
     columns = voxels.columns("seen", "held", "first_seen", "motion", "is_seen_from_afar")
@@ -50,30 +51,32 @@ def place(voxels: VoxelMap, observed: Observation, points: Array, now: float) ->
 
 
 @kernel
-def _group(groups: Array, points: Array, counts: Array, starts: Array, members: Array) -> None:
-    """A stable counting sort of the points by their groups."""
-    for i in range(len(groups)):
-        counts[groups[i]] += 1
-    end = 0
-    for group in range(len(counts)):
-        end += counts[group]
-        starts[group] = end
-    for i in range(len(groups) - 1, -1, -1):
-        starts[groups[i]] -= 1
-        members[starts[groups[i]]] = points[i]
+def _count(points: Array, voxels: Array, height: Array, counts: Array, highest: Array) -> None:
+    """The number of each voxel's points, and their greatest height."""
+    for i in range(len(points)):
+        voxel = voxels[i]
+        counts[voxel] += 1
+        highest[voxel] = max(highest[voxel], height[np.uint64(points[i])])
 
 
 @kernel
-def _find_tops(members: Array, starts: Array, counts: Array, height: Array, tops: Array) -> None:
-    """The last of each group's highest members."""
-    for group in range(len(tops)):
-        top = members[starts[group]]
-        highest = height[top]
-        for n in range(starts[group] + 1, starts[group] + counts[group]):
-            point = members[n]
-            top = point if height[point] >= highest else top
-            highest = max(highest, height[point])
-        tops[group] = top
+def _sort(
+    points: Array,
+    voxels: Array,
+    height: Array,
+    highest: Array,
+    ends: Array,
+    members: Array,
+    tops: Array,
+) -> None:
+    """List the points by voxel, and find the last of each one's highest. `ends` become starts."""
+    for i in range(len(points) - 1, -1, -1):
+        voxel = voxels[np.uint64(i)]
+        point = points[np.uint64(i)]
+        end = ends[voxel] = ends[voxel] - 1
+        members[np.uint64(end)] = point
+        is_top = height[np.uint64(point)] == highest[voxel]
+        tops[voxel] = max(tops[voxel], point * is_top)  # A branch here would mispredict.
 
 
 @kernel

@@ -87,12 +87,10 @@ def _update_motion(voxels: VoxelMap, left: Array, view: RangeView, now: float) -
     count = _find_links(rows, now, *columns, is_settled, is_young, links)
     rows = rows[:count]
     things = _things(voxels.places(rows, view.from_fixed), links[:count], voxels.size)
+    voxels.update(rows.compress(~is_young[:count]), motion=0)
     members = np.flatnonzero(things > 0)
-    settled = rows.compress(~is_young[:count])
-    voxels.update(settled, motion=0)
-    _judge_things(
-        voxels, rows.take(members), things.take(members), is_young.take(members), left, now
-    )
+    is_young = is_young.take(members)
+    _judge_things(voxels, rows.take(members), things.take(members), is_young, left, now)
 
 
 def _things(places: Array, links: Array, size: float) -> Array:
@@ -107,6 +105,7 @@ def _things(places: Array, links: Array, size: float) -> Array:
 def _judge_things(
     voxels: VoxelMap, rows: Array, things: Array, is_young: Array, left: Array, now: float
 ) -> None:
+    """`things` has the number of each of these voxels' thing."""
     has_left = np.zeros(len(voxels), bool)
     has_left[left] = True
     evidence = np.empty(len(rows))
@@ -223,6 +222,7 @@ def _weigh(
     has_arrived: Array,
     evidence: Array,
 ) -> None:
+    """What each voxel adds to the evidence that its thing moves."""
     for i in range(len(rows)):
         row = rows[i]
         is_arriving = has_arrived[row] & (now - first_seen[row] < _ARRIVAL_TIME)

@@ -74,8 +74,6 @@ def release_false_edges(voxels: VoxelMap, ids: list[int], rule: FreeRule, now: f
     """
     marks = np.flatnonzero((voxels["reason"] == DROP) & (voxels["seen"] > 0))
     old = marks[voxels["edge_seen"].take(marks) < now]
-    if not len(old):
-        return
     ground = np.flatnonzero(voxels["on_ground"] & (voxels["seen"] > 0))
     levels = np.full(GRID_CELLS, -np.inf, np.float32)
     _raise_levels(ground, voxels["cell"], voxels["xyz"], levels)
@@ -92,7 +90,7 @@ def release_false_edges(voxels: VoxelMap, ids: list[int], rule: FreeRule, now: f
 
 def _goes_on(voxels: VoxelMap, rows: Array, marks: Array, levels: Array) -> Array:
     """Whether the ground goes on beyond each of these marks, to a later one or a long way."""
-    marked = np.zeros(GRID_CELLS)
+    marked = np.zeros(GRID_CELLS)  # When a scan last found a drop in each column.
     np.maximum.at(marked, voxels["cell"].take(marks), voxels["edge_seen"].take(marks))
     times = marked.take(voxels["cell"].take(rows))
     xyz = voxels["xyz"].take(rows, axis=0)
@@ -114,7 +112,7 @@ def _judged(voxels: VoxelMap, ids: list[int], rows: Array, rule: FreeRule) -> Ar
 def _find_worst(points: Array, of_point: Array, reasons: Array, worst: Array) -> None:
     """With the rank above the point in one number, a maximum needs no branch."""
     for i in range(len(points)):
-        ranked = _RANKS[reasons[points[i]]] << _POINT_BITS | points[i]
+        ranked = _RANKS[reasons[np.uint64(points[i])]] << _POINT_BITS | points[i]
         worst[of_point[i]] = max(worst[of_point[i]], ranked)
 
 
@@ -151,6 +149,7 @@ def _walk(
     size: float,
     goes_on: Array,
 ) -> None:
+    """Follow each mark's ray until the ground ends, or a later mark comes."""
     for i in range(len(xyz)):
         for n in range(1, _MAX_ADVANCE + 1):
             cell = cell_of(xyz[i, 0] + n * steps[i, 0], xyz[i, 1] + n * steps[i, 1], size)

@@ -43,11 +43,11 @@ class RangeView(NamedTuple):
 
     @classmethod
     def of(
-        cls, scan: Scan, on_ground: Array, to_fixed: Array, origin: Array, to_lidar: Array
+        cls, scan: Scan, on_ground: Array, from_fixed: Array, origin: Array, to_lidar: Array
     ) -> "RangeView":
         """The view of a levelled scan, whose rays start at `origin` in the fixed frame."""
-        from_fixed = np.linalg.inv(to_fixed)
         origin = transformed(from_fixed, origin)
+        from_fixed = from_fixed.copy()
         from_fixed[:3, 3] -= origin
         pixels = project(scan.xyz, origin)
         nearest = render(pixels, scan.valid)
@@ -115,9 +115,8 @@ def top_rows(pixels: Pixels, is_valid: Array) -> Array:
     """The field of view. It ends a little early to the sides, or it would clear what leaves it."""
     has_return = np.zeros(COLUMNS, bool)
     top = _mark_columns(pixels.columns, pixels.rows, is_valid, has_return)
-    is_inside = has_return.take(_TO_THE_LEFT).any(axis=0) & has_return.take(_TO_THE_RIGHT).any(
-        axis=0
-    )
+    is_inside = has_return.take(_TO_THE_LEFT).any(axis=0)
+    is_inside &= has_return.take(_TO_THE_RIGHT).any(axis=0)
     return np.where(is_inside, top, -1)
 
 

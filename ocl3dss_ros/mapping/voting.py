@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.probabilities import probability_rows
+from ..core.probabilities import mean_probabilities
 from ..core.scan import OTHER, UNLABELLED, Array, Prediction
 from ..geometry.reductions import sum_by
 from ..native.kernels import kernel
@@ -23,7 +23,7 @@ class Ballot(NamedTuple):
     """All of a scan's vote that is known before its labels are."""
 
     rows: Array  # Of its voxels.
-    voters: Array  # The first point that votes in each voxel, and then the second in each.
+    voters: Array  # A column of points for each of those.
     context: list[Visit]  # Of each coarser level, by the voxels of the one before,
     counts: list[Array]  # and how many of the scan's voxels each of those holds.
 
@@ -39,7 +39,7 @@ class Voting:
     def prepare(self, found: ScanVoxels, now: float) -> Ballot:
         """Choose the points that vote, and put the scan's voxels into their context."""
         places = [found.starts + (found.counts * share).astype(np.intp) for share in _VOTER_PLACES]
-        ballot = Ballot(found.rows, found.members.take(np.concatenate(places)), [], [])
+        ballot = Ballot(found.rows, found.members.take(places), [], [])
         xyz = found.xyz
         on_ground = found.on_ground
         counts = None
@@ -59,8 +59,8 @@ class Voting:
     def vote(self, ballot: Ballot, prediction: Prediction, classes: Collection[int]) -> Array:
         """Label the scan's voxels anew. Returns their mean votes, a row for each."""
         votes = self._votes(prediction, classes, ballot.voters)
-        means = self._voxels.vote(ballot.rows, votes)
         support = self._support(ballot, votes)
+        means = self._voxels.vote(ballot.rows, votes)
         ids = np.array(self.ids, np.uint16)
         columns = self._voxels.columns("weight", "label", "confidence")
         _decide(ballot.rows, means, support, ballot.context[0].of_point, ids, *columns)
@@ -70,11 +70,8 @@ class Voting:
         """For each voxel: its voters' share of unknown points, and their mean probabilities."""
         self.ids += [number for number in classes if number not in self.ids]
         learned = [number if number in classes else UNLABELLED for number in self.ids]
-        rows = probability_rows(prediction, voters, learned)
-        rows[:, 0] = prediction.labels.take(voters) == UNLABELLED
-        votes, second = np.split(rows, 2)
-        votes += second
-        votes *= 0.5
+        votes = mean_probabilities(prediction, voters, learned)
+        votes[:, 0] = (prediction.labels.take(voters) == UNLABELLED).mean(axis=0, dtype=np.float32)
         return votes
 
     def _support(self, ballot: Ballot, votes: Array) -> Array:

@@ -102,12 +102,11 @@ class VoxelMap:
                 _put_rows(column, rows, values)  # NumPy is slow at this.
 
     def vote(self, rows: Array, votes: Array) -> Array:
-        """Add a cloud's votes, a row for each voxel. Returns the mean of all that each has had."""
+        """Add a cloud's votes, a row for each voxel. Returns them, turned into its mean votes."""
         if missing := votes.shape[1] - self["votes"].shape[1]:
             self._columns["votes"] = np.pad(self._columns["votes"], [(0, 0), (0, missing)])
-        means = np.empty_like(votes)
-        _vote(rows, votes, self["votes"], self["weight"], means)
-        return means
+        _vote(rows, votes, self["votes"], self["weight"])
+        return votes
 
     def keep(self, is_kept: Array) -> None:
         rows = np.flatnonzero(is_kept)
@@ -151,14 +150,14 @@ def windows_of(cells: Array, radius: int) -> Array:
 def within(xyz: Array, centre: Array, reach: float) -> Array:
     """Whether each place is within `reach` of the centre."""
     is_within = np.empty(len(xyz), bool)
-    _within(xyz.ravel(), centre, 1.0, reach, is_within)
+    _within(xyz.ravel(), *centre.tolist(), 1.0, reach, is_within)
     return is_within
 
 
 def within_radius(xyz: Array, centre: Array, radius: float) -> Array:
     """Whether each place is within `radius` of the centre, at whatever height."""
     is_within = np.empty(len(xyz), bool)
-    _within(xyz.ravel(), centre, 0.0, radius, is_within)
+    _within(xyz.ravel(), *centre.tolist(), 0.0, radius, is_within)
     return is_within
 
 
@@ -182,8 +181,9 @@ def _keys_of(xyz: Array, on_ground: Array, a: tuple, b: tuple, c: tuple, keys: A
 
 
 @kernel
-def _within(xyz: Array, centre: Array, z_weight: float, reach: float, is_within: Array) -> None:
-    x0, y0, z0 = centre[0], centre[1], centre[2]
+def _within(
+    xyz: Array, x0: float, y0: float, z0: float, z_weight: float, reach: float, is_within: Array
+) -> None:
     for i in range(len(is_within)):
         x, y, z = xyz[3 * i] - x0, xyz[3 * i + 1] - y0, xyz[3 * i + 2] - z0
         is_within[i] = x * x + y * y + z_weight * z * z <= reach * reach
@@ -229,10 +229,10 @@ def _put_rows(column: Array, rows: Array, values: Array) -> None:
 
 
 @kernel
-def _vote(rows: Array, votes: Array, kept: Array, weights: Array, means: Array) -> None:
+def _vote(rows: Array, votes: Array, kept: Array, weights: Array) -> None:
     for i in range(len(rows)):
-        row = rows[i]
+        row = np.uint64(rows[i])
         weights[row] = weights[row] * _DECAY + 1
         share = np.float32(1 / weights[row])
         for k in range(votes.shape[1]):
-            means[i, k] = kept[row, k] = kept[row, k] + share * (votes[i, k] - kept[row, k])
+            votes[i, k] = kept[row, k] = kept[row, k] + share * (votes[i, k] - kept[row, k])

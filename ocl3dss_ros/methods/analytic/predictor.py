@@ -122,25 +122,26 @@ class PiecedProbabilities:
     subsamples: Sequence[Subsample]  # They save advice from describing the scan again.
 
     def __call__(self, ids: Sequence[int]) -> Array:
-        places = [0 if number in ids else -1 for number in self.ids]
-        return self._totals(places, 1).ravel().take(self.of_point)
+        is_wanted = np.array([number in ids for number in self.ids], np.float32)
+        totals = [np.zeros(values.shape[1], np.float32) for _, values in self.pieces]
+        for (classes, values), total in zip(self.pieces, totals, strict=True):
+            _add_wanted(classes, values, is_wanted, total)
+        # Rounding can take a sum past 1.
+        return np.minimum(np.concatenate(totals), 1).take(self.of_point)
 
-    def rows(self, ids: Sequence[int]) -> Array:
-        """A row for each point, with its probability of each of these classes."""
-        places = [ids.index(number) if number in ids else -1 for number in self.ids]
-        return self._totals(places, len(ids)).take(self.of_point, axis=0)
+    def means(self, ids: Sequence[int], is_counted: Array) -> Array:
+        """With the points in the shape of `is_counted`: each column's mean for each class.
 
-    def _totals(self, places: list[int], width: int) -> Array:
-        """A row for each voxel. Each class adds to its place in that, or with -1 to none."""
-        totals = np.zeros((sum(values.shape[1] for _, values in self.pieces), width), np.float32)
-        columns = np.maximum(places, 0).astype(np.uint32)
-        is_wanted = np.greater_equal(places, 0).astype(np.float32)
-        start = 0
+        A point that is not counted has a probability of 0.
+        """
+        voxels = np.where(is_counted, self.of_point.reshape(is_counted.shape), -1)
+        places = np.array([ids.index(n) if n in ids else 0 for n in self.ids], np.uint32)
+        weights = np.array([(n in ids) / len(voxels) for n in self.ids], np.float32)
+        means = np.zeros((voxels.shape[1], len(ids)), np.float32)
         for classes, values in self.pieces:
-            classes = np.broadcast_to(classes, values.shape)
-            _add_wanted(classes, values, columns, is_wanted, totals[start:])
-            start += values.shape[1]
-        return np.minimum(totals, 1, out=totals)  # Rounding can take a sum past 1.
+            _add_rows(classes, values, voxels, places, weights, means)
+            voxels -= values.shape[1]
+        return means
 
 
 def known_probability(explained: Array, is_ground: bool, rule: SharedRule) -> Array:
@@ -192,9 +193,23 @@ def _pick(classes: Array, rows: Array, picked: Array) -> None:
 
 
 @kernel
-def _add_wanted(
-    classes: Array, values: Array, columns: Array, is_wanted: Array, totals: Array
-) -> None:
+def _add_wanted(classes: Array, values: Array, is_wanted: Array, total: Array) -> None:
+    step = classes.shape[1] > 1  # One column may stand for all.
     for k in range(len(values)):
-        for i in range(values.shape[1]):
-            totals[i, columns[classes[k, i]]] += values[k, i] * is_wanted[classes[k, i]]
+        for i in range(len(total)):
+            total[i] += values[k, i] * is_wanted[classes[k, np.uint64(i * step)]]
+
+
+@kernel
+def _add_rows(
+    classes: Array, values: Array, voxels: Array, places: Array, weights: Array, sums: Array
+) -> None:
+    """Add the candidates of those `voxels` that are in this piece, each at its class's place."""
+    step = classes.shape[1] > 1
+    for i in range(len(sums)):
+        for member in range(len(voxels)):
+            voxel = voxels[member, i]
+            if 0 <= voxel < values.shape[1]:
+                for k in range(len(values)):
+                    number = classes[k, np.uint64(voxel * step)]
+                    sums[i, places[number]] += values[k, voxel] * weights[number]
