@@ -8,6 +8,7 @@ import numpy as np
 from ..core.scan import UNLABELLED, Array
 from ..geometry.grid import Cells
 from ..native.kernels import kernel
+from .free_rule import UNTAUGHT_GROUND
 
 _DECAY = 0.95  # What a voxel's evidence keeps each time that the voxel is seen again.
 # Times are seconds on the map's clock, which starts above 0.
@@ -30,7 +31,7 @@ _COLUMNS = {
     "label": ("u2", UNLABELLED),
     "confidence": ("f4", 0),
     "set_by": ("u1", 0),  # As a result has it, for the highest point.
-    "reason": ("u1", 0),
+    "reason": ("u1", UNTAUGHT_GROUND),  # Until it is judged, which a failing prediction prevents.
     "scan_label": ("u2", UNLABELLED),  # The last scan's own, for the point that gave the reason.
     "is_judged_near": ("?", False),  # It is ground that was seen from near, by today's model,
     "near_label": ("u2", UNLABELLED),  # which then gave it this label
