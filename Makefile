@@ -17,9 +17,6 @@ NO_ROS := $(if $(ROS_DISTRO),,$(filter-out x86_64,$(MACHINE)))
 # A plain `pip install .` leaves its compiled kernels in a folder that would hide the checkout.
 INSTALL = rm -rf .venv/lib/python*/site-packages/ocl3dss_ros; \
 	$(BIN)/pip install --constraint .venv/constraints.txt --editable
-WARM_UP := from ocl3dss_ros import Learner, Settings; \
-	from ocl3dss_ros.session.startup import warm_up; \
-	warm_up(Learner(Settings(dataset="none", fuse=True, objects=True)))
 
 .PHONY: demo label test install light
 
@@ -33,7 +30,7 @@ runs/drive: | .venv/installed-light
 	$(BIN)/python bags/make_drive.py $@
 
 # mypy leaves a distribution out: the annotations of its rclpy vary, and some are wrong.
-# Meanwhile the other core compiles the kernels, or each worker would.
+# Meanwhile the kernels are compiled, or the first tests would wait for them.
 # Tests start many processes, and each would compile the source if Python may write no bytecode.
 # Four workers keep two cores busy, as many tests wait for other processes.
 test: .venv/installed-test
@@ -41,7 +38,7 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q ocl3dss_ros tools
-	$(BIN)/python -c '$(WARM_UP)' & PYTHONPATH= $(BIN)/mypy && wait $$!
+	$(BIN)/python -m tools.kernels & PYTHONPATH= $(BIN)/mypy && wait $$!
 	$(BIN)/python -m pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 install: .venv/installed

@@ -8,6 +8,7 @@ NAME = "ocl3dss_ros"
 PACKAGE_DATA = [
     "py.typed", "*/*.html", "*/*.js", "*/*.xml", "*/*.json",
     "learner/*.safetensors", "features/pretrained/*.safetensors", "web/static/*",
+    "native/signatures.txt",
 ]  # fmt: skip
 ROS_WHEELS = [
     "ros-rclpy",

@@ -32,6 +32,10 @@ PARTS = {
     "speed node": ("speed.node", "A driving node's rate, latency and memory, with everything on"),
     "speed early": ("speed.early", "Obstacles that do not wait for labels, beside those that do"),
     "live speed": ("live", "A running node's rate and latency"),
+    "live start": (
+        "first_start",
+        "The time to a node's first output, with a cold and a warm cache",
+    ),
     "live accuracy": ("live", "What clicks teach a running node"),
     "live scoring": ("live", "The time that scoring adds to learning a message of labels"),
     "live faults": ("live", "How soon a running node reports a failing lidar"),

@@ -11,6 +11,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hiding import command_without, path_without
 from nodes import ending, start, wait_until
@@ -154,19 +155,38 @@ def test_live_runs_without_torch_from_a_read_only_install_and_home(tmp_path):
     (home := tmp_path / "home").touch()
     places = re.compile("XDG_|NUMBA_CACHE|ROS_HOME|ROS_LOG")
     variables = {name: value for name, value in os.environ.items() if not places.match(name)}
-    variables |= {"HOME": str(home), "NUMBA_OPT": "0"}  # Which compiles sooner.
+    (temporary := tmp_path / "temporary").mkdir()
+    variables |= {"HOME": str(home), "TMPDIR": str(temporary)}
     variables["PYTHONPATH"] = path_without(tmp_path, "torch")
-    flags = ["--data", ROOT / "bags" / "street", "--features", "32", "--threads", "1"]
+    flags = ["--data", ROOT / "bags" / "street", "--features", "32", "--deskew", "false"]
     command = [sys.executable, "-m", "ocl3dss_ros", "live", *flags, "--ros-args", "-r", "__ns:=/ro"]
     with (log := tmp_path / "log").open("w") as output:
         node = subprocess.Popen(command, cwd=tmp_path, env=variables, stderr=output)
     try:
         wait_until(lambda: node.poll() or "intensity is read from" in log.read_text(), 240)
+        # It segments before it has the kernels for clicks, which others compile for it.
+        wait_until(lambda: node.poll() or len([*temporary.rglob("*.nbi")]) > 1, 240)
+        started = psutil.Process(node.pid).children(recursive=True)
         node.send_signal(signal.SIGINT)
         assert node.wait(60) == 0, log.read_text()
     finally:
         node.kill()
     assert "nothing will be saved" in log.read_text() and not [*tmp_path.rglob("*.nbi")]
+    assert "happens only once" in log.read_text() and "Traceback" not in log.read_text()
+    assert not any(map(psutil.Process.is_running, started))
+
+
+def test_a_first_command_says_that_it_compiles_and_ends_quietly_at_ctrl_c(tmp_path):
+    np.save(tmp_path / "a.npy", toy_scan()[0].xyz)
+    model = ROOT / "ocl3dss_ros" / "learner" / "street.safetensors"
+    command = [sys.executable, "-m", "ocl3dss_ros", "segment", model, "a.npy", "--output", "a.laz"]
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    process = subprocess.Popen(command, cwd=tmp_path, env=variables, text=True, **options)
+    first = process.stderr.readline()
+    os.killpg(process.pid, signal.SIGINT)
+    assert re.fullmatch(r"ocl3dss: compiling kernels, .* only once: \d+ of \d+\n", first)
+    assert ending(process) == (130, "")
 
 
 def test_cached_kernels_are_named_for_every_source_that_they_are_built_from(tmp_path, monkeypatch):

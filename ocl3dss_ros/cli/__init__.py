@@ -29,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     # Imported on use, so that a Ctrl-C in the meantime is quiet.
+    from ..native.compiling import compiling_ahead
+    from ..native.signatures import USUAL_STAGES
     from . import benchmark, label, learn, live, models, revisions, rewriting, score, segment
     from .flags import Parser
 
@@ -41,4 +43,10 @@ def _run(arguments: Sequence[str] | None) -> int:
     if "run" not in options:
         parser.print_help()
         return 2
-    return options.run(options)
+    asked = [stage for stage in ("fuse", "objects") if stage in options]
+    with compiling_ahead([*USUAL_STAGES, *asked], _inform):
+        return options.run(options)
+
+
+def _inform(message: str) -> None:
+    print("ocl3dss:", message, file=sys.stderr)

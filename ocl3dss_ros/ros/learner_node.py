@@ -11,6 +11,8 @@ from ..benchmark.protocol import Event
 from ..core.scan import UNLABELLED
 from ..io.output_fields import labelled_fields, segmented_fields
 from ..io.pointcloud2 import fields_of, scan_of
+from ..native.compiling import compiling_ahead
+from ..native.signatures import USUAL_STAGES
 from ..native.threads import share_one_heap
 from .lockstep import FRAME, KEPT, LEARNER, Lockstep
 from .messages import Legend, to_cloud
@@ -22,7 +24,8 @@ def _work(node: Node) -> None:
     from .live.node import run_live  # Here, a Ctrl-C during the import is quiet.
 
     if str(node.get_parameter_or(WAIT_FOR_PLAYER).value).lower() == "true" or run_live(node):
-        _follow_player(node)
+        with compiling_ahead(USUAL_STAGES, node.get_logger().info):
+            _follow_player(node)
 
 
 def _follow_player(node: Node) -> None:

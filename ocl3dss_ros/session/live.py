@@ -147,10 +147,12 @@ class LiveSession(Session):
 
     def click(self, position: Position, frame: str | None = None, stamp: int = 0) -> Future[str]:
         """Teach `teach_class` at a position on the held clouds, or else on the recent ones."""
-        held = {each.cloud.topic: each for each in self._held}
+        # A click that waits for the compiler may outlast its cloud's transforms.
+        still = self._held or (self._still_clouds(None) if self._worker.is_suspended else [])
+        held = {each.cloud.topic: each for each in still}
         lidars = [[each.cloud] for each in held.values()] or self._clickable()
         pipeline = self.pipeline
-        first = next(iter(held.values()), None)
+        first = next(iter(self._held), None)
         # RViz stamps a click with its own time, and programs with 0 or with their cloud's.
         is_from_viewer = stamp != 0 and all(c[-1].stamp != stamp for c in lidars if c)
 
@@ -172,12 +174,7 @@ class LiveSession(Session):
 
     def hold(self, seen: int | None = None, shown_as: str = "the held cloud") -> Future[str]:
         """Keep each lidar's newest cloud still, or the one whose fingerprint is `seen`."""
-        held = []
-        for cloud in self._clouds_to_hold(seen):
-            self.pipeline.poses.in_world(cloud)  # Cached now, while TF still has it.
-            poses = self.pipeline.frames.poses_in(cloud.frame, cloud.stamp)
-            upright = cloud._replace(up=self.pipeline.mounting.up_of(cloud))
-            held.append(HeldCloud(upright, poses, self.tf_fixed_frame(cloud.frame)))
+        held = self._still_clouds(seen)
         self._held = held
 
         def show() -> str:
@@ -229,6 +226,10 @@ class LiveSession(Session):
             self._worker.drop_labels()
         return super().pause(is_paused)
 
+    def suspend_edits(self, is_suspended: bool) -> None:
+        """Let clicks, labels and all other edits wait, or go on with them."""
+        self._worker.suspend(is_suspended)
+
     def save(self) -> Future[str]:
         self._pair(lambda pairing: pairing.settled(time.monotonic(), at_once=True))
         return super().save()
@@ -269,6 +270,7 @@ class LiveSession(Session):
             "kind": "live",
             "title": ",".join(self.topics),
             "is_held": bool(self._held),
+            "is_warming_up": self._worker.is_suspended,
             "driven_class": self._drive.name,
             "fault": self.fault,
             "period": round(self._page_period, 1),
@@ -316,6 +318,15 @@ class LiveSession(Session):
         """Each lidar's recent clouds. One whose objects are still to be found was never shown."""
         has_objects = self.pipeline.objects_in
         return [list(filter(has_objects, clouds)) or clouds for clouds in self.recent.by_lidar()]
+
+    def _still_clouds(self, seen: int | None) -> list[HeldCloud]:
+        held = []
+        for cloud in self._clouds_to_hold(seen):
+            self.pipeline.poses.in_world(cloud)  # Cached now, while TF still has it.
+            poses = self.pipeline.frames.poses_in(cloud.frame, cloud.stamp)
+            upright = cloud._replace(up=self.pipeline.mounting.up_of(cloud))
+            held.append(HeldCloud(upright, poses, self.tf_fixed_frame(cloud.frame)))
+        return held
 
     def _clouds_to_hold(self, seen: int | None) -> list[Cloud]:
         """The cloud that was seen with the other lidars' nearest to it, or else the newest."""

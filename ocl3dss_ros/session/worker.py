@@ -31,6 +31,7 @@ class Worker:
     def __init__(self, save: Callable[[], str], save_period: float, status: Status) -> None:
         self.changes = 0  # How often the model has changed.
         self.save_error = ""
+        self.is_suspended = False
         self._write = save
         self._save_period = save_period
         self._status = status
@@ -55,9 +56,15 @@ class Worker:
         """Run `action` on this thread, after earlier requests."""
         answer: Future[str] = Future()
         with self._wake:
-            self._requests.append(partial(run_into, answer, action))
+            self._requests.append(partial(run_into, answer, partial(self._answer, action)))
             self._wake.notify()
         return answer
+
+    def suspend(self, is_suspended: bool) -> None:
+        """Let all work wait, or go on with it. A stop refuses what has had to wait."""
+        with self._wake:
+            self.is_suspended = is_suspended
+            self._wake.notify()
 
     def request_save(self) -> Future[str]:
         """Save after the labels that wait now, which whoever asks expects to find in the file."""
@@ -107,6 +114,8 @@ class Worker:
         return answer
 
     def stop(self, learns_backlog: bool) -> None:
+        if self.is_suspended:
+            self.drop_labels()
         with self._wake:
             self._stop_at = time.monotonic() + (_SHUTDOWN_TIME if learns_backlog else 0)
             self._wake.notify()
@@ -117,6 +126,11 @@ class Worker:
         """Do long work from within a request, and leave the clouds their turn at the cores."""
         return self._low_priority.submit(work).result()
 
+    def _answer(self, action: Callable[[], str]) -> str:
+        if self.is_suspended and self._stop_at is not None:
+            raise InputError("the node has ended before its kernels were compiled")
+        return action()
+
     def _run(self) -> None:
         while job := self._next_job():
             job()
@@ -124,6 +138,7 @@ class Worker:
     def _next_job(self) -> Callable[[], object] | None:
         with self._wake:
             while True:
+                self._wake.wait_for(lambda: not self.is_suspended or self._stop_at is not None)
                 now = time.monotonic()
                 if self._requests:
                     return self._requests.popleft()

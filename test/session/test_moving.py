@@ -67,6 +67,16 @@ def test_a_click_that_no_recent_cloud_shows_is_refused(session):
         click(session, "box", (5, 0, 0), "moon").result(60)
 
 
+def test_a_click_that_waits_for_the_compiler_outlasts_its_clouds_transforms(session):
+    drive(session, [0, 1])
+    session.suspend_edits(True)
+    answer = click(session, "box", tuple(moved(DRIFT, ON_POST)), "map")
+    drive(session, [400, 401])
+    assert not answer.done()
+    session.suspend_edits(False)
+    assert answer.result(60) == "taught box (click 1)"
+
+
 def test_a_held_cloud_keeps_its_place_and_its_tilt_when_tf_has_forgotten_them(session, monkeypatch):
     drive(session, [0, 1])
     session.hold().result(60)

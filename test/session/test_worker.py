@@ -62,3 +62,18 @@ def test_a_backlog_of_labels_is_bounded_and_clicks_pass_it(monkeypatch):
     assert (before.result(60), saved.result(60)) == ([], [3, 4])
     assert status.counts["labels_dropped"] == 3
     thread.stop(learns_backlog=True)
+
+
+def test_while_edits_are_suspended_clouds_go_on_and_a_stop_refuses_the_edits(tmp_path):
+    opener, learner = opened(tmp_path / "model", label_field="id", teach_class="box")
+    session = session_of(opener, learner)
+    session.suspend_edits(True)
+    segmented = Event()
+    session.on_result = lambda _: segmented.set()
+    session.add_cloud(TOPIC, message({**scan_fields(SCAN), "id": TRUTH.astype("u1")}))
+    assert segmented.wait(60) and session.state()["source"]["is_warming_up"]
+    answer = session.click(BOX)
+    session.stop(save=True)
+    with pytest.raises(InputError, match="ended before its kernels were compiled"):
+        answer.result(0)
+    assert not learner.learned

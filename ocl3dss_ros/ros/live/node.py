@@ -18,9 +18,10 @@ from std_msgs.msg import String
 
 from ...errors import InputError
 from ...io.pointcloud2 import nanoseconds
+from ...native.compiling import compile_apart, compiling_ahead
 from ...session.live import LiveSession
 from ...session.opening import Opener
-from ...session.startup import warm_up
+from ...session.startup import stages_for, warm_up_edits, warm_up_to_listen
 from ...session.status import Status
 from ...session.store import Store, default_path
 from ...settings import explicit_values, live_settings
@@ -77,18 +78,19 @@ def _run(node: Node, benchmark: Event) -> bool:
         robot = f"{socket.gethostname()}{node.get_namespace()}".removesuffix("/")
         given = {"robot_name": robot, **given, "checkpoint": path}
         opener = Opener(store, live_settings(given), given, log.info, note.is_restart)
-        learner = opener.open_on_robot()
-        log.info(opener.introduction(learner))
-        if _joins(benchmark, bool(learner.learned), status):
-            return True
-        if settings.web:
-            from ...web.address import listening
-            from ...web.server import serving  # Slow to import.
+        with compiling_ahead(stages_for(settings, any_model=bool(store.saved_at)), log.info):
+            learner = opener.open_on_robot()
+            log.info(opener.introduction(learner))
+            if _joins(benchmark, bool(learner.learned), status):
+                return True
+            if settings.web:
+                from ...web.address import listening
+                from ...web.server import serving  # Slow to import.
 
-            listener = web.enter_context(listening(settings.web_port, store.home))
-        log.info("warming up: this takes a while if the kernels are not cached yet")
-        warm_up(learner)
+                listener = web.enter_context(listening(settings.web_port, store.home))
+            is_warm = warm_up_to_listen(learner)
         session = LiveSession(learner, opener, status, list(topics))
+        session.suspend_edits(not is_warm)
         note.attach(session)
         with closing(Watchdog()) as watchdog:
             live = _on_executor(node, lambda: LiveNode(node, session, topics, watchdog, note))
@@ -100,6 +102,8 @@ def _run(node: Node, benchmark: Event) -> bool:
                         # Not in the log, which every node of the domain can read.
                         address = web.enter_context(serving(session, listener))
                         print(f"the page is at {address}", flush=True)
+                    if not is_warm:
+                        _compile_for_edits(session)
                     _wait_for_benchmark(benchmark, session)
                     joins = True
             finally:
@@ -107,6 +111,15 @@ def _run(node: Node, benchmark: Event) -> bool:
                 session.stop(save=not joins)
             _on_executor(node, live.close)
     return joins
+
+
+def _compile_for_edits(session: LiveSession) -> None:
+    """Clouds are segmented meanwhile. No edit is made yet, as they would need new kernels too."""
+    session.status.inform("clicks, labels and services wait until their kernels are compiled")
+    compile_apart(stages_for(session.settings, any_model=True), session.status.inform)
+    warm_up_edits(session.learner)
+    session.suspend_edits(False)
+    session.status.inform("all kernels are compiled")
 
 
 def _wait_for_benchmark(benchmark: Event, session: LiveSession) -> None:
