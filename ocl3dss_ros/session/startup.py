@@ -26,22 +26,22 @@ _POINTS = 2000
 _MOVED = (0.1, 0, 0, 0, 0, 0, 1)  # The second pose.
 
 
-def stages_for(settings: Settings, any_model: bool) -> Sequence[str]:
-    """The stages in `native/signatures.txt` that clouds need: for a new model, or for any."""
+def stages_for(settings: Settings, is_taught: bool) -> Sequence[str]:
+    """The stages in `native/signatures.txt` that `warm_up_to_listen` needs."""
     is_needed = {  # A cloud needs the first ones last, so a start and its helper meet late.
         "preprocess": settings.deskew,
+        "teach": is_taught,
         "objects": settings.objects,
         "fuse": settings.fuse,
-        "ground": any_model or settings.free_classes or settings.fuse or settings.objects,
-        "predict": any_model or settings.start_from,
-        "teach": any_model,
+        "ground": is_taught or settings.free_classes or settings.fuse or settings.objects,
+        "predict": is_taught,
     }
     return [stage for stage in is_needed if is_needed[stage]]
 
 
 def warm_up_to_listen(learner: Learner) -> bool:
-    """Compile no more than clouds need. Returns whether edits have their kernels too."""
-    if learner.clicks:  # They correct the clouds that show their places.
+    """Compile what cannot wait. Returns whether edits have their kernels too."""
+    if learner.learned:  # Its clouds need nearly all, and would leave no core for the rest.
         warm_up(learner)
         return True
     warm_up_clouds(learner)

@@ -78,7 +78,8 @@ def _run(node: Node, benchmark: Event) -> bool:
         robot = f"{socket.gethostname()}{node.get_namespace()}".removesuffix("/")
         given = {"robot_name": robot, **given, "checkpoint": path}
         opener = Opener(store, live_settings(given), given, log.info, note.is_restart)
-        with compiling_ahead(stages_for(settings, any_model=bool(store.saved_at)), log.info):
+        is_taught = bool(store.saved_at or settings.start_from)  # Opening it compiles already.
+        with compiling_ahead(stages_for(settings, is_taught), log.info):
             learner = opener.open_on_robot()
             log.info(opener.introduction(learner))
             if _joins(benchmark, bool(learner.learned), status):
@@ -116,7 +117,7 @@ def _run(node: Node, benchmark: Event) -> bool:
 def _compile_for_edits(session: LiveSession) -> None:
     """Clouds are segmented meanwhile. No edit is made yet, as they would need new kernels too."""
     session.status.inform("clicks, labels and services wait until their kernels are compiled")
-    compile_apart(stages_for(session.settings, any_model=True), session.status.inform)
+    compile_apart(stages_for(session.settings, is_taught=True), session.status.inform)
     warm_up_edits(session.learner)
     session.suspend_edits(False)
     session.status.inform("all kernels are compiled")
