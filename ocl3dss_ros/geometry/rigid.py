@@ -63,9 +63,19 @@ def matrix_of(pose: Pose) -> Array:
 
 def values_of(matrix: Array) -> Pose:
     """The position and the quaternion of a matrix."""
-    from scipy.spatial.transform import Rotation  # Slow to import, and a robot may have no poses.
-
-    return (*matrix[:3, 3].tolist(), *Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist())
+    (xx, xy, xz, x), (yx, yy, yz, y), (zx, zy, zz, z) = matrix[:3].tolist()
+    # For a rotation, this is four times the outer product of its quaternion with itself.
+    outer = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    # Each product leads closer to the nearest rotation, where the matrix is not quite one.
+    quaternion = outer[outer.diagonal().argmax()] @ outer @ outer @ outer
+    return x, y, z, *_unit(quaternion.tolist())
 
 
 def interpolate(one: Pose, other: Pose, share: float) -> Pose:
@@ -156,14 +166,22 @@ def _cross(a: _Vector, b: _Vector) -> _Vector:
 def transformed(pose: Array, xyz: Array, precision: Any = None) -> Array:
     """Positions in the pose's parent frame, by default in their own precision."""
     result = np.empty(xyz.shape, precision or xyz.dtype)
-    _transform(np.ascontiguousarray(pose), xyz.reshape(-1, 3), result.reshape(-1, 3))
+    _transform(np.ascontiguousarray(pose), xyz.ravel(), result.ravel())
     return result
 
 
 @kernel
 def _transform(pose: Array, xyz: Array, out: Array) -> None:
-    """A matrix product would wake BLAS's threads, which then spin on the learner's cores."""
-    for i in range(len(xyz)):
-        x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        for k in range(3):
-            out[i, k] = pose[k, 0] * x + pose[k, 1] * y + pose[k, 2] * z + pose[k, 3]
+    """A matrix product would wake BLAS's threads, which then spin on the learner's cores.
+
+    The arrays are flat, so that the compiler knows their steps and takes several points at once.
+    """
+    # As plain numbers, or each would be read again for every point.
+    xx, xy, xz, shift_x = pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]
+    yx, yy, yz, shift_y = pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]
+    zx, zy, zz, shift_z = pose[2, 0], pose[2, 1], pose[2, 2], pose[2, 3]
+    for i in range(len(xyz) // 3):
+        x, y, z = xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2]
+        out[3 * i] = xx * x + xy * y + xz * z + shift_x
+        out[3 * i + 1] = yx * x + yy * y + yz * z + shift_y
+        out[3 * i + 2] = zx * x + zy * y + zz * z + shift_z
