@@ -1,5 +1,7 @@
 """Which object continues which track. Lengths are in metres, and times in seconds."""
 
+import math
+
 import numpy as np
 
 from ..core.scan import Array
@@ -38,9 +40,7 @@ def associate(hulls: Array, sizes: Array, tracks: Array, now: float) -> tuple[Ar
     drifts = _DRIFT * absence * tracks["is_moving"]
     reaches = np.where(may_jump, np.minimum(_MAX_SPEED * absence, _MAX_JUMP), drifts)
     expected = expected_hulls(tracks, now)
-    own, others, gains = _candidates(
-        hulls, _discs(hulls, 0), expected, _discs(expected, reaches), reaches
-    )
+    own, others, gains = _candidates(hulls, expected, reaches)
     seniority = 1 + _SENIORITY_GAIN * np.minimum(tracks["seen"] - tracks["born"], _MAX_SENIORITY)
     ratios = sizes.take(own) / tracks["points"].take(others)
     costs = -gains * seniority.take(others) * np.minimum(ratios, 1 / ratios) ** 0.25
@@ -54,9 +54,9 @@ def _are_chosen(own: Array, others: Array, costs: Array) -> Array:
 
     is_chosen = (np.bincount(own).take(own) == 1) & (np.bincount(others).take(others) == 1)
     rivals = np.flatnonzero(~is_chosen)
-    objects, rows = np.unique(own.take(rivals), return_inverse=True)
-    tracks, columns = np.unique(others.take(rivals), return_inverse=True)
-    matrix = np.zeros((len(objects), len(tracks)))
+    rows, height = _ranks(own.take(rivals))
+    columns, width = _ranks(others.take(rivals))
+    matrix = np.zeros((height, width))
     matrix[rows, columns] = costs.take(rivals)
     is_assigned = np.zeros(matrix.shape, bool)
     is_assigned[linear_sum_assignment(matrix)] = True
@@ -64,28 +64,52 @@ def _are_chosen(own: Array, others: Array, costs: Array) -> Array:
     return is_chosen
 
 
+def _ranks(numbers: Array) -> tuple[Array, int]:
+    """The place of each among the distinct numbers, and how many those are."""
+    distinct = np.flatnonzero(np.bincount(numbers))
+    return distinct.searchsorted(numbers), len(distinct)
+
+
+def _candidates(hulls: Array, expected: Array, reaches: Array) -> tuple[Array, Array, Array]:
+    """The objects and the tracks that may be pairs, and what each pair gains."""
+    own, others = np.empty((2, len(hulls) * len(expected)), np.int64)
+    gains = np.empty(len(own))
+    discs = _discs(hulls, 0)
+    count = _pair(hulls, discs, expected, _discs(expected, reaches), reaches, own, others, gains)
+    return own[:count], others[:count], gains[:count]
+
+
 def _discs(hulls: Array, reaches: Array | float) -> Array:
     """The x, y and radius of a disc about as large as each hull and its reach."""
-    return np.column_stack([centres_of(hulls), diameters_of(hulls) / 2 + _PADDING + reaches])
+    discs = np.empty((len(hulls), 3))
+    discs[:, :2] = centres_of(hulls)
+    discs[:, 2] = diameters_of(hulls) / 2 + _PADDING + reaches
+    return discs
 
 
 @kernel
-def _candidates(
-    hulls: Array, discs: Array, expected: Array, places: Array, reaches: Array
-) -> tuple[Array, Array, Array]:
-    """The objects and the tracks that may be pairs, and what each pair gains."""
-    pairs = np.empty((2, len(hulls) * len(expected)), np.int64)
-    gains = np.empty(pairs.shape[1])
+def _pair(
+    hulls: Array,
+    discs: Array,
+    expected: Array,
+    places: Array,
+    reaches: Array,
+    own: Array,
+    others: Array,
+    gains: Array,
+) -> int:
     count = 0
     for i in range(len(hulls)):
         for j in range(len(expected)):
-            squared = (discs[i, 0] - places[j, 0]) ** 2 + (discs[i, 1] - places[j, 1]) ** 2
-            if squared < (discs[i, 2] + places[j, 2]) ** 2:
-                pairs[0, count] = i
-                pairs[1, count] = j
-                gains[count] = _gain(hulls[i], expected[j], np.sqrt(squared), reaches[j])
+            x = discs[i, 0] - places[j, 0]
+            y = discs[i, 1] - places[j, 1]
+            radius = discs[i, 2] + places[j, 2]
+            if x * x + y * y < radius * radius:
+                own[count] = i
+                others[count] = j
+                gains[count] = _gain(hulls[i], expected[j], math.sqrt(x * x + y * y), reaches[j])
                 count += gains[count] > 0
-    return pairs[0, :count], pairs[1, :count], gains[:count]
+    return count
 
 
 @kernel

@@ -1,6 +1,7 @@
 """An upright box round each object's points."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,12 @@ _ANGLES = 45  # That are tried within a quarter turn.
 _MAX_FITTED = 64  # Points that choose the angle.
 _CLOSE = 0.05  # In metres. Points that are nearer to a side count alike.
 _MIN_SIZE = 0.05
+_ANGLE_STEP = np.pi / 2 / _ANGLES
+_TRIED = 48  # The angles, and a few more that fill the last vector.
+# With a value for each angle, so that a loop over those takes several at once.
+_TRIALS = np.dtype(
+    [(name, "f8", _TRIED) for name in ("cos", "sin", "back", "front", "right", "left", "closeness")]
+)
 
 
 class Boxes(NamedTuple):
@@ -26,24 +33,35 @@ def boxes_of(xyz: Groups, velocities: Array) -> Boxes:
     """A moving object's box points along its way, and any other along its longer side."""
     count = len(velocities)
     boxes = Boxes(np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
-    _fit(xyz.rows, xyz.starts, velocities, boxes)
+    trials = np.zeros(1, _TRIALS)
+    trials["cos"] = np.cos(np.arange(_TRIED) * _ANGLE_STEP)
+    trials["sin"] = np.sin(np.arange(_TRIED) * _ANGLE_STEP)
+    _fit(xyz.rows, xyz.starts, velocities, trials, boxes)
     np.maximum(boxes.sizes, _MIN_SIZE, out=boxes.sizes)
     return boxes
 
 
 @kernel
-def _fit(xyz: Array, starts: Array, velocities: Array, boxes: Boxes) -> None:
+def _fit(xyz: Array, starts: Array, velocities: Array, trials: Array, boxes: Boxes) -> None:
     for number in range(len(velocities)):
         points = xyz[starts[number] : starts[number + 1]]
         if velocities[number, 0] or velocities[number, 1]:
-            yaw = np.arctan2(velocities[number, 1], velocities[number, 0])
+            yaw = math.atan2(velocities[number, 1], velocities[number, 0])
         else:
-            yaw = _yaw_by_sides(points)
-        cos = np.cos(yaw)
-        sin = np.sin(yaw)
-        back, front = _extent(points, 1, cos, sin, 0.0)
-        right, left = _extent(points, 1, -sin, cos, 0.0)
-        bottom, top = _extent(points, 1, 0.0, 0.0, 1.0)
+            yaw = _yaw_by_sides(points, trials[0])
+        cos = math.cos(yaw)
+        sin = math.sin(yaw)
+        back = right = bottom = np.inf
+        front = left = top = -np.inf
+        for i in range(len(points)):
+            along = cos * points[i, 0] + sin * points[i, 1]
+            across = cos * points[i, 1] - sin * points[i, 0]
+            back = min(back, along)
+            front = max(front, along)
+            right = min(right, across)
+            left = max(left, across)
+            bottom = min(bottom, points[i, 2])
+            top = max(top, points[i, 2])
         boxes.centres[number, 0] = (cos * (back + front) - sin * (right + left)) / 2
         boxes.centres[number, 1] = (sin * (back + front) + cos * (right + left)) / 2
         boxes.centres[number, 2] = (bottom + top) / 2
@@ -54,39 +72,38 @@ def _fit(xyz: Array, starts: Array, velocities: Array, boxes: Boxes) -> None:
 
 
 @kernel
-def _yaw_by_sides(points: Array) -> float:
+def _yaw_by_sides(points: Array, trials: Any) -> float:
     """The yaw at which most points lie close to the box's sides (Zhang et al., 2017).
 
     A car shows two sides, and the smallest box round those may lie along their diagonal.
     """
     step = len(points) // _MAX_FITTED + 1
-    best = yaw = 0.0
-    for k in range(_ANGLES):
-        angle = k * np.pi / 2 / _ANGLES
-        cos = np.cos(angle)
-        sin = np.sin(angle)
-        back, front = _extent(points, step, cos, sin, 0.0)
-        right, left = _extent(points, step, -sin, cos, 0.0)
-        closeness = 0.0
-        for i in range(0, len(points), step):
-            along = cos * points[i, 0] + sin * points[i, 1]
-            across = cos * points[i, 1] - sin * points[i, 0]
-            closeness += 1 / (
-                _CLOSE + min(along - back, front - along, across - right, left - across)
-            )
-        if closeness > best:
-            best = closeness
-            yaw = angle if front - back >= left - right else angle - np.pi / 2
-    return yaw
-
-
-@kernel
-def _extent(points: Array, step: int, x: float, y: float, z: float) -> tuple[float, float]:
-    """How far every `step`-th point lies along a direction, at least and at most."""
-    least = np.inf
-    most = -np.inf
+    for k in range(_TRIED):
+        trials["back"][k] = trials["right"][k] = np.inf
+        trials["front"][k] = trials["left"][k] = -np.inf
+        trials["closeness"][k] = 0
     for i in range(0, len(points), step):
-        place = x * points[i, 0] + y * points[i, 1] + z * points[i, 2]
-        least = min(least, place)
-        most = max(most, place)
-    return least, most
+        x = points[i, 0]
+        y = points[i, 1]
+        for k in range(_TRIED):
+            along = trials["cos"][k] * x + trials["sin"][k] * y
+            across = trials["cos"][k] * y - trials["sin"][k] * x
+            trials["back"][k] = min(trials["back"][k], along)
+            trials["front"][k] = max(trials["front"][k], along)
+            trials["right"][k] = min(trials["right"][k], across)
+            trials["left"][k] = max(trials["left"][k], across)
+    for i in range(0, len(points), step):
+        x = points[i, 0]
+        y = points[i, 1]
+        for k in range(_TRIED):
+            along = trials["cos"][k] * x + trials["sin"][k] * y
+            across = trials["cos"][k] * y - trials["sin"][k] * x
+            to_end = min(along - trials["back"][k], trials["front"][k] - along)
+            to_side = min(across - trials["right"][k], trials["left"][k] - across)
+            trials["closeness"][k] += 1 / (_CLOSE + min(to_end, to_side))
+    best = 0
+    for k in range(_ANGLES):
+        best = k if trials["closeness"][k] > trials["closeness"][best] else best
+    length = trials["front"][best] - trials["back"][best]
+    width = trials["left"][best] - trials["right"][best]
+    return best * _ANGLE_STEP - (0 if length >= width else np.pi / 2)

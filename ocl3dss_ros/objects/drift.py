@@ -3,12 +3,14 @@
 Odometry that is off by half a metre in a second would make every parked car move.
 """
 
+import math
+
 import numpy as np
 
 from ..core.scan import Array
-from ..native.kernels import kernel
+from ..geometry.rigid import matrix_of, transformed
 from .pillars import Pillars
-from .sightings import Sighting
+from .still import NO_TRACK, StillPillars
 
 _MIN_PILLARS = 500  # Fewer may be mostly of things that move.
 _QUERIES = 300
@@ -20,60 +22,49 @@ _REACH = 0.6
 _MATCH_SCALE = 0.25  # Pairs that lie farther apart count less and less.
 
 
-def correction_of(pillars: Pillars, then: Sighting) -> Array:
-    """The shift and the turn about z that fit the pillars to an earlier scan's, as 4 x 4."""
-    correction = np.eye(4)
-    others = then.still_xyz
-    if min(len(pillars.xyz), len(others)) < _MIN_PILLARS:
-        return correction
-    chosen = slice(None, None, len(pillars.xyz) // _QUERIES)
-    places = pillars.xyz[chosen, 0] + 1j * pillars.xyz[chosen, 1]
-    middle = places.mean()
-    offsets = places - middle
+def correction_of(pillars: Pillars, pose: Array, still: StillPillars) -> Array:
+    """The shift and the turn about z that fit the pillars to an earlier scan's, as 4 x 4.
+
+    `pose` leads from their frame to that scan's, as far as the drift is known.
+    """
+    if min(len(pillars.xyz), len(still.xyz)) < _MIN_PILLARS:
+        return np.eye(4)
+    chosen = np.arange(0, len(pillars.xyz), len(pillars.xyz) // _QUERIES)
+    places = transformed(pose, pillars.xyz.take(chosen, axis=0))
+    ids = np.full(len(places), NO_TRACK)
     moved = places
     for _ in range(_ITERATIONS):
-        nearest = nearest_pillars(moved, others)
+        nearest = still.nearest(moved, ids, _REACH, np.inf)
         matched = np.flatnonzero(nearest >= 0)
         if len(matched) < _MIN_MATCHED * len(places):
-            return correction
-        targets = others[nearest[matched], 0] + 1j * others[nearest[matched], 1]
-        weights = 1 / (1 + np.abs(targets - moved[matched]) ** 2 / _MATCH_SCALE**2) ** 2
-        turn, centre = _fit(offsets[matched], targets, weights / weights.sum())
-        before, moved = moved, centre + turn * offsets
-        if np.abs(moved - before).mean() < _MIN_STEP:
+            return np.eye(4)
+        targets = still.xyz.take(nearest.take(matched), axis=0)
+        misses = _distances(targets, moved.take(matched, axis=0))
+        weights = 1 / (1 + (misses / _MATCH_SCALE) ** 2) ** 2
+        correction = _fit(places.take(matched, axis=0), targets, weights / weights.sum())
+        before = moved
+        moved = transformed(correction, places)
+        if _distances(moved, before).mean() < _MIN_STEP:
             break
-    rise = np.median(then.still_floors[nearest[matched]] - pillars.floors[chosen][matched])
-    if np.hypot(np.abs(moved - places).mean(), rise) < _MIN_DRIFT:
-        return correction
-    shift = centre - turn * middle
-    correction[:2, :2] = (turn.real, -turn.imag), (turn.imag, turn.real)
-    correction[:3, 3] = shift.real, shift.imag, rise
-    return correction
+    floors = places[:, 2] - pillars.tops.take(chosen)
+    rise = np.median(still.floors.take(nearest.take(matched)) - floors.take(matched))
+    correction[2, 3] = rise
+    drift = math.hypot(_distances(moved, places).mean(), rise)
+    return np.eye(4) if drift < _MIN_DRIFT else correction
 
 
-def _fit(places: Array, targets: Array, weights: Array) -> tuple[complex, complex]:
-    """The turn and the shift that take places nearest to their targets. All are complex numbers."""
-    middle = (weights * places).sum()
-    target = (weights * targets).sum()
-    turn = np.exp(1j * np.angle((weights * (targets - target) * np.conj(places - middle)).sum()))
-    return turn, target - turn * middle
+def _distances(one: Array, other: Array) -> Array:
+    """In the top view."""
+    x, y, _ = (one - other).T
+    return np.sqrt(x * x + y * y)
 
 
-def nearest_pillars(places: Array, others: Array) -> Array:
-    """For each place, the nearest of the others within reach, or -1. Those rise by x."""
-    return _nearest(places, others, others[:, 0].searchsorted(places.real - _REACH))
-
-
-@kernel
-def _nearest(places: Array, others: Array, firsts: Array) -> Array:
-    nearest = np.full(len(places), -1)
-    for i in range(len(places)):
-        least = _REACH**2
-        j = firsts[i]
-        while j < len(others) and others[j, 0] < places[i].real + _REACH:
-            squared = (others[j, 0] - places[i].real) ** 2 + (others[j, 1] - places[i].imag) ** 2
-            if squared < least:
-                least = squared
-                nearest[i] = j
-            j += 1
-    return nearest
+def _fit(places: Array, targets: Array, weights: Array) -> Array:
+    """The turn about z and the level shift that take places nearest to their targets, as 4 x 4."""
+    middle = weights @ places
+    target = weights @ targets
+    moments = weights * (places - middle).T @ (targets - target)
+    angle = math.atan2(moments[0, 1] - moments[1, 0], moments[0, 0] + moments[1, 1])
+    pose = matrix_of((0, 0, 0, 0, 0, math.sin(angle / 2), math.cos(angle / 2)))
+    pose[:2, 3] = target[:2] - pose[:2, :2] @ middle[:2]
+    return pose

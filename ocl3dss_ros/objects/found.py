@@ -1,6 +1,7 @@
 """The objects that were found in one scan, as the outputs and a click need them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import UNLABELLED, Array, Labels, Position, Prediction, Scan
-from ..geometry.rigid import transformed
+from ..geometry.rigid import transformed, values_of
 from ..learner.class_table import ClassTable
 from ..native.kernels import kernel
 from .boxes import Boxes, boxes_of
@@ -82,8 +83,7 @@ class Objects:
     def boxes(self) -> Boxes:
         """In the tracks' frame."""
         scan, points, _ = self.view
-        xyz = transformed(self.to_level, scan.xyz.take(points.rows, axis=0), np.float64)
-        return boxes_of(Groups(xyz, points.starts), self.tracks["velocity"].copy())
+        return boxes_of(points.placed(scan.xyz, self.to_level), self.tracks["velocity"].copy())
 
     def with_given(self, given: Labels) -> "Objects":
         """An object has the class that a person gave most of its points. Others are UNLABELLED."""
@@ -108,16 +108,17 @@ class Objects:
 
     def listed(self, table: ClassTable, from_scan: Array) -> tuple[TrackedObject, ...]:
         """The objects in the frame to which `from_scan` leads from the levelled scan."""
-        from scipy.spatial.transform import Rotation  # Slow to import.
-
         centres, sizes, yaws = self.boxes
         if not len(yaws):
             return ()
-        headings = Rotation.from_rotvec(yaws[:, None] * (0, 0, 1))
         to_frame = from_scan @ np.linalg.inv(self.to_level)
         turn = to_frame.copy()
         turn[:3, 3] = 0
-        velocities = np.pad(self.tracks["velocity"], [(0, 0), (0, 1)])
+        x, y, z, w = values_of(turn)[3:]
+        halves = yaws[:, None] / 2
+        orientations = np.cos(halves) * (x, y, z, w) + np.sin(halves) * (y, -x, w, -z)
+        velocities = np.zeros((len(yaws), 3))
+        velocities[:, :2] = self.tracks["velocity"]
         names = {number: entry.name for number, entry in table.of_id.items()}
         labels = self.classes.labels.tolist()
         columns = (
@@ -125,15 +126,15 @@ class Objects:
             labels,
             [names.get(label, "") for label in labels],
             self.classes.confidence.tolist(),
-            map(tuple, transformed(to_frame, centres).tolist()),
-            map(tuple, sizes.tolist()),
-            map(tuple, (Rotation.from_matrix(turn[:3, :3]) * headings).as_quat().tolist()),
-            map(tuple, transformed(turn, velocities).tolist()),
+            _as_tuples(transformed(to_frame, centres)),
+            _as_tuples(sizes),
+            _as_tuples(orientations),
+            _as_tuples(transformed(turn, velocities)),
             self.tracks["is_moving"].tolist(),
             (self.tracks["seen"] - self.tracks["born"]).tolist(),
             self.view.points.sizes.tolist(),
         )
-        return tuple(map(TrackedObject, *columns))
+        return tuple(map(TrackedObject._make, zip(*columns, strict=True)))
 
     def views_of(self, track: int) -> list[tuple[Scan, Array]]:
         """The scans and the points that a click on a track teaches, this scan's first.
@@ -149,12 +150,19 @@ class Objects:
         return [(self.view.scan, own), *earlier[::step]]
 
 
+def _as_tuples(rows: Array) -> Iterator[tuple[float, ...]]:
+    return zip(*rows.T.tolist(), strict=True)
+
+
 @kernel
 def _correct(
     points: Array, starts: Array, classes: ObjectClasses, labels: Array, confidence: Array
 ) -> None:
-    for number in np.flatnonzero(classes.corrects):
-        for i in points[starts[number] : starts[number + 1]]:
+    for number in range(len(classes.labels)):
+        if not classes.corrects[number]:
+            continue
+        for n in range(np.uint64(starts[number]), np.uint64(starts[number + 1])):
+            i = np.uint64(points[n])
             if labels[i] != classes.labels[number]:
                 labels[i] = classes.labels[number]
                 confidence[i] = classes.confidence[number]

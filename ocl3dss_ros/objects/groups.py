@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Array
+from ..geometry.rigid import transformed
 from ..native.kernels import kernel
 
 _GOLDEN_STEP = (5**0.5 - 1) / 2  # It keeps clear of the period of a lidar's rings.
@@ -19,7 +20,7 @@ class Groups(NamedTuple):
 
     @property
     def sizes(self) -> Array:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def of(self, number: int) -> Array:
         return self.rows[self.starts[number] : self.starts[number + 1]]
@@ -38,7 +39,15 @@ class Groups(NamedTuple):
         even sample of a parked car's points would travel with the lidar.
         """
         starts = np.append(0, np.minimum(self.sizes, most).cumsum())
-        return Groups(_sample(self.rows, parts, parts.searchsorted(self.starts), starts), starts)
+        sampled = np.empty(starts[-1], np.int64)
+        _sample(self.rows, parts, parts.searchsorted(self.starts), starts, sampled)
+        return Groups(sampled, starts)
+
+    def placed(self, xyz: Array, pose: Array) -> "Groups":
+        """The places of the points that are its rows, in the pose's parent frame."""
+        taken = np.empty((len(self.rows), 3), xyz.dtype)
+        _take_places(xyz, self.rows, taken)
+        return Groups(transformed(pose, taken, np.float64), self.starts)
 
     def scattered(self, values: Array, out: Array) -> Array:
         """`out`, with each group's value at the places that are its rows."""
@@ -47,15 +56,14 @@ class Groups(NamedTuple):
 
 
 @kernel
-def _sample(rows: Array, parts: Array, firsts: Array, starts: Array) -> Array:
-    sampled = np.empty(starts[-1], np.int64)
+def _sample(rows: Array, parts: Array, firsts: Array, starts: Array, sampled: Array) -> None:
     for number in range(len(firsts) - 1):
         first = firsts[number]
         count = starts[number + 1] - starts[number]
         size = parts[firsts[number + 1]] - parts[first]
         part_count = firsts[number + 1] - first
         for k in range(count):
-            share = k * _GOLDEN_STEP % 1
+            share = k * _GOLDEN_STEP - int(k * _GOLDEN_STEP)
             if count == size:
                 place = parts[first] + k
             elif part_count <= _FEW_PARTS:
@@ -64,4 +72,11 @@ def _sample(rows: Array, parts: Array, firsts: Array, starts: Array) -> Array:
                 part = first + k * part_count // count
                 place = parts[part] + int(share * (parts[part + 1] - parts[part]))
             sampled[starts[number] + k] = rows[place]
-    return sampled
+
+
+@kernel
+def _take_places(xyz: Array, points: Array, taken: Array) -> None:
+    """NumPy takes rows of three at a third of this speed."""
+    for n in range(len(points)):
+        for k in range(3):
+            taken[n, k] = xyz[np.uint64(points[n]), k]

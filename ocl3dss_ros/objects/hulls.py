@@ -12,6 +12,7 @@ SIDES = 32
 HALF = SIDES // 2
 _QUARTER = SIDES // 4
 _MARGIN = 0.3  # In metres. It tells apart the rectangles round a line, which have little area.
+_RUN = 16
 _COSINES = np.cos(np.arange(SIDES) * 2 * np.pi / SIDES)
 _SINES = np.sin(np.arange(SIDES) * 2 * np.pi / SIDES)
 
@@ -28,7 +29,7 @@ def centres_of(hulls: Array) -> Array:
 
 def diameters_of(hulls: Array) -> Array:
     """How far each hull reaches from end to end."""
-    return (hulls[:, :HALF] + hulls[:, HALF:]).max(axis=1)
+    return np.add(hulls[:, :HALF], hulls[:, HALF:], order="F").max(axis=1)
 
 
 @kernel
@@ -36,17 +37,6 @@ def include(hull: Array, x: float, y: float) -> None:
     """Grow a hull until it has that place."""
     for k in range(SIDES):
         hull[k] = max(hull[k], x * _COSINES[k] + y * _SINES[k])
-
-
-@kernel
-def _distance_to(hull: Array, x: float, y: float, most: float) -> float:
-    """How far a place lies outside a hull, which is negative inside. It stops beyond `most`."""
-    distance = -np.inf
-    for k in range(SIDES):
-        distance = max(distance, x * _COSINES[k] + y * _SINES[k] - hull[k])
-        if distance > most:
-            break
-    return distance
 
 
 @kernel
@@ -63,18 +53,44 @@ def joint_size(one: Array, other: Array) -> tuple[float, float]:
     return length, width
 
 
-@kernel
 def nearest_hulls(xy: Array, hulls: Array, reach: float) -> tuple[Array, Array]:
-    """For each place: the nearest hull within reach or else -1, and the distance to it."""
+    """For each place: the nearest hull within reach or else -1, and the distance to it.
+
+    Within a hull, that is negative.
+    """
     nearest = np.full(len(xy), -1)
-    least = np.full(len(xy), reach)
-    for number in range(len(hulls)):
-        hull = hulls[number]
-        x_max, y_max, x_back, y_back = hull[::_QUARTER] + reach
-        for i in range(len(xy)):
-            if max(xy[i, 0] - x_max, xy[i, 1] - y_max, -xy[i, 0] - x_back, -xy[i, 1] - y_back) < 0:
-                distance = _distance_to(hull, xy[i, 0], xy[i, 1], least[i])
+    distances = np.full(len(xy), reach)
+    _find_nearest(xy, hulls, reach, nearest, distances)
+    return nearest, distances
+
+
+@kernel
+def _find_nearest(xy: Array, hulls: Array, reach: float, nearest: Array, least: Array) -> None:
+    """Places that follow each other lie close together, so most hulls miss a whole run of them."""
+    for first in range(0, len(xy), _RUN):
+        run = range(np.uint64(first), np.uint64(min(first + _RUN, len(xy))))
+        x_min = y_min = np.inf
+        x_max = y_max = -np.inf
+        for i in run:
+            x_min = min(x_min, xy[i, 0])
+            x_max = max(x_max, xy[i, 0])
+            y_min = min(y_min, xy[i, 1])
+            y_max = max(y_max, xy[i, 1])
+        for number in range(len(hulls)):
+            front = hulls[number, 0] + reach
+            left = hulls[number, _QUARTER] + reach
+            back = -hulls[number, HALF] - reach
+            right = -hulls[number, HALF + _QUARTER] - reach
+            if not (x_max > back) & (x_min < front) & (y_max > right) & (y_min < left):
+                continue
+            for i in run:
+                x = xy[i, 0]
+                y = xy[i, 1]
+                if not (x > back) & (x < front) & (y > right) & (y < left):
+                    continue
+                distance = -np.inf
+                for k in range(SIDES):
+                    distance = max(distance, x * _COSINES[k] + y * _SINES[k] - hulls[number, k])
                 if distance < least[i]:
                     least[i] = distance
                     nearest[i] = number
-    return nearest, least

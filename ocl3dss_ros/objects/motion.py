@@ -5,7 +5,8 @@ thing moves only if both say so. Lengths are in metres, and times in seconds.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from ..mapping.view import RangeView
 from ..native.kernels import kernel
 from .groups import Groups
 from .hulls import diameters_of
-from .registration import register
-from .sightings import Sighting, are_settled, at_ages
+from .registration import register, workspace
+from .sightings import Sighting, are_settled, at_ages, by_age
 
 FULL_PROOF = 3  # So many scans with weak evidence count as one with clear evidence.
 _AGES = 0.28, 1.0  # Of the sightings to compare with. The second shows what is slow or long.
@@ -56,48 +57,79 @@ def motion_of(
     was_moving = tracks["is_moving"]
     lengths = diameters_of(tracks["hull"])
     ease = _SHORT / np.maximum(lengths, _SHORT)
-    least, most = np.sort(_vacancies(samples, view, ids, earlier, now), axis=0)
+    entered, left = _vacancies(samples, view, tracks, earlier, now)
+    least = np.minimum(entered, left)
+    most = np.maximum(entered, left)
     is_vacant = most > _MIN_VACANCY * ease
     is_vacant |= (ease < 1) & (least > _MIN_VACANCY_AT_BOTH_ENDS * ease)
     asked = np.flatnonzero(is_vacant | was_moving)
     settled = _settled_shares(samples.taken(asked), ids.take(asked), earlier, now)
     asked = asked[settled <= _MAX_SETTLED * (1 + was_moving.take(asked))]
-    motion = Motion(np.zeros((len(tracks), 2)), np.zeros(len(tracks), int))
-    motion.velocities[asked[was_moving.take(asked)]] = np.nan
-    numbers = np.array([then.numbers_of(ids.take(asked)) for then in earlier])
-    for number, found in zip(asked.tolist(), numbers.T.tolist(), strict=True):
-        shapes = {
-            now - then.time: then.samples.of(there)
-            for then, there in zip(earlier, found, strict=True)
-            if there >= 0
-        }
-        if shapes:
-            velocity, gain = _velocity(samples.of(number), shapes, tracks[number], lengths[number])
-            motion.velocities[number] = velocity
-            if gain and is_vacant[number]:
-                motion.proofs[number] = FULL_PROOF if most[number] + gain > _CLEAR else 1
-    return motion
+    velocities = np.zeros((len(tracks), 2))
+    velocities[asked[was_moving.take(asked)]] = np.nan
+    gains = np.zeros(len(tracks))
+    asked, shapes, ages = _earlier_shapes(asked, ids, earlier, now)
+    work = workspace(max(samples.sizes.max(initial=0), shapes.sizes.max(initial=0)))
+    _measure(samples, tracks, lengths, asked, shapes, ages, work, velocities, gains)
+    proofs = np.where(most + gains > _CLEAR, FULL_PROOF, 1) * (is_vacant & (gains > 0))
+    return Motion(velocities, proofs)
 
 
-def _velocity(
-    own: Array, shapes: Mapping[float, Array], track: Array, length: float
-) -> tuple[tuple[float, float], float]:
-    """An object's velocity from its earlier shapes by their ages, and the gain if that is sound."""
-    ease = _SHORT / max(length, _SHORT)
-    if track["is_moving"]:
-        ease /= 2
-    expected_x, expected_y = track["velocity"].tolist()
-    velocities = []
-    gains = []
-    for age in dict.fromkeys(min(shapes, key=lambda age: abs(age - best)) for best in _AGES):
-        x, y, fit, gain = register(own, shapes[age], expected_x * age, expected_y * age)
-        is_sound = fit > _MIN_FIT and gain > _least_gain(own, shapes[age]) * ease
-        velocities.append((x / age, y / age))
-        gains.append(gain * is_sound)
-        if is_sound and math.hypot(x, y) > _SURE_SHIFT * length:
-            break
-    best = -1 if gains[-1] else 0
-    return velocities[best], gains[best]
+def _earlier_shapes(
+    asked: Array, ids: Array, earlier: Sequence[Sighting], now: float
+) -> tuple[Array, Groups, Array]:
+    """Of those objects the ones that were sighted, and for each two shapes with their ages."""
+    orders = [by_age(earlier, now, age) for age in _AGES]
+    sighted = []
+    shapes = []
+    ages = []
+    for number, track in zip(asked.tolist(), ids.take(asked).tolist(), strict=True):
+        for order in orders:
+            for then in order:
+                if track in then.numbers:
+                    sighted.append(number)
+                    shapes.append(then.samples.of(then.numbers[track]))
+                    ages.append(now - then.time)
+                    break
+    starts = np.cumsum([0, *map(len, shapes)])
+    joined = Groups(np.concatenate([np.empty((0, 3)), *shapes]), starts)
+    return np.array(sighted[:: len(_AGES)], np.int64), joined, np.array(ages)
+
+
+@kernel
+def _measure(
+    samples: Groups,
+    tracks: Array,
+    lengths: Array,
+    asked: Array,
+    shapes: Groups,
+    ages: Array,
+    work: Array,
+    velocities: Array,
+    gains: Array,
+) -> None:
+    """Each asked object's velocity from its two earlier shapes, and the gain if it is sound."""
+    for n in range(len(asked)):
+        number = asked[n]
+        own = samples.rows[samples.starts[number] : samples.starts[number + 1]]
+        expected = tracks[number]["velocity"]
+        is_moving = tracks[number]["is_moving"]
+        ease = _SHORT / max(lengths[number], _SHORT) / (2 if is_moving else 1)
+        for k in range(2 * n, 2 * n + 2):
+            then = shapes.rows[shapes.starts[k] : shapes.starts[k + 1]]
+            age = ages[k]
+            least_gain = _least_gain(own, len(then)) * ease
+            if least_gain >= 1 and not is_moving:  # Its velocity counts only with a proof.
+                continue
+            x, y, fit, gain = register(own, then, expected[0] * age, expected[1] * age, work)
+            is_sound = fit > _MIN_FIT and gain > least_gain
+            if is_sound or k == 2 * n:
+                velocities[number, 0] = x / age
+                velocities[number, 1] = y / age
+                gains[number] = gain * is_sound
+            is_sure = is_sound and math.hypot(x, y) > _SURE_SHIFT * lengths[number]
+            if is_sure or age == ages[2 * n + 1]:
+                break
 
 
 def _settled_shares(samples: Groups, ids: Array, earlier: Sequence[Sighting], now: float) -> Array:
@@ -106,69 +138,89 @@ def _settled_shares(samples: Groups, ids: Array, earlier: Sequence[Sighting], no
     return np.diff(np.append(0, is_settled.cumsum()).take(samples.starts)) / samples.sizes
 
 
-def _least_gain(own: Array, earlier: Array) -> float:
+@kernel
+def _least_gain(own: Array, earlier_size: int) -> float:
     """By how much a shift must improve the fit of two shapes, to be no accident."""
-    fewer, more = sorted((len(own), len(earlier)))
-    if fewer < _MIN_SIZE_RATIO * more or own[:, 2].max() < own[:, 2].min() + _MIN_HEIGHT:
+    bottom = top = own[0, 2]
+    for i in range(len(own)):
+        bottom = min(bottom, own[i, 2])
+        top = max(top, own[i, 2])
+    fewer = min(len(own), earlier_size)
+    if fewer < _MIN_SIZE_RATIO * max(len(own), earlier_size) or top < bottom + _MIN_HEIGHT:
         return np.inf
     return _MIN_GAIN + _CHANCE_MATCHES / fewer
 
 
 def _vacancies(
-    samples: Groups, view: RangeView | None, ids: Array, earlier: Sequence[Sighting], now: float
-) -> Array:
-    """The share of each object that entered empty space, and in a second row that left it."""
-    vacancies = np.zeros((2, len(ids)))
+    samples: Groups, view: RangeView | None, tracks: Array, earlier: Sequence[Sighting], now: float
+) -> tuple[Array, Array]:
+    """The share of each object that entered empty space, and the share that left it."""
+    ids = tracks["id"].tolist()
+    # A new track has no earlier shape, so nothing could prove that it moves.
+    own = np.where(tracks["born"] < now, np.arange(len(ids)), -1)
+    entered = left = np.zeros(len(ids))
     for then in at_ages(earlier, now, _AGES):
-        entered = _seen_through(samples, then.view)
-        left = np.append(_seen_through(then.samples, view), 0).take(then.numbers_of(ids))
-        vacancies = np.maximum(vacancies, (entered, left))
-    return vacancies
+        numbers = np.fromiter(map(then.numbers.get, ids, repeat(-1)), np.int64, len(ids))
+        entered = np.maximum(entered, _seen_through(samples, own, then.view))
+        left = np.maximum(left, _seen_through(then.samples, numbers, view))
+    return entered, left
 
 
-def _seen_through(samples: Groups, view: RangeView | None) -> Array:
-    """For each object, the share of its samples that the view sees through, of those it reaches."""
-    if view is None:
-        return np.zeros(len(samples.sizes))
-    pixels = view.pixels(samples.rows)
-    return _shares_seen_through(pixels, samples.starts, view.nearest, view.non_ground)
+def _seen_through(samples: Groups, numbers: Array, view: RangeView | None) -> Array:
+    """For those objects, the share of the samples that the view sees through, of all it reaches.
+
+    It is 0 for the number -1.
+    """
+    shares = np.zeros(len(numbers))
+    if view is not None:
+        pixels = view.pixels(samples.rows)
+        _look_through(pixels, samples.starts, numbers, view.nearest, view.non_ground, shares)
+    return shares
 
 
 @kernel
-def _shares_seen_through(places: Pixels, starts: Array, nearest: Array, raised: Array) -> Array:
-    shares = np.zeros(len(starts) - 1)
-    for number in range(len(shares)):
-        step = (starts[number + 1] - starts[number]) // _PROBES + 1
+def _look_through(
+    places: Pixels, starts: Array, numbers: Array, nearest: Array, raised: Array, shares: Array
+) -> None:
+    for n in range(len(numbers)):
+        if numbers[n] < 0:
+            continue
+        start = starts[numbers[n]]
+        end = starts[numbers[n] + 1]
+        step = (end - start) // _PROBES + 1
         empty = filled = 0
-        for first in range(step):
-            for i in range(starts[number] + first, starts[number + 1], step):
+        for first in range(start, start + step):
+            for i in range(first, end, step):
                 column: Any = np.int64(places.columns[i])
                 row: Any = np.int64(places.rows[i])
                 distance = places.ranges[i]
                 margin = _MARGIN + _MARGIN_SHARE * distance
-                under, least = _next_ray(nearest, raised, column, row, -_ROWS_UNDER)
+                under, least = _next_ray(nearest, raised, column, row, max(row - _ROWS_UNDER, 0))
                 if least > distance + margin:
-                    least = min(least, _next_ray(nearest, raised, column, row, _ROWS_OVER)[1])
+                    over = min(row + _ROWS_OVER, ROWS - 1)
+                    least = min(least, _next_ray(nearest, raised, column, row, over)[1])
                 if least > distance + margin:
                     empty += distance + margin < under < np.inf
                 else:
                     filled += least > distance - 3 * margin
             if not empty:
                 break
-        shares[number] = empty / (empty + filled + _DOUBT)
-    return shares
+        shares[n] = empty / (empty + filled + _DOUBT)
 
 
 @kernel
 def _next_ray(
-    nearest: Array, raised: Array, column: int, row: int, rows: int
+    nearest: Array, raised: Array, column: int, row: int, end: int
 ) -> tuple[float, float]:
     """The least range in the next row with a return near the column: of all, and of raised ones."""
-    right = column + 1 - COLUMNS  # Negative indices wrap round.
-    for level in range(row, min(max(row + rows, 0), ROWS - 1), 1 if rows > 0 else -1):
-        least = min(nearest[column - 1, level], nearest[column, level], nearest[right, level])
+    left = np.uint64(column - 1 if column else COLUMNS - 1)
+    middle = np.uint64(column)
+    right = np.uint64(column + 1 if column + 1 < COLUMNS else 0)
+    step = 1 if end > row else -1
+    while row != end:
+        level = np.uint64(row)
+        least = min(nearest[left, level], min(nearest[middle, level], nearest[right, level]))
         if least < np.inf:
-            return least, min(
-                raised[column - 1, level], raised[column, level], raised[right, level]
-            )
+            return least, min(raised[left, level], min(raised[middle, level], raised[right, level]))
+        row += step
     return np.inf, np.inf

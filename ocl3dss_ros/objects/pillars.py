@@ -1,5 +1,6 @@
 """Pillars: the ground's columns in which something stands. Lengths are in metres."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +16,20 @@ HEADROOM = 2.0  # Higher ones would join a person with the tree or the ceiling a
 _MIN_FOOT_HEIGHT = 0.03
 _LAYER = 0.2
 _LAYERS = 24  # Up to a lorry's roof.
+_FIRST_HIGH_LAYER = int(HEADROOM / _LAYER)
 _MIN_GAP = 0.4  # Upwards, between a thing and what hangs over it,
 _BEAM_ANGLE = 0.037  # or this share of the range, which lies between two of 16 beams.
 _TOTALS = np.dtype(
     [
-        ("count", "i4"),
         ("x", "f8"),
         ("y", "f8"),
+        ("count", "i4"),
         ("bottom", "f4"),
         ("top", "f4"),
-        ("peak", "i8"),
+        ("peak", "i4"),
         ("label", "i4"),
         ("lead", "i4"),  # Of that label over the others.
-        ("layers", "i4"),  # A bit for each that has a point.
+        ("layers", "i4"),  # A bit for each high one that has a point.
     ],
     align=True,
 )
@@ -62,27 +64,13 @@ def pillars_of(
     grid = ground.grid
     totals = np.zeros(len(grid), _TOTALS)
     floor = ground.tolerance + _CLEARANCE
-    _add_up(scan.xyz, ground.valid, grid.of_finer, ground.height, labels, floor, totals)
-    columns = np.flatnonzero(totals["count"])
-    totals = totals.take(columns)
-    counts = totals["count"].astype(np.int64)
-    peaks = totals["peak"].copy()
-    middles = np.column_stack([totals["x"] / counts, totals["y"] / counts, scan.xyz[peaks, 2]])
-    xyz = transformed(to_fixed, middles)
-    ranges = np.hypot(xyz[:, 0] - lidar[0], xyz[:, 1] - lidar[1])
-    gaps = np.clip(_BEAM_ANGLE * ranges, _MIN_GAP, 3 * _MIN_GAP)
-    tops = totals["top"].copy()
-    return Pillars(
-        columns=columns,
-        keys=grid.keys.take(columns),
-        xyz=xyz,
-        counts=counts,
-        bottoms=totals["bottom"].copy(),
-        tops=tops,
-        peaks=peaks,
-        labels=totals["label"].astype(np.int64),
-        roofs=_roofs(totals["layers"].copy(), tops, gaps),
-    )
+    count = _add_up(scan.xyz, ground.valid, grid.of_finer, ground.height, labels, floor, totals)
+    columns, keys, counts, peaks, own_labels = np.empty((5, count), np.int64)
+    bottoms, tops = np.empty((2, count), np.float32)
+    xyz = np.empty((count, 3))
+    pillars = Pillars(columns, keys, xyz, counts, bottoms, tops, peaks, own_labels, np.empty(count))
+    _summarise(totals, grid.keys, scan.xyz, to_fixed, lidar, pillars)
+    return pillars
 
 
 def members_of(
@@ -95,10 +83,17 @@ def members_of(
     """
     # NumPy sorts short integers much faster, and the objects are few enough.
     order = objects.astype(np.int16).argsort(kind="stable")[np.count_nonzero(objects < 0) :]
-    ranks = np.full(len(ground.grid), -1, np.int32)
-    ranks[pillars.columns.take(order)] = np.arange(len(order))
+    of_column = np.full(len(ground.grid), -1, np.int32)
+    of_column[pillars.columns.take(order)] = order
     points = ground.valid, ground.grid.of_finer, ground.height, ground.is_on, labels
-    members, starts = _members(*points, ranks, order, pillars, is_mover)
+    found = np.empty((len(ground.valid), 2), np.uint32)
+    sizes = np.zeros(len(objects), np.int64)
+    count = _find_members(*points, of_column, pillars, is_mover, found, sizes)
+    starts = np.append(0, sizes.take(order).cumsum())
+    places = np.empty(len(objects), np.uint64)
+    places[order] = starts[:-1]
+    members = np.empty(count, np.int64)
+    _sort_members(found, places, members)
     firsts = objects.take(order).searchsorted(np.arange(objects.max(initial=-1) + 2))
     return Groups(members, starts.take(firsts)), starts
 
@@ -112,78 +107,104 @@ def _add_up(
     labels: Array,
     floor: float,
     totals: Array,
-) -> None:
+) -> int:
+    """Returns the number of columns that have a pillar."""
+    count = 0
     for n in range(len(valid)):
         i = np.uint64(valid[n])
         height = heights[i]
         if not floor < height < _LAYER * _LAYERS:
             continue
         total = totals[columns[n]]
-        total["layers"] |= 1 << int(height / _LAYER)
+        if height > HEADROOM - _LAYER:
+            total["layers"] |= 1 << int(height / _LAYER)
         if height > HEADROOM:
             continue
-        total["bottom"] = min(total["bottom"], height) if total["count"] else height
-        total["peak"] = valid[n] if height > total["top"] else total["peak"]
+        is_first = total["count"] == 0
+        count += is_first
+        total["bottom"] = min(height if is_first else total["bottom"], height)
+        total["peak"] += (valid[n] - total["peak"]) * (height > total["top"])
         total["top"] = max(total["top"], height)
         total["count"] += 1
         total["x"] += xyz[i, 0]
         total["y"] += xyz[i, 1]
         # This finds a majority without a count for each class (Boyer and Moore).
-        if not total["lead"]:
-            total["label"] = labels[i]
-        total["lead"] += 1 if labels[i] == total["label"] else -1
+        total["label"] += (labels[i] - total["label"]) * (total["lead"] == 0)
+        total["lead"] += 2 * (labels[i] == total["label"]) - 1
+    return count
 
 
 @kernel
-def _roofs(layers: Array, tops: Array, gaps: Array) -> Array:
-    roofs = np.empty(len(tops))
-    for i in range(len(tops)):
-        roof = tops[i]
-        for layer in range(int(HEADROOM / _LAYER), _LAYERS):
-            if layers[i] >> layer & 1 and layer * _LAYER < roof + gaps[i]:
+def _summarise(
+    totals: Array, keys: Array, xyz: Array, pose: Array, lidar: Array, pillars: Pillars
+) -> None:
+    n = 0
+    for column in range(len(totals)):
+        total = totals[column]
+        if not total["count"]:
+            continue
+        x = total["x"] / total["count"]
+        y = total["y"] / total["count"]
+        z = xyz[total["peak"], 2]
+        for k in range(3):
+            pillars.xyz[n, k] = pose[k, 0] * x + pose[k, 1] * y + pose[k, 2] * z + pose[k, 3]
+        x = pillars.xyz[n, 0] - lidar[0]
+        y = pillars.xyz[n, 1] - lidar[1]
+        gap = min(max(_BEAM_ANGLE * math.sqrt(x * x + y * y), _MIN_GAP), 3 * _MIN_GAP)
+        roof = total["top"]
+        layer = _FIRST_HIGH_LAYER
+        while total["layers"] >> layer and layer * _LAYER < roof + gap:
+            if total["layers"] >> layer & 1:
                 roof = (layer + 1) * _LAYER
-        roofs[i] = roof
-    return roofs
+            layer += 1
+        pillars.columns[n] = column
+        pillars.keys[n] = keys[column]
+        pillars.counts[n] = total["count"]
+        pillars.bottoms[n] = total["bottom"]
+        pillars.tops[n] = total["top"]
+        pillars.peaks[n] = total["peak"]
+        pillars.labels[n] = total["label"]
+        pillars.roofs[n] = roof
+        n += 1
 
 
 @kernel
-def _members(
+def _find_members(
     valid: Array,
     columns: Array,
     heights: Array,
     on_ground: Array,
     labels: Array,
-    ranks: Array,
-    order: Array,
+    of_column: Array,
     pillars: Pillars,
     is_mover: Array,
-) -> tuple[Array, Array]:
-    found = np.empty((len(valid), 2), np.int64)
-    starts = np.zeros(len(order) + 2, np.int64)
-    size = 0
+    found: Array,
+    sizes: Array,
+) -> int:
+    """List each member with its pillar, and count those of each pillar. Returns how many."""
+    count = 0
     for n in range(len(valid)):
-        rank = ranks[columns[n]]
-        if rank < 0:
+        if of_column[columns[n]] < 0:
             continue
-        pillar = order[rank]
+        pillar = np.uint64(of_column[columns[n]])
         i = np.uint64(valid[n])
         height = heights[i]
-        if height < pillars.bottoms[pillar]:
-            is_member = height > _MIN_FOOT_HEIGHT and not on_ground[i]
-        elif height > pillars.tops[pillar]:
-            is_alike = labels[i] == pillars.labels[pillar]
-            is_member = (is_alike or is_mover[pillar]) and height < pillars.roofs[pillar]
-        else:
-            is_member = True
-        if is_member:
-            found[size, 0] = i
-            found[size, 1] = rank
-            starts[rank + 2] += 1
-            size += 1
-    for k in range(1, len(starts)):
-        starts[k] += starts[k - 1]
-    members = np.empty(size, np.int64)
-    for n in range(size):
-        members[starts[found[n, 1] + 1]] = found[n, 0]
-        starts[found[n, 1] + 1] += 1
-    return members, starts[:-1]
+        is_foot = (height > _MIN_FOOT_HEIGHT) & ~on_ground[i]
+        is_alike = (labels[i] == pillars.labels[pillar]) | is_mover[pillar]
+        is_head = is_alike & (height < pillars.roofs[pillar])
+        is_member = (height >= pillars.bottoms[pillar]) | is_foot
+        is_member &= (height <= pillars.tops[pillar]) | is_head
+        # Write each, and count only the members: a branch here mispredicts.
+        found[np.uint64(count), 0] = i
+        found[np.uint64(count), 1] = pillar
+        sizes[pillar] += is_member
+        count += is_member
+    return count
+
+
+@kernel
+def _sort_members(found: Array, places: Array, members: Array) -> None:
+    """`places` are where each pillar's members begin."""
+    for n in range(len(members)):
+        members[places[found[n, 1]]] = found[n, 0]
+        places[found[n, 1]] += np.uint64(1)

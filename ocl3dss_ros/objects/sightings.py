@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.scan import Array, Scan
-from ..geometry.rigid import transformed
+from ..core.scan import Array
 from ..mapping.view import RangeView
-from ..native.kernels import kernel
 from .clustering import Expectation
 from .groups import Groups
 from .instances import Instances
+from .still import StillPillars
 
 _SETTLED_AGES = 0.5, 1.0  # In seconds. What one scan had in a shadow, the other mostly saw.
 _SETTLED_REACH = 0.2  # In metres,
@@ -24,11 +23,9 @@ class Sighting(NamedTuple):
     lidar: Hashable
     time: float
     view: RangeView | None
-    ids: Array  # Of each object's track.
+    numbers: dict[int, int]  # Of the objects, by their tracks' ids.
     samples: Groups  # Some of each object's points.
-    still_xyz: Array  # By rising x.
-    still_floors: Array
-    still_ids: Array  # Of each one's track, or 0.
+    still: StillPillars
 
     @classmethod
     def of(
@@ -42,57 +39,30 @@ class Sighting(NamedTuple):
         expected: Expectation,
     ) -> "Sighting":
         """A stray part of a moving thing is not still, or the thing would split as it passes."""
-        ids = tracks["id"].copy()
+        ids = tracks["id"]
+        numbers = {track: number for number, track in enumerate(ids.tolist())}
         is_moving = np.append(tracks["is_moving"], False).take(instances.of_pillar)
-        still = np.flatnonzero(~is_moving & (expected.movers < 0))
-        still = still.take(instances.pillars.xyz[still, 0].argsort())
-        xyz = instances.pillars.xyz.take(still, axis=0)
-        owners = np.append(ids, 0).take(instances.of_pillar.take(still))
-        return cls(
-            lidar, now, view, ids, samples, xyz, instances.pillars.floors.take(still), owners
-        )
-
-    def numbers_of(self, ids: Array) -> Array:
-        """The number that each track's object has here, or -1."""
-        if not len(self.ids):
-            return np.full(len(ids), -1)
-        order = self.ids.argsort()
-        numbers = order.take(self.ids.searchsorted(ids, sorter=order), mode="clip")
-        return np.where(self.ids.take(numbers) == ids, numbers, -1)
+        owners = np.append(ids, 0).take(instances.of_pillar)
+        pillars = instances.pillars
+        is_still = ~is_moving & (expected.movers < 0)
+        still = StillPillars.of(pillars.xyz, pillars.floors, owners, is_still)
+        return cls(lidar, now, view, numbers, samples, still)
 
 
-def samples_of(instances: Instances, scan: Scan, to_level: Array) -> Groups:
-    """The places of each object's samples."""
-    points, starts = instances.samples
-    xyz = scan.xyz.take(points, axis=0)
-    return Groups(transformed(to_level, xyz, np.float64), starts)
+def by_age(earlier: Sequence[Sighting], now: float, age: float) -> list[Sighting]:
+    """The sightings, from the one that comes nearest to that age."""
+    return sorted(earlier, key=lambda then: abs(now - then.time - age))
 
 
 def at_ages(earlier: Sequence[Sighting], now: float, ages: Sequence[float]) -> list[Sighting]:
     """The sightings that come nearest to these ages, each once."""
-    if not earlier:
-        return []
-    own = np.array([now - then.time for then in earlier])
-    return [earlier[n] for n in {int(np.abs(own - age).argmin()) for age in ages}]
+    nearest = (then for age in ages for then in by_age(earlier, now, age)[:1])
+    return list({then.time: then for then in nearest}.values())
 
 
 def are_settled(xyz: Array, ids: Array, earlier: Sequence[Sighting], now: float) -> Array:
     """Whether something stood still at each place before, which was not of the track in `ids`."""
     found = np.zeros(len(xyz), bool)
     for then in at_ages(earlier, now, _SETTLED_AGES):
-        firsts = then.still_xyz[:, 0].searchsorted(xyz[:, 0] - _SETTLED_REACH)
-        _find_neighbours(xyz, ids, then.still_xyz, then.still_ids, firsts, found)
+        found |= then.still.nearest(xyz, ids, _SETTLED_REACH, _SETTLED_RISE) >= 0
     return found
-
-
-@kernel
-def _find_neighbours(
-    xyz: Array, ids: Array, others: Array, other_ids: Array, firsts: Array, found: Array
-) -> None:
-    for i in range(len(xyz)):
-        j = firsts[i]
-        while j < len(others) and others[j, 0] < xyz[i, 0] + _SETTLED_REACH and not found[i]:
-            squared = (others[j, 0] - xyz[i, 0]) ** 2 + (others[j, 1] - xyz[i, 1]) ** 2
-            is_as_high = others[j, 2] > xyz[i, 2] - _SETTLED_RISE
-            found[i] = squared < _SETTLED_REACH**2 and is_as_high and other_ids[j] != ids[i]
-            j += 1

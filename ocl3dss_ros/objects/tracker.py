@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from threading import RLock
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from .found import Objects, ObjectView
 from .instances import MAX_OBJECTS, Instances, instances_of
 from .motion import motion_of
 from .pillars import Pillars, pillars_of
-from .sightings import Sighting, samples_of
+from .sightings import Sighting
 from .tracks import Tracks
 from .votes import classes_of, votes_of
 
@@ -117,7 +117,7 @@ class Tracker:
             self._warn(_TOO_MANY)
         self._last_id += tracks.continue_with(instances, now, self._last_id + 1)
         if observed:
-            samples = samples_of(instances, cloud.scan, to_level)
+            samples = instances.samples.placed(cloud.scan.xyz, to_level)
             rays = observed.view and observed.view.in_frame(self._undrifted)
             if earlier:
                 motion = motion_of(samples, rays, tracks.seen, earlier, now)
@@ -126,11 +126,11 @@ class Tracker:
             self._note(Sighting.of(*noted))
         votes = tracks.add_votes(votes_of(instances, tracks.seen, labels, model), model.revision)
 
-        seen = tracks.seen.copy()
+        seen = tracks.seen.take(np.arange(len(tracks.seen)))  # `copy` goes field by field.
         classes = classes_of(votes, seen, model)
         is_whole = instances.is_small | seen["is_moving"]
         # Another Scan, as nothing that is known of a cloud may keep the cloud's own alive.
-        view = ObjectView(replace(cloud.scan), instances.points, seen["id"])
+        view = ObjectView(copy(cloud.scan), instances.points, seen["id"])
         views = (*self._views,) if observed else ()
         to_fixed = observed.pose.to_fixed @ observed.to_fixed if observed else cloud.rotation.T
         if observed:
@@ -151,8 +151,8 @@ class Tracker:
             return pillars_of(cloud.scan, ground, labels, np.eye(4), lidar), np.eye(4), lidar
         pillars = pillars_of(cloud.scan, ground, labels, observed.to_fixed, observed.origin)
         if earlier:
-            undrifted = pillars.moved(self._undrifted)
-            self._undrifted = correction_of(undrifted, earlier[0]) @ self._undrifted
+            correction = correction_of(pillars, self._undrifted, earlier[0].still)
+            self._undrifted = correction @ self._undrifted
         lidar = transformed(self._undrifted, observed.origin)
         return pillars.moved(self._undrifted), self._undrifted @ observed.to_fixed, lidar
 

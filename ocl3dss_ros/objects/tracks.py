@@ -55,15 +55,16 @@ class Tracks:
     def expect(self, xyz: Array, now: float, earlier: Sequence[Sighting]) -> Expectation:
         """What the tracks say of the pillars at these places."""
         rows = self._rows
-        movers = rows[rows["is_moving"]]
+        movers = rows.compress(rows["is_moving"])
         nearest, distances = nearest_hulls(xyz, expected_hulls(movers, now), _MOVER_REACH)
         near = np.flatnonzero(nearest >= 0)
-        is_settled = are_settled(xyz[near], movers["id"][nearest[near]], earlier, now)
+        ids = movers["id"].take(nearest.take(near))
+        is_settled = are_settled(xyz.take(near, axis=0), ids, earlier, now)
         stillness = np.zeros(len(xyz), np.int64)
         stillness[near] = np.where(is_settled, _SETTLED_WEIGHT, -1)
         nearest[(distances > _MOVER_MARGIN) | (stillness > 0)] = -1
         is_home = rows["is_firm"] & ~rows["is_moving"] & (now - rows["seen"] < _HOME_TIME)
-        return Expectation(nearest, stillness, rows["hull"][is_home])
+        return Expectation(nearest, stillness, rows["hull"].compress(is_home, axis=0))
 
     def continue_with(self, instances: Instances, now: float, first_id: int) -> int:
         """Give each object a track. New ones are numbered from `first_id`. Returns how many."""
@@ -73,10 +74,11 @@ class Tracks:
         objects, tracks, overlaps = associate(hulls, instances.points.sizes, old, now)
         sources = np.full(len(hulls), len(old))  # A blank row follows the old ones.
         sources[objects] = tracks
-        hidden = np.delete(np.arange(len(old)), tracks)
-        order = np.concatenate([sources, hidden])[:MAX_OBJECTS]
-        self._rows = np.append(old, np.zeros(1, TRACK)).take(order)
-        self._votes = np.pad(self._votes, [(0, 1), (0, 0)]).take(order, axis=0)
+        is_hidden = np.ones(len(old), bool)
+        is_hidden[tracks] = False
+        order = np.concatenate([sources, np.flatnonzero(is_hidden)])[:MAX_OBJECTS]
+        self._rows = _taken_or_blank(old, order)
+        self._votes = _taken_or_blank(self._votes, order)
         self.seen = seen = self._rows[: len(hulls)]
         new = np.flatnonzero(sources == len(old))
         seen["id"][new] = first_id + np.arange(len(new))
@@ -115,3 +117,10 @@ class Tracks:
         kept = np.flatnonzero(~is_missed & (now - rows["seen"] < _MAX_ABSENCE))
         self._rows = rows.take(kept)
         self._votes = self._votes.take(kept, axis=0)
+
+
+def _taken_or_blank(rows: Array, order: Array) -> Array:
+    """These rows, with zeros for the one after the last."""
+    padded = np.zeros((len(rows) + 1, *rows.shape[1:]), rows.dtype)
+    padded[:-1].view(np.uint8)[:] = rows.view(np.uint8)  # Records are copied field by field.
+    return padded.take(order, axis=0)

@@ -30,7 +30,7 @@ def votes_of(instances: Instances, tracks: Array, labels: Labels, model: Snapsho
     seldom stands free, and it does not move.
     """
     points = instances.points
-    counts = np.zeros((len(tracks), len(model.table.by_id) + 1), np.float32)
+    counts = np.zeros((len(tracks), len(model.table.by_id) + 1), np.int32)
     _count(points.rows, points.starts, labels, counts)
     shares = _shares_in_small_things(instances, labels, counts.shape[1])
     weights = np.where(tracks["is_moving"][:, None], shares**2, np.sqrt(shares))
@@ -57,6 +57,7 @@ def classes_of(votes: Array, tracks: Array, model: Snapshot) -> ObjectClasses:
 
 @kernel
 def _count(points: Array, starts: Array, labels: Array, counts: Array) -> None:
+    unknown = np.uint64(counts.shape[1] - 1)
     for number in range(len(counts)):
-        for i in range(starts[number], starts[number + 1]):
-            counts[number, min(labels[points[i]], counts.shape[1] - 1)] += 1
+        for i in range(np.uint64(starts[number]), np.uint64(starts[number + 1])):
+            counts[number, min(np.uint64(labels[np.uint64(points[i])]), unknown)] += 1
