@@ -114,66 +114,56 @@ def _steady_turn(xyz: Array, sample: Scan) -> tuple[float, float]:
 
 def _elevation_sharpness(xyz: Array, lidar: Array) -> float:
     """How much denser the elevations lie within a beam's width than round it: 1 without beams."""
-    bins = _elevation_bins(xyz, lidar)
-    return _pair_density(bins, _BINS_PER_BEAM) / _pair_density(bins, _BINS_ROUND_BEAM)
+    counts = np.zeros(_ELEVATION_BINS + _BINS_ROUND_BEAM, np.int64)
+    _count_elevations(xyz, lidar, counts)
+    return _pair_density(counts, _BINS_PER_BEAM) / _pair_density(counts, _BINS_ROUND_BEAM)
 
 
 @kernel
-def _elevation_bins(xyz: Array, lidar: Array) -> Array:
-    """The bin of each point's elevation, seen from that pose. Level ones are left out."""
-    bins = np.empty(len(xyz), np.intp)
-    count = 0
+def _count_elevations(xyz: Array, lidar: Array, counts: Array) -> None:
+    """Count the points in each bin of elevation, seen from that pose. Level ones are left out."""
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] - lidar[0, 3], xyz[i, 1] - lidar[1, 3], xyz[i, 2] - lidar[2, 3]
         rise = x * lidar[0, 2] + y * lidar[1, 2] + z * lidar[2, 2]
         sine = rise / (math.sqrt(x * x + y * y + z * z) + 1e-9)
         if abs(sine) > _MIN_SINE:
-            bins[count] = min(max(int((sine + 1) / 2 * _ELEVATION_BINS), 0), _ELEVATION_BINS)
-            count += 1
-    return bins[:count]
+            counts[min(max(int((sine + 1) / 2 * _ELEVATION_BINS), 0), _ELEVATION_BINS)] += 1
 
 
 @kernel
-def _pair_density(bins: Array, width: int) -> float:
+def _pair_density(counts: Array, width: int) -> float:
     """The pairs of points for each bin of their distance, up to about that width."""
-    counts = np.zeros(bins.max() + width if len(bins) else 0)
-    for first in bins:
-        counts[first : first + width] += 1  # Windows overlap, as a beam may lie on a bin's edge.
-    return (counts * (counts - 1)).sum() / width**2 + _CHANCE_PAIRS
+    pairs = within = 0
+    for last in range(len(counts)):  # Windows overlap, as a beam may lie on a bin's edge.
+        within += counts[last] - (counts[last - width] if last >= width else 0)
+        pairs += within * (within - 1)
+    return pairs / (width * width) + _CHANCE_PAIRS
 
 
 def _thickness(xyz: Array) -> float:
     """The geometric mean of the points' spread across their plane, over cubic cells. Or NaN."""
-    x, y, z = np.rint(xyz / _CELL).astype(np.int64).T & 0xFFFFF
-    keys, cells = np.unique(x << 40 | y << 20 | z, return_inverse=True)
-    variances = _least_variances(xyz.astype(np.float64), cells, len(keys))
+    middles = np.rint(xyz / _CELL)
+    x, y, z = middles.astype(np.int64).T & 0xFFFFF
+    _, cells = np.unique(x << 40 | y << 20 | z, return_inverse=True)
+    # From each cell's middle, so that far ones lose no digits.
+    variances = _least_variances(xyz - _CELL * middles.astype(np.float64), cells)
     return math.exp(np.log(variances).mean() / 2) if len(variances) >= _MIN_CELLS else math.nan
 
 
-@kernel
-def _least_variances(xyz: Array, cells: Array, count: int) -> Array:
+def _least_variances(xyz: Array, cells: Array) -> Array:
     """Nearly the least eigenvalue of the covariance, for each cell that has enough points."""
-    sums = np.zeros((count, 10))
-    origins = np.empty((count, 3))  # A point of each cell, so that far ones lose no digits.
-    for i, cell in enumerate(cells):
-        if not sums[cell, 0]:
-            origins[cell] = xyz[i]
-        x = xyz[i, 0] - origins[cell, 0]
-        y = xyz[i, 1] - origins[cell, 1]
-        z = xyz[i, 2] - origins[cell, 2]
-        for k, term in enumerate((1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z)):
-            sums[cell, k] += term
-    full = np.flatnonzero(sums[:, 0] >= _MIN_CELL_POINTS)
-    variances = np.empty(len(full))
-    for n, cell in enumerate(full):
-        _, x, y, z, xx, yy, zz, xy, xz, yz = sums[cell] / sums[cell, 0]
-        xx += _NOISE * _NOISE - x * x
-        yy += _NOISE * _NOISE - y * y
-        zz += _NOISE * _NOISE - z * z
-        xy -= x * y
-        xz -= x * z
-        yz -= y * z
-        volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
-        area = xx * yy - xy * xy + xx * zz - xz * xz + yy * zz - yz * yz
-        variances[n] = volume / area
-    return variances
+    counts = np.bincount(cells)
+    full = np.flatnonzero(counts >= _MIN_CELL_POINTS)
+    x, y, z = xyz.T
+    terms = x, y, z, x * x, y * y, z * z, x * y, x * z, y * z
+    sums = np.array([np.bincount(cells, term).take(full) for term in terms])
+    x, y, z, xx, yy, zz, xy, xz, yz = sums / counts.take(full)
+    xx += _NOISE * _NOISE - x * x
+    yy += _NOISE * _NOISE - y * y
+    zz += _NOISE * _NOISE - z * z
+    xy -= x * y
+    xz -= x * z
+    yz -= y * z
+    volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
+    area = xx * yy - xy * xy + xx * zz - xz * xz + yy * zz - yz * yz
+    return volume / area

@@ -61,10 +61,11 @@ class Mounting:
             xyz = transformed(rotation, xyz)
         with np.errstate(all="ignore"):
             own_returns = [self._too_near(cloud), self._in_body_box(cloud)]
-        for is_own in own_returns:
-            if is_own is not None:
-                xyz = xyz.copy()
-                xyz[np.flatnonzero(is_own)] = np.nan
+        for points in own_returns:
+            if points is not None:
+                xyz = xyz.copy() if xyz is scan.xyz else xyz
+                for axis in xyz.T:  # Several times faster than by rows.
+                    axis[points] = np.nan
         changed = scan if xyz is scan.xyz else replace(scan, xyz=xyz)
         return Preprocessed(changed, rotation, scan, sweep, cloud.stamp)
 
@@ -80,6 +81,7 @@ class Mounting:
         return self.frames.mounted_up(frame, 0) if self._up is None else self._up
 
     def _too_near(self, cloud: Cloud) -> Array | None:
+        """The numbers of those points."""
         if not self._min_range:
             return None
         if self.frames.is_registered(cloud.frame):
@@ -88,9 +90,11 @@ class Mounting:
                 "where its lidar is: use body_box"
             )
             return None
-        return np.einsum("ij,ij->i", cloud.scan.xyz, cloud.scan.xyz) < self._min_range**2
+        xx, yy, zz = np.square(cloud.scan.xyz).T
+        return np.flatnonzero(xx + yy + zz < self._min_range**2)
 
     def _in_body_box(self, cloud: Cloud) -> Array | None:
+        """The numbers of those points."""
         if not self._box:
             return None
         body = self.frames.body_frame(cloud.frame)
@@ -104,5 +108,9 @@ class Mounting:
                 f"body_box is taken in '{body}', as no transform connects that with "
                 "base_link: publish one, or set body_frame"
             )
-        axes = zip(transformed(pose, cloud.scan.xyz).T, *self._box, strict=True)
-        return np.logical_and.reduce([(low <= axis) & (axis <= high) for axis, low, high in axes])
+        x, y, z = transformed(pose, cloud.scan.xyz).T
+        (back, right, bottom), (front, left, top) = self._box
+        near = np.flatnonzero((back <= x) & (x <= front))
+        y = y[near]
+        z = z[near]
+        return near[(right <= y) & (y <= left) & (bottom <= z) & (z <= top)]

@@ -36,12 +36,15 @@ def _line_triples(scan: Scan) -> Scan:
     """Points that follow each other on a scan line, three by three."""
     assert scan.time is not None
     points = np.flatnonzero(scan.valid & ~np.isnan(scan.time))
-    times = scan.time[points]
+    times = scan.time.take(points)
     slices = (times - times.min()) * (_SLICES / np.ptp(times))
     points = points[slices - np.floor(slices) < _POINTS / len(points)]
-    points = points[scan.time[points].argsort(kind="stable")]
+    points = points.take(scan.time.take(points).argsort(kind="stable"))
     rays = _directions(scan.xyz.take(points, axis=0))
-    return scan[points[_triples(rays, scan.time[points], len(points) // _TRIPLES | 1).ravel()]]
+    every = len(points) // _TRIPLES | 1
+    triples = np.empty((len(points) // every + 1, 3), np.intp)
+    count = _find_triples(rays, scan.time.take(points), every, triples)
+    return scan[points.take(triples[:count].ravel())]
 
 
 def _vote(rays: Array, other_rays: Array) -> float:
@@ -69,9 +72,8 @@ def _kinks(directions: Array) -> Array:
 
 
 @kernel
-def _triples(rays: Array, times: Array, every: int) -> Array:
+def _find_triples(rays: Array, times: Array, every: int, triples: Array) -> int:
     """Some of the points, each between its nearest earlier ray and the one that continues both."""
-    triples = np.empty((len(rays) // every + 1, 3), np.intp)
     count = 0
     for middle in range(_REACH, len(rays) - _REACH, every):
         earlier = middle
@@ -84,7 +86,7 @@ def _triples(rays: Array, times: Array, every: int) -> Array:
         if step < _MAX_STEP and kink < _MAX_KINK * step:
             triples[count, 0], triples[count, 1], triples[count, 2] = first, middle, last
             count += 1
-    return triples[:count]
+    return count
 
 
 @kernel
@@ -93,7 +95,10 @@ def _nearest(rays: Array, start: int, end: int, x: float, y: float, z: float) ->
     nearest = start
     least = np.inf
     for i in range(start, end):
-        square = (rays[i, 0] - x) ** 2 + (rays[i, 1] - y) ** 2 + (rays[i, 2] - z) ** 2
+        off_x = rays[np.uint64(i), 0] - x
+        off_y = rays[np.uint64(i), 1] - y
+        off_z = rays[np.uint64(i), 2] - z
+        square = off_x * off_x + off_y * off_y + off_z * off_z
         if square < least:
             nearest, least = i, square
     return nearest, np.sqrt(least)

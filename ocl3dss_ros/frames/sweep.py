@@ -14,6 +14,7 @@ from .links import NoTransform
 
 Trajectory = Callable[[int], Array]
 """A lidar's pose at a stamp. It raises NoTransform where it has none."""
+_Row = tuple[float, float, float, float]  # Of a pose.
 
 _KNOTS = 13  # The poses of a sweep, between which each point's is blended.
 _MIN_PERIOD = 0.1  # Seconds over which a velocity is measured.
@@ -45,9 +46,9 @@ class Sweep(NamedTuple):
 
     def moved(self, scan: Scan) -> Array:
         """Each point under the pose at its time. Invalid ones, and those without a time, stay."""
-        xyz = scan.xyz.copy()
+        xyz = np.empty_like(scan.xyz)
         step = (self.end - self.start) / (len(self.poses) - 1)
-        _move(self.poses, self.start, step, scan.time, scan.valid, xyz)
+        _move(self.poses, self.start, step, scan.time, scan.valid, scan.xyz.ravel(), xyz.ravel())
         return xyz
 
     def inverse(self, reference: Array) -> "Sweep":
@@ -103,17 +104,50 @@ def _displacement(motion: Array) -> float:
 
 
 @kernel
-def _move(poses: Array, start: float, step: float, times: Array, valid: Array, xyz: Array) -> None:
-    for i in range(len(xyz)):
-        if not valid[i] or np.isnan(times[i]):
-            continue
-        place = (times[i] - start) / step
-        knot = min(max(int(place), 0), len(poses) - 2)
-        share = place - knot
-        x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        for k in range(3):
-            before = poses[knot, k, 0] * x + poses[knot, k, 1] * y + poses[knot, k, 2] * z
-            before += poses[knot, k, 3]
-            after = poses[knot + 1, k, 0] * x + poses[knot + 1, k, 1] * y
-            after += poses[knot + 1, k, 2] * z + poses[knot + 1, k, 3]
-            xyz[i, k] = before + share * (after - before)
+def _move(
+    poses: Array, start: float, step: float, times: Array, valid: Array, xyz: Array, out: Array
+) -> None:
+    """Points that follow each other mostly lie between the same two poses, and go in one loop.
+
+    With those poses as plain numbers and the places flat, that loop takes several points at once.
+    """
+    last = len(poses) - 2
+    end = 0
+    while end < len(times):
+        first = end
+        place = (times[first] - start) / step
+        knot = int(min(place, last)) if place > 0 else 0
+        earliest = start + knot * step if knot else -np.inf
+        latest = start + (knot + 1) * step if knot < last else np.inf
+        end += 1
+        while end < len(times):
+            if (times[np.uint64(end)] < earliest) | (times[np.uint64(end)] > latest):
+                break
+            end += 1
+        for_x = _rows(poses, knot, np.int64(0))
+        for_y = _rows(poses, knot, np.int64(1))
+        for_z = _rows(poses, knot, np.int64(2))
+        for i in range(first, end):
+            share = (times[np.uint64(i)] - start) / step - knot
+            moves = valid[np.uint64(i)] & (share == share)  # NaN differs from itself.
+            at_x, at_y, at_z = np.uint64(3 * i), np.uint64(3 * i + 1), np.uint64(3 * i + 2)
+            x, y, z = xyz[at_x], xyz[at_y], xyz[at_z]
+            out[at_x] = _blend(for_x, share, x, y, z) if moves else x
+            out[at_y] = _blend(for_y, share, x, y, z) if moves else y
+            out[at_z] = _blend(for_z, share, x, y, z) if moves else z
+
+
+@kernel
+def _rows(poses: Array, knot: int, k: int) -> tuple[_Row, _Row]:
+    """A row of the pose at that knot, and of the next."""
+    before = poses[knot, k]
+    after = poses[knot + 1, k]
+    return (before[0], before[1], before[2], before[3]), (after[0], after[1], after[2], after[3])
+
+
+@kernel
+def _blend(rows: tuple[_Row, _Row], share: float, x: float, y: float, z: float) -> float:
+    one, other = rows
+    before = one[0] * x + one[1] * y + one[2] * z + one[3]
+    after = other[0] * x + other[1] * y + other[2] * z + other[3]
+    return before + share * (after - before)
