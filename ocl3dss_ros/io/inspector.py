@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.scan import Array, Scan, valid_sample
-from .pointcloud2 import intensity_field
+from .pointcloud2 import intensity_field, varies
 
 # A cloud this wide is in millimetres if its points also lie more than 1 apart.
 _MAX_WIDTH = 300.0
@@ -40,7 +40,7 @@ def _describe_intensity(points: Array, scan: Scan) -> str:
     field = intensity_field(points)
     if scan.intensity is None:
         return f"no intensity is used: the fields are {', '.join(points.dtype.names or ())}"
-    if (scan.intensity == scan.intensity[0]).all():
+    if not varies(scan.intensity):
         return f"no intensity is used: the field {field} never varies"
     return f"intensity is read from the field {field}"
 

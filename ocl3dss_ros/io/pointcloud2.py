@@ -24,6 +24,7 @@ _SYNONYMS = {  # Where a cloud has several, the first counts.
 # By PointField's number for each.
 _DATATYPES = dict(enumerate(map(np.dtype, ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")), 1))
 _DATATYPE_NUMBERS = {kind: number for number, kind in _DATATYPES.items()}
+_SAMPLE = 64
 SECOND = 10**9
 
 
@@ -41,22 +42,28 @@ def intensity_field(points: Array) -> str | None:
     """The first field of intensity that varies: a driver may leave one at zero beside another."""
     names = _candidates(points, "intensity")
     for name in names:
-        if len(names) > 1 and (points[name] != points[name][:1]).any():
+        if len(names) > 1 and varies(points[name]):
             return name
     return names[0] if names else None
 
 
+def varies(values: Array) -> bool:
+    """Whether any value differs from the first. A sample mostly tells."""
+    sample = values[:: len(values) // _SAMPLE | 1]
+    return bool((sample != values[:1]).any() or (values != values[:1]).any())
+
+
 def _candidates(points: Array, wanted: str) -> list[str]:
-    names = points.dtype.names or ()
+    names = {name: plain_name(name) for name in points.dtype.names or ()}
     plain = plain_name(wanted)
     usual = next((name for name, others in _SYNONYMS.items() if plain in others), plain)
     # A synonym stands for the usual name, but not for another synonym, which may mean more.
     found = [
         name
         for spelling in (plain, usual, *_SYNONYMS.get(plain, ()))
-        for name in names
+        for name, own in names.items()
         # kitti2bag calls its intensity i, but an integer of that name is an index.
-        if plain_name(name) == spelling and (spelling != "i" or points.dtype[name].kind == "f")
+        if own == spelling and (spelling != "i" or points.dtype[name].kind == "f")
     ]
     return list(dict.fromkeys([wanted, *found] if wanted in names else found))
 
@@ -141,20 +148,28 @@ def scan_of(points: Array, stamp: int = 0) -> Scan:
     axes = [column(points, name) for name in "xyz"]
     is_float32 = all(axis.dtype.kind == "f" and axis.itemsize == 4 for axis in axes)
     xyz = np.empty((len(points), 3), np.float32 if is_float32 else np.float64)
-    intensity = intensity_field(points)
+    field = intensity_field(points)
     with np.errstate(all="ignore"):  # Any bit pattern may stand for no return.
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = axes
-        scan = Scan(xyz, column(points, intensity) if intensity else None, _colours(points))
-    return with_times(scan, points, stamp)
+        # Copied first, as each pass over a field reads all the other fields too.
+        intensity = column(points, field).astype(np.float32) if field else None
+        times = _times(Scan(xyz), points, stamp)
+        return Scan(xyz, intensity, _colours(points), times)
 
 
 def with_times(scan: Scan, points: Array, stamp: int) -> Scan:
-    """The scan with the times of the first field that holds those of a sweep, if any does."""
+    """The scan with the times among those fields, if they have any."""
+    times = _times(scan, points, stamp)
+    return scan if times is None else replace(scan, time=times)
+
+
+def _times(scan: Scan, points: Array, stamp: int) -> Array | None:
+    """Those of the first field that holds the times of a sweep."""
     for name, field in time_fields(points).items():
         times = seconds_after(stamp / SECOND, points[field], scan.valid, name)
         if times is not None:
-            return replace(scan, time=times)
-    return scan
+            return times
+    return None
 
 
 def time_fields(points: Array) -> dict[str, str]:
