@@ -192,7 +192,8 @@ class Pipeline:
         predict = partial(model.predict, preprocessed.scan)
         prediction, located = both(predict, locate, thread_count(model.settings))
         ground, pose, observed, placed = located
-        segmented = Segmentation(preprocessed, prediction, table, rule, model.revision)
+        on_ground = ground.is_level if ground else None
+        segmented = Segmentation(preprocessed, prediction, table, rule, model.revision, on_ground)
         claims = self._find_claims(cloud, preprocessed, model, is_next)
         by_place = Overrides.of(claims, preprocessed.scan.valid) if claims else None
         own = by_place.over(prediction) if by_place else prediction

@@ -29,6 +29,7 @@ class Segmentation(NamedTuple):
     table: ClassTable
     rule: FreeRule
     revision: int
+    on_ground: Array | None = None  # If a stage has needed the ground.
 
 
 class StoredScan(NamedTuple):

@@ -153,13 +153,18 @@ def _outline(xyz: Array, is_inside: Array, voxel_size: float) -> Array:
     return np.unique(np.concatenate(kept))
 
 
-@kernel
 def _cells_of(xyz: Array, to_cells: Array, size: Array) -> tuple[Array, Array]:
     """The points that lie in a grid of that size, and their cells, which run along x first."""
     points = np.empty(len(xyz), np.int64)
     cells = np.empty(len(xyz), np.int64)
+    count = _list_cells(xyz, to_cells, size, points, cells)
+    return points[:count], cells[:count]
+
+
+@kernel
+def _list_cells(xyz: Array, to_cells: Array, size: Array, points: Array, cells: Array) -> int:
     count = 0
-    a, b, c = to_cells
+    a, b, c = to_cells[0], to_cells[1], to_cells[2]
     for i in range(len(xyz)):
         u, v, w = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         x = a[0] * u + a[1] * v + a[2] * w + a[3]
@@ -171,4 +176,4 @@ def _cells_of(xyz: Array, to_cells: Array, size: Array) -> tuple[Array, Array]:
             points[count] = i
             cells[count] = int(x) + size[0] * (int(y) + size[1] * int(z))
             count += 1
-    return points[:count], cells[:count]
+    return count

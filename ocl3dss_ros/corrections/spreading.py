@@ -79,7 +79,9 @@ def spread(
     roots = np.sqrt(probabilities)
 
     firsts, ends = _edges(nodes)
-    lengths, borders = _lengths(firsts, ends, nodes.xyz, nodes.is_low, roots)
+    lengths = np.empty(len(ends))
+    borders = np.empty(len(ends))
+    _lengths(firsts, ends, nodes.xyz, nodes.is_low, roots, lengths, borders)
     unlike = np.square(roots - roots[start]).sum(axis=1)
     unlike += layer.shade_cost * np.square(nodes.shade - nodes.shade[start])
     unlike += (labels != labels[start]) & (labels != class_id)
@@ -163,11 +165,15 @@ def _touching(xyz: Array, members: Array, size: float) -> tuple[Array, Array]:
 
 @kernel
 def _lengths(
-    firsts: Array, ends: Array, xyz: Array, is_low: Array, roots: Array
-) -> tuple[Array, Array]:
+    firsts: Array,
+    ends: Array,
+    xyz: Array,
+    is_low: Array,
+    roots: Array,
+    lengths: Array,
+    borders: Array,
+) -> None:
     """What each way costs by its shape, and what by the change of the model's probabilities."""
-    lengths = np.empty(len(ends))
-    borders = np.empty(len(ends))
     for i in range(len(xyz)):
         for way in range(firsts[i], firsts[i + 1]):
             j = ends[way]
@@ -183,4 +189,3 @@ def _lengths(
             for k in range(roots.shape[1]):
                 change += (roots[i, k] - roots[j, k]) ** 2
             borders[way] = _BORDER_COST * math.sqrt(change)
-    return lengths, borders

@@ -57,16 +57,21 @@ def thinned(xyz: Array, size: float) -> Array:
     return one_in_each(cells_of(xyz, size)) if len(xyz) else np.empty(0, np.intp)
 
 
-@kernel
 def in_box(xyz: Array, low: Array, high: Array) -> Array:
     """The points between two corners."""
     points = np.empty(len(xyz), np.int64)
+    count = _list_in_box(xyz, low, high, points)
+    return points[:count].copy()
+
+
+@kernel
+def _list_in_box(xyz: Array, low: Array, high: Array, points: Array) -> int:
     count = 0
     for i in range(len(xyz)):
         if low[0] <= xyz[i, 0] <= high[0] and low[1] <= xyz[i, 1] <= high[1]:
             points[count] = i
             count += low[2] <= xyz[i, 2] <= high[2]
-    return points[:count].copy()
+    return count
 
 
 @kernel

@@ -211,7 +211,9 @@ def _order_of(keys: Array) -> Array:
     order = np.arange(len(keys), dtype=np.uint32)
     if (keys[:-1] <= keys[1:]).all():
         return order
-    return _radix_sort(keys, order, np.empty_like(order), np.empty(_DIGITS + 1, np.uint32))
+    spare = np.empty_like(order)
+    passes = _radix_sort(keys, order, spare, np.empty(_DIGITS + 1, np.uint32))
+    return spare if passes % 2 else order
 
 
 @kernel
@@ -238,8 +240,9 @@ def _find_runs(keys: Array, firsts: Array, runs: Array) -> int:
 
 
 @kernel
-def _radix_sort(keys: Array, order: Array, spare: Array, starts: Array) -> Array:
-    """Returns `order` or `spare`. Each axis spans few cells, so it mostly takes one pass."""
+def _radix_sort(keys: Array, order: Array, spare: Array, starts: Array) -> int:
+    """Returns the passes, each of which swaps `order` and `spare`. An axis mostly takes one."""
+    passes = 0
     for axis in range(0, 3 * _BITS, _BITS):
         low = _AXIS_MASK
         high = 0
@@ -261,7 +264,8 @@ def _radix_sort(keys: Array, order: Array, spare: Array, starts: Array) -> Array
                 spare[starts[digit]] = order[i]
                 starts[digit] += 1
             order, spare = spare, order
-    return order
+            passes += 1
+    return passes
 
 
 @kernel

@@ -19,6 +19,7 @@ MAX_COVER = 1.15
 _MIN_DENSITY = 4000
 _BESIDE_CELLS = 3  # Within which open ground speaks for covered ground,
 _BESIDE_HEIGHT = 0.03  # if their heights differ by less than this.
+_LEVEL_HEIGHT = 0.02
 
 
 class GroundEstimate(NamedTuple):
@@ -32,6 +33,11 @@ class GroundEstimate(NamedTuple):
     beside: Array  # and for each of them, a point of open ground beside it.
     valid: Array  # The points that are in the columns of `grid`.
     grid: CellGrid
+
+    @property
+    def is_level(self) -> Array:
+        """Whether each point is of the ground, also under a thing."""
+        return self.is_on | (np.abs(self.height) < _LEVEL_HEIGHT)
 
 
 def find_ground(

@@ -85,7 +85,7 @@ def compiled(function: Callable[..., Any], folder: Path, jit: Any, **options: An
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function of NumPy arrays, which then runs without the GIL."""
+    """Compile a function of NumPy arrays, which then runs without the GIL. It makes no array."""
     # No Numba threading layer is used, because workqueue aborts when two threads call at once.
     folder = Path(function.__code__.co_filename).parent
     return compiled(function, folder, _jit, nogil=True, fastmath={"contract", "nsz", "arcp"})
@@ -93,7 +93,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def _jit(cache: bool, **options: Any) -> Callable[..., CachedKernel]:
     """As `njit`, but it makes a CachedKernel."""
-    options |= {"nopython": True, "no_cfunc_wrapper": True}
+    # Without Numba's runtime no references are counted, which slowed each call and its compile.
+    options |= {"nopython": True, "no_cfunc_wrapper": True, "_nrt": False}
 
     def decorate(function: Callable[..., Any]) -> CachedKernel:
         made = CachedKernel(function, targetoptions=options)

@@ -107,15 +107,19 @@ class Tape(Layers):
         self._of_outputs[id(x)] = gradient
 
 
-@kernel
 def _gated_sum(gradient: Array, out: Array, relu: bool) -> Array:
     """Take the gradient back through a ReLU, in place. Returns the sum of its rows."""
     total = np.zeros(out.shape[1], np.float32)
+    _add_gated(gradient, out, relu, total)
+    return total
+
+
+@kernel
+def _add_gated(gradient: Array, out: Array, relu: bool, total: Array) -> None:
     for i in range(len(out)):
         for k in range(len(total)):
             gradient[i, k] *= np.float32((out[i, k] > 0) | (not relu))
             total[k] += gradient[i, k]
-    return total
 
 
 @kernel

@@ -18,7 +18,6 @@ from ..settings import Settings
 
 MAX_DRAWN_POINTS = 500_000
 _FINEST_CELL = 0.25  # In voxels. A cloud with too many points gets one for each cell.
-_LEVEL_HEIGHT = 0.02  # In metres. What is lower is ground, also under a thing.
 
 
 class StackedScan(NamedTuple):
@@ -61,8 +60,11 @@ class Drawing:
         self.scan = whole[drawn]
         self._layer_of = self._starts.searchsorted(drawn, "right") - 1
         self._origin = np.concatenate(self._points)[drawn]  # Each one's place in its layer's scan.
-        self.ground = find_ground(self.scan, settings.min_obstacle_height)
-        self.on_ground = self.ground.is_on | (np.abs(self.ground.height) < _LEVEL_HEIGHT)
+        known = shown.result.segmented.on_ground
+        if known is None or shown.stacked:
+            self.on_ground = find_ground(self.scan, settings.min_obstacle_height).is_level
+        else:
+            self.on_ground = known.take(self._origin)
 
     @property
     def total(self) -> int:

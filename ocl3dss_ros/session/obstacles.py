@@ -62,6 +62,8 @@ class LiveObstacles:
     def is_behind(self, topic: str, arrival: float, earlier: list[float]) -> bool:
         """Whether a new cloud's obstacles must not wait. `earlier` clouds are still under way."""
         labelled_at, _ = self._labelled.get(topic, (-math.inf, None))
+        if not self._pipeline.learner.learned:  # There are no labels to wait for.
+            return False
         waits = [arrival - each for each in earlier if each > labelled_at]
         if not waits or arrival - labelled_at > _MAX_AGE or not self.is_wanted():
             return False

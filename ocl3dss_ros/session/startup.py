@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from ..learner import Learner
 from ..mapping.clearing import trails
 from ..mapping.costmap import cost_grid
 from ..native.compiling import run_if_cached
-from ..objects.drift import nearest_pillars
-from ..objects.registration import register
 from ..pipeline import Pipeline
 from ..result import Result
 from ..settings import Settings
@@ -56,7 +53,6 @@ def warm_up(learner: Learner) -> None:
 
 def warm_up_clouds(learner: Learner) -> None:
     """Those that clouds need, unless a click corrects them."""
-    import_module("scipy.spatial.transform")  # The first transform would wait for it.
     _drive(_pipeline(learner, learner.settings), _scan(learner.settings))
 
 
@@ -104,11 +100,8 @@ def _drive(pipeline: Pipeline, scan: Scan) -> Result:
     result = pipeline.process(replace(scan, time=times), matrix_of(_MOVED))
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
-    if result.found:  # Nothing has moved or drifted here.
-        xyz = scan.xyz[:2].astype(np.float64)
+    if result.found:  # Nothing has moved here.
         result.found.listed(result.segmented.table, np.eye(4))
-        register(xyz, xyz, 0.0, 0.0)
-        nearest_pillars(np.zeros(1, complex), xyz)
         if pipeline.fusion:
             trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
     return result

@@ -170,16 +170,22 @@ def _shapes(central: Array, out: Array) -> None:
         out[7, i] = central[0, i]
 
 
-@kernel
 def squash_signed(value: Array, half: float) -> Array:
     """Scale a signed value to between -1 and 1. It gives 0 at 0, and a half at `half`."""
     return value / (np.abs(value) + np.float32(half))
 
 
-@kernel
 def squash(value: Array, typical: float) -> Array:
     """Scale a size to between -1 and 1. It gives -1 at 0, and 0 at `typical`."""
-    return (value + value) / (np.abs(value) + np.float32(typical)) - np.float32(1)
+    scaled = np.empty(value.shape, value.dtype)
+    _squash(value.ravel(), np.float32(typical), scaled.ravel())
+    return scaled
+
+
+@kernel
+def _squash(values: Array, typical: float, out: Array) -> None:
+    for i in range(len(values)):
+        out[i] = (values[i] + values[i]) / (abs(values[i]) + typical) - np.float32(1)
 
 
 def deviation(mean: Array, mean_square: Array) -> Array:

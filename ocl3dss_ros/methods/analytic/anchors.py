@@ -54,7 +54,7 @@ def add_bonuses(
     blocks = in_blocks(2 * means)
     reach = np.float32(rule.anchor_reach * present[0][1].width * UNIT**2)
     model = blocks, -np.square(means).sum(axis=0), owners, reach, np.float32(rule.anchor_bonus)
-    buffers = tuple(map(batch_buffer, (len(means), blocks[:, 0].size, len(anchors))))
+    buffers = tuple(map(batch_buffer, (len(means), blocks[:, 0].size, len(anchors), 1)))
     for piece in pieces:
         _add_bonuses(piece.descriptors, model, buffers, piece.classes, piece.values)
 
@@ -62,8 +62,8 @@ def add_bonuses(
 @kernel
 def _add_bonuses(descriptors: Array, model: Any, buffers: Any, classes: Array, out: Array) -> None:
     blocks, biases, owners, reach, bonus = model
-    batch, sums, nearness = buffers
-    squares = np.empty(BATCH, np.float32)
+    batch, sums, nearness, _ = buffers
+    squares = buffers[3][0]
     for done in range(0, out.shape[1], BATCH):
         count = min(BATCH, out.shape[1] - done)
         load_batch(descriptors, done, count, floats_at(batch.ctypes.data))

@@ -93,8 +93,9 @@ class Outputs:
             names = ", ".join(cloud.points.dtype.names or ())
             warning = f"keep_fields: the cloud has no field {min(missing)}, only {names}"
             self._session.status.warn(warning)
-        fields = result.fields | kept_fields(cloud.points, wanted, result.fields)
-        self._segmented.publish(to_cloud(cloud.header, fields, cloud.height))
+        if self._segmented.get_subscription_count():
+            fields = result.fields | kept_fields(cloud.points, wanted, result.fields)
+            self._segmented.publish(to_cloud(cloud.header, fields, cloud.height))
 
     def _publish_obstacles(self, found: ObstacleCloud) -> None:
         obstacles = to_cloud(found.cloud.header, found.fields)

@@ -68,8 +68,9 @@ class LayeredScan:
         xyz = _centroids(moments)
         intensity = colour = None
         if reference.intensity is not None and scan.intensity is not None:
-            sums = intensity_sums(scan.intensity, reference.intensity, self.of_point, len(members))
-            intensity = _divided(sums, self.counts)
+            scale = reference.intensity
+            intensity = intensity_sums(scan.intensity, scale, self.of_point, len(members))
+            _divide_rows(intensity, self.counts)
         if reference.has_colour and scan.rgb is not None:
             colour = colours(scan.rgb, self.of_point, self.counts)
         self.columns = columns.of(members)
@@ -85,7 +86,8 @@ class LayeredScan:
             for part in (slice(len(raised)), slice(len(raised), None))
         )
         self.keys = grid.keys.take(raised)
-        self.own_moments = _divided(moments, self.counts)
+        _divide_rows(moments, self.counts)
+        self.own_moments = moments
         self.moments = self.own_moments[: len(raised)]
         self.steps = self._steps()
 
@@ -115,12 +117,11 @@ def _store_centroids(moments: Array, xyz: Array) -> None:
 
 
 @kernel
-def _divided(sums: Array, counts: Array) -> Array:
+def _divide_rows(sums: Array, counts: Array) -> None:
     """Divide each row by its count, in place. NumPy is slow on such short rows."""
     for i in range(len(sums)):
         for k in range(sums.shape[1]):
             sums[i, k] /= counts[i]
-    return sums
 
 
 @kernel
