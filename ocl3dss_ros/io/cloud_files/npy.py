@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from threading import Lock
 from typing import BinaryIO
 
 import numpy as np
@@ -20,11 +21,14 @@ _COLUMNS = {
     7: (*CHANNELS, "label"),
     8: ("intensity", *CHANNELS, "label"),
 }
+# NumPy parses a header with ast, which fails if two threads use it at once (Python 3.11 to 3.12.1).
+_PARSING = Lock()
 
 
 def read(path: Path, labelled: bool) -> tuple[Array, Layout]:
     """Read a .npy file."""
-    array = np.lib.format.open_memmap(path, "r")  # So that its shape is known before it is read.
+    with _PARSING:
+        array = np.lib.format.open_memmap(path, "r")  # Its shape is known before it is read.
     if array.dtype.names:
         require_size(array.size)
         rows = len(array) if array.ndim == 2 and array.size else 1

@@ -1,3 +1,6 @@
+import gc
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -140,3 +143,28 @@ def test_listing_follows_links_but_not_in_circles(tmp_path):
     (tmp_path / "far/back").symlink_to(tmp_path / "data")
     found = files_in(tmp_path / "data")
     assert found == [tmp_path / "data" / name for name in ("a.PLY", "a.txt", "near/c.ply")]
+
+
+def test_a_npy_file_is_read_though_another_thread_breaks_in_to_read_one(tmp_path):
+    np.save(path := tmp_path / "cloud.npy", np.ones((9, 3)))
+    thresholds = gc.get_threshold()
+    others = []
+
+    def break_in(phase, _):
+        """Threads may switch wherever a collection runs Python, as it does for a finaliser."""
+        if phase == "start" and others[-1].done():
+            others.append(pool.submit(read_cloud, path))
+            wait(others[-1:], 0.02)
+
+    with ThreadPoolExecutor(1) as pool:
+        others.append(pool.submit(read_cloud, path))
+        wait(others)
+        gc.callbacks.append(break_in)
+        gc.set_threshold(3)
+        try:
+            content = read_cloud(path)
+        finally:
+            gc.set_threshold(*thresholds)
+            gc.callbacks.remove(break_in)
+    assert len(content.scan) == 9
+    assert len(others) > 1 and all(len(other.result().scan) == 9 for other in others)
