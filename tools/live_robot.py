@@ -39,6 +39,8 @@ from . import ros_messages
 FRAME = "sensor"
 _NODE_MODULE = "ocl3dss_ros.ros.learner_node"
 PATIENCE = 120.0  # Seconds for which anything is waited for.
+_POLL_SHARE = 0.02  # Of the time waited so far. Asking more often would slow the node.
+_POLL_PERIODS = 0.005, 0.05  # The shortest and the longest, in seconds.
 
 
 class Robot:
@@ -157,11 +159,12 @@ class Robot:
         return self._log.read_text()
 
     def wait(self, ready: Callable[[], Any]) -> Any:
-        deadline = time.monotonic() + PATIENCE
+        start = time.monotonic()
         while not (result := ready()):
-            if time.monotonic() > deadline or (self.process and self.process.poll() is not None):
+            waited = time.monotonic() - start
+            if waited > PATIENCE or (self.process and self.process.poll() is not None):
                 raise TimeoutError(f"the node ended or did not respond:\n{self.log}")
-            time.sleep(0.005)
+            time.sleep(np.clip(waited * _POLL_SHARE, *_POLL_PERIODS))
         return result
 
     def count(self, name: str) -> int:

@@ -17,6 +17,7 @@ import numpy as np
 from playwright.sync_api import Browser, expect, sync_playwright
 
 PATIENCE = 120  # Seconds for which anything is waited for.
+_POLL_SHARE = 0.02  # Of the time waited so far. Asking more often would slow the server.
 LAPTOP = 1366, 768
 PIXEL_OF = """async (position) => {
     const { app } = await import(`${document.baseURI}static/app.js`);
@@ -38,6 +39,9 @@ def chromium() -> Iterator[Browser]:
     """A browser that draws without a GPU, and can reach no other machine."""
     rules = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
     flags = ["--enable-unsafe-swiftshader", f"--host-resolver-rules={rules}"]
+    # The address bar's pop-ups cost each window a second. This list replaces Playwright's.
+    unused = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,LensOverlay,MediaRouter"
+    flags += [f"--disable-features={unused},OptimizationHints,PaintHolding"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find_chromium(), args=flags)
 
@@ -107,11 +111,12 @@ class Client:
         return self._await(lambda source: source["export"]["phase"] != "running")["export"]
 
     def _await(self, holds: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
-        deadline = time.monotonic() + PATIENCE
+        start = time.monotonic()
         while not holds(source := self.state()["source"]):
-            if time.monotonic() > deadline:
+            waited = time.monotonic() - start
+            if waited > PATIENCE:
                 raise TimeoutError(f"the recording stays at {source}")
-            time.sleep(0.02)
+            time.sleep(max(0.02, waited * _POLL_SHARE))
         return source
 
     def cloud(self, after: str = "", path: str = "cloud", more: str = "") -> dict[str, Any]:
