@@ -21,11 +21,13 @@ from .process import run_node
 
 
 def _work(node: Node) -> None:
-    from .live.node import run_live  # Here, a Ctrl-C during the import is quiet.
+    if str(node.get_parameter_or(WAIT_FOR_PLAYER).value).lower() != "true":
+        from .live.node import run_live  # Here, a Ctrl-C during the import is quiet.
 
-    if str(node.get_parameter_or(WAIT_FOR_PLAYER).value).lower() == "true" or run_live(node):
-        with compiling_ahead(USUAL_STAGES, node.get_logger().info):
-            _follow_player(node)
+        if not run_live(node):
+            return
+    with compiling_ahead(USUAL_STAGES, node.get_logger().info):
+        _follow_player(node)
 
 
 def _follow_player(node: Node) -> None:
