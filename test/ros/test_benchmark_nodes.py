@@ -34,6 +34,17 @@ class Gated(SemanticKitti):
             time.sleep(0.05)
         return super().read(scene)
 """
+SLOWED = """
+import os, pathlib, time
+from ocl3dss_ros.datasets.semantickitti import SemanticKitti
+
+class Slowed(SemanticKitti):
+    def read(self, scene):
+        resume = pathlib.Path(__file__).with_name("run") / "resume"
+        if any(resume.glob(f"*-{os.environ.get('SLOW_AFTER_TASK')}.*")):
+            time.sleep(1)
+        return super().read(scene)
+"""
 
 
 def assert_as_in_one_process(values, output):
@@ -162,7 +173,10 @@ def test_a_node_that_freezes_as_the_run_ends_is_named(toy_kitti, tmp_path):
 
 
 def test_killed_frozen_and_interrupted_runs_end_cleanly_and_go_on(toy_kitti, tmp_path):
-    values = {**toy_kitti, "features": 32, "scenes_per_task": 150, "node_timeout": 8}
+    # The task in which a fault is due reads slowly, so that it is not over before then.
+    (tmp_path / "slowed.py").write_text(SLOWED)
+    values = {**toy_kitti, "dataset": f"{tmp_path}/slowed.py:Slowed"}
+    values |= {"features": 32, "scenes_per_task": 12, "node_timeout": 8}
     output = tmp_path / "run"
     faults = [
         (1, "learner_node", signal.SIGKILL, 1, "learner_node died"),
@@ -170,7 +184,8 @@ def test_killed_frozen_and_interrupted_runs_end_cleanly_and_go_on(toy_kitti, tmp
         (2, None, signal.SIGINT, 130, ""),
     ]
     for tasks, victim, sign, expected, message in faults:
-        process = start_benchmark({**values, "output": output})
+        environment = {**os.environ, "SLOW_AFTER_TASK": str(tasks)}
+        process = start_benchmark({**values, "output": output}, env=environment)
         if victim:
             wait_until(lambda t=tasks: len([*output.glob(f"resume/[a-z]*-{t}.*")]) == 3)
             time.sleep(0.1)

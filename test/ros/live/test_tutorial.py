@@ -41,7 +41,8 @@ def test_the_tutorials_commands_teach_save_and_reload(tmp_path):
             if node:
                 stop()
             with log.open("w") as output:
-                node = subprocess.Popen(command, stderr=output, **where)
+                # At its own pace, the bag would keep a core busy for as long as the commands take.
+                node = subprocess.Popen([*command, "--rate", "0.2"], stderr=output, **where)
             wait_until(lambda n=node: n.poll() or "the first cloud came" in log.read_text(), 180)
         stop()
     finally:
