@@ -1,7 +1,9 @@
 """Fixtures of a real sweep, for its own tests and the report's."""
 
 import csv
+import fcntl
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -94,8 +96,18 @@ def sweep(tmp_path):
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
+    """The first worker to need it runs it, and each gets a copy."""
+    own = tmp_path_factory.getbasetemp()
+    shared = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "first sweep"
+    shared.mkdir(exist_ok=True)
+    with (shared / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        first = Sweep(shared)
+        if not (shared / "done").exists():
+            assert first.run("--jobs", "2") == 0
+            (shared / "done").touch()
     sweep = Sweep(tmp_path_factory.mktemp("finished"))
-    assert sweep.run("--jobs", "2") == 0
+    shutil.copytree(first.output, sweep.output)
     return sweep
 
 

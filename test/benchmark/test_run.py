@@ -72,7 +72,8 @@ def test_validation_labels_do_not_change_the_learner(toy, toy_kitti, tmp_path, s
     scores, states = [], []
     for name, data in {"true": toy_kitti["data"], "false": swapped}.items():
         saved = tmp_path / f"{name}.safetensors"
-        scores.append(run(toy(name, data=data, strategy=strategy, checkpoint=saved))["confusion"])
+        settings = toy(name, data=data, strategy=strategy, scenes_per_task=2, checkpoint=saved)
+        scores.append(run(settings)["confusion"])
         states.append(Learner.load(saved)._history.method.state())
         for source in states[-1].get("sources", ()):
             del source["uid"]

@@ -24,13 +24,19 @@ def new(**values):
     return Learner(live_settings({**SMALL, "unknown": False, **values}))
 
 
-@pytest.fixture
-def start(tmp_path):
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
     learner = new(classes=NAMES)
     learner.learn(SCAN, TRUTH)
     for position in SCAN.xyz[TRUTH == 1][::40][:10]:
         learner.teach(SCAN, position, "box")
-    learner.save(path := tmp_path / "start.safetensors")
+    learner.save(path := tmp_path_factory.mktemp("taught") / "start.safetensors")
+    return path
+
+
+@pytest.fixture
+def start(taught, tmp_path):
+    (path := tmp_path / taught.name).write_bytes(taught.read_bytes())
     return path
 
 
