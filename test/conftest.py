@@ -34,6 +34,7 @@ def pytest_collection_modifyitems(items):
     """The slow files go first, or at the end one worker would finish them alone."""
     slow = {"test_benchmark_nodes.py": 2, "test_installs.py": 1, "ros": 1, "web": 1}
     slow |= {"strategies": 1, "test_plugins.py": 1, "test_benchmarks.py": 1}
+    slow |= {"test_page.py": 1, "test_cpu_engine.py": 1, "test_any_edits.py": 1}
     items.sort(key=lambda item: -max(slow.get(part, 0) for part in item.path.parts[-3:]))
 
 

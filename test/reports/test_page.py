@@ -42,6 +42,7 @@ def opened(browser, file):
     see_task(page, f"2 of 2: {NAMES[1]}")
     yield page
     assert not errors and requests == [page.url]
+    page.close()
 
 
 @pytest.fixture(scope="module")
@@ -59,52 +60,12 @@ def counts(labels):
     return {f"kind{kind}": size for kind, size in zip(kinds, sizes, strict=True)}
 
 
-def test_every_chart_is_drawn(page):
-    charts = page.locator(".chart").all()
-    assert len(charts) == 8
-    assert all(chart.locator(".point").count() for chart in charts)
-    assert page.locator("h2").first.text_content().endswith("(synthetic)")
-
-
-def test_class_names_stay_text(page):
-    for place in ("table.forgetting th", ".chart.points .xtick text", "#cloud .legendtext"):
-        assert set(NAMES) <= set(page.locator(place).all_text_contents())
-    assert page.locator("b").count() == 0
-
-
-def test_the_cloud_turns_and_steps_through_the_tasks(page, run):
-    predicted = np.load(run / "view.npz")["predicted"]
-    assert page.evaluate(DRAWN) == counts(predicted[1])
-    page.locator("#cloud").hover()
-    before, box = page.evaluate(EYE), page.locator("#cloud").bounding_box()
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + box["height"] / 2, steps=2)
-    page.mouse.up()
-    turned = page.evaluate(EYE)
-    assert turned != before
-    page.locator("#cloud-task").fill("1")
-    see_task(page, f"1 of 2: {NAMES[0]}")
-    assert page.evaluate(DRAWN) == counts(predicted[0]) != counts(predicted[1])
-    assert page.evaluate(EYE) == pytest.approx(turned, abs=0.1)
-
-
 def errors_after_the_first_task(page):
     page.locator("#cloud-show").select_option("errors")
     page.locator("#cloud-task").fill("1")
     page.wait_for_function("cloud.data[0].name === 'right'")
     expect(page.locator("#cloud-step")).to_contain_text("1 of 2", timeout=200_000)
     return page.evaluate("Object.fromEntries(cloud.data.map((each) => [each.name, each.x.length]))")
-
-
-def test_the_errors_are_those_of_the_open_score(page, run):
-    with np.load(run / "view.npz") as view:
-        is_scored = view["truth"] != UNLABELLED
-        wrong = np.sum(((view["truth"] == 0) != (view["predicted"][0] == 0))[is_scored])
-    drawn = errors_after_the_first_task(page)
-    assert drawn["right"] == is_scored.sum() - wrong > 0.9 * is_scored.sum()
-    score = json.loads((run / "results.json").read_bytes())["miou_open"][0]
-    caption = page.locator("#cloud-score").text_content()
-    assert f" {100 * wrong / is_scored.sum():.1f}% " in caption and f"is {score:.1f}." in caption
 
 
 def test_links_lead_to_each_runs_report_wherever_the_page_is_moved(browser, run, tmp_path):
@@ -144,3 +105,46 @@ def test_a_runs_own_page_needs_no_other_file(browser, run, tmp_path):
         assert page.locator(".matrix .xtick text").all_text_contents() == NAMES
         assert page.locator(".chart.miou .scatterlayer .trace").count() == 2
         assert page.locator("b").count() == 0
+
+
+# These share one page. They come last, as it keeps the browser busy while it is open.
+
+
+def test_every_chart_is_drawn(page):
+    charts = page.locator(".chart").all()
+    assert len(charts) == 8
+    assert all(chart.locator(".point").count() for chart in charts)
+    assert page.locator("h2").first.text_content().endswith("(synthetic)")
+
+
+def test_class_names_stay_text(page):
+    for place in ("table.forgetting th", ".chart.points .xtick text", "#cloud .legendtext"):
+        assert set(NAMES) <= set(page.locator(place).all_text_contents())
+    assert page.locator("b").count() == 0
+
+
+def test_the_cloud_turns_and_steps_through_the_tasks(page, run):
+    predicted = np.load(run / "view.npz")["predicted"]
+    assert page.evaluate(DRAWN) == counts(predicted[1])
+    page.locator("#cloud").hover()
+    before, box = page.evaluate(EYE), page.locator("#cloud").bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + box["height"] / 2, steps=2)
+    page.mouse.up()
+    turned = page.evaluate(EYE)
+    assert turned != before
+    page.locator("#cloud-task").fill("1")
+    see_task(page, f"1 of 2: {NAMES[0]}")
+    assert page.evaluate(DRAWN) == counts(predicted[0]) != counts(predicted[1])
+    assert page.evaluate(EYE) == pytest.approx(turned, abs=0.1)
+
+
+def test_the_errors_are_those_of_the_open_score(page, run):
+    with np.load(run / "view.npz") as view:
+        is_scored = view["truth"] != UNLABELLED
+        wrong = np.sum(((view["truth"] == 0) != (view["predicted"][0] == 0))[is_scored])
+    drawn = errors_after_the_first_task(page)
+    assert drawn["right"] == is_scored.sum() - wrong > 0.9 * is_scored.sum()
+    score = json.loads((run / "results.json").read_bytes())["miou_open"][0]
+    caption = page.locator("#cloud-score").text_content()
+    assert f" {100 * wrong / is_scored.sum():.1f}% " in caption and f"is {score:.1f}." in caption
