@@ -5,9 +5,9 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +29,20 @@ class _Helpers(threading.local):
 
 
 _helpers = _Helpers()
+os.register_at_fork(after_in_child=_helpers.__init__)  # type: ignore[misc]  # No thread survives.
+# An item for each: a list counts without a lock.
+_occupying: list[None] = []
+_helping: list[None] = []
+
+
+@contextmanager
+def occupying_a_core() -> Iterator[None]:
+    """Mark work that runs beside other work. `each` then starts no helper for that core."""
+    _occupying.append(None)
+    try:
+        yield
+    finally:
+        _occupying.pop()
 
 
 def lower_priority(steps: int = 10) -> None:
@@ -39,7 +53,11 @@ def lower_priority(steps: int = 10) -> None:
 
 
 def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """Map `work` over the items, side by side. The caller works too, so it never has to queue."""
+    """Map `work` over the items, side by side. The caller works too, so it never has to queue.
+
+    Other work counts against `threads`: more threads than cores only fight for the GIL.
+    """
+    threads -= max(len(_occupying) - 1, 0) + len(_helping)
     if threads < 2 or len(items) < 2:
         return [work(item) for item in items]
     results: dict[int, R] = {}
@@ -56,15 +74,25 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
         finally:
             waiting.clear()
 
-    others = [_helpers.pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    others = [_start_helper(drain) for _ in range(min(threads, len(items)) - 1)]
     try:
         drain()
     finally:
-        started = [other for other in others if not other.cancel()]
-        wait(started)
-    for other in started:
+        wait(others)
+    for other in others:
         other.result()
     return [results[number] for number in range(len(items))]
+
+
+def _start_helper(work: Callable[[], None]) -> Future[None]:
+    def help_with() -> None:
+        try:
+            work()
+        finally:
+            _helping.pop()
+
+    _helping.append(None)
+    return _helpers.pool.submit(help_with)
 
 
 def both(first: Callable[[], T], second: Callable[[], R], threads: int) -> tuple[T, R]:

@@ -52,13 +52,13 @@ class Drawing:
         self.number = shown.number
         self.shown = shown
         own = StackedScan(shown.result, np.flatnonzero(shown.result.segmented.cloud.scan.valid))
-        self._points = [layer.points for layer in (own, *shown.stacked)]
+        self._points = [layer.points.astype(np.uint32) for layer in (own, *shown.stacked)]
         self._starts = np.cumsum([0, *map(len, self._points)])
         whole = _joined([_placed(layer) for layer in (own, *shown.stacked)])
         self.centre = centre_of(whole.xyz)
         drawn, self._drawn_for = _thinned(from_centre(whole.xyz, self.centre), settings.voxel_size)
-        self.scan = whole[drawn]
-        self._layer_of = self._starts.searchsorted(drawn, "right") - 1
+        self.scan = whole if len(drawn) == len(whole) else whole[drawn]
+        self._layer_of = self._starts.searchsorted(drawn, "right").astype(np.uint32) - 1
         self._origin = np.concatenate(self._points)[drawn]  # Each one's place in its layer's scan.
         known = shown.result.segmented.on_ground
         if known is None or shown.stacked:
@@ -97,7 +97,11 @@ class Drawing:
         is_chosen[drawn_points] = True
         masks = np.split(is_chosen.take(self._drawn_for), self._starts[1:-1])
         layers = zip(self.shown.results, self._points, masks, strict=True)
-        parts = [ChosenPoints(result, own[mask]) for result, own, mask in layers if mask.any()]
+        parts = [
+            ChosenPoints(result, own[mask].astype(np.intp))
+            for result, own, mask in layers
+            if mask.any()
+        ]
         cloud = self.shown.result.segmented.cloud
         return Selection(cloud, self.scan, np.flatnonzero(is_chosen), parts)
 
@@ -125,7 +129,9 @@ def _keys_of(layers: Sequence[StackedScan]) -> list[tuple[str, int]]:
 
 
 def _placed(layer: StackedScan) -> Scan:
-    scan = layer.result.segmented.cloud.scan[layer.points]
+    scan = layer.result.segmented.cloud.scan
+    if len(layer.points) < len(scan):
+        scan = scan[layer.points]
     xyz = scan.xyz if layer.to_stack is None else transformed(layer.to_stack, scan.xyz)
     return Scan(xyz, scan.intensity, scan.rgb)
 

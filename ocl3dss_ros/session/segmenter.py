@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud, decode
+from ..native.threads import occupying_a_core
 from ..pipeline import Pipeline, Shape
 from ..result import Result
 from .coverage import LidarFault
@@ -149,7 +150,8 @@ class Segmenter:
         shape = None
         earlier = [since for since in self._unanswered(job.topic) if since < job.since]
         if not _is_blind(fault) and self._obstacles.is_behind(job.topic, job.arrival, earlier):
-            shape = self._obstacles.before_labels(cloud, fault, job.arrival)
+            with occupying_a_core():
+                shape = self._obstacles.before_labels(cloud, fault, job.arrival)
             lidar.note_overload(time.monotonic())
             self._status.count("early_obstacles")
         return job._replace(source=cloud, fault=fault, shape=shape)
@@ -160,7 +162,7 @@ class Segmenter:
                 if not (job := self._next(self._to_label)):
                     return
                 previous, done = self._take_turn()
-            with self._refusing(job.topic):
+            with self._refusing(job.topic), occupying_a_core():
                 self._label(job, previous)
             previous.wait()
             self._finish(job)

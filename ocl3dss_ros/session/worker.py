@@ -9,7 +9,7 @@ from threading import Condition, Thread
 from typing import NamedTuple, TypeVar
 
 from ..errors import InputError, cause_of
-from ..native.threads import lower_priority, run_into
+from ..native.threads import lower_priority, occupying_a_core, run_into
 from .status import Status
 
 T = TypeVar("T")
@@ -124,7 +124,12 @@ class Worker:
 
     def gently(self, work: Callable[[], T]) -> T:
         """Do long work from within a request, and leave the clouds their turn at the cores."""
-        return self._low_priority.submit(work).result()
+
+        def run() -> T:
+            with occupying_a_core():
+                return work()
+
+        return self._low_priority.submit(run).result()
 
     def _answer(self, action: Callable[[], str]) -> str:
         if self.is_suspended and self._stop_at is not None:
