@@ -112,6 +112,7 @@ ARGUMENTS = {
     "seconds": {"type": positive, "help": "how long the node runs"},
     "beams": {"type": int, "choices": (64, 128), "help": "128 joins neighbouring real scans"},
     "teaches": {"action": "store_true", "help": "labels each second, and a click every ten"},
+    "lean": {"action": "store_true", "help": "without objects and the page"},
     "browser": {"action": "store_true", "help": "run Chromium on the same cores"},
     "lidar": {"choices": ("32", "16", "livox"), "help": "the simulated one: beams, or its make"},
     "strategy": {"help": "as the setting"},

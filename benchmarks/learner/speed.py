@@ -59,8 +59,8 @@ def maps(folder: Path) -> None:
     learner = sample.learner(sample.places.values(), seed=0)
     small_predictions, small_command = _time_map(learner, sample, SMALL_MAP)
     predictions, command = _time_map(learner, sample, LARGE_MAP)
-    report("ratio of the predictions' times", predictions / small_predictions, "12 or less")
-    report("ratio of the commands' times", command / small_command, "12 or less")
+    report("ratio of the predictions' times", predictions / small_predictions, "11 or less")
+    report("ratio of the commands' times", command / small_command, "11 or less")
 
 
 def _time_map(learner: Learner, sample: Sample, size: int) -> tuple[Array, float]:

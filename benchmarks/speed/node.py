@@ -3,7 +3,7 @@
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
@@ -27,6 +27,7 @@ from ..common.node import STRETCHES, Monitor, count_messages, new_robot, print_w
 
 TF_PER_CLOUD = 5
 CLOUDS_PER_CLICK = 100
+JUDGING_PERIOD = 1.0  # In seconds, as the page has it.
 OTHER_OUTPUTS = {
     "semantic_grid": OccupancyGrid,
     "nav2/grid": OccupancyGrid,
@@ -36,7 +37,12 @@ OTHER_OUTPUTS = {
 
 
 def node(
-    folder: Path, beams: int = 64, seconds: int = 60, teaches: bool = False, browser: bool = False
+    folder: Path,
+    beams: int = 64,
+    seconds: int = 60,
+    teaches: bool = False,
+    browser: bool = False,
+    lean: bool = False,
 ) -> None:
     """Clouds come at 10 Hz and TF at 50 Hz. Every output has a reader, and the page is open."""
     drive = read_drive(folder, "00") if beams == 64 else dense_drive(folder)
@@ -44,12 +50,14 @@ def node(
         robot.use_tf()
         robot.mount({("base_link", FRAME): (0, 0, 0, 0, 0, 0, 1)})
         classes = {"classes": ",".join(NINE), "free_classes": ",".join(FREE), "teach_class": "car"}
-        robot.start(**classes, start_from="street", fuse=True, objects=True, web=True, web_port=0)
+        more = {} if lean else {"objects": True, "web": True, "web_port": 0}
+        robot.start(**classes, start_from="street", fuse=True, **more)
         robot.connect()
         robot.wait(robot.tf.get_subscription_count)
         robot.move(SECOND, values_of(drive[0].pose))
         robot.segment(drive[0].scan)
-        with _open_page(robot.wait(lambda: address_in(robot.log)), browser):
+        address = "" if lean else robot.wait(lambda: address_in(robot.log))
+        with _open_page(address, browser) if address else nullcontext():
             _keep_driving(robot, drive, seconds, teaches)
         print_warnings(robot)
 
@@ -61,11 +69,20 @@ def _open_page(address: str, has_browser: bool) -> Iterator[None]:
     def ask() -> None:
         client = Client(address)
         tag = ""
+        judged_at = 0.0
         while not done.is_set():
-            due = time.monotonic() + client.state()["source"]["period"]
-            tag = client.cloud(tag)["tag"]
-            client.act("familiarity", lidar="")
-            done.wait(due - time.monotonic())
+            start = time.monotonic()
+            period = client.state()["source"]["period"]
+            try:
+                tag = client.cloud(tag)["tag"]
+            except OSError:
+                if done.is_set():  # The node ends while the next cloud is waited for.
+                    return
+                raise
+            if start - judged_at > JUDGING_PERIOD:
+                judged_at = start
+                client.act("familiarity", lidar="")
+            done.wait(start + period - time.monotonic())
 
     done = Event()
     with ExitStack() as stack:

@@ -4,13 +4,15 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from threading import Condition, Event, Lock, Thread
 from typing import Any, NamedTuple
 
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud, decode
-from ..native.threads import occupying_a_core
+from ..native.threads import lower_priority, occupying_a_core
 from ..pipeline import Pipeline, Shape
 from ..result import Result
 from .coverage import LidarFault
@@ -20,6 +22,7 @@ from .status import Status
 
 _MAX_CLOUDS = 40  # Of each lidar,
 _MAX_POINTS = 5_000_000  # and in those together.
+_NICE = 5  # Of late labels. Learning has 10.
 
 
 class RecentClouds:
@@ -90,6 +93,8 @@ class Segmenter:
         self._last_done.set()
         # A network keeps every core busy with one cloud.
         count = 2 if pipeline.settings.strategy == "analytic" else 1
+        # A cloud whose obstacles did not wait must leave the cores to those of the next one.
+        self._low_priority = ThreadPoolExecutor(count, initializer=partial(lower_priority, _NICE))
         loops = [self._decode_all] + count * [self._label_all]
         self._threads = [Thread(target=loop, daemon=True) for loop in loops]
         for thread in self._threads:
@@ -131,6 +136,7 @@ class Segmenter:
             self._wake.notify_all()
         for thread in self._threads:
             thread.join()
+        self._low_priority.shutdown()
 
     def _decode_all(self) -> None:
         while job := self._next(self._to_decode):
@@ -172,9 +178,8 @@ class Segmenter:
         if job.arrival is None:  # A repeated cloud may be a map, and two at once would not fit.
             previous.wait()
         is_next = not _is_blind(job.fault)  # It would mislead the poses and the map.
-        result = self._pipeline.run(
-            job.source, is_next=is_next, wait=previous.wait, shape=job.shape
-        )
+        run = partial(self._pipeline.run, job.source, is_next=is_next, wait=previous.wait)
+        result = self._low_priority.submit(run, shape=job.shape).result() if job.shape else run()
         if is_next:
             self._obstacles.after_labels(result, job.fault, job.arrival)
         self._show(result, job.fault)

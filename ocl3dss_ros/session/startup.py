@@ -11,6 +11,7 @@ from ..core.seeds import keyed_rng
 from ..corrections.surroundings import in_box
 from ..geometry.rigid import matrix_of
 from ..learner import Learner
+from ..mapping.carrying import JudgedScan, carry
 from ..mapping.clearing import trails
 from ..mapping.costmap import cost_grid
 from ..native.compiling import run_if_cached
@@ -98,6 +99,8 @@ def _drive(pipeline: Pipeline, scan: Scan) -> Result:
     times = keyed_rng(0, "warm up times").uniform(0, 0.1, len(scan))
     pipeline.process(scan, np.eye(4))
     result = pipeline.process(replace(scan, time=times), matrix_of(_MOVED))
+    if result.segmented.table.learned:
+        _carry_labels(pipeline, result)
     if pipeline.fusion:
         cost_grid(pipeline.fusion, np.zeros(3), result.segmented.table, max_height=2.0)
     if result.found:  # Nothing has moved here.
@@ -105,3 +108,10 @@ def _drive(pipeline: Pipeline, scan: Scan) -> Result:
         if pipeline.fusion:
             trails(pipeline.fusion.voxels, np.zeros(1, np.uint32), 1.0)
     return result
+
+
+def _carry_labels(pipeline: Pipeline, result: Result) -> None:
+    """As a node does that falls behind."""
+    cloud, ground = pipeline.shape_of(result.cloud)
+    judged = JudgedScan(cloud.scan, result.labels, result.reason, result.segmented.rule)
+    carry(judged, np.eye(4), cloud.scan, ground, pipeline.settings.voxel_size)
