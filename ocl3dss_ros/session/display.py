@@ -26,6 +26,8 @@ from .clicks import fingerprint
 from .drawing import Drawing, Shown, StackedScan, centre_of, from_centre
 
 _MAX_KEPT_CLOUDS = 12
+_MIN_KEPT_CLOUDS = 4  # More than these are kept only
+_MAX_AGE = 4.0  # for so many seconds, as each holds on to the scans of its objects' last views.
 _MAX_KEPT_POINTS = 3_000_000
 _MANY_POINTS = 400_000  # With more, a click's own correction is shown before the model's labels.
 
@@ -50,6 +52,8 @@ class Drawings:
                 kept.append(drawing)
             if shown.number > drawing.shown.number:
                 drawing.shown = shown
+            while len(kept) > _MIN_KEPT_CLOUDS and time.monotonic() - kept[0].made_at > _MAX_AGE:
+                kept.popleft()
             while len(kept) > 1 and sum(each.shown.size for each in kept) > _MAX_KEPT_POINTS:
                 kept.popleft()
             return drawing

@@ -1,5 +1,6 @@
 """A cloud, or a stack of scans, as a browser draws it, and what its drawn points stand for."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -50,6 +51,7 @@ class Drawing:
 
     def __init__(self, shown: Shown, settings: Settings) -> None:
         self.number = shown.number
+        self.made_at = time.monotonic()
         self.shown = shown
         own = StackedScan(shown.result, np.flatnonzero(shown.result.segmented.cloud.scan.valid))
         self._points = [layer.points.astype(np.uint32) for layer in (own, *shown.stacked)]

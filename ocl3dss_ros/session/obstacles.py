@@ -17,7 +17,7 @@ from ..result import Result
 from .coverage import LidarFault
 
 # In seconds.
-_MAX_WAIT = 0.15  # Of a cloud for its labels, when the next one comes.
+_MAX_WAIT = 0.25  # Of a cloud for its labels, when the next one comes.
 _HOLD = 1.0  # For which a lidar that was behind counts as that, while any cloud of it waits.
 _MAX_AGE = 2.0  # Of the labels that are carried over.
 
@@ -61,9 +61,9 @@ class LiveObstacles:
 
     def is_behind(self, topic: str, arrival: float, earlier: list[float]) -> bool:
         """Whether a new cloud's obstacles must not wait. `earlier` clouds are still under way."""
-        labelled_at, _ = self._labelled.get(topic, (-math.inf, None))
         if not self._pipeline.learner.learned:  # There are no labels to wait for.
             return False
+        labelled_at, _ = self._labelled.get(topic, (-math.inf, None))
         waits = [arrival - each for each in earlier if each > labelled_at]
         if not waits or arrival - labelled_at > _MAX_AGE or not self.is_wanted():
             return False
@@ -71,9 +71,10 @@ class LiveObstacles:
             self._behind_at[topic] = arrival
         return arrival - self._behind_at[topic] < _HOLD
 
-    def before_labels(self, cloud: Cloud, fault: LidarFault | None, arrival: float) -> Shape:
-        """Answer by the cloud's shape and the last labels. Returns the shape, for the pipeline."""
-        shape = self._pipeline.shape_of(cloud)
+    def before_labels(
+        self, cloud: Cloud, shape: Shape, fault: LidarFault | None, arrival: float
+    ) -> None:
+        """Answer by the cloud's shape and the last labels."""
         _, earlier = self._labelled[cloud.topic]
         before = earlier.segmented.cloud
         judged = JudgedScan(before.scan, earlier.labels, earlier.reason, earlier.segmented.rule)
@@ -81,7 +82,6 @@ class LiveObstacles:
         voxel_size = self._pipeline.settings.voxel_size
         reason, sources = carry(judged, motion, shape.cloud.scan, shape.ground, voxel_size)
         self._answer(ObstacleCloud(cloud, _fields(cloud, earlier, reason, sources)), fault, arrival)
-        return shape
 
     def _motion(self, earlier: Cloud, cloud: Cloud) -> Array:
         """From the earlier cloud's axes to this one's. Without poses, the lidar has not moved."""

@@ -22,7 +22,7 @@ from .status import Status
 
 _MAX_CLOUDS = 40  # Of each lidar,
 _MAX_POINTS = 5_000_000  # and in those together.
-_NICE = 5  # Of late labels. Learning has 10.
+_NICE = 3  # Of late labels. Learning has 10.
 
 
 class RecentClouds:
@@ -141,10 +141,10 @@ class Segmenter:
     def _decode_all(self) -> None:
         while job := self._next(self._to_decode):
             with self._refusing(job.topic):
-                self._enqueue(self._to_label, self._decoded(job))
+                self._decode(job)
             self._finish(job)
 
-    def _decoded(self, job: _Job) -> _Job:
+    def _decode(self, job: _Job) -> None:
         assert job.arrival is not None
         lidar = self._lidars[job.topic]
         cloud = decode(job.source, job.topic)
@@ -152,15 +152,18 @@ class Segmenter:
         lidar.judge(cloud, time.monotonic())
         if cloud.scan.valid.any():  # A map takes seconds, and clicks may go to it meanwhile.
             self.recent.add(cloud)
-        fault = lidar.verdict
-        shape = None
+        decoded = job._replace(source=cloud, fault=lidar.verdict)
         earlier = [since for since in self._unanswered(job.topic) if since < job.since]
-        if not _is_blind(fault) and self._obstacles.is_behind(job.topic, job.arrival, earlier):
-            with occupying_a_core():
-                shape = self._obstacles.before_labels(cloud, fault, job.arrival)
-            lidar.note_overload(time.monotonic())
-            self._status.count("early_obstacles")
-        return job._replace(source=cloud, fault=fault, shape=shape)
+        is_behind = self._obstacles.is_behind(job.topic, job.arrival, earlier)
+        if _is_blind(decoded.fault) or not is_behind:
+            self._enqueue(self._to_label, decoded)
+            return
+        lidar.note_overload(time.monotonic())
+        self._status.count("early_obstacles")
+        with occupying_a_core():
+            shape = self._pipeline.shape_of(cloud)
+            self._enqueue(self._to_label, decoded._replace(shape=shape))
+            self._obstacles.before_labels(cloud, shape, decoded.fault, job.arrival)
 
     def _label_all(self) -> None:
         while True:

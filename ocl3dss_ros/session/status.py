@@ -32,6 +32,11 @@ class Status:
         self._lock = Lock()
         self._warned: dict[str, float] = {}
 
+    @property
+    def late_clouds(self) -> int:
+        """It grows while the node cannot keep up."""
+        return self.counts["drops"] + self.counts["early_obstacles"]
+
     def recent_warning(self, seconds: float) -> str:
         """The last warning, if it is no older than that."""
         warned_at, warning = self._last_warning

@@ -168,16 +168,16 @@ class Worker:
         return self._backlog.popleft()
 
     def _learn_gently(self, labels: _Labels) -> None:
-        """If an update costs clouds, rest for as long. Priority is no help on a shared core."""
+        """If an update delays clouds, rest for as long. Priority is no help on a shared core."""
 
         def learn() -> None:
             with self._status.surviving("labels refused", "labels_refused"):
                 labels.learn()
 
         start = time.monotonic()
-        drops = self._status.counts["drops"]
+        late = self._status.late_clouds
         self.gently(learn)
-        if self._status.counts["drops"] > drops:
+        if self._status.late_clouds > late:
             self._rest_until = 2 * time.monotonic() - start
 
     def _autosave(self) -> None:
