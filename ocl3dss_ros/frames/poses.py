@@ -153,13 +153,20 @@ class Poses:
     def in_world(self, cloud: Cloud) -> WorldPose | None:
         """Where any cloud is, if that is known. The answer outlasts the transforms that gave it."""
         if cloud.pose is not None:
+            return self.in_world_now(cloud)
+        if cloud.scan not in self._world_poses and (pose := self.in_world_now(cloud)):
+            self._world_poses[cloud.scan] = pose
+        return self._world_poses.get(cloud.scan)
+
+    def in_world_now(self, cloud: Cloud) -> WorldPose | None:
+        """The same by the present transforms, which may only guess at a new cloud's pose."""
+        if cloud.pose is not None:
             return WorldPose(self._drive, cloud.pose)
-        if cloud.scan not in self._world_poses and (fixed := self._frames.fixed_frame(cloud.frame)):
+        if fixed := self._frames.fixed_frame(cloud.frame):
             world = self._estimated_world if fixed == ESTIMATED else f"{self._drive} {fixed}"
             with suppress(NoTransform):
-                pose = self._frames.between(fixed, cloud.frame, cloud.stamp)
-                self._world_poses[cloud.scan] = WorldPose(world, pose)
-        return self._world_poses.get(cloud.scan)
+                return WorldPose(world, self._frames.between(fixed, cloud.frame, cloud.stamp))
+        return None
 
     def _follows_bent(self, cloud: Cloud, preprocessed: Preprocessed) -> bool:
         had_bent = self._has_bent and cloud.stamp - self._started_at <= _START_TIME

@@ -15,7 +15,7 @@ from .ground import GroundEstimate
 
 # The cells in which a point looks for an earlier one: their size in voxels, and about how many of
 # the earlier points are put into them.
-_GROUND_SEARCHES = ((1.5, 30_000), (5, 10_000), (20, 3000))
+_GROUND_SEARCHES = ((1.5, 30_000), (5, 10_000), (20, 3000))  # The last is for far rings.
 _NEAR_SEARCH = ((1.5, 70_000),)
 _FAR_SEARCH = ((5, 10_000),)
 

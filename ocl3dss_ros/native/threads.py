@@ -29,7 +29,6 @@ class _Helpers(threading.local):
 
 
 _helpers = _Helpers()
-os.register_at_fork(after_in_child=_helpers.__init__)  # type: ignore[misc]  # No thread survives.
 # An item for each: a list counts without a lock.
 _occupying: list[None] = []
 _helping: list[None] = []
@@ -78,7 +77,7 @@ def each(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     try:
         drain()
     finally:
-        wait(others)
+        _outwait(others)
     for other in others:
         other.result()
     return [results[number] for number in range(len(items))]
@@ -93,6 +92,24 @@ def _start_helper(work: Callable[[], None]) -> Future[None]:
 
     _helping.append(None)
     return _helpers.pool.submit(help_with)
+
+
+def _outwait(helpers: list[Future[None]]) -> None:
+    """Also after a Ctrl-C, as the caller may go on with what they are changing."""
+    try:
+        wait(helpers)
+    finally:
+        wait(helpers)
+
+
+def _forget_threads() -> None:
+    """None survives a fork."""
+    _helpers.pool = ThreadPoolExecutor(_MAX_HELPERS)
+    _occupying.clear()
+    _helping.clear()
+
+
+os.register_at_fork(after_in_child=_forget_threads)
 
 
 def both(first: Callable[[], T], second: Callable[[], R], threads: int) -> tuple[T, R]:

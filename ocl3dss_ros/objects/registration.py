@@ -73,8 +73,8 @@ def _match(
                 off_x = work[_QUERIES, 0, lane] - work[other, 0, j]
                 off_y = work[_QUERIES, 1, lane] - work[other, 1, j]
                 off_z = work[own, 2, np.uint64((first + lane) * every)] - work[other, 2, j]
-                distance = 1 + (off_x * off_x + off_y * off_y + off_z * off_z) / _MATCH_SCALE**2
-                weight = 1 / (distance * distance)
+                squared = (off_x * off_x + off_y * off_y + off_z * off_z) / _MATCH_SCALE**2
+                weight = 1 / ((1 + squared) * (1 + squared))
                 step_x += weight * sign * off_x
                 step_y += weight * sign * off_y
                 total += weight
@@ -84,7 +84,7 @@ def _match(
 
 @kernel
 def _find_nearest(work: Array, part: int, size: int) -> None:
-    """Replace the z of each query by the number of the nearest sample in that part."""
+    """Find each query's nearest sample in that part. Its index goes into the row of their z."""
     floats = floats_at(work.ctypes.data)
     width = work.shape[2]
     x = load(floats, (3 * _QUERIES) * width)

@@ -47,12 +47,15 @@ class Drawings:
         with self._lock:
             kept = self._kept
             drawing = next((each for each in kept if each.is_of(shown)), None)
-            if not drawing:
+            if drawing:
+                kept.remove(drawing)
+                drawing.sent_at = time.monotonic()
+            else:
                 drawing = Drawing(shown, self._pipeline.settings)
-                kept.append(drawing)
+            kept.append(drawing)
             if shown.number > drawing.shown.number:
                 drawing.shown = shown
-            while len(kept) > _MIN_KEPT_CLOUDS and time.monotonic() - kept[0].made_at > _MAX_AGE:
+            while len(kept) > _MIN_KEPT_CLOUDS and time.monotonic() - kept[0].sent_at > _MAX_AGE:
                 kept.popleft()
             while len(kept) > 1 and sum(each.shown.size for each in kept) > _MAX_KEPT_POINTS:
                 kept.popleft()

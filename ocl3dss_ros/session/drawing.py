@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..corrections.surroundings import cells_of, one_in_each
 from ..errors import InputError
 from ..frames.poses import WorldPose
 from ..geometry.rigid import transformed
-from ..mapping.ground import find_ground
+from ..mapping.ground import GroundEstimate, find_ground
 from ..result import Result
 from ..settings import Settings
 
@@ -51,7 +52,7 @@ class Drawing:
 
     def __init__(self, shown: Shown, settings: Settings) -> None:
         self.number = shown.number
-        self.made_at = time.monotonic()
+        self.sent_at = time.monotonic()
         self.shown = shown
         own = StackedScan(shown.result, np.flatnonzero(shown.result.segmented.cloud.scan.valid))
         self._points = [layer.points.astype(np.uint32) for layer in (own, *shown.stacked)]
@@ -63,10 +64,15 @@ class Drawing:
         self._layer_of = self._starts.searchsorted(drawn, "right").astype(np.uint32) - 1
         self._origin = np.concatenate(self._points)[drawn]  # Each one's place in its layer's scan.
         known = shown.result.segmented.on_ground
+        self._tolerance = settings.min_obstacle_height
         if known is None or shown.stacked:
-            self.on_ground = find_ground(self.scan, settings.min_obstacle_height).is_level
+            self.on_ground = self.ground.is_level
         else:
             self.on_ground = known.take(self._origin)
+
+    @cached_property
+    def ground(self) -> GroundEstimate:
+        return find_ground(self.scan, self._tolerance)
 
     @property
     def total(self) -> int:

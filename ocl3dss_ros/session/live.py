@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
@@ -38,7 +38,7 @@ _LULL = 1.0  # Seconds without a cloud, after which the page does not wait for t
 _MIN_PAGE_PERIOD = 0.2  # Seconds between the clouds that a browser asks for.
 _MAX_PAGE_PERIOD = 2.0
 _MAX_EXACT_MISS = 0.005  # In metres. A click that near to a point was made from its coordinates.
-_PAGE_RECOVERY = 0.98  # The period's factor at each poll without a dropped cloud.
+_PAGE_RECOVERY = 0.98  # The period's factor at each poll without a late cloud.
 
 
 class LiveSession(Session):
@@ -46,7 +46,7 @@ class LiveSession(Session):
 
     `on_obstacles` gets the obstacles before that, if `obstacles.is_wanted`, and `on_objects` gets
     the result afterwards. Neither is called if a lidar's fault would read as a clear way.
-    `on_cleared` is called when the map has been emptied, and never beside those.
+    `on_cleared` is called when the map has been emptied, and never beside `on_result`.
     `on_held` gets the held cloud whenever its labels change.
     """
 
@@ -68,7 +68,8 @@ class LiveSession(Session):
         self._readers = 0
         self._segmented_for: tuple[object, ...] = ()
         self._page_period = _MIN_PAGE_PERIOD
-        self._drops = 0
+        self._late_clouds = 0
+        self._finder = ThreadPoolExecutor(1)
         mind_numbered_classes(learner)
         super().__init__(learner, opener, status)
         self.maps = LiveMaps(self.pipeline, status.warn)
@@ -162,13 +163,18 @@ class LiveSession(Session):
                 return held[cloud.topic].poses[own]
             return pipeline.frames.pose_in(cloud, own, "set RViz's Fixed Frame to")
 
+        def find(clouds: list[list[Cloud]]) -> tuple[Cloud, int, Array]:
+            return find_clicked(clouds, np.array(checked_position(position)), stamp, pose_in)
+
+        # At once, or a click that waits for a long update would hold on to all those clouds.
+        found = self._finder.submit(find, lidars)
+
         def locate() -> tuple[Result, int, Array, Position]:
-            listed = checked_position(position)
-            cloud, point, place = find_clicked(lidars, np.array(listed), stamp, pose_in)
+            cloud, point, place = found.result()
             if frame and is_from_viewer:
                 miss = float(np.linalg.norm(cloud.scan.xyz[point] - place))
                 self._follow_viewer(frame_of(frame), first if miss > _MAX_EXACT_MISS else None)
-            return pipeline.run(cloud, is_next=False), point, place, listed
+            return pipeline.run(cloud, is_next=False), point, place, checked_position(position)
 
         return self._click(self.teach_class, locate)
 
@@ -246,9 +252,9 @@ class LiveSession(Session):
         self._readers = readers
         self._drive.poll()
         self._pair(lambda pairing: pairing.settled(time.monotonic()))
-        # The page slows down while the node drops clouds.
-        factor = 2 if self.status.counts["drops"] > self._drops else _PAGE_RECOVERY
-        self._drops = self.status.counts["drops"]
+        # The page slows down while the node cannot keep up.
+        factor = 2 if self.status.late_clouds > self._late_clouds else _PAGE_RECOVERY
+        self._late_clouds = self.status.late_clouds
         self._page_period = min(max(factor * self._page_period, _MIN_PAGE_PERIOD), _MAX_PAGE_PERIOD)
         # If no next cloud will come, none will show a new reader the result, or what was learned.
         wanted = self.basis, readers

@@ -86,7 +86,7 @@ class LiveObstacles:
     def _motion(self, earlier: Cloud, cloud: Cloud) -> Array:
         """From the earlier cloud's axes to this one's. Without poses, the lidar has not moved."""
         old = self._pipeline.poses.in_world(earlier)
-        new = self._pipeline.poses.in_world(cloud)
+        new = self._pipeline.poses.in_world_now(cloud)
         if old and new and old.world == new.world:
             return np.linalg.inv(new.matrix) @ old.matrix
         return np.eye(4)

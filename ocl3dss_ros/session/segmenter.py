@@ -150,8 +150,6 @@ class Segmenter:
         cloud = decode(job.source, job.topic)
         self._inspector.inspect("the cloud", cloud.points, cloud.scan)
         lidar.judge(cloud, time.monotonic())
-        if cloud.scan.valid.any():  # A map takes seconds, and clicks may go to it meanwhile.
-            self.recent.add(cloud)
         decoded = job._replace(source=cloud, fault=lidar.verdict)
         earlier = [since for since in self._unanswered(job.topic) if since < job.since]
         is_behind = self._obstacles.is_behind(job.topic, job.arrival, earlier)
@@ -171,6 +169,9 @@ class Segmenter:
                 if not (job := self._next(self._to_label)):
                     return
                 previous, done = self._take_turn()
+                # Not before, as a dropped cloud gets no pose. Not after, as a map takes seconds.
+                if job.arrival is not None and job.source.scan.valid.any():
+                    self.recent.add(job.source)
             with self._refusing(job.topic), occupying_a_core():
                 self._label(job, previous)
             previous.wait()

@@ -45,10 +45,13 @@ def test_the_ground_keeps_its_reason_at_its_place():
     assert np.mean(carried(scan).reason == JUDGED.reason) < 0.9
 
 
-def test_ground_that_was_never_labelled_is_not_free():
-    reason, sources = carried(BEFORE, shift=(100, 0, 0))
-    assert (sources == -1).all() and FREE not in reason
-    assert np.mean(reason[TRUTH == lidar.ROAD] == UNTAUGHT_GROUND) > 0.9
+def test_ground_far_from_any_that_was_labelled_is_not_free():
+    seen = BEFORE.xyz[:, 0] < 2.4
+    judged = JudgedScan(BEFORE[seen], TRUTH[seen], JUDGED.reason[seen], ONLY_ROAD)
+    reason, sources = carried(BEFORE, judged)
+    beyond = BEFORE.xyz[:, 0] > 2.4 + 4.2
+    assert (sources[beyond] == -1).all() and FREE not in reason[beyond]
+    assert np.mean(reason[beyond & (TRUTH == lidar.ROAD)] == UNTAUGHT_GROUND) > 0.9
 
 
 @pytest.mark.parametrize(("free_height", "expected"), [(0.5, FREE), (0.15, NON_GROUND)])

@@ -1,15 +1,16 @@
 """Obstacles go on while the labels cannot keep up."""
 
 import time
+import weakref
 from queue import Queue
 from threading import Event
 
 import lidar
 import numpy as np
 import pytest
-from live_parts import TOPIC, message, running
+from live_parts import CLOUD, TOPIC, click, message, running
 
-from ocl3dss_ros import Pipeline
+from ocl3dss_ros import Pipeline, Scan
 from ocl3dss_ros.io.pointcloud2 import SECOND, scan_fields
 
 SCAN = lidar.cast()[0]
@@ -106,3 +107,31 @@ def test_nothing_is_carried_from_old_labels_or_for_nobody(robot, monkeypatch, wh
     robot.catch_up()
     assert robot.seconds_answered() == ([1, 2, 3] if why == "old labels" else [])
     assert not robot.session.status.counts["early_obstacles"]
+
+
+def test_a_dropped_cloud_takes_no_click_and_keeps_no_guessed_pose(robot):
+    robot.fall_behind()
+    for second in (4, 5):
+        while robot.obstacles.get(timeout=120).cloud.stamp < (second - 1) * SECOND:
+            pass
+        robot.send(SCAN, second)
+    last = robot.obstacles.get(timeout=120).cloud
+    assert last.scan not in robot.session.pipeline.poses._world_poses
+    robot.may_label.set()
+    while robot.results.get(timeout=120).cloud is not last:
+        pass
+    assert [cloud.stamp // SECOND for cloud in robot.session.recent.by_lidar()[0]] == [1, 2, 3, 5]
+
+
+def test_a_waiting_click_holds_on_to_its_own_cloud_alone(robot):
+    robot.session.recent.add(CLOUD._replace(scan=Scan(CLOUD.scan.xyz + 50), stamp=0))
+    other = weakref.ref(robot.session.recent.newest()[0].scan)
+    robot.session.recent.add(CLOUD)
+    may_edit = Event()
+    robot.session._worker.request(lambda: may_edit.wait(60) and "")
+    answer = click(robot.session, "box", CLOUD.scan.xyz[0])
+    robot.session.recent.add(CLOUD)  # Its stamp does not rise, so the others are no longer recent.
+    robot.session._finder.submit(int).result()
+    is_freed = other() is None
+    may_edit.set()
+    assert is_freed and "taught box" in answer.result(120)

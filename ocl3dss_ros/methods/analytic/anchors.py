@@ -62,8 +62,8 @@ def add_bonuses(
 @kernel
 def _add_bonuses(descriptors: Array, model: Any, buffers: Any, classes: Array, out: Array) -> None:
     blocks, biases, owners, reach, bonus = model
-    batch, sums, nearness, _ = buffers
-    squares = buffers[3][0]
+    batch, sums, nearness, one_row = buffers
+    squares = one_row[0]
     for done in range(0, out.shape[1], BATCH):
         count = min(BATCH, out.shape[1] - done)
         load_batch(descriptors, done, count, floats_at(batch.ctypes.data))

@@ -103,7 +103,7 @@ def _run(node: Node, benchmark: Event) -> bool:
                         # Not in the log, which every node of the domain can read.
                         address = web.enter_context(serving(session, listener))
                         print(f"the page is at {address}", flush=True)
-                    if not is_warm:
+                    if not is_warm and not benchmark.is_set():
                         _compile_for_edits(session)
                     _wait_for_benchmark(benchmark, session)
                     joins = True

@@ -5,7 +5,7 @@ import { app } from "./app.js";
 import { byId, say, sentence } from "./dom.js";
 import { tool } from "./tools.js";
 
-const COMPILING = "The very first start compiles for up to a minute.";
+const COMPILING = "The very first start compiles for about half a minute.";
 
 byId("resume").onclick = () => app.run("pause", { is_paused: false });
 
