@@ -54,7 +54,7 @@ _BLIND = (
 _Located = tuple[GroundEstimate | None, SensorPose | None, Observation | None, Placed | None]
 
 
-class Shape(NamedTuple):
+class CloudShape(NamedTuple):
     """A cloud as the learner sees it, and its ground."""
 
     cloud: Preprocessed
@@ -164,7 +164,7 @@ class Pipeline:
         *,
         is_next: bool = True,
         wait: Callable[[], object] = lambda: None,
-        shape: Shape | None = None,
+        shape: CloudShape | None = None,
     ) -> Result:
         """The stages. A cloud that is not the next of the drive gets no pose, and is not fused.
 
@@ -210,10 +210,10 @@ class Pipeline:
         self._note_in_map(fused, result)
         return result
 
-    def shape_of(self, cloud: Cloud) -> Shape:
+    def shape_of(self, cloud: Cloud) -> CloudShape:
         """What is known of a cloud without a model. It changes nothing."""
         preprocessed = self.mounting.preprocess(cloud)
-        return Shape(preprocessed, self._find_ground(cloud, preprocessed))
+        return CloudShape(preprocessed, self._find_ground(cloud, preprocessed))
 
     def teach(self, result: Result, position: Any, name: str) -> ClickRecord:
         """Learn a click on that result's scan. `position` is in the scan's own axes.

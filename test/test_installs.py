@@ -182,6 +182,8 @@ def test_a_first_command_says_that_it_compiles_and_ends_quietly_at_ctrl_c(tmp_pa
     command = [sys.executable, "-m", "ocl3dss_ros", "segment", model, "a.npy", "--output", "a.laz"]
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    # A shell ignores the signal in what it runs in the background, and children inherit that.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = subprocess.Popen(command, cwd=tmp_path, env=variables, text=True, **options)
     first = process.stderr.readline()
     os.killpg(process.pid, signal.SIGINT)

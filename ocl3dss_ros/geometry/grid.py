@@ -220,7 +220,7 @@ def _order_of(keys: Array) -> Array:
 def _locate(xyz: Array, centre: Any, size: float, points: Array, keys: Array) -> None:
     """`xyz` and `points` are flat, or the loop would not vectorise."""
     for i in range(len(keys)):
-        key = 0
+        key: Any = 0
         for axis in range(3):
             position = min(max((xyz[3 * i + axis] - centre[axis]) / size, -_REACH), _REACH)
             points[3 * i + axis] = position

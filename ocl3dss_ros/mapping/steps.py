@@ -3,7 +3,7 @@
 Lengths are in metres, and heights are measured from the floor that the robot stands on.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,10 +101,13 @@ def _without_strays(is_edge: Array, starts: Array) -> Array:
 def _walk(terrain: _Terrain, levels: Array, is_edge: Array) -> None:
     ranges = terrain.ranges
     heights = terrain.heights
+    # Literals would have the kernels that get them compiled twice.
+    no_bin: Any = np.int64(-1)
+    false: Any = np.bool_(False)
     for sector in range(SECTORS):
-        last = _Foothold(sector, np.int64(-1), 0.0, 0.0, 0.0)
+        last = _Foothold(sector, no_bin, 0.0, 0.0, 0.0)
         is_hidden = False  # Something stands between the foothold and here.
-        has_dropped = np.bool_(False)
+        has_dropped = false
         end = np.inf
         for here in range(terrain.starts[sector], terrain.starts[sector + 1]):
             if ranges[here] > end:
@@ -119,7 +122,7 @@ def _walk(terrain: _Terrain, levels: Array, is_edge: Array) -> None:
                 slope = last.slope + bend / max(run, _SLOPE_RUN)
                 last = _Foothold(sector, here, ranges[here], heights[here], slope)
                 is_hidden = False
-                has_dropped = np.bool_(False)
+                has_dropped = false
             elif kind == _LOWER:
                 if not is_hidden and not has_dropped and last.range < _DROP_REACH:
                     # An edge in the blind zone has no point, so the first beyond it stands in.

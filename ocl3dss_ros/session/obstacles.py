@@ -12,7 +12,7 @@ from ..core.scan import UNLABELLED, Array, Prediction
 from ..io.output_fields import segmented_fields
 from ..io.pointcloud2 import Cloud
 from ..mapping.carrying import JudgedScan, carry
-from ..pipeline import Pipeline, Shape
+from ..pipeline import CloudShape, Pipeline
 from ..result import Result
 from .coverage import LidarFault
 
@@ -72,7 +72,7 @@ class LiveObstacles:
         return arrival - self._behind_at[topic] < _HOLD
 
     def before_labels(
-        self, cloud: Cloud, shape: Shape, fault: LidarFault | None, arrival: float
+        self, cloud: Cloud, shape: CloudShape, fault: LidarFault | None, arrival: float
     ) -> None:
         """Answer by the cloud's shape and the last labels."""
         _, earlier = self._labelled[cloud.topic]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..io.inspector import Inspector
 from ..io.pointcloud2 import Cloud, decode
 from ..native.threads import lower_priority, occupying_a_core
-from ..pipeline import Pipeline, Shape
+from ..pipeline import CloudShape, Pipeline
 from ..result import Result
 from .coverage import LidarFault
 from .health import LidarHealth
@@ -58,7 +58,7 @@ class _Job(NamedTuple):
     arrival: float | None = None
     since: float = math.inf  # The arrival of the oldest message that it replaced, or its own.
     fault: LidarFault | None = None
-    shape: Shape | None = None
+    shape: CloudShape | None = None
 
 
 class Segmenter:
