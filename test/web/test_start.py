@@ -113,6 +113,7 @@ def test_a_word_is_corrected_and_the_starter_joins_what_words_have_taught(
         has_rows(user, "road", "boxes", "lawn", "cone waiting")
         user.presses("Start from street")
         user.sees("classes", "person")
+        user.sees("toast", "street")  # It is confirmed once it is saved.
     model = Learner.load(tmp_path / "model.safetensors").snapshot()
     assert [info.name for info in model.table.by_id[:2]] == ["road", "boxes"]
     assert model.has_start and model.seen_by_camera == {0, 1, 2}
