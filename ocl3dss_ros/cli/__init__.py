@@ -36,7 +36,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
     parser = Parser(prog="ocl3dss", description="Online continual 3D semantic segmentation.")
     parser.add_argument("--version", action="version", version=f"ocl3dss {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="subcommand")
     for module in (label, live, learn, segment, score, models, revisions, rewriting, benchmark):
         module.add_to(commands)
     options = parser.parse_args(sys.argv[1:] if arguments is None else arguments)
@@ -44,6 +44,8 @@ def _run(arguments: Sequence[str] | None) -> int:
         parser.print_help()
         return 2
     asked = [stage for stage in ("fuse", "objects") if stage in options]
+    if options.subcommand == "label" and "objects" not in asked:  # Its tool for whole objects.
+        asked.append("objects")
     with compiling_ahead([*USUAL_STAGES, *asked], _inform):
         return options.run(options)
 
