@@ -31,7 +31,7 @@ _LIVELY_CHANGES = 5  # After so many changes in a row, a value is expected to go
 _MIN_SHIFT = 0.3  # Metres, and
 _MIN_TURN = 0.1  # radians, after which no cloud can be the same.
 _TOO_FAST = LidarFault(
-    "is too much for the cores: obstacles keep up, by the labels of an earlier cloud, while "
+    "is too much for the cores: obstacles come first, by the labels of an earlier cloud, while "
     "labels, the map and learning slow down"
 )
 

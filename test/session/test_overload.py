@@ -80,7 +80,7 @@ def test_obstacles_do_not_wait_for_late_labels_and_the_diagnostics_say_so(robot)
     assert len(early.fields["x"]) < 1.1 * len(labelled.fields["x"])
     robot.catch_up()
     robot.session.check_lidars(str)
-    assert "obstacles keep up" in robot.session.fault
+    assert "obstacles come first" in robot.session.fault
     assert robot.session.status.counts["early_obstacles"] == 1
 
 
