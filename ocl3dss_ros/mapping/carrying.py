@@ -12,6 +12,7 @@ from ..geometry.reductions import gather
 from ..geometry.rigid import transformed
 from .free_rule import DROP, FREE, NON_GROUND, UNTAUGHT_GROUND, FreeRule
 from .ground import GroundEstimate
+from .verdicts import is_by_class
 
 # The cells in which a point looks for an earlier one: their size in voxels, and about how many of
 # the earlier points are put into them.
@@ -45,7 +46,7 @@ def carry(
     takes the reason of the earlier ground there, and with none it is untaught.
     """
     old = transformed(motion, earlier.scan.xyz, scan.xyz.dtype)
-    was_low = (earlier.reason != NON_GROUND) & (earlier.reason != DROP) & earlier.scan.valid
+    was_low = is_by_class(earlier.reason) & earlier.scan.valid
     was_raised = np.flatnonzero(~was_low & earlier.scan.valid)
     is_low = ground.is_on & bool(earlier.rule.free)  # With no free class, no reason tells ground.
     is_low[ground.covered] = is_low[ground.beside]
