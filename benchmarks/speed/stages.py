@@ -19,7 +19,7 @@ from ocl3dss_ros.mapping.fusion import Fusion
 from tools.drives import Frame
 
 from ..common.driving import FREE, dense_drive, endless, live_learner, peer, read_drive
-from ..common.measuring import report, seconds_of, timed
+from ..common.measuring import in_new_process, report, seconds_of, timed
 from ..common.sample import Sample, as_table, tiled
 
 STAGES = {
@@ -41,27 +41,31 @@ Measure = Callable[[Callable[[], Any]], tuple[Any, float]]
 
 def stages(folder: Path, beams: int = 64) -> None:
     """It needs `pip install pypatchworkpp`. All that is compared takes turns on each scan."""
+    for threads in (1, 2):  # Each by itself, as Patchwork++ keeps what it has seen.
+        in_new_process(_measure, folder, beams, threads)
+
+
+def _measure(folder: Path, beams: int, threads: int) -> None:
     drive = read_drive(folder, "00") if beams == 64 else dense_drive(folder)
     sample = Sample(folder)
-    for threads in (1, 2):
-        print(f"## {len(drive[0].scan):,} points, on {threads} of the cores")
-        geometric = sample.learner(sample.places.values(), seed=0, threads=threads)
-        street = live_learner(start_from="street", threads=threads)
-        pipeline = Pipeline(street, fuse=True, objects=True, free_classes=FREE)
-        frames = endless(drive)
-        for frame in islice(frames, WARM_SCANS):
-            _process(pipeline, frame)
-        times = defaultdict(list)
-        for frame in islice(frames, TIMED_SCANS):
-            times["Patchwork++"].append(seconds_of(peer().estimateGround, as_table(frame.scan)))
-            for name, learner in (("a geometric model", geometric), ("street", street)):
-                times[f"{name} alone"].append(seconds_of(learner.predict, _unseen(frame)))
-            with _measuring(timed, times):
-                times["the pipeline"].append(seconds_of(_process, pipeline, frame))
-        _report_times({name: np.median(each) for name, each in times.items()})
-        if threads == 1:
-            _report_memory(pipeline, islice(frames, TRACED_SCANS))
-        _report_growth(geometric.predict, folder)
+    print(f"## {len(drive[0].scan):,} points, on {threads} of the cores")
+    geometric = sample.learner(sample.places.values(), seed=0, threads=threads)
+    street = live_learner(start_from="street", threads=threads)
+    pipeline = Pipeline(street, fuse=True, objects=True, free_classes=FREE)
+    frames = endless(drive)
+    for frame in islice(frames, WARM_SCANS):
+        _process(pipeline, frame)
+    times = defaultdict(list)
+    for frame in islice(frames, TIMED_SCANS):
+        times["Patchwork++"].append(seconds_of(peer().estimateGround, as_table(frame.scan)))
+        for name, learner in (("a geometric model", geometric), ("street", street)):
+            times[f"{name} alone"].append(seconds_of(learner.predict, _unseen(frame)))
+        with _measuring(timed, times):
+            times["the pipeline"].append(seconds_of(_process, pipeline, frame))
+    _report_times({name: np.median(each) for name, each in times.items()})
+    if threads == 1:
+        _report_memory(pipeline, islice(frames, TRACED_SCANS))
+    _report_growth(geometric.predict, folder)
 
 
 def _unseen(frame: Frame) -> Scan:
